@@ -1,0 +1,13 @@
+# sluice_sources(<target> <file>...)
+# Adds sources to a target. A .cu file goes to nvcc where CUDA is enabled, and is compiled as C++ elsewhere.
+function(sluice_sources target)
+  target_sources(${target} PRIVATE ${ARGN})
+  get_target_property(has_cuda sluice::sluice SLUICE_HAS_CUDA)
+  if(has_cuda AND CMAKE_CUDA_COMPILER_LOADED)
+    return()
+  endif()
+  list(FILTER ARGN INCLUDE REGEX "\\.cu$")
+  if(ARGN)
+    set_source_files_properties(${ARGN} TARGET_DIRECTORY ${target} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-xc++")
+  endif()
+endfunction()

@@ -1,0 +1,34 @@
+# How the project's own targets are declared.
+
+include(GNUInstallDirs)
+include(${CMAKE_CURRENT_LIST_DIR}/sluice-sources.cmake)
+
+function(sluice_warnings target)
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers>")
+  if(SLUICE_WERROR)
+    target_compile_options(${target} PRIVATE
+      "$<$<COMPILE_LANGUAGE:CXX>:-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")
+  endif()
+endfunction()
+
+# sluice_library(<name> <source>...) makes the static library sluice_<name>, known to users as sluice::<name>.
+function(sluice_library name)
+  add_library(sluice_${name} STATIC)
+  add_library(sluice::${name} ALIAS sluice_${name})
+  set_target_properties(sluice_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(sluice_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  sluice_sources(sluice_${name} ${ARGN})
+  sluice_warnings(sluice_${name})
+  set_property(GLOBAL APPEND PROPERTY SLUICE_LIBRARIES sluice_${name})
+endfunction()
+
+# sluice_program(<name> SOURCES <source>... LIBRARIES <target>...)
+function(sluice_program name)
+  cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})
+  add_executable(${name})
+  sluice_sources(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE sluice::sluice ${arg_LIBRARIES})
+  sluice_warnings(${name})
+endfunction()

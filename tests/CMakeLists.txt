@@ -1,0 +1,35 @@
+find_package(doctest REQUIRED)
+find_program(SLUICE_PYTHON python3 HINTS ${PROJECT_BINARY_DIR}/venv/bin DOC "A Python with the tests' references")
+
+add_library(test_support STATIC support/main.cpp)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(test_support PUBLIC sluice::sluice doctest::doctest)
+sluice_warnings(test_support)
+
+# sluice_add_test(<name> <command>...) registers a command. Exit status 77 lists it as skipped.
+function(sluice_add_test name)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600 ENVIRONMENT
+    "SLUICE_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support;PYTHONDONTWRITEBYTECODE=1")
+endfunction()
+
+# sluice_test(<name> [GPU] [DATA] SOURCES <source>... LIBRARIES <target>...) builds the doctest program test-<name>.
+# GPU runs it once more on the CUDA device. DATA runs its suite "data", which needs SLUICE_TEST_DATA.
+function(sluice_test name)
+  cmake_parse_arguments(arg "GPU;DATA" "" "SOURCES;LIBRARIES" ${ARGN})
+  sluice_program(test-${name} SOURCES ${arg_SOURCES} LIBRARIES test_support ${arg_LIBRARIES})
+  target_compile_options(test-${name} PRIVATE -O1)  # halves the time to compile
+  sluice_add_test(${name} test-${name} --test-suite-exclude=data,gpu)
+  if(arg_DATA)
+    sluice_add_test(${name}.data test-${name} --test-suite=data)
+  endif()
+  if(arg_GPU)
+    sluice_add_test(${name}.gpu test-${name} --gpu)
+  endif()
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite ${suites})
+  cmake_path(GET suite PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
