@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "sluice/runtime/endpoint.hpp"
+
+namespace sluice::io {
+
+/// A file that appears whole under its name at `commit`, or not at all; until then an older one stays as it is.
+/// A symbolic link is followed. `-` (standard output), a FIFO and a device are written directly, and a reader that
+/// has gone is an error rather than a SIGPIPE.
+class output_file final : public sink {
+ public:
+  /// Blocks until a FIFO has a reader, or throws `cancelled` once `stop` is requested.
+  explicit output_file(const std::string& name, const std::stop_token& stop = {});
+  output_file(const output_file&) = delete;
+  output_file& operator=(const output_file&) = delete;
+  ~output_file() override;
+
+  /// Throws `cancelled` if `stop` is requested while a pipe is full.
+  void write(std::span<const std::byte> bytes, const std::stop_token& stop) override;
+  void write(std::string_view text) { write(std::as_bytes(std::span(text)), {}); }
+
+  [[nodiscard]] bool random_access() const override;
+  void write_at(std::uint64_t offset, std::span<const std::byte> bytes) override;
+
+  /// Bytes in the file so far, whoever wrote them.
+  [[nodiscard]] std::uint64_t size() const;
+
+  /// An absolute path at which other processes can open the unfinished file. Needs `random_access`.
+  [[nodiscard]] std::string share();
+
+  /// Call it once, after the last write has returned. It does not wait for the disk.
+  void commit();
+
+ private:
+  struct state;
+  std::unique_ptr<state> state_;
+};
+
+}  // namespace sluice::io

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <complex>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "sluice/io/stream_format.hpp"
+#include "sluice/runtime/endpoint.hpp"
+
+namespace sluice::io {
+
+/// What a file does not say. Messages call each member by its command-line flag.
+struct read_options {
+  std::optional<stored_type> type;      ///< of raw samples; a file with a header keeps its own
+  std::optional<double> rate_hz;        ///< replaces the file's
+  std::optional<std::size_t> channels;  ///< of raw samples
+  std::uint64_t skip_bytes = 0;         ///< before raw samples or text
+  bool iq = false;                      ///< reads each two channels as I and Q
+  std::string column;                   ///< the one CSV column (a name, or a number from 1) or record field to read
+  std::stop_token stop;                 ///< ends the wait for a pipe's header, with `sluice::cancelled`
+};
+
+/// Samples in their stored type, neither widened nor scaled. One read may end inside a frame; the stream never does.
+class reader : public source {
+ public:
+  [[nodiscard]] virtual const stream_format& format() const = 0;
+
+  /// What the user should hear of, such as spare bytes, a cut-off or a column passed over: one printable line each,
+  /// naming the file. Some show only at the end of the stream. Any thread may call it.
+  [[nodiscard]] virtual std::vector<std::string> notices() const = 0;
+};
+
+/// Opens a file or FIFO, `file:member` of an npz or a record array, or `-` for standard input.
+/// Blocks until a pipe has sent its header. Throws `usage_error` if the options are at fault, such as a missing type,
+/// and `error` if the file is.
+std::unique_ptr<reader> open_reader(const std::string& name, const read_options& options = {});
+
+/// Reads `bytes`, which must outlive the reader, as raw samples of `options.type`. Never blocks.
+std::unique_ptr<reader> open_reader(source& bytes, const std::string& name, const read_options& options);
+
+/// Every sample of a small file, such as a filter's taps, in C order and scaled where the format says so.
+struct number_table {
+  stream_format format;                      ///< with its shape; `is_complex(format.type)` tells if `imag` matters
+  std::vector<std::complex<double>> values;  ///< at most 2^24
+  std::vector<std::string> notices;
+};
+
+number_table read_numbers(const std::string& name, const read_options& options = {});
+
+}  // namespace sluice::io

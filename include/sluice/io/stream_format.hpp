@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <vector>
+
+#include "sluice/io/sample_type.hpp"
+
+namespace sluice::io {
+
+/// Stands for the leading dimension of an output whose length is not known yet.
+inline constexpr std::uint64_t unknown_length = std::numeric_limits<std::uint64_t>::max();
+
+/// What a stream of bytes means: frames of `channels` interleaved samples, in native byte order and C order.
+struct stream_format {
+  sample_type type = sample_type::f32;
+  /// Samples in a frame, at least 1: the product of all dimensions but the first.
+  std::size_t channels = 1;
+  /// The NumPy shape, which is empty for a 0-d array. Without one, the stream is `(frames)` or `(frames, channels)`
+  /// and its length shows only at its end. A writer takes the channels from the shape where there is one.
+  std::optional<std::vector<std::uint64_t>> shape;
+  std::optional<double> rate_hz;
+  std::optional<double> centre_hz;
+  /// True if the samples are integers that stand for fractions of full scale, as `scaling_of(type)` says.
+  bool scaled = false;
+
+  [[nodiscard]] std::size_t frame_bytes() const { return channels * size_of(type); }
+};
+
+}  // namespace sluice::io

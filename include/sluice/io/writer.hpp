@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "sluice/io/stream_format.hpp"
+#include "sluice/runtime/endpoint.hpp"
+
+namespace sluice::io {
+
+/// Where other processes write their parts of one output: byte `n` of the samples belongs at `data_offset + n`.
+struct shared_output {
+  std::string path;  ///< absolute
+  std::uint64_t data_offset = 0;
+};
+
+/// Takes samples as a `stream_format` describes them. Destroying it before `commit` leaves no file behind.
+class writer : public sink {
+ public:
+  /// Completes the header, with the leading dimension that was really written, and gives the file its name.
+  /// Call it once, after the last write has returned.
+  virtual void commit() = 0;
+
+  /// Gives the unfinished file a temporary name, so that other processes can `pwrite` to it; they must close it
+  /// before `commit`. Returns nothing for text, for a pipe, and where the samples are converted on their way out.
+  [[nodiscard]] virtual std::optional<shared_output> share() { return std::nullopt; }
+
+  /// What the user should hear of, such as clipping: one printable line each, naming the file. Call it after `commit`.
+  [[nodiscard]] virtual std::vector<std::string> notices() const = 0;
+};
+
+/// The extension picks the format: `.npy`, `.wav` (which needs a rate), `.csv`, `.json`, `.sigmf-data`, or else raw.
+/// `-` is standard output. Samples that the format cannot hold as they are, such as scaled integers in an npy file,
+/// are converted. Blocks until a FIFO has a reader, or throws `cancelled` once `stop` is requested.
+std::unique_ptr<writer> open_writer(const std::string& name, const stream_format& format,
+                                    const std::stop_token& stop = {});
+
+}  // namespace sluice::io
