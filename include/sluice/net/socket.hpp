@@ -1,0 +1,109 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <vector>
+
+#include "sluice/net/address.hpp"
+#include "sluice/net/layout.hpp"
+#include "sluice/runtime/endpoint.hpp"
+
+namespace sluice::net {
+
+/// What a socket source has seen. TCP counts only `bytes`.
+/// At the end, `received == delivered + repeated + late + stray + malformed`.
+struct counters {
+  std::uint64_t bytes = 0;         ///< Handed to the reader, fill included.
+  std::uint64_t received = 0;      ///< Datagrams taken from the socket.
+  std::uint64_t delivered = 0;     ///< Datagrams whose payload is in the stream.
+  std::uint64_t reordered = 0;     ///< Of those, the ones that arrived after a later one.
+  std::uint64_t repeated = 0;      ///< Discarded: a copy came before.
+  std::uint64_t late = 0;          ///< Discarded: the stream had moved past their place.
+  std::uint64_t stray = 0;         ///< Discarded: their sequence number does not belong to the stream.
+  std::uint64_t malformed = 0;     ///< Discarded: too short for the layout.
+  std::uint64_t lost = 0;          ///< Datagrams missing from the stream, wherever they went astray.
+  std::uint64_t kernel_drops = 0;  ///< Datagrams that reached this machine and found the receive buffer full.
+  std::uint64_t restarts = 0;      ///< Times the numbering began anew. What was missed then is unknown.
+  std::uint64_t gaps = 0;          ///< Breaks in the stream: runs of lost datagrams, and restarts.
+
+  bool operator==(const counters&) const = default;
+};
+
+/// A break in a UDP stream.
+struct gap {
+  std::uint64_t offset_bytes = 0;  ///< Where it is in the bytes read.
+  std::uint64_t filled_bytes = 0;  ///< 0 for a restart, and for a loss after the last datagram.
+  std::uint64_t datagrams = 0;     ///< How many were lost; 0 for a restart.
+
+  bool operator==(const gap&) const = default;
+};
+
+/// A socket to read from. `read` may overwrite all of the buffer it is given, whatever it returns.
+/// The members declared here may be called from any thread, also during a `read`.
+class socket_source : public source {
+ public:
+  static constexpr std::size_t kept_gaps = 1024;
+
+  /// Makes the source finish normally: it delivers what has already arrived, then ends. Safe in a signal handler.
+  virtual void end() noexcept = 0;
+
+  /// The port on this machine.
+  [[nodiscard]] virtual std::uint16_t port() const = 0;
+  [[nodiscard]] virtual net::counters counters() const = 0;
+  /// The latest `kept_gaps` gaps, oldest first.
+  [[nodiscard]] virtual std::vector<gap> gaps() const { return {}; }
+};
+
+/// A socket to write to. `write` and `close` throw `cancelled` if they would have to wait after a stop request.
+class socket_sink : public sink {
+ public:
+  /// Sends whatever is left and, on TCP, tells the receiver that the stream is over. Call it after the last `write`.
+  virtual void close(const std::stop_token& stop) = 0;
+
+  /// The port on this machine.
+  [[nodiscard]] virtual std::uint16_t port() const = 0;
+};
+
+struct source_options {
+  /// Ends after a silence this long, counted from the first `read` and then from each arrival.
+  std::optional<std::chrono::nanoseconds> idle;
+
+  // The rest is for UDP.
+
+  /// Ends after receiving this many datagrams, of any kind.
+  std::optional<std::uint64_t> count;
+  packet_layout layout;
+  /// A missing datagram is given up when more than this many are waiting behind it (at most 1024)…
+  std::size_t window_datagrams = 64;
+  /// …or when the stream has stood still for this long.
+  std::chrono::nanoseconds patience = std::chrono::milliseconds(100);
+  /// What stands in for lost payloads. Silence in unsigned 8-bit samples is 128.
+  std::byte fill{0};
+  /// A jump in the numbering that would need more fill than this is a restart or a stray, not a loss.
+  std::uint64_t max_gap_bytes = std::uint64_t{256} << 20;
+  /// Asked of the kernel, which grants at most `net.core.rmem_max`.
+  std::size_t receive_buffer_bytes = std::size_t{32} << 20;
+};
+
+/// For UDP.
+struct sink_options {
+  /// A header is zeros but for the sequence field, which must lie inside it and counts from 0.
+  packet_layout layout;
+  /// Of every datagram but the last.
+  std::size_t payload_bytes = 1024;
+};
+
+/// Connects (`tcp`) or binds (`udp`, `tcp-listen`) before returning. A `tcp-listen` socket accepts its one peer
+/// when it is first used, and then stops listening. `stop` abandons a connection attempt with `cancelled`.
+[[nodiscard]] std::unique_ptr<socket_source> open_source(const url& where, const source_options& options = {},
+                                                         const std::stop_token& stop = {});
+
+/// Like `open_source`, except that `udp` sends to the address.
+[[nodiscard]] std::unique_ptr<socket_sink> open_sink(const url& where, const sink_options& options = {},
+                                                     const std::stop_token& stop = {});
+
+}  // namespace sluice::net

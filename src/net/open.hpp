@@ -1,0 +1,14 @@
+#pragma once
+
+#include "sluice/net/socket.hpp"
+#include "sluice/net/tcp.hpp"
+
+namespace sluice::net::detail {
+
+/// With `tcp-listen`, the result serves one direction only: whichever is used first accepts the peer.
+std::unique_ptr<tcp_connection> open_tcp(const url& where, std::optional<std::chrono::nanoseconds> idle,
+                                         const std::stop_token& stop);
+std::unique_ptr<socket_source> open_udp_source(const url& where, const source_options& options);
+std::unique_ptr<socket_sink> open_udp_sink(const url& where, const sink_options& options);
+
+}  // namespace sluice::net::detail

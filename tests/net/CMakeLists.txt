@@ -1,0 +1,9 @@
+sluice_test(net DATA SOURCES parse_test.cpp reorderer_test.cpp tcp_test.cpp udp_test.cpp LIBRARIES sluice::net)
+
+find_program(SLUICE_SOCAT socat)
+sluice_program(test-net-socat SOURCES socat_test.cpp LIBRARIES test_support sluice::net)
+if(SLUICE_SOCAT)
+  sluice_add_test(net.socat test-net-socat)
+else()
+  sluice_add_test(net.socat sh -c "echo 'skipped: socat is not installed' && exit 77")
+endif()

@@ -1,0 +1,201 @@
+#include "net/reorderer.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "support.hpp"
+
+using namespace net_test;
+
+namespace {
+
+constexpr std::size_t payload_bytes = 6;
+constexpr std::byte fill{0x80};
+
+bytes payload_of(std::uint64_t label) {
+  bytes result(payload_bytes);
+  for (std::size_t i = 0; i < payload_bytes; ++i) result[i] = static_cast<std::byte>(label >> (8 * i));
+  return result;
+}
+
+struct outcome {
+  bytes stream;
+  counters totals;
+  std::vector<gap> gaps;
+};
+
+/// The rule as the manual states it, on true positions that never wrap.
+outcome model(const std::vector<int>& arrivals, std::size_t window) {
+  outcome result;
+  std::set<int> waiting;
+  std::set<int> delivered;
+  const auto next = [&] { return *delivered.rbegin() + 1; };
+  const auto release = [&] {
+    const int first = waiting.extract(waiting.begin()).value();
+    if (const std::size_t missing = delivered.empty() ? 0 : first - next(); missing > 0) {
+      result.gaps.push_back({result.stream.size(), missing * payload_bytes, missing});
+      result.stream.resize(result.stream.size() + missing * payload_bytes, fill);
+      result.totals.lost += missing;
+    }
+    append(result.stream, payload_of(first));
+    delivered.insert(first);
+  };
+  for (const int position : arrivals) {
+    if (delivered.contains(position) || waiting.contains(position)) {
+      ++result.totals.repeated;
+    } else if (!delivered.empty() && position < next()) {
+      ++result.totals.late;
+    } else {
+      waiting.insert(position);
+      if (position != *waiting.rbegin()) ++result.totals.reordered;
+    }
+    while (waiting.size() > window || (!delivered.empty() && waiting.contains(next()))) release();
+  }
+  while (!waiting.empty()) release();
+  result.totals.bytes = result.stream.size();
+  result.totals.delivered = delivered.size();
+  result.totals.gaps = result.gaps.size();
+  return result;
+}
+
+struct harness : outcome {
+  harness(const sequence_field& field, std::size_t window, std::uint64_t max_gap_bytes = 1 << 20)
+      : subject({.layout = {0, field}, .window_datagrams = window, .fill = fill, .max_gap_bytes = max_gap_bytes},
+                totals, [this](const gap& found) { gaps.push_back(found); }) {}
+
+  void drain() {
+    bytes buffer(pull_bytes);
+    for (std::size_t count = pull_bytes; count == pull_bytes;) {
+      count = subject.pull(buffer);
+      append(stream, std::span(buffer).first(count));
+    }
+  }
+
+  void feed(std::uint64_t number, const bytes& payload, bool try_shortcut = true) {
+    if (try_shortcut && subject.pass(number, payload.size())) return append(stream, payload);
+    subject.push(number, payload, now);
+    drain();
+  }
+
+  void feed(std::initializer_list<std::uint64_t> numbers) {
+    for (const std::uint64_t number : numbers) feed(number, payload_of(number));
+  }
+
+  void finish() {
+    subject.finish();
+    drain();
+  }
+
+  detail::reorderer subject;
+  std::size_t pull_bytes = 64;
+  sluice::source::time_point now;
+};
+
+bytes stream_of(std::initializer_list<std::uint64_t> labels) {
+  bytes result;
+  for (const std::uint64_t label : labels) append(result, payload_of(label));
+  return result;
+}
+
+/// Positions 0 to 599 after a network that loses bursts, repeats and delays.
+std::vector<int> mistreated(std::mt19937_64& random) {
+  const auto percent = [&](std::uint64_t chance) { return random() % 100 < chance; };
+  const auto trouble = random() % 20;
+  std::vector<std::pair<std::uint64_t, int>> timed;
+  for (int position = 0; position < 600; ++position) {
+    if (percent(trouble)) position += static_cast<int>(random() % 5);
+    do {
+      timed.emplace_back(position + (percent(trouble) ? random() % 20 : 0), position);
+    } while (percent(trouble));
+  }
+  std::ranges::sort(timed);
+  std::vector<int> arrivals;
+  arrivals.reserve(timed.size());
+  for (const auto& each : timed) arrivals.push_back(each.second);
+  return arrivals;
+}
+
+}  // namespace
+
+TEST_CASE("reordering agrees with a simple model, whatever the counter and wherever it wraps") {
+  const std::vector<sequence_field> fields{{.width_bytes = 1},
+                                           {.width_bytes = 2, .step = 16},
+                                           {.width_bytes = 2, .step = 7, .wrap = 1000},
+                                           {.width_bytes = 4, .step = 1461},
+                                           {.width_bytes = 8, .step = 3}};
+  for (std::uint64_t seed = 0; seed < 500; ++seed) {
+    CAPTURE(seed);
+    std::mt19937_64 random(seed);
+    const sequence_field& field = fields[seed % fields.size()];
+    const __uint128_t modulus = field.wrap != 0 ? field.wrap : __uint128_t{1} << (8 * field.width_bytes);
+    const __uint128_t first_number = modulus - random() % 200;
+    const std::size_t window = random() % 24;
+    const std::vector<int> arrivals = mistreated(random);
+
+    harness actual(field, window);
+    actual.pull_bytes = 1 + random() % 20;
+    for (const int position : arrivals) {
+      actual.feed((first_number + position * field.step) % modulus, payload_of(position), random() % 4 != 0);
+    }
+    actual.finish();
+
+    const outcome expected = model(arrivals, window);
+    REQUIRE(actual.stream == expected.stream);
+    REQUIRE(actual.totals == expected.totals);
+    REQUIRE(actual.gaps == expected.gaps);
+  }
+}
+
+TEST_CASE("arbitrary numbers and lengths are all accounted for, and never fill more than the limit") {
+  constexpr std::uint64_t max_gap_bytes = 4000;
+  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+    CAPTURE(seed);
+    std::mt19937_64 random(seed);
+    harness actual({.width_bytes = 8, .step = 1 + seed % 2}, seed % 5, max_gap_bytes);
+    std::uint64_t number = 0;
+    for (int i = 0; i < 500; ++i) {
+      number += random() % 8 == 0 ? static_cast<std::int64_t>(random()) >> (random() % 64) : random() % 5 - 1;
+      actual.feed(number, bytes(random() % 50));
+      if (random() % 16 == 0) actual.subject.give_up();
+      actual.drain();
+    }
+    actual.finish();
+    const counters& totals = actual.totals;
+    REQUIRE(totals.delivered + totals.repeated + totals.late + totals.stray == 500);
+    REQUIRE(totals.bytes == actual.stream.size());
+    REQUIRE(std::ranges::all_of(actual.gaps, [](const gap& each) { return each.filled_bytes <= max_gap_bytes; }));
+  }
+}
+
+TEST_CASE("a lone wild number is discarded") {
+  harness actual({.step = 2}, 2);
+  actual.feed({0, 2, 2'000'000'000, 4, 7, 6, 4'000'000'000, 8, 1'000'000'000});
+  actual.finish();
+  CHECK(actual.stream == stream_of({0, 2, 4, 6, 8}));
+  CHECK(actual.totals == counters{.bytes = 30, .delivered = 5, .stray = 4});
+}
+
+TEST_CASE("a sender that starts counting anew loses nothing") {
+  harness actual({}, 2);
+  actual.feed({50'000, 50'001, 50'002, 1, 0, 2, 900'000'000, 900'000'001});
+  actual.finish();
+  CHECK(actual.stream == stream_of({50'000, 50'001, 50'002, 0, 1, 2, 900'000'000, 900'000'001}));
+  CHECK(actual.totals == counters{.bytes = 48, .delivered = 8, .reordered = 1, .restarts = 2, .gaps = 2});
+  CHECK(actual.gaps == std::vector<gap>{{18, 0, 0}, {36, 0, 0}});
+}
+
+TEST_CASE("patience runs from the last progress, and gives up one gap at a time") {
+  harness actual({}, 3);
+  const auto start = actual.now;
+  actual.feed({0, 1, 2, 3});
+  CHECK(actual.subject.impatient_at() == never);
+  actual.feed({6, 8});
+  CHECK(actual.subject.impatient_at() == start + 100ms);
+  actual.now += 70ms;
+  actual.feed({4});
+  CHECK(actual.subject.impatient_at() == start + 170ms);
+  actual.subject.give_up();
+  actual.drain();
+  actual.feed({7, 5});
+  CHECK(actual.totals == counters{.bytes = 54, .delivered = 8, .reordered = 2, .late = 1, .lost = 1, .gaps = 1});
+}
