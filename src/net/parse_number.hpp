@@ -10,9 +10,8 @@ namespace sluice::net::detail {
 template <class Unsigned>
 std::optional<Unsigned> parse_number(std::string_view text) {
   Unsigned value{};
-  const char* const last = text.data() + text.size();
-  const auto [stopped, failure] = std::from_chars(text.data(), last, value);
-  if (failure != std::errc{} || stopped != last) return std::nullopt;
+  const auto [stopped, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (failure != std::errc{} || stopped != text.data() + text.size()) return std::nullopt;
   return value;
 }
 

@@ -28,8 +28,10 @@ TEST_CASE("socat can be the sender") {
   const bytes data = noise(20'011, 1);
   const auto tcp = open_source(loopback(protocol::tcp_listen));
   const auto udp = open_source(loopback(protocol::udp), {.idle = 50ms});
-  socat{"-u -b 1461 STDIN TCP:127.0.0.1:", tcp->port(), data};
-  socat{"-u -b 1461 STDIN UDP:127.0.0.1:", udp->port(), data};
+  {
+    const socat tcp_sender("-u -b 1461 STDIN TCP:127.0.0.1:", tcp->port(), data);
+    const socat udp_sender("-u -b 1461 STDIN UDP:127.0.0.1:", udp->port(), data);
+  }
   CHECK(read_all(*tcp) == data);
   CHECK(read_all(*udp) == data);
 }
