@@ -1,0 +1,24 @@
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(SNDFILE QUIET sndfile)
+endif()
+find_package(ZLIB QUIET)
+find_package(nlohmann_json 3.9 QUIET)
+if(NOT SNDFILE_FOUND OR NOT ZLIB_FOUND OR NOT nlohmann_json_FOUND)
+  message(STATUS "sluice: skipping sluice::io, which needs pkg-config, libsndfile, zlib and nlohmann json")
+  return()
+endif()
+
+sluice_library(io
+  bytes/input.cpp bytes/layers.cpp bytes/posix.cpp bytes/output_file.cpp
+  csv/cells.cpp csv/delimiter.cpp csv/layout.cpp csv/number.cpp csv/reader.cpp
+  npy/fortran_order.cpp npy/header.cpp npy/reader.cpp npy/zip.cpp
+  wav/codec.cpp wav/header.cpp wav/reader.cpp
+  binary_writer.cpp convert.cpp detect.cpp raw.cpp read_numbers.cpp reader.cpp sample_type.cpp sigmf.cpp text.cpp
+  text_writer.cpp unicode.cpp writer.cpp)
+target_include_directories(sluice_io SYSTEM PRIVATE ${SNDFILE_INCLUDE_DIRS})
+# Libraries go by path, so that the installed package needs no find_dependency for them.
+target_link_libraries(sluice_io
+  PUBLIC sluice::sluice
+  PRIVATE ${SNDFILE_LINK_LIBRARIES} ${ZLIB_LIBRARIES} $<BUILD_INTERFACE:ZLIB::ZLIB>
+          $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -1,0 +1,222 @@
+#include "sluice/io/output_file.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <charconv>
+#include <csignal>
+#include <filesystem>
+#include <thread>
+
+#include "io/bytes/posix.hpp"
+#include "io/origin.hpp"
+
+namespace sluice::io {
+namespace {
+
+namespace fs = std::filesystem;
+using detail::descriptor;
+
+std::string path_of_descriptor(int number) { return "/proc/self/fd/" + std::to_string(number); }
+
+/// The descriptor of this process that `path` stands for, as `/dev/fd/3` does.
+std::optional<int> descriptor_named_by(const fs::path& path) {
+  if (path == "-") return STDOUT_FILENO;
+  if (path.parent_path() != "/dev/fd" && path.parent_path() != "/proc/self/fd") return std::nullopt;
+  const std::string digits = path.filename();
+  int number = -1;
+  std::from_chars(digits.data(), digits.data() + digits.size(), number);
+  return number;
+}
+
+/// Follows symbolic links, even to a file that does not exist yet.
+fs::path final_target(fs::path path) {
+  std::error_code failure;
+  for (int hops = 0; hops < 40 && !descriptor_named_by(path); ++hops) {
+    const fs::path link = fs::read_symlink(path, failure);
+    if (failure) break;
+    path = path.parent_path() / link;
+  }
+  return path;
+}
+
+/// `write` with SIGPIPE held back and discarded, on this thread alone.
+ssize_t write_without_signal(int file, std::span<const std::byte> bytes) {
+  sigset_t broken_pipe;
+  sigset_t before;
+  sigemptyset(&broken_pipe);
+  sigaddset(&broken_pipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+  const ssize_t count = ::write(file, bytes.data(), bytes.size());
+  const int code = errno;
+  const timespec at_once{};
+  if (count != std::ssize(bytes) && sigismember(&before, SIGPIPE) == 0) sigtimedwait(&broken_pipe, nullptr, &at_once);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  errno = code;
+  return count;
+}
+
+}  // namespace
+
+struct output_file::state {
+  explicit state(const std::string& name) : to(name == "-" ? "standard output" : name) {}
+  state(const state&) = delete;
+  state& operator=(const state&) = delete;
+  ~state() {
+    if (!temporary.empty()) ::unlink(temporary.c_str());
+  }
+
+  void adopt(int number) {
+    struct stat status{};
+    if (::fstat(number, &status) != 0) to.fail_call("write");
+    is_socket = S_ISSOCK(status.st_mode);
+    // Opening a pipe afresh makes it non-blocking for us without changing it for whoever shares it.
+    if (S_ISFIFO(status.st_mode)) file = open_directly(path_of_descriptor(number));
+    if (!file) file = descriptor(::fcntl(number, F_DUPFD_CLOEXEC, 0));
+  }
+
+  void open_special(bool is_fifo, const std::stop_token& stop) {
+    for (file = open_directly(target); !file; file = open_directly(target)) {
+      if (!is_fifo || errno != ENXIO) to.fail_call("write");
+      if (stop.stop_requested()) throw cancelled();
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));  // nothing announces a FIFO's first reader
+    }
+    seekable = ::lseek(file.get(), 0, SEEK_CUR) == 0;
+  }
+
+  /// The file has no name where the file system allows, so that not even a killed process leaves anything behind.
+  void stage(mode_t mode) {
+    staged = seekable = true;
+    if (::access("/proc/self/fd", X_OK) == 0) {
+      file = descriptor(::open(target.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
+    }
+    if (file) return;
+    name_temporary([&](const char* path) {
+      file = descriptor(::open(path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
+      return static_cast<bool>(file);
+    });
+  }
+
+  void link_temporary() {
+    if (!temporary.empty()) return;
+    const std::string nameless = path_of_descriptor(file.get());
+    name_temporary(
+        [&](const char* path) { return ::linkat(AT_FDCWD, nameless.c_str(), AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0; });
+  }
+
+  template <class Create>
+  void name_temporary(Create create) {
+    const std::string stem = ".sluice-" + std::to_string(::getpid()) + "-";
+    for (unsigned attempt = 0; temporary.empty(); ++attempt) {
+      const fs::path path = target.parent_path() / (stem + std::to_string(attempt) + ".part");
+      if (create(path.c_str())) {
+        temporary = path;
+      } else if (errno != EEXIST) {
+        to.fail_call("create");
+      }
+    }
+  }
+
+  void grow_to(std::uint64_t end) {
+    std::uint64_t seen = written;
+    while (seen < end && !written.compare_exchange_weak(seen, end)) {
+    }
+  }
+
+  static descriptor open_directly(const fs::path& path) {
+    return descriptor(::open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY));
+  }
+
+  detail::origin to;
+  descriptor file;
+  fs::path target;
+  fs::path temporary;
+  bool staged = false;
+  bool seekable = false;
+  bool is_socket = false;
+  std::atomic<std::uint64_t> written = 0;
+};
+
+output_file::output_file(const std::string& name, const std::stop_token& stop) : state_(std::make_unique<state>(name)) {
+  state& self = *state_;
+  if (name.empty()) throw usage_error("an output needs a name");
+  const fs::path target = final_target(name);
+  if (const auto number = descriptor_named_by(target)) {
+    self.adopt(*number);
+    return;
+  }
+  self.target = fs::absolute(target);
+  struct stat older{};
+  if (::stat(self.target.c_str(), &older) != 0) {
+    if (errno != ENOENT) self.to.fail_call("create");
+    self.stage(0666);
+  } else if (S_ISREG(older.st_mode)) {
+    if (::access(self.target.c_str(), W_OK) != 0) self.to.fail_call("replace");
+    self.stage(0600);
+    // The new file takes the older one's place in these respects too, as far as we are allowed.
+    std::ignore = ::fchown(self.file.get(), older.st_uid, older.st_gid);
+    ::fchmod(self.file.get(), older.st_mode & 0777);
+  } else {
+    self.open_special(S_ISFIFO(older.st_mode), stop);
+  }
+}
+
+output_file::~output_file() = default;
+
+void output_file::write(std::span<const std::byte> bytes, const std::stop_token& stop) {
+  state& self = *state_;
+  if (self.seekable) return write_at(self.written, bytes);
+  while (!bytes.empty()) {
+    const ssize_t count = self.is_socket
+                              ? ::send(self.file.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL)
+                              : write_without_signal(self.file.get(), bytes);
+    if (count >= 0) {
+      self.written += count;
+      bytes = bytes.subspan(count);
+    } else if (errno != EAGAIN && errno != EINTR) {
+      self.to.fail_call("write");
+    } else if (!detail::wait_until_ready(self.to, self.file, POLLOUT, source::time_point::max(), stop)) {
+      throw cancelled();
+    }
+  }
+}
+
+bool output_file::random_access() const { return state_->seekable; }
+
+void output_file::write_at(std::uint64_t offset, std::span<const std::byte> bytes) {
+  if (!random_access()) state_->to.refuse("can only be written in order");
+  detail::write_all_at(state_->to, state_->file, offset, bytes, "write");
+  if (!bytes.empty()) state_->grow_to(offset + bytes.size());
+}
+
+std::uint64_t output_file::size() const {
+  if (state_->temporary.empty()) return state_->written;
+  // Opening the file again makes a network file system show what other machines wrote.
+  const descriptor fresh = state::open_directly(state_->temporary);
+  struct stat status{};
+  if (::fstat(fresh ? fresh.get() : state_->file.get(), &status) != 0) state_->to.fail_call("measure");
+  return status.st_size;
+}
+
+std::string output_file::share() {
+  if (!random_access()) state_->to.refuse("can only be written in order, so by one process");
+  if (!state_->staged) return state_->target;
+  state_->link_temporary();
+  return state_->temporary;
+}
+
+void output_file::commit() {
+  state& self = *state_;
+  if (!self.file) self.to.refuse("was committed twice");
+  if (self.staged) self.link_temporary();
+  // A full disk may show only now.
+  if (::close(self.file.release()) != 0 && errno != EINTR) self.to.fail_call("write");
+  if (self.staged && ::rename(self.temporary.c_str(), self.target.c_str()) != 0) self.to.fail_call("replace");
+  self.temporary.clear();
+}
+
+}  // namespace sluice::io

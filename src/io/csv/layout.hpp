@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "io/csv/delimiter.hpp"
+#include "io/origin.hpp"
+
+namespace sluice::io::detail {
+
+enum class column_role {
+  samples,
+  timestamps,  // passed over, but each must look like one: "Total" there marks a row that is no sample
+  margin,      // unnamed and empty, at the edge of the table; must stay empty
+  ignored,
+};
+
+struct column {
+  column_role role = column_role::ignored;
+  decimal_mark mark = decimal_mark::either;
+  std::string name;
+};
+
+struct table_layout {
+  std::vector<column> columns;
+  std::size_t channels = 0;
+  bool is_complex = false;
+  const preview_row* first_row = nullptr;  // of samples, in the preview
+  bool single_row = false;                 // the preview has no header and no other row
+};
+
+/// For messages: "column 2 ('value')".
+std::string describe(const std::vector<column>& columns, std::size_t index);
+
+/// Finds the header and what each column holds, and gives notice of what is passed over. `wanted` picks one column.
+/// The preview must have a row with numbers.
+table_layout find_layout(origin& from, const preview& table, const std::string& wanted);
+
+}  // namespace sluice::io::detail

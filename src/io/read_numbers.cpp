@@ -1,0 +1,31 @@
+#include "io/convert.hpp"
+#include "io/formats.hpp"
+#include "sluice/io/reader.hpp"
+
+namespace sluice::io {
+
+number_table read_numbers(const std::string& name, const read_options& options) {
+  constexpr std::size_t most_values = 1 << 24;
+  const auto file = open_reader(name, options);
+  number_table table{.format = file->format()};
+  stream_format& format = table.format;
+
+  std::string bytes;
+  do {
+    if (options.stop.stop_requested()) throw cancelled();
+    if (file->size().value_or(bytes.size()) > most_values * size_of(format.type)) {
+      detail::origin(name).fail("holds more than " + std::to_string(most_values) + " numbers, too many for a table");
+    }
+  } while (detail::append_some(*file, bytes, source::time_point::max(), options.stop));
+
+  std::vector<double> parts;
+  detail::to_doubles({format.type, format.scaled}, std::as_bytes(std::span(bytes)), parts);
+  const std::size_t step = is_complex(format.type) ? 2 : 1;
+  for (std::size_t i = 0; i < parts.size(); i += step)
+    table.values.emplace_back(parts[i], step == 2 ? parts[i + 1] : 0);
+  if (!format.shape) format.shape = detail::shape_of(table.values.size() / format.channels, format.channels);
+  table.notices = file->notices();
+  return table;
+}
+
+}  // namespace sluice::io

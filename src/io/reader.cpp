@@ -1,0 +1,111 @@
+#include "sluice/io/reader.hpp"
+
+#include <cmath>
+
+#include "io/formats.hpp"
+#include "io/text.hpp"
+
+namespace sluice::io {
+namespace detail {
+namespace {
+
+using namespace std::literals;
+
+/// Lets an `input` own a source that it must not destroy.
+class borrowed final : public source {
+ public:
+  explicit borrowed(source& bytes) : bytes_(bytes) {}
+  [[nodiscard]] std::optional<std::uint64_t> size() const override { return bytes_.size(); }
+  std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
+                                  const std::stop_token& stop) override {
+    return bytes_.read(into, deadline, stop);
+  }
+  [[nodiscard]] bool random_access() const override { return bytes_.random_access(); }
+  void read_at(std::uint64_t offset, std::span<std::byte> into) override { bytes_.read_at(offset, into); }
+
+ private:
+  source& bytes_;
+};
+
+void check(const origin& from, const read_options& options) {
+  if (options.channels && (*options.channels == 0 || *options.channels > max_channels)) {
+    from.refuse("--channels must be from 1 to " + std::to_string(max_channels) + ", not " +
+                std::to_string(*options.channels));
+  }
+  if (options.rate_hz && !(*options.rate_hz > 0 && std::isfinite(*options.rate_hz))) {
+    from.refuse("--rate must be above 0, not " + decimal(*options.rate_hz));
+  }
+}
+
+void pair_channels(const origin& from, stream_format& format) {
+  auto paired = sample_type::cu8;
+  while (component_of(paired) != format.type) {
+    if (paired == sample_type::cf64) from.refuse("--iq cannot pair samples of type "s.append(name_of(format.type)));
+    paired = static_cast<sample_type>(static_cast<int>(paired) + 1);
+  }
+  const std::size_t last = format.shape && format.shape->size() > 1 ? format.shape->back() : format.channels;
+  if (last % 2 != 0 || last == 0) from.refuse("--iq needs pairs of channels, but it has " + counted(last, "channel"));
+  format.type = paired;
+  format.channels = std::max<std::size_t>(format.channels / 2, 1);
+  if (format.shape && (format.shape->back() /= 2) == 1) format.shape->pop_back();
+}
+
+class file_reader final : public reader {
+ public:
+  template <class Open>
+  file_reader(const std::string& name, const read_options& options, Open open) : from_(name) {
+    check(from_, options);
+    opened_ = open(from_);
+    stream_format& format = opened_.format;
+    if (options.iq && !is_complex(format.type)) pair_channels(from_, format);
+    if (options.rate_hz && format.rate_hz && options.rate_hz != format.rate_hz) {
+      from_.notice("--rate replaces its own rate of " + decimal(*format.rate_hz) + " Hz");
+    }
+    if (options.rate_hz) format.rate_hz = options.rate_hz;
+    if (format.shape) {
+      size_ = size_of(format.type);
+      for (const std::uint64_t length : *format.shape) *size_ *= length;
+    }
+  }
+
+  [[nodiscard]] const stream_format& format() const override { return opened_.format; }
+  [[nodiscard]] std::vector<std::string> notices() const override { return from_.notices(); }
+  [[nodiscard]] std::optional<std::uint64_t> size() const override { return size_; }
+  [[nodiscard]] bool random_access() const override { return opened_.bytes->random_access(); }
+
+  std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
+                                  const std::stop_token& stop) override {
+    return opened_.bytes->read(into, deadline, stop);
+  }
+
+  void read_at(std::uint64_t offset, std::span<std::byte> into) override {
+    if (!random_access()) from_.refuse("can only be read in order");
+    if (offset > *size_ || into.size() > *size_ - offset) from_.refuse("a read goes beyond its last sample");
+    opened_.bytes->read_at(offset, into);
+  }
+
+ private:
+  origin from_;
+  samples opened_;
+  std::optional<std::uint64_t> size_;
+};
+
+}  // namespace
+
+}  // namespace detail
+
+std::unique_ptr<reader> open_reader(const std::string& name, const read_options& options) {
+  return std::make_unique<detail::file_reader>(name == "-" ? "standard input" : name, options,
+                                               [&](auto& from) { return detail::open_named(from, name, options); });
+}
+
+std::unique_ptr<reader> open_reader(source& bytes, const std::string& name, const read_options& options) {
+  using namespace detail;
+  return std::make_unique<file_reader>(name, options, [&](origin& from) {
+    if (!options.type) from.refuse(type_is_missing);
+    return open_raw(std::make_unique<input>(from, std::make_unique<borrowed>(bytes), options.stop), *options.type,
+                    options);
+  });
+}
+
+}  // namespace sluice::io

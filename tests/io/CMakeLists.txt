@@ -1,0 +1,21 @@
+if(NOT TARGET sluice::io)
+  return()
+endif()
+
+sluice_test(io SOURCES reader_test.cpp writer_test.cpp LIBRARIES sluice::io)
+
+sluice_program(test-io-copy SOURCES copy.cpp LIBRARIES sluice::io)
+foreach(suite csv npy raw recordings sigmf wav)
+  sluice_add_test(io.${suite} ${SLUICE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${suite}_test.py)
+endforeach()
+
+option(SLUICE_FUZZ "Build the libFuzzer targets of the file parsers; needs Clang" OFF)
+if(SLUICE_FUZZ)
+  target_compile_options(sluice_io PRIVATE -fsanitize=fuzzer-no-link)
+  foreach(parser npy csv recording)
+    sluice_program(fuzz-${parser} SOURCES fuzz.cpp LIBRARIES sluice::io)
+    target_include_directories(fuzz-${parser} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    target_compile_definitions(fuzz-${parser} PRIVATE FUZZ_PARSER=${parser})
+    target_link_options(fuzz-${parser} PRIVATE -fsanitize=fuzzer)
+  endforeach()
+endif()

@@ -1,0 +1,153 @@
+#include "sluice/io/reader.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <future>
+#include <thread>
+
+#include "io/bytes/posix.hpp"
+#include "scratch.hpp"
+#include "sluice/io/printable.hpp"
+#include "sluice/io/writer.hpp"
+
+namespace {
+
+using namespace sluice::io;
+using namespace std::literals;
+using test::saying;
+
+constexpr auto forever = sluice::source::time_point::max();
+
+std::string read_bytes(sluice::source& from, std::size_t most_bytes, std::size_t piece_bytes = 64) {
+  std::string all;
+  for (std::string piece(piece_bytes, 0); all.size() < most_bytes;) {
+    const auto count = from.read(std::as_writable_bytes(std::span(piece)), forever, {});
+    if (!count) break;
+    all += piece.substr(0, *count);
+  }
+  return all;
+}
+
+/// Hands out its bytes a few at a time, as a socket may.
+class trickle final : public sluice::source {
+ public:
+  trickle(std::string_view bytes, std::size_t step) : rest_(bytes), step_(step) {}
+
+  std::optional<std::size_t> read(std::span<std::byte> into, time_point, const std::stop_token&) override {
+    if (rest_.empty()) return std::nullopt;
+    const std::size_t count = rest_.copy(reinterpret_cast<char*>(into.data()), std::min(into.size(), step_));
+    rest_.remove_prefix(count);
+    return count;
+  }
+
+ private:
+  std::string_view rest_;
+  std::size_t step_;
+};
+
+/// A FIFO that stays open, and silent, between the calls of `send`.
+class feed {
+ public:
+  explicit feed(const std::string& path) : end_(::open(path.c_str(), O_RDWR)) {}
+  void send(std::string_view bytes) { REQUIRE(::write(end_.get(), bytes.data(), bytes.size()) == std::ssize(bytes)); }
+
+ private:
+  detail::descriptor end_;
+};
+
+}  // namespace
+
+TEST_CASE("each type's name parses back to it") {
+  for (int i = 0; i <= static_cast<int>(sample_type::cf64); ++i) {
+    const auto type = static_cast<sample_type>(i);
+    CHECK(parse_type(name_of(type))->type == type);
+  }
+  CHECK(parse_type("RI16_BE")->byte_order == std::endian::big);
+  for (const char* bad : {"", "_le", "rcf32", "i24", "cf16"}) CHECK_FALSE(parse_type(bad));
+}
+
+TEST_CASE("printable text keeps letters and loses control over the terminal") {
+  CHECK(printable("Größe 时 😀") == "Größe 时 😀");
+  CHECK(printable("a\x1b[2J\n") == "a\\x1b[2J\\x0a");
+  CHECK(printable("\xc2\x9b \xff \xc0\xaf \xe2\x80") == "\\xc2\\x9b \\xff \\xc0\\xaf \\xe2\\x80");
+}
+
+TEST_CASE("a source gives whole frames however its bytes and the reads are cut") {
+  for (const std::size_t step : {1, 3, 7, 99}) {
+    for (const std::size_t piece_bytes : {1, 5, 6, 64}) {
+      for (const std::string type : {"i16", "i16_be"}) {
+        trickle bytes("..badcfehgjilkxyz", step);
+        const auto samples = open_reader(bytes, "feed", {.type = parse_type(type), .channels = 3, .skip_bytes = 2});
+        CHECK(read_bytes(*samples, 99, piece_bytes) == (type == "i16" ? "badcfehgjilk" : "abcdefghijkl"));
+        CHECK(samples->notices() == std::vector{"feed: left out 3 spare bytes at the end, as a frame takes 6"s});
+      }
+    }
+  }
+}
+
+TEST_CASE("a pipe that falls silent gives what it sent, then honours the deadline and the stop") {
+  const test::scratch folder;
+  for (const std::string name : {"x.npy", "x.wav", "x.f64", "x.csv"}) {
+    CAPTURE(name);
+    const std::vector<double> values = {1.5, 2.5, 3.5};
+    const auto file = open_writer(folder.path(name), {.type = sample_type::f64, .rate_hz = 8000});
+    file->write(std::as_bytes(std::span(values)), {});
+    file->commit();
+    const std::string content = folder.content(name);
+    const std::string path = folder.fifo("live-" + name);
+    feed pipe(path);
+    pipe.send(content.substr(0, content.size() - 1));
+
+    const auto samples = open_reader(path);
+    std::string arrived = read_bytes(*samples, 16);
+    std::byte more[64];
+    while (const std::size_t count = *samples->read(more, std::chrono::steady_clock::now() + 5ms, {})) {
+      arrived.append(reinterpret_cast<const char*>(more), count);
+    }
+    std::stop_source stop;
+    auto waiting = std::async(std::launch::async, [&] { return samples->read(more, forever, stop.get_token()); });
+    CHECK(waiting.wait_for(10ms) == std::future_status::timeout);
+    stop.request_stop();
+    CHECK(waiting.get() == 0);
+
+    pipe.send(content.substr(content.size() - 1));
+    arrived += read_bytes(*samples, 1);
+    CHECK(arrived == std::string_view(reinterpret_cast<const char*>(values.data()), 24));
+  }
+}
+
+TEST_CASE("waiting for a header can be stopped") {
+  const test::scratch folder;
+  std::stop_source stop;
+  const std::jthread stopper([&] { stop.request_stop(); });
+  CHECK_THROWS_AS(open_reader(folder.fifo("x.npy"), {.stop = stop.get_token()}), sluice::cancelled);
+}
+
+TEST_CASE("a raw FIFO opens without a writer, and a late header does not pass as samples") {
+  const test::scratch folder;
+  const std::string path = folder.fifo("x.f32");
+  const auto samples = open_reader(path);
+  feed pipe(path);
+  pipe.send("\x93NUMPY\1\1");
+  CHECK_THROWS_WITH(read_bytes(*samples, 8), saying("holds npy data"));
+}
+
+TEST_CASE("a file that shrinks under its reader is an error") {
+  const test::scratch folder;
+  const std::string path = folder.file("x.u8", std::string(1 << 20, 'x'));
+  const auto samples = open_reader(path);
+  std::filesystem::resize_file(path, 10);
+  CHECK_THROWS_WITH(read_bytes(*samples, 1 << 20), saying("x.u8: shrank"));
+}
+
+TEST_CASE("small tables are read whole and scaled") {
+  const test::scratch folder;
+  using values = std::vector<std::complex<double>>;
+  const number_table taps = read_numbers(folder.file("taps.txt", "0.25, 0.5, 0.25"));
+  CHECK(taps.values == values{0.25, 0.5, 0.25});
+  CHECK(taps.format.shape == std::vector<std::uint64_t>{3});
+  CHECK(read_numbers(folder.file("taps.cs8", "\x40\xc0")).values == values{{0.5, -0.5}});
+  std::filesystem::resize_file(folder.path("taps.cs8"), 1 << 30);
+  CHECK_THROWS_WITH(read_numbers(folder.path("taps.cs8")), saying("too many"));
+}
