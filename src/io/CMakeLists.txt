@@ -11,7 +11,7 @@ endif()
 
 sluice_library(io
   bytes/input.cpp bytes/layers.cpp bytes/posix.cpp bytes/output_file.cpp
-  csv/cells.cpp csv/delimiter.cpp csv/layout.cpp csv/number.cpp csv/reader.cpp
+  csv/cells.cpp csv/delimiter.cpp csv/layout.cpp csv/marks.cpp csv/number.cpp csv/reader.cpp
   npy/fortran_order.cpp npy/header.cpp npy/reader.cpp npy/zip.cpp
   wav/codec.cpp wav/header.cpp wav/reader.cpp
   binary_writer.cpp convert.cpp detect.cpp raw.cpp read_numbers.cpp reader.cpp sample_type.cpp sigmf.cpp text.cpp

@@ -120,12 +120,16 @@ samples open_signed(std::unique_ptr<input> bytes, content kind, const std::strin
   return kind == content::wav ? open_wav(std::move(bytes)) : open_codec(std::move(bytes));
 }
 
-/// Nothing but the content is left to go by.
-bool is_table(input& bytes) {
-  if (bytes.peek(1).empty()) return false;
-  const std::string_view start = bytes.peek(4096, std::chrono::steady_clock::now() + 50ms);
-  return looks_like_text(start) && start.find_first_of("0123456789") != std::string_view::npos &&
-         start.find_first_of("\r\n, ") != std::string_view::npos;
+/// Reads a pipe until its start is either not text, or text with a whole line that has a digit.
+bool may_be_text(input& bytes) {
+  constexpr std::size_t most_bytes = 4 << 10;
+  for (std::size_t seen = 0; seen < most_bytes && bytes.peek(seen + 1).size() > seen;) {
+    const std::string_view start = bytes.peek(most_bytes, std::chrono::steady_clock::now());
+    if (!looks_like_text(start)) return false;
+    if (start.find_first_of("\r\n", start.find_first_of("0123456789")) != std::string_view::npos) return true;
+    seen = start.size();
+  }
+  return bytes.peek(most_bytes).find_first_of("\n,; ") != std::string_view::npos;
 }
 
 }  // namespace
@@ -166,12 +170,10 @@ samples open_samples(std::unique_ptr<input> bytes, const std::string& extension,
   if (extension == ".sigmf") from.fail("is a SigMF archive; unpack it with tar first");
 
   bytes->skip(options.skip_bytes);
-  if (!named_as_text && !is_table(*bytes)) {
-    from.refuse(type_is_missing);
-  }
+  if (!named_as_text && !may_be_text(*bytes)) from.refuse(type_is_missing);
   if (!named_as_text && !extension.empty()) from.notice("is read as text; --type would read it as raw samples");
-  return check_described(from, open_csv(std::move(bytes), member.empty() ? options.column : member, options), options,
-                         true);
+  samples table = open_csv(std::move(bytes), member.empty() ? options.column : member, options, named_as_text);
+  return check_described(from, std::move(table), options, /*skipped=*/true);
 }
 
 samples open_named(origin& from, const std::string& name, const read_options& options) {

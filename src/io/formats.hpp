@@ -51,7 +51,9 @@ samples open_npz(std::unique_ptr<input> bytes, const std::string& member, const 
 samples open_wav(std::unique_ptr<input> bytes);
 /// FLAC and compressed WAV, through libsndfile.
 samples open_codec(std::unique_ptr<input> bytes);
-samples open_csv(std::unique_ptr<input> bytes, const std::string& column, const read_options& options);
+/// Unless it is `named_as_text`, an input must show rows of numbers to pass as text.
+samples open_csv(std::unique_ptr<input> bytes, const std::string& column, const read_options& options,
+                 bool named_as_text);
 
 /// The type that an extension such as `.cs16` stands for by convention.
 std::optional<sample_type> type_of_extension(std::string_view extension);

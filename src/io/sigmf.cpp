@@ -66,6 +66,10 @@ class fields {
   [[nodiscard]] std::optional<double> number(const char* key) const {
     const json* value = find(key);
     if (value == nullptr) return std::nullopt;
+    // Some recorders put their numbers in quotes.
+    const json unquoted =
+        value->is_string() ? json::parse(text(key).substr(0, 400), nullptr, /*allow_exceptions=*/false) : json();
+    if (unquoted.is_number()) return unquoted.get<double>();
     if (!value->is_number()) reject(key, "a number");
     return value->get<double>();
   }
@@ -74,7 +78,7 @@ class fields {
     const auto value = number(key);
     if (!value) return std::nullopt;
     if (*value < 0 || *value >= 0x1p63 || *value != std::floor(*value)) reject(key, "a whole number from 0");
-    return find(key)->get<std::uint64_t>();
+    return find(key)->is_number_unsigned() ? find(key)->get<std::uint64_t>() : static_cast<std::uint64_t>(*value);
   }
 
   [[noreturn]] void reject(const char* key, const std::string& expected) const {
@@ -156,7 +160,7 @@ std::vector<capture> captures_of(const origin& from, const fields& top, std::uin
     captures.push_back({segment.count("core:sample_start").value_or(0), segment.count("core:header_bytes").value_or(0),
                         segment.number("core:frequency"), segment.count("core:global_index")});
   }
-  std::ranges::stable_sort(captures, {}, &capture::start);
+  std::ranges::sort(captures, {}, &capture::start);
   // Some writers count from core:offset, and some from 0.
   if (!captures.empty() && captures[0].start >= offset) {
     for (capture& segment : captures) segment.start -= offset;

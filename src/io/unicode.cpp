@@ -71,7 +71,7 @@ void append_utf8(std::string& text, char32_t code_point) {
 
 bool looks_like_text(std::string_view start) {
   if (start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff")) return true;
-  return std::ranges::none_of(start, [](unsigned char c) { return c < '\t' || (c > '\r' && c < ' '); });
+  return std::ranges::none_of(start, [](unsigned char c) { return c < '\t' || (c > '\r' && c < ' ') || c == 0x7f; });
 }
 
 std::unique_ptr<input> as_utf8(std::unique_ptr<input> text) {

@@ -82,7 +82,9 @@ container raw_container(const origin& to, const std::string& extension, const st
       to.refuse(stands_for + ", but the samples are " + std::string(name_of(format.type)));
     }
     around.stored = {*type, format.scaled || (is_complex(*type) && is_floating(format.type))};
-    if (type != format.type) around.notices.push_back("the samples are converted, as " + stands_for);
+    const bool rounded = is_floating(format.type) && !is_floating(*type) && !around.stored.scaled;
+    const std::string change = rounded ? "rounded to whole numbers without scaling" : "converted";
+    if (type != format.type) around.notices.push_back("the samples are " + change + ", as " + stands_for);
   } else if (extension == ".npz" || extension == ".flac" || extension == ".txt" || extension == ".tsv") {
     around.notices.push_back("holds raw " + std::string(name_of(around.stored.type)) +
                              " samples; the other formats are .npy, .wav, .csv, .json and .sigmf-data");

@@ -9,6 +9,9 @@ foreach(suite csv npy raw recordings sigmf wav)
   sluice_add_test(io.${suite} ${SLUICE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${suite}_test.py)
 endforeach()
 
+sluice_program(measure-io SOURCES measure.cpp LIBRARIES sluice::io)
+set_target_properties(measure-io PROPERTIES EXCLUDE_FROM_ALL ON)
+
 option(SLUICE_FUZZ "Build the libFuzzer targets of the file parsers; needs Clang" OFF)
 if(SLUICE_FUZZ)
   target_compile_options(sluice_io PRIVATE -fsanitize=fuzzer-no-link)

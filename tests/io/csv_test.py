@@ -14,13 +14,21 @@ class Tables(Case):
 
     def test_ordinary_spellings_give_one_result(self):
         values = self.random.normal(0, 500, (30, 2)).round(4)
-        heads = ["", "time|a|b\n", "Run 7 of 2024\n\ntime|a|b\n", "# made by a logger\n# time|a|b\n", "Rate|9\ntime|a|b\n"]
+        heads = [
+            "",
+            "time|a|b\n",
+            "Run 7 of 2024\n\ntime|a|b\n",
+            "# made by a logger\n# time|a|b\n",
+            "Rate|9\ntime|a|b\n",
+        ]
         encodings = itertools.cycle(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
         line_ends = itertools.cycle(["\n", "\r\n", "\r", "\n\n"])
         for delimiter, mark, head, quote in itertools.product([",", ", ", ";", "\t", "  "], ".,", heads, ["", '"']):
             if mark == delimiter[0] and not quote:
                 continue
-            rows = [[f"2024-01-02T03:04:{i:02}", *(str(x).replace(".", mark) for x in row)] for i, row in enumerate(values)]
+            rows = [
+                [f"2024-01-02T03:04:{i:02}", *(str(x).replace(".", mark) for x in row)] for i, row in enumerate(values)
+            ]
             text = head + "\n".join("|".join(quote + cell + quote for cell in row) for row in rows)
             content = text.replace("|", delimiter).replace("\n", next(line_ends)).encode(next(encodings))
             with self.subTest(content[:120]):
@@ -51,6 +59,9 @@ class Tables(Case):
             (",0,1\n0,5,6\n1,7,8\n", [[5, 6], [7, 8]]),
             ("timestamp,v\n1700000000,1\n1700000001,2\n", [1, 2]),
             ("when value\n2024-01-02 03:04:05 1.5\n2024-01-02 03:04:06 2.5\n", [1.5, 2.5]),
+            ("# two words\n1 2 3\n4 5 6\n", [[1, 2, 3], [4, 5, 6]]),
+            ('"a" "b"\n"1" 5 6\n"2" 7 8\n', [[5, 6], [7, 8]]),
+            ("1;2\u00a0000\n3;4\u00a0\n", [[1, 2000], [3, 4]]),
             ("a,b\n", []),
             ("", []),
         ]:
@@ -66,10 +77,27 @@ class Tables(Case):
             self.assert_same(self.read(saved.getvalue()), array)
             self.assertEqual(self.messages, "")
 
+    def test_any_number_of_digits_rounds_as_in_python(self):
+        values = self.random.normal(size=5000) * 10.0 ** self.random.integers(-3, 12, 5000)
+        cells = [f"{x:.{digits}f}" for x, digits in zip(values, itertools.cycle(range(18)))]
+        for mark in ".,":
+            read = self.table("\n".join(cells).replace(".", mark))
+            self.assertEqual(read.tobytes(), np.array([float(cell) for cell in cells]).tobytes())
+
     def test_a_doubtful_comma_is_reported_and_can_be_settled(self):
         self.assert_same(self.table("1,5\n2,5\n"), [[1.0, 5], [2, 5]])
         self.assertIn("--channels 1", self.messages)
         self.assert_same(self.table("1,5\n2,5\n", "channels=1"), [1.5, 2.5])
+
+    def test_guesses_are_reported(self):
+        for text, notice in [
+            ("about 1.5\n2.5\n", "line 1, 'about 1.5'"),
+            ("1;2.000\n3;4\n", "takes '2.000' in column 2 for 2"),
+            ("1,250\t2\n3\t4\n", "takes '1,250' in column 1 for 1.25"),
+            ("1.5,2\n,\n3,4\n", "1 row of empty cells"),
+        ]:
+            self.table(text)
+            self.assertIn(notice, self.messages)
 
     def test_columns(self):
         path = self.file("in.csv", "name,I,Q\nx,1,2\ny,3,4\n")
@@ -86,8 +114,9 @@ class Tables(Case):
             ("1,oops\n3,4\n", "line 1, column 2"),
             ("1.2.3\n4\n5\n", "line 1, column 1"),
             ("1\r\n2\r\n\r\nabc\r\n3\r\n", "line 4, column 1"),
+            ("2\n1.#INF\n", "line 2, column 1"),
             ("0.1,0.2x,0.3", "line 1, column 2"),
-            ("1.5\n#DIV/0!\n2\n", "line 2, column 1"),
+            ("#DIV/0!\n1.5\n2\n", "line 1, column 1"),
             ("1.5\n" * 50_000 + "2,5\n", "line 50001, column 1"),
             ('t,v\n"a\nb",1\nc,\x1b[0m\nd,2\n', "line 4, column 2 ('v'): '\\x1b[0m'"),
             ("1.0,2\n3,4\n5\n", "line 3 has 1 cell"),

@@ -57,7 +57,7 @@ struct trial {
                                        : open_npy(given.open(), given.part());
 }
 
-[[maybe_unused]] samples csv(trial& given) { return open_csv(given.open(), given.part(), {}); }
+[[maybe_unused]] samples csv(trial& given) { return open_csv(given.open(), given.part(), {}, true); }
 
 [[maybe_unused]] samples recording(trial& given) {
   if (given.bytes.starts_with('R')) return open_samples(given.open(), ".wav", "", {});

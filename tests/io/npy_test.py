@@ -51,7 +51,7 @@ class Arrays(Case):
                 self.check(np.asfortranarray(self.random.normal(size=shape).astype(">f4")), f"piece={piece}")
 
     def test_large_fortran_arrays(self):
-        for shape in [(100_000, 3), (3, 100_000), (3001, 3003), (2000, 3, 5), (40, 50, 60)]:
+        for shape in [(100_000, 3), (3, 100_000), (3001, 3003), (2000, 3, 5), (40, 50, 60), (5000, 45), (2, 99, 77)]:
             with self.subTest(shape):
                 self.check(np.asfortranarray(np.arange(np.prod(shape), dtype="i4").reshape(shape)))
 

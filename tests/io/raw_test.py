@@ -39,6 +39,8 @@ class Raw(Case):
 
     def test_the_type_is_never_guessed(self):
         self.assert_refused(self.file("in.dat", np.arange(9.0).tobytes()), "give --type", status=2)
+        for content in (np.int16([-2, 0x3120, 0x0A31, 500]).tobytes(), b"some words\n", b"1234", b""):
+            self.assert_refused(content, "give --type", status=2)
         self.assert_refused(self.file("in.f32", gzip.compress(b"1234")), "gzip")
         self.assert_refused(self.file("in.wav", b"1234"), "does not start with a .wav header")
         self.assert_refused(self.folder, "is a directory")

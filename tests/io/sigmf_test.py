@@ -33,7 +33,7 @@ class Recordings(Case):
                         self.assert_same(self.read(stem), expected)
 
     def test_either_file_or_the_stem(self):
-        stem = self.recording(b"\1\2", datatype="ru8")
+        stem = self.recording(b"\1\2", datatype="ru8", num_channels="1")
         for ending in ("", ".sigmf-meta", ".sigmf-data"):
             self.assert_same(self.read(f"{stem}{ending}", "narrow"), np.uint8([1, 2]))
 
@@ -74,7 +74,9 @@ class Recordings(Case):
     def test_the_sigmf_package_opens_it_with_rate_and_frequency(self):
         samples = self.random.normal(size=(50, 4)).astype("f4").view("c8")
         captures = [{"sample_start": 0, "frequency": 433.92e6}]
-        stem = self.recording(samples.astype(">c8").tobytes(), captures, datatype="cf32_be", sample_rate=2.4e6, num_channels=2)
+        stem = self.recording(
+            samples.astype(">c8").tobytes(), captures, datatype="cf32_be", sample_rate=2.4e6, num_channels=2
+        )
         opened = sigmf.sigmffile.fromfile(str(self.copy(stem, "out.sigmf-data").with_suffix(".sigmf-meta")))
         opened.validate()
         self.assert_same(opened.read_samples(), samples)

@@ -59,6 +59,11 @@ class Reading(Case):
             for source in (content, self.file("open.wav", content)):
                 self.assert_same(self.read(source), np.float32(sndfile_read(path)))
 
+    def test_a_data_size_that_was_never_filled_in(self):
+        whole = self.made(0x010002).read_bytes()
+        self.assertEqual(len(self.read(self.file("zero.wav", whole[:40] + bytes(4) + whole[44:]))), 40_000)
+        self.assertIn("no usable length", self.messages)
+
     def test_what_follows_the_samples(self):
         whole = self.made(0x010002).read_bytes()
         chunks = whole[8:36] + b"odd \1\0\0\0x\0" + whole[36:] + b"LIST\4\0\0\0INFO"

@@ -1,9 +1,11 @@
 #include "io/bytes/layers.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <vector>
 
+#include "io/bytes/loops.hpp"
 #include "io/text.hpp"
 
 namespace sluice::io::detail {
@@ -95,8 +97,11 @@ class decoded_stream final : public buffered_source {
   bool produce(std::string& out, time_point deadline, const std::stop_token& stop) override {
     const bool more = append_some(*items_, stored_, deadline, stop);
     const std::size_t count = stored_.size() / how_.stored_bytes;
+    const bool in_place = how_.stored_bytes == how_.delivered_bytes;
+    if (in_place) out = stored_;
     out.resize(count * how_.delivered_bytes);
-    how_.decode(reinterpret_cast<const std::byte*>(stored_.data()), reinterpret_cast<std::byte*>(out.data()), count);
+    auto* to = reinterpret_cast<std::byte*>(out.data());
+    how_.decode(in_place ? to : reinterpret_cast<const std::byte*>(stored_.data()), to, count);
     stored_.erase(0, count * how_.stored_bytes);
     return more;
   }
@@ -106,17 +111,17 @@ class decoded_stream final : public buffered_source {
   std::string stored_;
 };
 
-/// Swaps the bytes of each 16-bit word and reverses the words, a form that compilers vectorise on any processor.
-template <std::size_t Words>
-void reverse_each(const std::byte* from, std::byte* to, std::size_t count) {
-  if (from != to) std::memcpy(to, from, count * 2 * Words);
+/// Works in place, as the sizes are equal.
+template <class Word>
+void reverse_each(const std::byte* /*from*/, std::byte* words, std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) {
-    std::uint16_t words[Words];
-    std::memcpy(words, to + i * sizeof words, sizeof words);
-    for (std::size_t w = 0; w < Words; ++w) {
-      const std::uint16_t swapped = std::rotl(words[Words - 1 - w], 8);
-      std::memcpy(to + i * sizeof words + 2 * w, &swapped, 2);
-    }
+    Word word;
+    std::memcpy(&word, words + i * sizeof word, sizeof word);
+    if constexpr (sizeof word == 2) word = __builtin_bswap16(word);
+    if constexpr (sizeof word == 4) word = __builtin_bswap32(word);
+    if constexpr (sizeof word == 8) word = __builtin_bswap64(word);
+    if constexpr (sizeof word > 8) std::ranges::reverse(word);
+    std::memcpy(words + i * sizeof word, &word, sizeof word);
   }
 }
 
@@ -185,10 +190,10 @@ std::unique_ptr<source> whole_frames(std::unique_ptr<input> bytes, std::size_t f
 encoding in_byte_order(std::size_t bytes, std::endian order) {
   encoding how{bytes, bytes};
   if (order == std::endian::native) return how;
-  if (bytes == 2) how.decode = reverse_each<1>;
-  if (bytes == 4) how.decode = reverse_each<2>;
-  if (bytes == 8) how.decode = reverse_each<4>;
-  if (bytes == 16) how.decode = reverse_each<8>;
+  if (bytes == 2) how.decode = vectorised<reverse_each<std::uint16_t>>();
+  if (bytes == 4) how.decode = vectorised<reverse_each<std::uint32_t>>();
+  if (bytes == 8) how.decode = vectorised<reverse_each<std::uint64_t>>();
+  if (bytes == 16) how.decode = reverse_each<std::array<std::byte, 16>>;
   return how;
 }
 

@@ -62,7 +62,7 @@ std::unique_ptr<source> whole_frames(std::unique_ptr<input> bytes, std::size_t f
 struct encoding {
   std::size_t stored_bytes = 1;
   std::size_t delivered_bytes = 1;
-  /// Converts `count` items; `from` may equal `to` if the sizes are equal. Without it, items pass as they are.
+  /// Converts `count` items; `from` equals `to` if the sizes are equal. Without it, items pass as they are.
   std::function<void(const std::byte* from, std::byte* to, std::size_t count)> decode;
 };
 

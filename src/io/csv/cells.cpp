@@ -1,6 +1,7 @@
 #include "io/csv/cells.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "io/text.hpp"
 
@@ -12,20 +13,18 @@ constexpr std::size_t none = std::string_view::npos;
 constexpr bool is_space(char c) { return c == ' ' || c == '\t'; }
 constexpr bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
-/// The length of the marker, if `line` is a comment. A spreadsheet's error values are not.
+/// The length of the marker, if `line` is a comment.
 std::size_t comment_marker(std::string_view line) {
   if (line.starts_with("//")) return 2;
   if (line.starts_with('%')) return 1;
-  if (!line.starts_with('#')) return 0;
-  for (const std::string_view value : {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}) {
-    if (line.starts_with(value)) return 0;
-  }
-  return 1;
+  return line.starts_with('#') && !starts_with_error_value(line) ? 1 : 0;
 }
 
 /// True if a `#` after this much of a cell starts a comment, as it does after a number.
+/// Old Windows programs write infinity as 1.#INF, which must not pass as 1.
 bool comment_may_follow(std::string_view start) {
-  return start.find_first_not_of("0123456789+-.,eE \t") == none && std::ranges::any_of(start, is_digit);
+  return start.find_first_not_of("0123456789+-.,eE \t") == none && std::ranges::any_of(start, is_digit) &&
+         !start.ends_with("1.");
 }
 
 class splitter {
@@ -45,7 +44,7 @@ class splitter {
     }
     for (bool more = !at_line_end(); more;) {
       const std::string_view cell = quoted_cell(into.lines) ? quoted_ : plain_cell();
-      if (into.cells.size() <= max_columns) into.cells.push_back(cell);
+      if (into.cells.size() <= max_columns) into.cells.emplace_back(cell.data(), cell.size());
       more = next_cell();
     }
     // A CR at the very end may be half of a CRLF.
@@ -78,15 +77,18 @@ class splitter {
   std::string_view plain_cell() {
     const std::size_t start = at_;
     std::size_t end = start;
-    while (end < text_.size() && !is_line_end(text_[end]) && !separates(text_[end])) ++end;
-    at_ = end;
-    std::string_view cell = text_.substr(start, end - start);
-    const std::size_t hash = cell.find('#');
-    if (hash != none && comment_may_follow(cell.substr(0, hash)) && !cell.substr(0, hash).ends_with("1.")) {
-      cell = cell.substr(0, hash);  // but not in the 1.#INF of old Windows programs
-      skip_line();
+    bool may_be_comment = true;
+    for (; end < text_.size(); ++end) {
+      const char c = text_[end];
+      if (c > ',' && c != delimiter_) continue;
+      if (is_line_end(c) || separates(c)) break;
+      if (c == '#' && std::exchange(may_be_comment, false) && comment_may_follow(text_.substr(start, end - start))) {
+        skip_line();
+        break;
+      }
     }
-    return trimmed(cell);
+    at_ = std::max(at_, end);
+    return trimmed({text_.data() + start, end - start});
   }
 
   /// A quote that is not closed at the end of a cell is an ordinary character.
@@ -128,6 +130,11 @@ std::string_view trimmed(std::string_view text) {
   while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
   while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
   return text;
+}
+
+bool starts_with_error_value(std::string_view text) {
+  const auto values = {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"};
+  return std::ranges::any_of(values, [&](const char* value) { return text.starts_with(value); });
 }
 
 bool split_row(std::string_view text, char delimiter, bool complete, row& into) {

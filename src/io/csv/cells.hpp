@@ -20,11 +20,16 @@ struct row {
   std::string_view comment;             // of a line that is nothing else, after its marker
   std::size_t lines = 0;                // more than 1 where a quoted cell has line ends
 
+  [[nodiscard]] std::string_view first_line() const { return text.substr(0, text.find_first_of("\r\n")); }
+
   /// True for an empty line, a comment, and the bare delimiters that a spreadsheet saves for an empty row.
   [[nodiscard]] bool is_blank() const;
 };
 
 std::string_view trimmed(std::string_view text);
+
+/// True if `text` starts with a spreadsheet's error value, such as `#DIV/0!`.
+bool starts_with_error_value(std::string_view text);
 
 /// Splits the first row of `text`. Returns false if there is none, or if more text could change it and `text` is not
 /// `complete`. Lines end with LF, CRLF or CR.

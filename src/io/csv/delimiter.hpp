@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -16,6 +17,8 @@ struct preview_row : row {
 
   [[nodiscard]] bool has(cell_kind kind) const;
 };
+
+using rows_view = std::span<const preview_row>;
 
 /// The first rows of a table, from which its layout is found.
 struct preview {

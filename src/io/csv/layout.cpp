@@ -3,14 +3,11 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
-#include <span>
 
 #include "io/text.hpp"
 
 namespace sluice::io::detail {
 namespace {
-
-using rows_view = std::span<const preview_row>;
 
 std::string_view cell_at(const row& in, std::size_t index) { return index < in.cells.size() ? in.cells[index] : ""; }
 
@@ -122,7 +119,7 @@ void name_columns(origin& from, const preview& table, rows_view before, std::vec
   // One name is short where a date and a time share it, or where R has numbered the rows.
   const auto filled = std::ranges::count_if(columns, [](const column& c) { return c.role != column_role::margin; });
   if (!names.empty() && std::ssize(names) < filled) {
-    if (columns[0].role == column_role::timestamps || (names.size() > 1 && columns[0].role == column_role::samples)) {
+    if (columns[0].role == column_role::timestamps || (names.size() > 1 && header->text.starts_with('"'))) {
       names.insert(names.begin(), "");
     } else {
       names.clear();
@@ -130,13 +127,14 @@ void name_columns(origin& from, const preview& table, rows_view before, std::vec
   }
   for (std::size_t i = 0; i < names.size(); ++i) columns[i].name = names[i];
 
-  const auto is_title = [&](const preview_row& each) {
-    return !each.cells.empty() && (&each != header || names.empty() || each.has(cell_kind::number));
-  };
+  // What was taken for a header is reported too, where it could be a spoilt first row.
+  const bool doubtful = names.empty() || header->has(cell_kind::number) ||
+                        (columns.size() == 1 && std::ranges::any_of(header->text, is_digit));
+  const auto is_title = [&](const preview_row& each) { return !each.cells.empty() && (&each != header || doubtful); };
   if (const auto titles = std::ranges::count_if(before, is_title)) {
     const preview_row& title = *std::ranges::find_if(before, is_title);
     from.notice("passed over " + counted(titles, "line") + " before the samples, from line " +
-                std::to_string(title.line) + ", " + excerpt(title.text.substr(0, title.text.find_first_of("\r\n"))));
+                std::to_string(title.line) + ", " + excerpt(title.first_line()));
   }
 }
 
@@ -148,22 +146,21 @@ bool counts_rows_or_time(const std::vector<column>& columns, std::size_t index, 
   if (name.starts_with("time") || name.starts_with("unix") || name == "epoch" || name == "ts") return value(0) > 1e9;
   if (index > 0 || !name.empty() || columns.back().name.empty()) return false;
   for (std::size_t row = 1; row < data.size(); ++row) {
-    if (!data[row].cells.empty() && !(value(row) > value(0))) return false;
+    if (!std::ranges::all_of(cell_at(data[row], 0), is_digit) || value(row) <= value(0)) return false;
   }
   return true;
 }
 
+/// `wanted` is a name, in another letter case if need be, or else a number from 1.
 void select_column(const origin& from, std::vector<column>& columns, const std::string& wanted) {
-  const auto matches = [&](const column& each) { return lower_case(each.name) == lower_case(wanted); };
   const bool exact = std::ranges::count(columns, wanted, &column::name) > 0;
-  const auto count =
-      exact ? std::ranges::count(columns, wanted, &column::name) : std::ranges::count_if(columns, matches);
-  if (count > 1) from.refuse("has several columns called " + excerpt(wanted) + "; give --column a number");
   std::size_t number = 0;
-  if (count == 1) {
-    number = 1 + ((exact ? std::ranges::find(columns, wanted, &column::name) : std::ranges::find_if(columns, matches)) -
-                  columns.begin());
-  } else if (std::ranges::all_of(wanted, is_digit)) {
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    if (exact ? columns[i].name != wanted : lower_case(columns[i].name) != lower_case(wanted)) continue;
+    if (number != 0) from.refuse("has several columns called " + excerpt(wanted) + "; give --column a number");
+    number = i + 1;
+  }
+  if (number == 0 && std::ranges::all_of(wanted, is_digit)) {
     std::from_chars(wanted.data(), wanted.data() + wanted.size(), number);
   }
   if (number == 0 || number > columns.size()) {
@@ -191,53 +188,6 @@ void pass_over_others(origin& from, std::vector<column>& columns, rows_view data
     if (++notices > most_notices) continue;
     from.notice("passed over " + describe(columns, i) + ", which holds the likes of " + excerpt(cell_at(data[0], i)) +
                 (notices == most_notices ? "; any further ones are not listed" : ""));
-  }
-}
-
-struct mark_votes {
-  std::size_t point = 0;
-  std::size_t comma = 0;
-  std::string_view doubtful;  // such as 1,234
-
-  [[nodiscard]] decimal_mark winner() const {
-    return point + comma == 0 ? decimal_mark::either : point >= comma ? decimal_mark::point : decimal_mark::comma;
-  }
-};
-
-/// A column goes by its own numbers, or else by those of the others.
-void choose_marks(origin& from, char delimiter, rows_view data, table_layout& layout) {
-  std::vector<mark_votes> votes(layout.columns.size());
-  mark_votes all;
-  for (const preview_row& each : data) {
-    for (std::size_t i = 0; i < std::min(votes.size(), each.cells.size()); ++i) {
-      if (layout.columns[i].role != column_role::samples || each.kinds[i] != cell_kind::number) continue;
-      const auto as_point = parse_complex(each.cells[i], decimal_mark::point);
-      const auto as_comma = parse_complex(each.cells[i], decimal_mark::comma);
-      layout.is_complex =
-          layout.is_complex || !parse_number(each.cells[i], as_point ? decimal_mark::point : decimal_mark::comma);
-      for (mark_votes* tally : {&votes[i], &all}) {
-        tally->point += as_comma ? 0 : 1;
-        tally->comma += as_point ? 0 : 1;
-      }
-      if (as_point && as_comma && each.cells[i].find_first_of(".,") != std::string_view::npos)
-        votes[i].doubtful = each.cells[i];
-    }
-  }
-  bool warned = false;
-  for (std::size_t i = 0; i < votes.size(); ++i) {
-    decimal_mark& mark = layout.columns[i].mark;
-    mark = votes[i].winner() != decimal_mark::either ? votes[i].winner() : all.winner();
-    if (votes[i].winner() != decimal_mark::either || votes[i].doubtful.empty()) continue;
-    const std::string what = excerpt(votes[i].doubtful) + " in " + describe(layout.columns, i);
-    const bool has_comma = votes[i].doubtful.find(',') != std::string_view::npos;
-    if (mark == decimal_mark::either && has_comma && delimiter == ',') {
-      from.fail("cannot tell if the comma of " + what + " marks decimals or thousands; save it without grouping");
-    }
-    if (mark == decimal_mark::either) mark = has_comma ? decimal_mark::comma : decimal_mark::point;
-    if ((has_comma || mark == decimal_mark::comma) &&
-        all.winner() != (has_comma ? decimal_mark::comma : decimal_mark::point) && !std::exchange(warned, true)) {
-      from.notice("takes " + what + " for " + decimal(parse_complex(votes[i].doubtful, mark)->real()));
-    }
   }
 }
 
@@ -277,6 +227,7 @@ table_layout find_layout(origin& from, const preview& table, const std::string& 
   }
   layout.channels = std::ranges::count(columns, column_role::samples, &column::role);
   if (layout.channels == 0) from.fail("has no column of numbers; --column picks one and names its first bad cell");
+  if (width == 1 && cell_at(data[0], 0).empty()) from.notice("starts with an empty cell, which is read as NaN");
   choose_marks(from, table.delimiter, data, layout);
   layout.single_row = std::ranges::count_if(rows, [](const row& each) { return !each.cells.empty(); }) == 1;
   return layout;

@@ -32,6 +32,9 @@ struct table_layout {
 /// For messages: "column 2 ('value')".
 std::string describe(const std::vector<column>& columns, std::size_t index);
 
+/// Sets the decimal mark of each column of samples, and whether they are complex.
+void choose_marks(origin& from, char delimiter, rows_view data, table_layout& layout);
+
 /// Finds the header and what each column holds, and gives notice of what is passed over. `wanted` picks one column.
 /// The preview must have a row with numbers.
 table_layout find_layout(origin& from, const preview& table, const std::string& wanted);

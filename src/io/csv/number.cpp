@@ -20,6 +20,27 @@ bool is_missing(std::string_view cell) {
   return cell.size() <= 4 && std::ranges::find(words, lower_case(cell)) != words.end();
 }
 
+/// Up to 15 digits and their power of ten are both exact in a double, so that one division rounds correctly.
+std::optional<double> parse_short(std::string_view text, char mark) {
+  static constexpr auto powers_of_ten =
+      std::to_array<double>({1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14});
+  const bool negative = text.starts_with('-');
+  text.remove_prefix(negative ? 1 : 0);
+  if (text.empty() || text.size() > powers_of_ten.size()) return std::nullopt;
+  std::int64_t digits = 0;
+  std::size_t decimals = 0;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (is_digit(text[i])) {
+      digits = digits * 10 + (text[i] - '0');
+    } else if (text[i] == mark && decimals == 0 && i > 0 && i + 1 < text.size()) {
+      decimals = text.size() - i - 1;
+    } else {
+      return std::nullopt;
+    }
+  }
+  return static_cast<double>(digits) / powers_of_ten[decimals] * (negative ? -1 : 1);
+}
+
 std::optional<double> parse_plain(std::string_view text) {
   double value = 0;
   const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), value);
@@ -31,10 +52,10 @@ std::optional<double> parse_plain(std::string_view text) {
   return static_cast<double>(wide);
 }
 
-/// Replaces typographic characters, and drops the brackets of a list that was pasted from a program.
+/// Replaces typographic minus signs and group separators, and drops the brackets of a list pasted from a program.
 std::string in_ascii(std::string_view cell) {
   constexpr auto replacements = std::to_array<std::pair<std::string_view, char>>(
-      {{"\u2212", '-'}, {"\u2013", '-'}, {"\u00a0", ' '}, {"\u202f", ' '}, {"\u2019", '\''}, {"\xa0", ' '}});
+      {{"\u2212", '-'}, {"\u2013", '-'}, {"\u00a0", '\''}, {"\u202f", '\''}, {"\u2019", '\''}, {"\xa0", '\''}});
   while (cell.starts_with('[')) cell.remove_prefix(1);
   while (cell.ends_with(']')) cell.remove_suffix(1);
   std::string text;
@@ -46,7 +67,8 @@ std::string in_ascii(std::string_view cell) {
     text += found != replacements.end() ? found->second : cell[0];
     cell.remove_prefix(found != replacements.end() ? found->first.size() : 1);
   }
-  return std::string(trimmed(text));
+  text.erase(text.find_last_not_of(" '") + 1);
+  return text.erase(0, text.find_first_not_of(" '"));
 }
 
 /// Removes the separators of the whole part, if they stand every three digits.
@@ -77,6 +99,8 @@ bool is_timestamp(std::string_view cell) {
   return cell.size() >= 8 && std::ranges::count(cell.substr(1, 5), '.') == 2;  // 31.12.2024
 }
 
+bool starts_with_wide_digit(std::string_view cell) { return cell >= "\uff10" && cell < "\uff1a"; }
+
 bool has_word(std::string_view cell) {
   const auto is_letter = [](char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; };
   return std::ranges::adjacent_find(cell, [&](char a, char b) { return is_letter(a) && is_letter(b); }) != cell.end();
@@ -85,7 +109,8 @@ bool has_word(std::string_view cell) {
 }  // namespace
 
 std::optional<double> parse_number(std::string_view cell, decimal_mark mark) {
-  if (mark != decimal_mark::comma || cell.find_first_of(".,") == none) {
+  if (const auto value = parse_short(cell, mark == decimal_mark::comma ? ',' : '.')) return value;
+  if (mark != decimal_mark::comma) {
     if (const auto value = parse_plain(cell)) return value;
   }
   if (is_missing(cell)) return NAN;
@@ -124,6 +149,7 @@ cell_kind kind_of(std::string_view cell) {
   if (parse_complex(cell, decimal_mark::point)) return cell_kind::number;
   if (cell.find(',') != none && parse_complex(cell, decimal_mark::comma)) return cell_kind::number;
   if (is_timestamp(cell)) return cell_kind::timestamp;
+  if (starts_with_error_value(cell) || starts_with_wide_digit(cell)) return cell_kind::garbled;
   const std::size_t digit = cell.find_first_not_of("+-.");
   return digit != none && is_digit(cell[digit]) && !has_word(cell) ? cell_kind::garbled : cell_kind::text;
 }

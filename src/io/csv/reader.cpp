@@ -85,8 +85,7 @@ class table_source final : public buffered_source {
 
   [[noreturn]] void fail_width() const {
     fail(" has " + counted(row_.cells.size(), "cell") + ", but the table has " +
-         counted(layout_.columns.size(), "column") + ": " +
-         excerpt(row_.text.substr(0, row_.text.find_first_of("\r\n"))));
+         counted(layout_.columns.size(), "column") + ": " + excerpt(row_.first_line()));
   }
 
   std::unique_ptr<input> text_;
@@ -103,6 +102,7 @@ struct table_start {
   std::string_view text;
   bool complete = false;
   preview table;
+  bool is_binary = false;
 };
 
 /// Looks at enough rows to tell the layout. A slow pipe gets a moment to send more once it has sent numbers.
@@ -111,12 +111,13 @@ table_start look_ahead(input& text, bool one_column) {
   for (std::size_t wanted = 64 << 10;;) {
     const auto deadline = text.size() ? source::time_point::max() : std::chrono::steady_clock::now() + 500ms;
     const std::string_view start = text.peek(wanted, deadline);
-    if (start.find('\0') != std::string_view::npos) text.from().fail("holds binary data, not text");
+    if (start.find('\0') != std::string_view::npos) return {.is_binary = true};
     const bool complete = text.exhausted() && start.size() < wanted;
     table_start seen{start, complete, preview_of(start, complete, one_column)};
     const bool paused = start.size() < wanted;
-    if (complete || seen.table.rows_with_numbers >= (paused ? 1 : enough_rows) ||
-        seen.table.rows.size() == max_preview_rows || wanted >= max_line_bytes) {
+    const bool past_any_title = seen.table.rows.size() >= (wanted < (1 << 20) ? max_preview_rows : enough_rows);
+    if (complete || seen.table.rows_with_numbers >= (paused ? 1 : enough_rows) || past_any_title ||
+        wanted >= max_line_bytes) {
       return seen;
     }
     if (paused) {
@@ -129,11 +130,14 @@ table_start look_ahead(input& text, bool one_column) {
 
 }  // namespace
 
-samples open_csv(std::unique_ptr<input> bytes, const std::string& column, const read_options& options) {
+samples open_csv(std::unique_ptr<input> bytes, const std::string& column, const read_options& options,
+                 bool named_as_text) {
   origin& from = bytes->from();
   bytes = as_utf8(std::move(bytes));
   const table_start start = look_ahead(*bytes, options.channels == 1 && column.empty());
   const preview& table = start.table;
+  if (!named_as_text && (start.is_binary || table.rows_with_numbers == 0)) from.refuse(type_is_missing);
+  if (start.is_binary) from.fail("holds binary data, not text");
   if (table.rows_with_numbers == 0) {
     const auto filled = std::ranges::count_if(table.rows, [](const row& each) { return !each.cells.empty(); });
     if (filled == 0 && !start.complete) from.fail("has no row in its first 16 MiB, the limit of a line");

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "io/bytes/layers.hpp"
+#include "io/bytes/loops.hpp"
 
 namespace sluice::io::detail {
 namespace {
@@ -17,23 +18,6 @@ struct axis {
   std::uint64_t c_step;
 };
 
-template <std::size_t Bytes>
-void copy_strided(const std::byte* from, std::size_t from_step, std::byte* to, std::size_t to_step, std::size_t count,
-                  std::size_t bytes) {
-  for (std::size_t i = 0; i < count; ++i)
-    std::memcpy(to + i * to_step, from + i * from_step, Bytes > 0 ? Bytes : bytes);
-}
-
-auto strided_copier(std::size_t item_bytes) {
-  switch (item_bytes) {
-    case 1: return copy_strided<1>;
-    case 2: return copy_strided<2>;
-    case 4: return copy_strided<4>;
-    case 8: return copy_strided<8>;
-    default: return copy_strided<0>;
-  }
-}
-
 /// Cuts a range of the C order into boxes, each a range on one axis and everything on the later ones, and gathers
 /// each box in one pass through the file.
 class transposed_source final : public positioned_source {
@@ -41,7 +25,7 @@ class transposed_source final : public positioned_source {
   transposed_source(std::unique_ptr<source> items, const std::vector<std::uint64_t>& shape, std::size_t item_bytes)
       : positioned_source(*items->size() / item_bytes, item_bytes), items_(std::move(items)) {
     std::uint64_t file_step = 1;
-    std::uint64_t c_step = total();
+    std::uint64_t c_step = *size() / item_bytes;
     for (const std::uint64_t length : shape) {
       c_step /= length;
       axes_.push_back({length, file_step, c_step});
@@ -53,8 +37,8 @@ class transposed_source final : public positioned_source {
   static constexpr std::size_t window_bytes = 128 << 10;
   /// Reading over a gap of this size costs about as much as another system call.
   static constexpr std::size_t cheap_gap_bytes = 4 << 10;
-
-  [[nodiscard]] std::uint64_t total() const { return *size() / item_bytes(); }
+  static constexpr std::uint64_t tile_rows = 2048;
+  static constexpr std::uint64_t tile_columns = 32;
 
   void read_items(std::uint64_t first, std::span<std::byte> into) override {
     std::vector<std::byte> window(std::max(std::min(window_bytes, *size()), item_bytes()));
@@ -63,20 +47,43 @@ class transposed_source final : public positioned_source {
       const std::uint64_t count = std::min(left / along->c_step, along->length - first / along->c_step % along->length);
       std::uint64_t corner = 0;
       for (const axis& a : axes_) corner += first / a.c_step % a.length * a.file_step;
-      gather(corner, {count, along->file_step, along->c_step}, {along + 1, axes_.end()}, window, into.data());
+      const axis run{count, along->file_step, along->c_step};
+      if (axes_.end() - along == 2 && count >= tile_columns && item_bytes() <= 16 &&
+          axes_.back().length > tile_columns) {
+        gather_in_tiles(corner, run, axes_.back(), window, into.data());
+      } else {
+        gather(corner, run, {along + 1, axes_.end()}, window, into.data());
+      }
       first += count * along->c_step;
       left -= count * along->c_step;
       into = into.last(left * item_bytes());
     }
   }
 
+  /// Writing down one column of a wide matrix would miss the cache at every item.
+  void gather_in_tiles(std::uint64_t corner, axis rows, axis columns, std::span<std::byte> window, std::byte* to) {
+    const std::size_t item = item_bytes();
+    std::vector<std::byte> tile(std::min(rows.length, tile_rows) * tile_columns * item);
+    for (std::uint64_t row = 0; row < rows.length; row += tile_rows) {
+      for (std::uint64_t column = 0; column < columns.length; column += tile_columns) {
+        const axis across{std::min(tile_columns, columns.length - column), columns.file_step, 1};
+        const axis down{std::min(tile_rows, rows.length - row), rows.file_step, across.length};
+        gather(corner + row * rows.file_step + column * columns.file_step, down, {&across, 1}, window, tile.data());
+        copy_strided(tile.data(), across.length * item, to + (row * rows.c_step + column) * item, rows.c_step * item,
+                     down.length, across.length * item);
+      }
+    }
+  }
+
   void gather(std::uint64_t file_at, axis run, std::span<const axis> outer, std::span<std::byte> window,
               std::byte* to) {
     const std::size_t item = item_bytes();
-    const auto copy = strided_copier(item);
+
     const std::uint64_t run_items = (run.length - 1) * run.file_step + 1;
     const bool sparse_run = run.length > 1 && (run.file_step - 1) * item > cheap_gap_bytes;
     const bool close_runs = !outer.empty() && (outer[0].file_step - run_items) * item <= cheap_gap_bytes;
+    std::uint64_t box_end = file_at + run_items;
+    for (const axis& a : outer) box_end += (a.length - 1) * a.file_step;
     std::vector<std::uint64_t> index(outer.size());
     std::uint64_t window_start = 0;
     std::uint64_t window_end = 0;
@@ -84,14 +91,14 @@ class transposed_source final : public positioned_source {
       for (std::uint64_t done = 0; done < run.length;) {
         const std::uint64_t at = file_at + done * run.file_step;
         if (at >= window_end) {
-          const std::uint64_t useful = sparse_run ? 1 : (close_runs ? total() : file_at + run_items) - at;
+          const std::uint64_t useful = sparse_run ? 1 : (close_runs ? box_end : file_at + run_items) - at;
           window_start = at;
           window_end = at + std::min(useful, window.size() / item);
           items_->read_at(at * item, window.first((window_end - at) * item));
         }
         const std::uint64_t count = std::min(run.length - done, (window_end - at - 1) / run.file_step + 1);
-        copy(&window[(at - window_start) * item], run.file_step * item, to + done * run.c_step * item,
-             run.c_step * item, count, item);
+        copy_strided(&window[(at - window_start) * item], run.file_step * item, to + done * run.c_step * item,
+                     run.c_step * item, count, item);
         done += count;
       }
       more = false;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "io/bytes/loops.hpp"
 #include "io/convert.hpp"
 #include "io/formats.hpp"
 #include "io/npy/fortran_order.hpp"
@@ -30,7 +31,7 @@ encoding field_of_record(const npy_field& field, std::size_t record_bytes) {
   return {
       record_bytes, field.bytes,
       [record_bytes, offset = field.offset, bytes = field.bytes](const std::byte* from, std::byte* to, std::size_t n) {
-        for (std::size_t i = 0; i < n; ++i) std::memcpy(to + i * bytes, from + i * record_bytes + offset, bytes);
+        copy_strided(from + offset, record_bytes, to, bytes, n, bytes);
       }};
 }
 

@@ -1,9 +1,11 @@
 // WAV files whose samples have a fixed size are read here, in parallel or from a live pipe. libsndfile does neither,
 // and says nothing of a cut-off; it gets the compressed ones.
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
+#include "io/bytes/loops.hpp"
 #include "io/formats.hpp"
 #include "io/text.hpp"
 #include "io/wav/header.hpp"
@@ -31,17 +33,19 @@ encoding companded(std::int16_t (*expand)(std::uint8_t)) {
   std::array<std::int16_t, 256> table{};
   for (std::size_t code = 0; code < table.size(); ++code) table[code] = expand(code);
   return {1, 2, [table](const std::byte* from, std::byte* to, std::size_t count) {
+#pragma GCC unroll 8
             for (std::size_t i = 0; i < count; ++i) std::memcpy(to + 2 * i, &table[std::to_integer<int>(from[i])], 2);
           }};
 }
 
 template <std::endian Order>
-void left_justify_24_bits(const std::byte* from, std::byte* to, std::size_t count) {
+void left_justify_24_bits(const std::byte* __restrict from, std::byte* __restrict to, std::size_t count) {
   constexpr int low = Order == std::endian::little ? 0 : 2;
-  for (std::size_t i = 0; i < count; ++i, from += 3) {
-    const auto byte = [&](int at) { return std::to_integer<std::uint32_t>(from[at]); };
-    const std::uint32_t value = byte(low) << 8 | byte(1) << 16 | byte(2 - low) << 24;
-    std::memcpy(to + 4 * i, &value, 4);
+  for (std::size_t i = 0; i < count; ++i) {
+    to[4 * i] = std::byte{0};
+    to[4 * i + 1] = from[3 * i + low];
+    to[4 * i + 2] = from[3 * i + 1];
+    to[4 * i + 3] = from[3 * i + 2 - low];
   }
 }
 
@@ -59,10 +63,10 @@ std::optional<std::pair<sample_type, encoding>> fixed_encoding(const wav_header&
     case 1: return plain(u8);
     case 2: return plain(i16);
     case 3:
-      return std::pair(i32,
-                       encoding{3, 4,
-                                header.byte_order == std::endian::big ? left_justify_24_bits<std::endian::big>
-                                                                      : left_justify_24_bits<std::endian::little>});
+      return std::pair(i32, encoding{3, 4,
+                                     header.byte_order == std::endian::big
+                                         ? vectorised<left_justify_24_bits<std::endian::big>>()
+                                         : vectorised<left_justify_24_bits<std::endian::little>>()});
     case 4: return plain(i32);
     case 8: return plain(i64);
     default: return std::nullopt;
@@ -76,13 +80,16 @@ std::uint64_t bytes_after_data(const wav_header& header) {
 }
 
 /// True if the size is one of those that programs write when they cannot know it.
-bool size_is_open(const wav_header& header, std::optional<std::uint64_t> available) {
+bool size_is_open(const wav_header& header, input& data) {
   const std::uint64_t claimed = header.data_bytes;
   const std::uint64_t after = bytes_after_data(header);
-  if (available == claimed + after) return false;
+  const bool chunks_follow = after > 1 && after < 0x7fff0000;
+  if (claimed == 0) {
+    return !chunks_follow || !std::ranges::all_of(data.peek(4), [](char c) { return c >= ' ' && c <= 'z'; });
+  }
+  if (chunks_follow || data.size() == claimed + after) return false;
   const auto just_below = [&](std::uint64_t round) { return claimed <= round && round - claimed <= 0x11000; };
-  return (claimed == 0 && (after == 0 || after >= 0x7fff0000)) || just_below(0x80000000) || just_below(0xffffffff) ||
-         claimed >= 0x7fffffffffff0000;
+  return just_below(0x80000000) || just_below(0xffffffff) || claimed >= 0x7fffffffffff0000;
 }
 
 void report_mismatch(origin& from, const wav_header& header, std::uint64_t available) {
@@ -95,33 +102,40 @@ void report_mismatch(origin& from, const wav_header& header, std::uint64_t avail
   }
 }
 
+/// Ends `data` where the samples end, and reports a length that the header does not account for.
+void limit_to_samples(input& data, wav_header header) {
+  origin& from = data.from();
+  const auto available = data.size();
+  if (size_is_open(header, data)) {
+    if (available > 0) from.notice("its header gives no usable length, so it is read to its end");
+    return;
+  }
+  // Some programs write plain RIFF past 4 GiB and let the sizes wrap.
+  const std::uint64_t wrapped = available > header.data_bytes ? (*available - header.data_bytes) >> 32 << 32 : 0;
+  if (wrapped > 0 && header.file_bytes >> 32 == 0) {
+    header.data_bytes += wrapped;
+    header.file_bytes += wrapped;
+    from.notice("is longer than a RIFF header can say, and is read past the length there");
+  }
+  data.limit(header.data_bytes, [&from, header](std::uint64_t found) { report_mismatch(from, header, found); });
+}
+
 }  // namespace
 
 samples open_wav(std::unique_ptr<input> bytes) {
   origin& from = bytes->from();
-  wav_header header = peek_wav_header(*bytes);
+  const wav_header header = peek_wav_header(*bytes);
   const auto fixed = fixed_encoding(header);
   if (!fixed) {
     bytes = input::make_random_access(std::move(bytes));
-    const std::uint64_t available = *bytes->size() - header.data_offset;
-    if (header.data_bytes == 0 || !size_is_open(header, available)) report_mismatch(from, header, available);
+    if (header.data_bytes == 0 || !size_is_open(header, *bytes)) {
+      report_mismatch(from, header, *bytes->size() - header.data_offset);
+    }
     return open_codec(std::move(bytes));
   }
 
   bytes->skip(header.data_offset);
-  const auto available = bytes->size();
-  if (size_is_open(header, available)) {
-    if (available > 0) from.notice("its header gives no usable length, so it is read to its end");
-  } else {
-    // Some programs write plain RIFF past 4 GiB and let the sizes wrap.
-    if (available > header.data_bytes && header.file_bytes >> 32 == 0 && (*available - header.data_bytes) >> 32 != 0) {
-      const std::uint64_t wrapped = (*available - header.data_bytes) >> 32 << 32;
-      header.data_bytes += wrapped;
-      header.file_bytes += wrapped;
-      from.notice("is longer than a RIFF header can say, and is read past the length there");
-    }
-    bytes->limit(header.data_bytes, [&from, header](std::uint64_t found) { report_mismatch(from, header, found); });
-  }
+  limit_to_samples(*bytes, header);
   stream_format format{.type = fixed->first, .channels = header.channels, .scaled = !is_floating(fixed->first)};
   if (header.rate_hz > 0) format.rate_hz = header.rate_hz;
   return open_frames(std::move(bytes), format, fixed->second);
