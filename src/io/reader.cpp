@@ -47,7 +47,9 @@ void pair_channels(const origin& from, stream_format& format) {
   if (last % 2 != 0 || last == 0) from.refuse("--iq needs pairs of channels, but it has " + counted(last, "channel"));
   format.type = paired;
   format.channels = std::max<std::size_t>(format.channels / 2, 1);
-  if (format.shape && (format.shape->back() /= 2) == 1) format.shape->pop_back();
+  if (!format.shape) return;
+  format.shape->back() /= 2;
+  if (format.shape->back() == 1) format.shape->pop_back();
 }
 
 class file_reader final : public reader {

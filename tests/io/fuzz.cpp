@@ -7,6 +7,10 @@
 #include "io/formats.hpp"
 #include "io/sigmf.hpp"
 
+#ifndef FUZZ_PARSER
+#define FUZZ_PARSER npy
+#endif
+
 namespace {
 
 using namespace sluice::io;
@@ -69,7 +73,8 @@ void drain(const samples& opened) {
   std::vector<std::byte> piece(4099);
   std::uint64_t total = 0;
   while (const auto count = opened.bytes->read(piece, sluice::source::time_point::max(), {})) {
-    if ((total += *count) > 1 << 20) return;
+    total += *count;
+    if (total > 1 << 20) return;
   }
   std::uint64_t expected = opened.format.shape ? size_of(opened.format.type) : total;
   for (const std::uint64_t length : opened.format.shape.value_or(std::vector<std::uint64_t>())) expected *= length;

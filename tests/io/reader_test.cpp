@@ -133,6 +133,27 @@ TEST_CASE("a raw FIFO opens without a writer, and a late header does not pass as
   CHECK_THROWS_WITH(read_bytes(*samples, 8), saying("holds npy data"));
 }
 
+TEST_CASE("several threads read a wide Fortran array at once") {
+  constexpr std::size_t rows = 300;
+  constexpr std::size_t columns = 70;
+  std::string file = "\x93NUMPY\1\0\x3c\0{'descr': '|u1', 'fortran_order': True, 'shape': (300, 70)}\n"s;
+  std::string expected;
+  for (std::size_t i = 0; i < rows * columns; ++i) {
+    file += static_cast<char>(i % rows + 7 * (i / rows));
+    expected += static_cast<char>(i / columns + 7 * (i % columns));
+  }
+  const test::scratch folder;
+  const auto samples = open_reader(folder.file("x.npy", file));
+  std::string got(expected.size(), 0);
+  std::vector<std::jthread> threads;
+  for (std::size_t at = 0, part = got.size() / 4; at < got.size(); at += part) {
+    threads.emplace_back(
+        [&, at, part] { samples->read_at(at, std::as_writable_bytes(std::span(got)).subspan(at, part)); });
+  }
+  threads.clear();
+  CHECK(got == expected);
+}
+
 TEST_CASE("a file that shrinks under its reader is an error") {
   const test::scratch folder;
   const std::string path = folder.file("x.u8", std::string(1 << 20, 'x'));

@@ -165,6 +165,7 @@ void select_column(const origin& from, std::vector<column>& columns, const std::
   }
   if (number == 0 || number > columns.size()) {
     std::vector<std::string> names;
+    names.reserve(columns.size());
     for (std::size_t i = 0; i < columns.size(); ++i) {
       names.push_back(columns[i].name.empty() ? std::to_string(i + 1) : columns[i].name);
     }

@@ -48,7 +48,7 @@ std::optional<double> parse_plain(std::string_view text) {
   if (status == std::errc{}) return value;
   // Out of range: zero or infinity, as in C and Python.
   long double wide = 0;
-  if (std::from_chars(text.data(), end, wide).ec != std::errc{}) return std::nullopt;
+  if (std::from_chars(text.data(), text.data() + text.size(), wide).ec != std::errc{}) return std::nullopt;
   return static_cast<double>(wide);
 }
 

@@ -53,7 +53,8 @@ sample_type type_that_holds(int format) {
 
 class codec_source final : public buffered_source {
  public:
-  explicit codec_source(std::unique_ptr<input> bytes) : from_(bytes->from()), file_{std::move(bytes)} {
+  explicit codec_source(std::unique_ptr<input> bytes) : from_(bytes->from()) {
+    file_.bytes = std::move(bytes);
     SF_VIRTUAL_IO calls{virtual_file::length, virtual_file::seek, virtual_file::read, nullptr, virtual_file::tell};
     SF_INFO info{};
     sound_.reset(sf_open_virtual(&calls, SFM_READ, &info, &file_));
