@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+/// Marks a function or lambda that runs on both the CPU and the GPU.
+#ifdef __CUDACC__
+#define SLUICE_FN __host__ __device__
+#else
+#define SLUICE_FN
+#endif
+
+struct CUstream_st;
+
+namespace sluice {
+
+/// The same type as `cudaStream_t`, without the CUDA headers.
+using cuda_stream = CUstream_st*;
+
+/// A stretch of a signal: the 64-bit position of its first item, and its number of items.
+struct extent {
+  std::uint64_t position = 0;
+  std::uint64_t count = 0;
+};
+
+/// An extent for a kernel to read. It stays true when a graph is replayed and when only the device knows the count.
+struct extent_ref {
+  extent known;                  ///< What the host knows. The count is an upper bound if `live` is set.
+  const extent* live = nullptr;  ///< In device memory.
+
+  [[nodiscard]] SLUICE_FN extent get() const { return live != nullptr ? *live : known; }
+};
+
+namespace detail {
+
+/// The arguments of one launch.
+struct call {
+  std::vector<void*> buffers;  ///< Operands, then outputs. A signal's history lies before its pointer.
+  extent_ref in;
+  extent_ref out;
+  extent* records = nullptr;  ///< Where a stage of varying rate writes what it produced.
+  void* state = nullptr;
+  void* scratch = nullptr;
+  std::size_t scratch_bytes = 0;
+  void* resource = nullptr;
+  cuda_stream stream = nullptr;
+  std::uint64_t origin = 0;  ///< The chunk's position in the pipeline's input, for errors.
+  unsigned phase = 0;
+  bool last = false;
+  bool spread = false;  ///< Other cores are idle, so a CPU entry should use them.
+};
+
+using entry = std::function<void(const call&)>;
+
+/// Calls `body(begin, end)` on pieces of [0, count), of about `grain` or more, on oneTBB's threads.
+void parallel_for(std::size_t count, std::size_t grain, const std::function<void(std::size_t, std::size_t)>& body);
+
+}  // namespace detail
+}  // namespace sluice

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sluice {
+
+enum class device_kind : std::uint8_t { automatic, cpu, simulated, cuda };
+
+namespace detail {
+
+class backend;
+
+struct target {
+  device_kind kind = device_kind::automatic;
+  int index = 0;
+  std::shared_ptr<backend> simulation;
+
+  bool operator==(const target&) const = default;
+};
+
+}  // namespace detail
+
+/// Names where a pipeline runs. Making one calls no CUDA function.
+class device {
+ public:
+  /// The first GPU if there is one and every stage was compiled for it, otherwise the CPU.
+  device() = default;
+  static device cpu();
+  /// That GPU, or an error: it never falls back.
+  static device cuda(int index = 0);
+  /// A fresh simulated GPU. `simulator` makes one that can be set up and inspected.
+  static device simulated();
+  /// Several GPUs, or several simulated ones, that share the input between them.
+  static device several(const std::vector<device>& members);
+  /// Reads `auto`, `cpu`, `simulated`, `cuda`, `cuda:1` or `cuda:0,1`.
+  static device parse(std::string_view text);
+
+  [[nodiscard]] device_kind kind() const noexcept {
+    return targets_.empty() ? device_kind::automatic : targets_.front().kind;
+  }
+  /// The spelling that `parse` reads.
+  [[nodiscard]] std::string name() const;
+
+  bool operator==(const device&) const = default;
+
+ private:
+  friend class simulator;
+  friend const std::vector<detail::target>& targets_of(const device& where) { return where.targets_; }
+  explicit device(detail::target only) : targets_{std::move(only)} {}
+
+  std::vector<detail::target> targets_;
+};
+
+struct gpu_info {
+  int index = 0;
+  std::string model;
+  int compute_capability = 0;  ///< 90 for 9.0.
+  int copy_engines = 0;
+  std::size_t memory_bytes = 0;
+  std::string problem;  ///< Why this build cannot run on it, and what to do. Empty if it can.
+};
+
+struct gpu_list {
+  std::vector<gpu_info> gpus;
+  std::string problem;  ///< Why there is none, and what to do.
+};
+
+/// Asks the driver for the machine's GPUs.
+gpu_list list_gpus();
+
+/// Pinned copy rates in bytes a second, one direction at a time.
+struct link_speed {
+  double up = 0;
+  double down = 0;
+};
+
+/// Measures a GPU's link, in some tens of milliseconds. The CPU has none, and gives zeros.
+link_speed measure_link(const device& where);
+
+/// The cores that this process may use, by its affinity mask and its container's quota.
+unsigned usable_cores();
+
+}  // namespace sluice

@@ -1,0 +1,95 @@
+// What sluice needs of the host's processor: its clock, its cores, pages and a fast copy.
+#include "device/host.hpp"
+
+#include <oneapi/tbb/blocked_range.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <sched.h>
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
+#include <algorithm>
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <thread>
+
+#include "device/backend.hpp"
+
+namespace sluice {
+namespace {
+
+/// The cores that a cgroup quota allows, or 0 for no quota.
+unsigned quota_cores() {
+  double quota = 0;
+  double period = 0;
+  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? std::max(1U, static_cast<unsigned>(quota / period)) : 0;
+}
+
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+#define SLUICE_STREAMING_STORES
+constexpr std::size_t line_bytes = 64;
+
+__attribute__((target("avx2"))) void stream_lines(std::byte* to, const std::byte* from, std::size_t bytes) noexcept {
+  for (std::size_t at = 0; at < bytes; at += sizeof(__m256i)) {
+    _mm256_stream_si256(reinterpret_cast<__m256i*>(to + at),
+                        _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from + at)));
+  }
+  _mm_sfence();
+}
+#endif
+
+}  // namespace
+
+unsigned usable_cores() {
+  cpu_set_t mask;
+  const unsigned allowed =
+      sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : std::thread::hardware_concurrency();
+  const unsigned quota = quota_cores();
+  return std::max(1U, quota != 0 ? std::min(allowed, quota) : allowed);
+}
+
+namespace detail {
+
+double host_seconds() noexcept {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+std::byte* allocate_pages(std::size_t bytes) {
+  void* address = nullptr;
+  if (posix_memalign(&address, 4096, bytes) != 0) {
+    throw error("cannot allocate " + std::to_string(bytes) + " bytes of host memory");
+  }
+  return static_cast<std::byte*>(address);
+}
+
+void stream_copy(std::byte* to, const std::byte* from, std::size_t bytes) noexcept {
+#ifdef SLUICE_STREAMING_STORES
+  if (bytes >= 4096 && __builtin_cpu_supports("avx2")) {
+    const std::size_t head = -reinterpret_cast<std::uintptr_t>(to) % line_bytes;
+    const std::size_t body = (bytes - head) / line_bytes * line_bytes;
+    std::memcpy(to, from, head);
+    stream_lines(to + head, from + head, body);
+    std::memcpy(to + head + body, from + head + body, bytes - head - body);
+    return;
+  }
+#endif
+  if (bytes != 0) std::memcpy(to, from, bytes);
+}
+
+void parallel_for(std::size_t count, std::size_t grain, const std::function<void(std::size_t, std::size_t)>& body) {
+#ifdef __SANITIZE_THREAD__
+  grain = count;  // The packaged oneTBB is not instrumented, so the sanitizer cannot see its scheduler's ordering.
+#endif
+  if (count <= grain) return body(0, count);
+  tbb::parallel_for(tbb::blocked_range<std::size_t>(0, count, grain),
+                    [&](const tbb::blocked_range<std::size_t>& piece) { body(piece.begin(), piece.end()); });
+}
+
+}  // namespace detail
+}  // namespace sluice

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+
+namespace sluice::detail {
+
+/// Page-aligned ordinary memory, released with `std::free`.
+std::byte* allocate_pages(std::size_t bytes);
+
+/// Copies to memory that this core will not read soon. Large copies bypass the cache.
+void stream_copy(std::byte* to, const std::byte* from, std::size_t bytes) noexcept;
+
+/// Tells the core that this thread is spinning.
+inline void relax() noexcept {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+
+#include "sluice/device/call.hpp"
+
+namespace sluice::detail {
+
+/// A copy whose place or length depends on a count of items that may be known on the device alone.
+struct counted_move {
+  std::byte* to = nullptr;
+  const std::byte* from = nullptr;
+  extent_ref items;
+  std::size_t fixed_bytes = 0;
+  std::size_t bytes_per_item = 0;  ///< The length is `fixed_bytes` and this much for each item.
+  std::size_t skip_per_item = 0;   ///< `from` moves on by this much for each item.
+  extent* echo = nullptr;          ///< Gets the extent, if set.
+};
+
+void move_on_cpu(const counted_move& move);
+/// It is a kernel, so it does not queue behind uploads on a copy engine.
+void move_on_gpu(const counted_move& move, cuda_stream stream);
+
+}  // namespace sluice::detail
