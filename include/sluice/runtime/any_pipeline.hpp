@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "sluice/plan/schedule.hpp"
+#include "sluice/plan/stage.hpp"
+#include "sluice/runtime/arguments.hpp"
+#include "sluice/runtime/report.hpp"
+
+namespace sluice {
+namespace detail {
+
+class definition;
+
+std::vector<wire> instantiate(const definition& body, const std::vector<wire>& inputs);
+void set_parameter(definition& of, const constant& which, std::span<const std::byte> value);
+explanation explain_service(definition& of, const schedule& how);
+
+}  // namespace detail
+
+/// What one range of a split run hands to `merge`.
+struct partial {
+  sluice::report report;
+  std::vector<std::byte> bytes;  ///< Its records and partial summaries. Only the same program can read them.
+};
+
+/// A pipeline whose types are known only at run time. Every `pipeline<>` is one.
+///
+/// Copies share one definition, and the memory that it keeps for its next run. Any number of threads may run it at
+/// once. A run throws `usage_error` before any data moves, `run_error` if it fails later, and `cancelled`.
+class any_pipeline {
+ public:
+  [[nodiscard]] std::vector<port> inputs() const;
+  [[nodiscard]] std::vector<port> outputs() const;
+  /// How many items an output of fixed rate, or a summary, has for an input of this length.
+  [[nodiscard]] std::uint64_t output_items(std::size_t output, std::uint64_t input_items) const;
+
+  /// Runs over the whole of the inputs, and returns when the outputs are complete.
+  report run(std::span<const any_input> inputs, std::span<const any_output> outputs, const schedule& how = {}) const;
+
+  /// Queues a run over pinned or device arrays after the work in `stream`, and makes that stream's later work wait
+  /// for it. The arrays must last until then.
+  void enqueue(cuda_stream stream, std::span<const any_input> inputs, std::span<const any_output> outputs,
+               const schedule& how = {}) const;
+
+  /// What `run` would do with these arguments. It reads and allocates nothing.
+  [[nodiscard]] explanation explain(std::span<const any_input> inputs, std::span<const any_output> outputs,
+                                    const schedule& how = {}) const;
+  /// What `start` would do.
+  [[nodiscard]] explanation explain_start(const schedule& how = {}) const;
+  /// What `serve` would do.
+  [[nodiscard]] explanation explain_serve(const schedule& how = {}) const;
+
+  /// Divides an input into ranges for separate processes, on frame boundaries. Some may be empty.
+  /// Throws `usage_error`, naming the stage, if the pipeline is sequential.
+  [[nodiscard]] std::vector<extent> split(std::uint64_t input_items, unsigned ranges) const;
+  /// Runs one range of the whole inputs, after warming up on what precedes it. Outputs of fixed rate go to their
+  /// place in the whole output, or in order to a sink without random access. The other outputs wait for `merge`.
+  [[nodiscard]] partial run_range(extent range, std::span<const any_input> inputs, std::span<const any_output> outputs,
+                                  const schedule& how = {}) const;
+  /// Writes the records and summaries, given the bytes of each range's `partial` in the ranges' order.
+  report merge(std::span<const std::vector<std::byte>> partials, std::span<const any_output> outputs,
+               const schedule& how = {}) const;
+
+  /// Frees the memory, streams and threads that are kept for the next run.
+  void release() const;
+
+ protected:
+  any_pipeline(const std::vector<detail::wire>& inputs, const std::vector<detail::wire>& outputs);
+
+ private:
+  friend const std::shared_ptr<detail::definition>& definition_of(const any_pipeline& of) { return of.definition_; }
+
+  std::shared_ptr<detail::definition> definition_;
+};
+
+}  // namespace sluice

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <optional>
+#include <type_traits>
+#include <vector>
+
+#include "sluice/device/memory.hpp"
+#include "sluice/runtime/endpoint.hpp"
+
+namespace sluice {
+namespace detail {
+
+template <class Array>
+concept host_array = requires(Array& array) {
+  std::data(array);
+  std::size(array);
+  std::begin(array);
+};
+
+template <class Array>
+using element_of = std::remove_pointer_t<decltype(std::data(std::declval<Array&>()))>;
+
+template <class T>
+inline constexpr bool is_vector = false;
+template <class T, class Allocator>
+inline constexpr bool is_vector<std::vector<T, Allocator>> = true;
+
+/// An array, or else an endpoint.
+template <class Byte, class Endpoint>
+struct argument {
+  Byte* data = nullptr;
+  std::size_t bytes = 0;
+  std::optional<device_kind> lies_on;  ///< Set for device memory.
+  Endpoint* endpoint = nullptr;
+  void* vector = nullptr;
+  Byte* (*resize)(void* vector, std::size_t bytes) = nullptr;
+};
+
+}  // namespace detail
+
+/// Borrows one input of a run: contiguous host memory, device memory or a source.
+class any_input : public detail::argument<const std::byte, source> {
+ public:
+  any_input(source& from) { endpoint = &from; }
+  template <detail::host_array Array>
+  any_input(const Array& values)
+      : argument{reinterpret_cast<const std::byte*>(std::data(values)),
+                 std::size(values) * sizeof(detail::element_of<const Array>)} {}
+  template <class T>
+  any_input(device_span<T> values)
+      : argument{reinterpret_cast<const std::byte*>(values.data()), values.size() * sizeof(T), values.kind()} {}
+  template <class T>
+  any_input(const device_array<T>& values) : any_input(values.span()) {}
+};
+
+/// Borrows one output of a run: contiguous host memory, device memory or a sink. A `std::vector` is resized to fit.
+class any_output : public detail::argument<std::byte, sink> {
+ public:
+  any_output(sink& to) { endpoint = &to; }
+  template <class Array>
+    requires detail::host_array<std::remove_reference_t<Array>>
+  any_output(Array&& values)
+      : argument{reinterpret_cast<std::byte*>(std::data(values)), std::size(values) * sizeof(*std::data(values))} {
+    using container = std::remove_reference_t<Array>;
+    if constexpr (detail::is_vector<container>) {
+      vector = &values;
+      resize = [](void* erased, std::size_t size_bytes) {
+        auto& grown = *static_cast<container*>(erased);
+        grown.resize((size_bytes + sizeof(*grown.data()) - 1) / sizeof(*grown.data()));
+        return reinterpret_cast<std::byte*>(grown.data());
+      };
+    }
+  }
+  template <class T>
+  any_output(device_span<T> values)
+      : argument{reinterpret_cast<std::byte*>(values.data()), values.size() * sizeof(T), values.kind()} {}
+  template <class T>
+  any_output(device_array<T>& values) : any_output(values.span()) {}
+};
+
+/// What one chunk gave for one output, without its type.
+struct any_chunk {
+  const std::byte* data = nullptr;
+  std::size_t bytes = 0;
+  /// Of its first item, in the output. A summary has the number of input items that it covers.
+  std::uint64_t position = 0;
+};
+
+}  // namespace sluice

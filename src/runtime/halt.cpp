@@ -1,0 +1,30 @@
+#include "runtime/halt.hpp"
+
+namespace sluice::detail {
+
+std::string reason_of(const std::exception_ptr& cause) {
+  try {
+    std::rethrow_exception(cause);
+  } catch (const std::exception& thrown) {
+    return thrown.what();
+  } catch (...) {
+    return "it threw something that is not a std::exception";
+  }
+}
+
+void halt::fail(failure what) {
+  {
+    const std::lock_guard lock(mutex_);
+    if (first_ || requested()) return;
+    first_ = std::move(what);
+  }
+  source_.request_stop();
+}
+
+void halt::raise(std::uint64_t delivered) const {
+  const std::lock_guard lock(mutex_);
+  if (!first_) throw cancelled();
+  throw run_error(reason_of(first_->cause), first_->where, first_->position, delivered, first_->cause);
+}
+
+}  // namespace sluice::detail

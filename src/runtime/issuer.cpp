@@ -1,0 +1,263 @@
+// Walks a plan's steps for one job, and queues them on the device.
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/engine.hpp"
+#include "runtime/halt.hpp"
+#include "runtime/meter.hpp"
+
+namespace sluice::detail {
+
+class issuer {
+ public:
+  issuer(engine& on, slot& next, const patience& how)
+      : engine_(on), plan_(on.plan_), device_(on.device()), slot_(next), job_(next.work), how_(how) {}
+
+  void run() {
+    count_items();
+    if (plan_.lane_bytes != 0) lend_lane();
+    stage_descriptors();
+    for (const step& each : plan_.steps) take(each, slot_.streams, plan_.asked.timed);
+    slot_.issuing.store(none, std::memory_order_relaxed);
+  }
+
+ private:
+  struct located {
+    std::byte* data;
+    std::size_t bytes;
+  };
+
+  void count_items() {
+    const std::vector<signal_clock>& clocks = plan_.source->clocks;
+    slot_.tallies[0] = {job_.position, std::clamp(job_.owned_from, job_.position, job_.end()), job_.end()};
+    for (std::size_t index = 1; index < clocks.size(); ++index) {
+      const signal_clock& clock = clocks[index];
+      const tally& parent = slot_.tallies[clock.parent];
+      tally& own = slot_.tallies[index];
+      switch (clock.yield) {
+        case yield::fixed:
+          own = {clock.rate.count(parent.first), clock.rate.count(parent.owned), clock.rate.count(parent.end)};
+          break;
+        case yield::records: own = {0, 0, (parent.end - parent.owned) * clock.records_per_item + 1}; break;
+        case yield::summary: own = {0, 0, job_.summarize ? 1U : 0U}; break;
+      }
+    }
+  }
+
+  void lend_lane() {
+    std::byte* const base = engine_.lane_base(slot_);
+    for (std::size_t index = 0; index < plan_.buffers.size(); ++index) {
+      if (plan_.buffers[index].home == home::lane) slot_.addresses[index] = base + plan_.buffers[index].offset;
+    }
+  }
+
+  void write_pinned(int buffer, std::size_t offset, const void* from, std::size_t bytes) {
+    if (bytes == 0) return;
+    device_.host_access({slot_.addresses[buffer] + offset, bytes, true}, "the host");
+    std::memcpy(slot_.addresses[buffer] + offset, from, bytes);
+  }
+
+  /// Writes what kernels read about the job, in place of arguments that a graph would freeze.
+  void stage_descriptors() {
+    for (std::size_t clock = 0; plan_.extents != none && clock < slot_.tallies.size(); ++clock) {
+      const extent items = slot_.tallies[clock].of(stretch::all);
+      write_pinned(plan_.extents, clock * sizeof items, &items, sizeof items);
+    }
+    stale_ = !plan_.parameters.empty() && slot_.parameters != job_.parameters;
+    if (!stale_) return;
+    engine_.await(slot_, how_);  // A run that was only enqueued may still be reading the old values.
+    for (std::size_t index = 0; index < plan_.parameters.size(); ++index) {
+      const std::vector<std::byte>& value = (*job_.parameters)[index];
+      write_pinned(plan_.parameters[index].buffer, 0, value.data(), value.size());
+    }
+    slot_.parameters = job_.parameters;
+  }
+
+  [[nodiscard]] located locate(const region& part) const {
+    if (!part) return {nullptr, 0};
+    std::byte* const start = slot_.addresses[part.buffer] + part.offset;
+    if (part.clock == none) return {start, part.bytes};
+    const tally& items = slot_.tallies[part.clock];
+    const std::uint64_t skipped = part.stretch == stretch::owned ? items.owned - items.first : 0;
+    return {start + skipped * part.bytes, items.of(part.stretch).count * part.bytes};
+  }
+
+  void take(const step& next, std::span<const stream_id> streams, bool timed) {
+    const operation* what = next.operation == none ? nullptr : &plan_.operations[next.operation];
+    stream_id stream = streams[next.branch];
+    slot_.issuing.store(next.operation, std::memory_order_relaxed);
+    blaming([&] { return what != nullptr ? title_of(*what) : "ordering the streams"; }, job_.position,
+            [&] {
+              for (const int event : next.host_waits) {
+                poll_until([&](bool) { return device_.done(slot_.events[event], true); }, how_);
+              }
+              for (const int event : next.waits) device_.wait(stream, slot_.events[event]);
+              if (what != nullptr) perform_in_turn(next, *what, stream, timed);
+              if (next.record != none) device_.record(slot_.events[next.record], stream);
+            });
+  }
+
+  /// The turn orders the issuing threads, so that the previous chunk has recorded the event that this one waits for.
+  void perform_in_turn(const step& next, const operation& what, stream_id stream, bool timed) {
+    lane* const in = what.turn == none ? nullptr : job_.lane;
+    if (in != nullptr) in->turn_taken.wait([&] { return in->turns[what.turn] == job_.sequence; }, how_);
+    if (what.waits_for_previous) device_.wait(stream, job_.lane->memory->events[what.turn]);
+    if (what.state && job_.first) {
+      device_.copy(stream, locate(what.state).data, locate(what.first_state).data, what.state.bytes, direction::within);
+    }
+    if (has_work(what)) timed ? perform_timed(next, what, stream) : perform(next.operation, stream);
+    if (what.waits_for_previous) device_.record(job_.lane->memory->events[what.turn], stream);
+    if (in != nullptr) {
+      in->turns[what.turn] = job_.sequence + 1;
+      in->turn_taken.wake();
+    }
+  }
+
+  [[nodiscard]] bool has_work(const operation& what) const {
+    if (what.code == nullptr) return stale_ || !what.only_if_stale;
+    return slot_.tallies[what.out_clock].of(stretch::all).count != 0 ||
+           (!what.code->state.empty() && slot_.tallies[what.in_clock].of(what.in_stretch).count != 0);
+  }
+
+  void perform_timed(const step& next, const operation& what, stream_id stream) {
+    const auto index = static_cast<std::size_t>(next.operation);
+    const bool on_host = what.what == operation::kind::host || device_.about().kind == device_kind::cpu;
+    spent used{{.part = index, .on_host = on_host, .device = engine_.number()}};
+    for (const region& part : what.regions) used.bytes += part.writes ? 0 : locate(part).bytes;
+    if (on_host) {
+      used.when.row = thread_row();
+      used.when.start = host_seconds();
+      perform(next.operation, stream);
+      used.when.end = host_seconds();
+    } else {
+      used.when.row = slot_.index % plan_.streams * plan_.branches + next.branch;
+      device_.record(slot_.stamps[2 * index], stream);
+      perform(next.operation, stream);
+      device_.record(slot_.stamps[2 * index + 1], stream);
+    }
+    slot_.spending.push_back(used);
+  }
+
+  void perform(int index, stream_id stream) {
+    const operation& what = plan_.operations[index];
+    switch (what.what) {
+      case operation::kind::copy: return copy(what, stream);
+      case operation::kind::graph: return run_graph(what, slot_.replays[index], stream);
+      case operation::kind::kernel:
+        describe_call(what);
+        return device_.launch(stream, {what.name, &what.code->cpu, &what.code->cuda, slot_.accesses}, slot_.arguments);
+      case operation::kind::host:
+        describe_call(what);
+        for (const access& touched : slot_.accesses) device_.host_access(touched, what.name);
+        return what.code->cpu(slot_.arguments);
+    }
+  }
+
+  /// Pieces that touch at both ends, as a full slot's inputs do, go as one copy.
+  void copy(const operation& what, stream_id stream) {
+    for (std::size_t pair = 0; pair < what.regions.size();) {
+      auto [from, bytes] = locate(what.regions[pair]);
+      std::byte* const to = locate(what.regions[pair + 1]).data;
+      const auto in_slot = [&](std::size_t at) { return plan_.buffers[what.regions[at].buffer].home == home::pinned; };
+      for (pair += 2; pair < what.regions.size() && in_slot(pair - 2) && in_slot(pair); pair += 2) {
+        const located more = locate(what.regions[pair]);
+        if (more.data != from + bytes || locate(what.regions[pair + 1]).data != to + bytes) break;
+        bytes += more.bytes;
+      }
+      if (bytes == 0) continue;
+      device_.copy(stream, to, from, bytes, what.way);
+      if (device_.about().kind == device_kind::cpu) continue;
+      if (what.way == direction::up) slot_.uploaded_bytes += bytes;
+      if (what.way == direction::down) slot_.downloaded_bytes += bytes;
+    }
+  }
+
+  void describe_call(const operation& what) {
+    call& made = slot_.arguments;
+    made.buffers.clear();
+    for (const region& part : what.regions) made.buffers.push_back(locate(part).data);
+    const auto extent_at = [&](const region& part) { return reinterpret_cast<extent*>(locate(part).data); };
+    made.in = {slot_.tallies[what.in_clock].of(what.in_stretch), extent_at(what.in_extent)};
+    made.out = {slot_.tallies[what.out_clock].of(stretch::all), extent_at(what.out_extent)};
+    made.records = extent_at(what.records);
+    made.state = locate(what.state).data;
+    made.scratch = locate(what.scratch).data;
+    made.scratch_bytes = what.scratch.bytes;
+    made.resource = what.vertex == none ? nullptr : slot_.resources[what.vertex].get();
+    made.origin = job_.position;
+    made.phase = what.phase;
+    made.last = job_.last;
+    made.spread = job_.spread;
+
+    if (!device_.about().checks_accesses) return;
+    slot_.accesses.clear();
+    for (const region& part : what.touched()) {
+      const auto [data, bytes] = locate(part);
+      slot_.accesses.push_back({data - part.history_bytes, bytes + part.history_bytes, part.writes});
+    }
+  }
+
+  /// A graph is replayed while what it froze still holds. Any other job takes the same steps on streams, and the
+  /// graph is captured again once the new values have come twice running.
+  void run_graph(const operation& what, replay& kept, stream_id stream) {
+    std::vector<std::uint64_t>& now = slot_.signature;
+    now.clear();
+    for (const tally& items : slot_.tallies)
+      now.insert(now.end(), {items.owned - items.first, items.end - items.first});
+    for (const int buffer : what.lent) now.push_back(reinterpret_cast<std::uintptr_t>(slot_.addresses[buffer]));
+    if (now != kept.frozen && !kept.refused && job_.count != 0 && (kept.graph.empty() || now == kept.previous)) {
+      capture(what, kept);
+    }
+    kept.previous = now;
+    if (now != kept.frozen) {
+      for (const step& each : what.inner) take(each, slot_.streams, false);
+      return;
+    }
+    device_.replay(kept.graph, stream);
+    slot_.uploaded_bytes += kept.uploaded_bytes;
+    slot_.downloaded_bytes += kept.downloaded_bytes;
+  }
+
+  void capture(const operation& what, replay& kept) {
+    const std::lock_guard lock(engine_.capture_mutex_);
+    const std::vector<stream_id> streams(engine_.capture_streams_.begin(), engine_.capture_streams_.end());
+    const std::uint64_t uploaded = std::exchange(slot_.uploaded_bytes, 0);
+    const std::uint64_t downloaded = std::exchange(slot_.downloaded_bytes, 0);
+    try {
+      kept.graph = {device_, device_.capture(streams.front(), [&] {
+                      for (const step& each : what.inner) take(each, streams, false);
+                    })};
+      kept.frozen = slot_.signature;
+      kept.uploaded_bytes = slot_.uploaded_bytes;
+      kept.downloaded_bytes = slot_.downloaded_bytes;
+    } catch (const failure& broke) {
+      // The stage may only have done something that a capture forbids. If it is really broken, streams will say so.
+      kept.refused = true;
+      if (engine_.notices_.empty()) {
+        engine_.notices_.push_back(broke.where +
+                                   " falls back to streams, as its capture failed: " + reason_of(broke.cause));
+      }
+    }
+    slot_.uploaded_bytes = uploaded;
+    slot_.downloaded_bytes = downloaded;
+  }
+
+  engine& engine_;
+  const plan& plan_;
+  backend& device_;
+  slot& slot_;
+  const job& job_;
+  const patience& how_;
+  bool stale_ = false;
+};
+
+void engine::issue(slot& next, const patience& how) {
+  next.doing.store(slot::phase::issuing, std::memory_order_relaxed);
+  next.position.store(next.work.position, std::memory_order_relaxed);
+  if (plan_.asked.timed) next.busy_since = host_seconds();
+  issuer(*this, next, how).run();
+  if (plan_.asked.timed) next.busy_since = 0;
+  next.doing.store(slot::phase::on_device, std::memory_order_relaxed);
+}
+
+}  // namespace sluice::detail

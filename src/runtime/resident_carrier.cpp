@@ -1,0 +1,288 @@
+// The host's side of resident mode. sluice/flow/resident.hpp has the kernel.
+#include <bit>
+#include <cstring>
+
+#include "runtime/carrier.hpp"
+#include "sluice/device/resident_board.hpp"
+
+namespace sluice::detail {
+namespace {
+
+constexpr std::size_t shared_memory_bytes = std::size_t{46} << 10U;  // A block holds a message and its result there.
+constexpr std::size_t usual_message_bytes = std::size_t{16} << 10U;
+constexpr unsigned usual_cells = 64;
+constexpr unsigned most_cells = 128;  // All blocks must fit on the GPU at once.
+
+const vertex& only_stage(const graph& source) {
+  const auto refuse = [](const vertex& at, const std::string& why) {
+    return usage_error("stage '" + at.what->name + "' does not fit resident mode: " + why + "; use the default mode");
+  };
+  if (source.vertices.empty()) throw usage_error("resident mode needs a stage to run");
+  for (const vertex& at : source.vertices) {
+    if (!at.what->elementwise && !at.what->whole_message)
+      throw refuse(at, "it is neither a map nor a per_message stage");
+  }
+  const vertex& only = source.vertices.back();
+  if (source.vertices.size() > 1 || source.outputs != only.outputs) {
+    throw refuse(only, "the whole pipeline must fuse into one kernel with one output");
+  }
+  if (only.operands.size() > resident_board::most_operands) {
+    throw refuse(only, "it has more than " + std::to_string(resident_board::most_operands) + " operands");
+  }
+  for (const vertex::use& use : only.operands) {
+    if (use.edge == none && source.constants[use.constant]->changeable) throw refuse(only, "it reads a parameter");
+    if (use.edge != none && source.edges[use.edge].description.alignment > resident_board::word_bytes) {
+      throw refuse(only, "it reads a type that is aligned to more than 16 bytes");
+    }
+  }
+  return only;
+}
+
+struct layout {
+  resident_board board;
+  std::size_t chunk = 0;
+};
+
+layout lay_out(const graph& source, const schedule& how) {
+  const vertex& only = only_stage(source);
+  layout made;
+  resident_board& board = made.board;
+  std::size_t item_bytes = source.output(0).item_bytes();
+  for (const vertex::use& use : only.operands)
+    item_bytes += use.edge == none ? 0 : source.edges[use.edge].description.item_bytes();
+  const std::size_t most = shared_memory_bytes / item_bytes;
+  made.chunk = how.chunk.value_or(std::max<std::size_t>(1, std::bit_floor(usual_message_bytes / item_bytes)));
+  if (made.chunk == 0 || made.chunk > most) {
+    throw usage_error("in resident mode, stage '" + only.what->name + "' takes chunks of 1 to " + std::to_string(most) +
+                      " items, not " + std::to_string(made.chunk));
+  }
+  board.cell_count = how.slots.value_or(usual_cells);
+  if (board.cell_count == 0 || board.cell_count > most_cells) {
+    throw usage_error("resident mode takes 1 to " + std::to_string(most_cells) + " slots, not " +
+                      std::to_string(board.cell_count));
+  }
+  const auto count = static_cast<std::uint32_t>(made.chunk);
+  board.payload_room = resident_board::word_bytes;
+  for (const vertex::use& use : only.operands) {
+    const std::uint32_t bytes = use.edge == none ? 0 : source.edges[use.edge].description.item_bytes();
+    board.item_bytes[board.operands++] = bytes;
+    board.payload_room += resident_board::padded(count * bytes);
+  }
+  // The host writes the payload and the device the result, so they do not share a cache line.
+  const auto whole_lines = [](std::uint32_t bytes) { return (bytes + 127) / 128 * 128; };
+  board.payload_room = whole_lines(board.payload_room);
+  board.result_item_bytes = source.output(0).item_bytes();
+  board.result_room = whole_lines(count * board.result_item_bytes);
+  board.cell_bytes = sizeof(resident_cell) + board.payload_room + board.result_room;
+  if (const std::size_t pinned = std::size_t{board.cell_count} * board.cell_bytes; pinned > how.memory) {
+    throw usage_error("resident mode needs " + std::to_string(pinned) + " pinned bytes, but the schedule's memory is " +
+                      std::to_string(how.memory) + "; use fewer slots");
+  }
+  return made;
+}
+
+class resident final : public carrier {
+ public:
+  resident(const graph& source, const site& where, const schedule& how, run_control& control)
+      : stage_(only_stage(source)),
+        layout_(lay_out(source, how)),
+        board_(layout_.board),
+        device_(where.backends.front()),
+        control_(control),
+        timeout_(std::chrono::duration<double>(how.timeout).count()),
+        cells_(device_, memory::pinned, std::size_t{board_.cell_count} * board_.cell_bytes),
+        shared_(device_, memory::device, sizeof(resident_control)),
+        stream_(new_stream(*device_, "sluice resident")),
+        ended_(new_event(*device_, event_use::order)),
+        users_(board_.cell_count) {
+    std::memset(cells_.data(), 0, cells_.bytes());
+    const resident_control fresh{};
+    shared_.write_and_wait(&fresh, sizeof fresh);
+    board_.cells = cells_.data();
+    board_.control = reinterpret_cast<resident_control*>(shared_.data());
+    for (std::size_t operand = 0; operand < stage_.operands.size(); ++operand) {
+      if (stage_.operands[operand].edge != none) continue;
+      const std::vector<std::byte>& bytes = source.constants[stage_.operands[operand].constant]->bytes;
+      tables_.emplace_back(device_, memory::device, bytes.size()).write_and_wait(bytes.data(), bytes.size());
+      board_.tables[operand] = tables_.back().data();
+    }
+  }
+
+  ~resident() override {
+    emulator_ = {};
+    device_->drain(stream_);
+  }
+
+  [[nodiscard]] report describe() const override {
+    report made{.device = device_->about().name,
+                .mode = mode::resident,
+                .chunk = layout_.chunk,
+                .streams = 1,
+                .slots = board_.cell_count};
+    for (const user& each : users_) made.ring_depth += each.busy ? 1 : 0;
+    return made;
+  }
+
+  [[nodiscard]] bool timed_out() const override { return timed_out_; }
+
+  std::optional<parcel> send(std::span<const std::byte* const> inputs, const job& work, unsigned hint) override {
+    for (unsigned tried = 0; tried < board_.cell_count; ++tried) {
+      const unsigned cell = (hint + tried) % board_.cell_count;
+      std::atomic<bool>& busy = users_[cell].busy;
+      if (busy.load(std::memory_order_relaxed) || busy.exchange(true, std::memory_order_acquire)) continue;
+      const parcel made{cell, 0, {work.position, work.count}};
+      post(made, inputs);
+      keep_running(made);
+      return made;
+    }
+    return std::nullopt;
+  }
+
+  bool has_arrived(const parcel& sent) override {
+    if (std::atomic_ref(board_.cell(sent.place)->done).load(std::memory_order_acquire) == users_[sent.place].ticket)
+      return true;
+    keep_running(sent);
+    return false;
+  }
+
+  void await(const parcel& sent) override {
+    double asleep_since = 0;
+    const auto check_health = [&] {
+      device_->done(ended_, true);  // Throws if the kernel has died.
+      if (asleep_since == 0) asleep_since = host_seconds();
+      if (timeout_ <= 0 || host_seconds() - asleep_since < timeout_) return;
+      timed_out_ = true;
+      throw error("it did not end within the timeout of " + std::to_string(timeout_) + " s");
+    };
+    poll_until(
+        [&](bool thorough) {
+          if (has_arrived(sent)) return true;
+          if (thorough) blaming([this] { return title(); }, sent.items.position, check_health);
+          return false;
+        },
+        control_.waits);
+  }
+
+  any_chunk result(const parcel& arrived, std::size_t) override {
+    return {board_.payload(arrived.place) + board_.payload_room, arrived.items.count * board_.result_item_bytes,
+            arrived.items.position};
+  }
+
+  void release(const parcel& arrived) override { users_[arrived.place].busy.store(false, std::memory_order_release); }
+
+ private:
+  struct alignas(128) user {
+    std::atomic<bool> busy = false;
+    std::uint32_t ticket = 0;
+  };
+
+  [[nodiscard]] std::string title() const { return "stage '" + stage_.what->name + "'"; }
+
+  void post(const parcel& sent, std::span<const std::byte* const> inputs) {
+    void* buffers[resident_board::most_operands + 1];
+    const auto count = static_cast<std::uint32_t>(sent.items.count);
+    board_.locate(board_.payload(sent.place), count, buffers);
+    std::memcpy(board_.payload(sent.place), &sent.items.position, sizeof sent.items.position);
+    for (std::uint32_t operand = 0; operand < board_.operands && count != 0; ++operand) {
+      // A graph's inputs are its first edges.
+      const int input = stage_.operands[operand].edge;
+      if (input != none) std::memcpy(buffers[operand], inputs[input], std::size_t{count} * board_.item_bytes[operand]);
+    }
+    const std::uint64_t ticket = ++users_[sent.place].ticket;
+    std::atomic_ref(board_.cell(sent.place)->bell).store(ticket << 32U | count, std::memory_order_release);
+  }
+
+  /// Launches again if the newest launch has left this cell. The old blocks all leave with it, so the new ones
+  /// start soon, and a wait for the whole device that began earlier can end in between.
+  void keep_running(const parcel& sent) {
+    const std::uint32_t left = std::atomic_ref(board_.cell(sent.place)->left).load(std::memory_order_acquire);
+    if (left != launches_.load(std::memory_order_acquire)) return;
+    const std::lock_guard lock(launch_mutex_);
+    if (left != launches_) return;
+    resident_board next = board_;
+    next.launch = ++launches_;
+    blaming([this] { return title(); }, sent.items.position, [&] { launch(next); });
+  }
+
+  void launch(const resident_board& next) {
+    const entry on_gpu = [&](const call& arguments) { stage_.what->resident(next, arguments.stream); };
+    static const entry nothing = [](const call&) {};
+    call arguments;
+    device_->launch(stream_, {stage_.what->name, &nothing, &on_gpu}, arguments);
+    device_->record(ended_, stream_);
+    if (device_->about().kind == device_kind::cuda) return;
+    emulator_ = {};
+    emulator_ = std::jthread([this, next] { control_.halt.guard([&] { emulate(next); }); });
+  }
+
+  /// The kernel's protocol on a host thread, for the simulated device.
+  void emulate(const resident_board& board) const {
+    const double start = host_seconds();
+    call arguments{.buffers = std::vector<void*>(board.operands + 1)};
+    for (double now = start, last_work = start;
+         now - last_work < resident_board::idle_ns * 1e-9 && now - start < resident_board::lifetime_ns * 1e-9;
+         now = host_seconds()) {
+      for (unsigned index = 0; index < board.cell_count; ++index) {
+        resident_cell& cell = *board.cell(index);
+        const std::uint64_t bell = std::atomic_ref(cell.bell).load(std::memory_order_acquire);
+        if (bell >> 32U == std::atomic_ref(cell.done).load(std::memory_order_relaxed)) continue;
+        extent items{0, static_cast<std::uint32_t>(bell)};
+        std::memcpy(&items.position, board.payload(index), sizeof items.position);
+        arguments.in = arguments.out = {items};
+        board.locate(board.payload(index), items.count, arguments.buffers.data());
+        blaming([this] { return title(); }, items.position, [&] { stage_.what->cpu(arguments); });
+        std::atomic_ref(cell.done).store(bell >> 32U, std::memory_order_release);
+        last_work = now;
+      }
+      std::this_thread::yield();
+    }
+    for (unsigned index = 0; index < board.cell_count; ++index) {
+      std::atomic_ref(board.cell(index)->left).store(board.launch, std::memory_order_release);
+    }
+  }
+
+  const vertex& stage_;
+  layout layout_;
+  resident_board& board_;
+  std::shared_ptr<backend> device_;
+  run_control& control_;
+  double timeout_;
+  std::atomic<bool> timed_out_ = false;
+  allocation cells_;
+  allocation shared_;
+  std::vector<allocation> tables_;
+  owned<stream_id> stream_;
+  owned<event_id> ended_;
+  std::vector<user> users_;
+  std::atomic<std::uint32_t> launches_ = 0;
+  std::mutex launch_mutex_;
+  std::jthread emulator_;
+};
+
+}  // namespace
+
+explanation explain_resident(const graph& source, const site& where, const schedule& how) {
+  const layout made = lay_out(source, how);
+  explanation told{where.name,
+                   mode::resident,
+                   made.chunk,
+                   1,
+                   made.board.cell_count,
+                   0,
+                   std::size_t{made.board.cell_count} * made.board.cell_bytes,
+                   sizeof(resident_control)};
+  for (const auto& table : source.constants) told.device_bytes += table->bytes.size();
+  told.text = "device   " + where.name + "\nmode     resident\nchunk    " + std::to_string(told.chunk) +
+              " items\nring     " + std::to_string(told.slots) + " cells, each polled by one block\nmemory   " +
+              std::to_string(told.pinned_bytes) + " bytes pinned, " + std::to_string(told.device_bytes) +
+              " on the device\n";
+  told.dot = "digraph plan {\n  \"resident kernel\" [shape=box];\n}\n";
+  return told;
+}
+
+std::unique_ptr<carrier> resident_carrier(const graph& source, const site& where, const schedule& how,
+                                          run_control& control) {
+  return std::make_unique<resident>(source, where, how, control);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,93 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <stop_token>
+#include <thread>
+
+#include "device/host.hpp"
+
+namespace sluice::detail {
+
+/// Unwinds a thread whose run has stopped. The run's `halt` knows why.
+struct halted {};
+
+/// How a run's threads wait: they spin for a moment, then sleep, and give up when the run stops.
+struct patience {
+  std::stop_token stop;
+  std::chrono::nanoseconds spin{0};
+};
+
+/// Returns whether `ready` came true within `limit`.
+template <class Ready>
+bool spin_until(Ready ready, std::chrono::nanoseconds limit) {
+  if (ready()) return true;
+  const auto start = std::chrono::steady_clock::now();
+  do {
+    for (int turn = 0; turn < 8; ++turn) {
+      relax();
+      if (ready()) return true;
+    }
+  } while (std::chrono::steady_clock::now() - start < limit);
+  return false;
+}
+
+/// Waits for something that wakes nobody, such as a device. `ready` is told when the thread has started to sleep.
+/// Sleeps grow with the time waited, so they add a sixteenth to it at most, beyond the timer's slack.
+template <class Ready>
+void poll_until(Ready ready, const patience& how) {
+  using std::chrono::nanoseconds;
+  if (spin_until([&] { return ready(false); }, how.spin)) return;
+  const auto start = std::chrono::steady_clock::now();
+  while (!ready(true)) {
+    if (how.stop.stop_requested()) throw halted{};
+    const nanoseconds waited = std::chrono::steady_clock::now() - start;
+    std::this_thread::sleep_for(std::clamp<nanoseconds>(waited / 16, nanoseconds(1000), std::chrono::milliseconds(2)));
+  }
+}
+
+/// Lets threads sleep until another changes something. Waking costs nothing while nobody sleeps.
+class gate {
+ public:
+  /// Call after a change, which must be sequentially consistent or made under a mutex that `ready` also takes.
+  void wake() {
+    if (sleepers_.load() == 0) return;
+    const std::lock_guard lock(mutex_);
+    changed_.notify_all();
+  }
+
+  template <class Ready>
+  void wait(Ready ready, const patience& how) {
+    if (spin_until(ready, how.spin)) return;
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    const bool came_true = changed_.wait(lock, how.stop, ready);
+    --sleepers_;
+    if (!came_true) throw halted{};
+  }
+
+ private:
+  std::atomic<int> sleepers_ = 0;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+};
+
+/// A lock for sections far shorter than a sleep.
+class brief_mutex {
+ public:
+  bool try_lock() noexcept {
+    return !held_.load(std::memory_order_relaxed) && !held_.exchange(true, std::memory_order_acquire);
+  }
+  void lock() noexcept {
+    while (!spin_until([this] { return try_lock(); }, std::chrono::microseconds(20))) std::this_thread::yield();
+  }
+  void unlock() noexcept { held_.store(false, std::memory_order_release); }
+
+ private:
+  std::atomic<bool> held_ = false;
+};
+
+}  // namespace sluice::detail
