@@ -7,6 +7,11 @@ function(sluice_warnings target)
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>"
     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers>")
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    # GCC 12 sees overlapping copies in ordinary std::string code.
+    target_compile_options(${target} PRIVATE
+      "$<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>" "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wno-restrict>")
+  endif()
   if(SLUICE_WERROR)
     target_compile_options(${target} PRIVATE
       "$<$<COMPILE_LANGUAGE:CXX>:-Werror>" "$<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>")
@@ -19,7 +24,9 @@ function(sluice_library name)
   add_library(sluice::${name} ALIAS sluice_${name})
   set_target_properties(sluice_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
   target_include_directories(sluice_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
-  sluice_sources(sluice_${name} ${ARGN})
+  if(ARGN)
+    sluice_sources(sluice_${name} ${ARGN})
+  endif()
   sluice_warnings(sluice_${name})
   set_property(GLOBAL APPEND PROPERTY SLUICE_LIBRARIES sluice_${name})
 endfunction()

@@ -1,7 +1,7 @@
 find_package(doctest REQUIRED)
 find_program(SLUICE_PYTHON python3 HINTS ${PROJECT_BINARY_DIR}/venv/bin DOC "A Python with the tests' references")
 
-add_library(test_support STATIC support/main.cpp)
+add_library(test_support STATIC support/main.cpp support/devices.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(test_support PUBLIC sluice::sluice doctest::doctest)
 sluice_warnings(test_support)
@@ -14,11 +14,13 @@ function(sluice_add_test name)
 endfunction()
 
 # sluice_test(<name> [GPU] [DATA] SOURCES <source>... LIBRARIES <target>...) builds the doctest program test-<name>.
-# GPU runs it once more on the CUDA device. DATA runs its suite "data", which needs SLUICE_TEST_DATA.
+# GPU runs it once more on the CUDA device, with its suite "gpu" in place of its suite "simulated".
+# DATA runs its suite "data", which needs SLUICE_TEST_DATA.
 function(sluice_test name)
   cmake_parse_arguments(arg "GPU;DATA" "" "SOURCES;LIBRARIES" ${ARGN})
   sluice_program(test-${name} SOURCES ${arg_SOURCES} LIBRARIES test_support ${arg_LIBRARIES})
-  target_compile_options(test-${name} PRIVATE -O1)  # halves the time to compile
+  # A lower level halves the time to compile.
+  target_compile_options(test-${name} PRIVATE $<IF:$<COMPILE_LANGUAGE:CUDA>,-Xcompiler=-O1,-O1>)
   sluice_add_test(${name} test-${name} --test-suite-exclude=data,gpu)
   if(arg_DATA)
     sluice_add_test(${name}.data test-${name} --test-suite=data)

@@ -1,0 +1,153 @@
+#pragma once
+
+// The operators + - * / on signals. Each rounds once, as NumPy does, however they fuse. Integers wrap, an integer
+// divided by zero is zero, and a plain number takes the signal's type unless that would lose its fraction.
+
+#include "sluice/flow/expression.hpp"
+
+namespace sluice {
+namespace detail {
+
+template <class A, class B>
+struct common_number {
+  using real = std::common_type_t<real_t<A>, real_t<B>>;
+  using type = std::conditional_t<is_complex<A> || is_complex<B>, complex<real>, real>;
+};
+
+template <class To, class From>
+SLUICE_FN To convert(From value) {
+  if constexpr (is_complex<To> && !is_complex<From>) {
+    return To(static_cast<real_t<To>>(value));
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+template <class To>
+struct conversion {
+  template <class From>
+  SLUICE_FN To operator()(From value) const {
+    return convert<To>(value);
+  }
+};
+
+template <char Symbol>
+struct arithmetic {
+  template <class T>
+  SLUICE_FN static T integers(T a, T b) {
+    using wide = std::make_unsigned_t<decltype(a + b)>;
+    const auto x = static_cast<wide>(a);
+    const auto y = static_cast<wide>(b);
+    if constexpr (Symbol == '/') {
+      if (b == 0) return 0;
+      return std::is_signed_v<T> && b == static_cast<T>(-1) ? static_cast<T>(0 - x) : static_cast<T>(a / b);
+    } else {
+      return static_cast<T>(Symbol == '+' ? x + y : Symbol == '-' ? x - y : x * y);
+    }
+  }
+
+  template <class T>
+  SLUICE_FN static T reals(T a, T b) {
+    return Symbol == '+' ? a + b : Symbol == '-' ? a - b : Symbol == '*' ? rounded_product(a, b) : a / b;
+  }
+
+  template <class A, class B>
+  SLUICE_FN auto operator()(A left, B right) const {
+    using T = typename common_number<A, B>::type;
+    const T a = convert<T>(left);
+    const T b = convert<T>(right);
+    if constexpr (std::is_integral_v<T>) {
+      return integers(a, b);
+    } else if constexpr (!is_complex<T>) {
+      return reals(a, b);
+    } else if constexpr (Symbol == '+' || Symbol == '-') {
+      return T(reals(a.re, b.re), reals(a.im, b.im));
+    } else if constexpr (!is_complex<B>) {
+      return T(reals(a.re, b.re), reals(a.im, b.re));
+    } else {
+      static_assert(Symbol == '*', "sluice: to divide by a complex signal, use map");
+      return T(rounded_product(a.re, b.re) - rounded_product(a.im, b.im),
+               rounded_product(a.re, b.im) + rounded_product(a.im, b.re));
+    }
+  }
+};
+
+template <class X>
+concept number = std::is_arithmetic_v<X> || is_complex<X>;
+
+template <class X>
+concept term = requires(const X& x) { as_expression(x); };
+
+template <class A, class B>
+concept arithmetic_operands = (term<A> && (term<B> || number<B>)) || (number<A> && term<B>);
+
+std::string number_formula(double value);
+
+inline namespace SLUICE_COMPILER {
+
+template <class Other, class X>
+auto as_term(const X& operand) {
+  if constexpr (number<X>) {
+    using partner = real_t<typename decltype(as_expression(std::declval<Other>()))::value_type>;
+    using real = std::conditional_t<std::is_floating_point_v<partner> || std::is_integral_v<X>, partner, real_t<X>>;
+    if constexpr (is_complex<X>) {
+      return expression<literal<complex<real>>>{{complex<real>(operand)}, {}, "complex"};
+    } else {
+      return expression<literal<real>>{{static_cast<real>(operand)}, {}, number_formula(static_cast<double>(operand))};
+    }
+  } else {
+    return as_expression(operand);
+  }
+}
+
+template <char Symbol, class A, class B>
+auto combine_terms(const A& a, const B& b) {
+  const auto left = as_term<B>(a);
+  const auto right = as_term<A>(b);
+  const char between[] = {' ', Symbol, ' ', 0};
+  return fuse(join_formulas("(", {left.formula, right.formula}, between, ")"), arithmetic<Symbol>{}, left, right);
+}
+
+}  // namespace SLUICE_COMPILER
+}  // namespace detail
+
+inline namespace SLUICE_COMPILER {
+
+template <class A, class B>
+  requires detail::arithmetic_operands<A, B>
+auto operator+(const A& a, const B& b) {
+  return detail::combine_terms<'+'>(a, b);
+}
+
+template <class A, class B>
+  requires detail::arithmetic_operands<A, B>
+auto operator-(const A& a, const B& b) {
+  return detail::combine_terms<'-'>(a, b);
+}
+
+template <class A, class B>
+  requires detail::arithmetic_operands<A, B>
+auto operator*(const A& a, const B& b) {
+  return detail::combine_terms<'*'>(a, b);
+}
+
+template <class A, class B>
+  requires detail::arithmetic_operands<A, B>
+auto operator/(const A& a, const B& b) {
+  return detail::combine_terms<'/'>(a, b);
+}
+
+template <detail::term X>
+auto operator-(const X& x) {
+  return detail::combine_terms<'*'>(x, -1);
+}
+
+/// Converts each value, as `static_cast` does. It fuses like any map.
+template <class To, detail::term X>
+auto cast(const X& x) {
+  const auto from = detail::as_expression(x);
+  return detail::fuse(from.formula, detail::conversion<detail::device_t<To>>{}, from);
+}
+
+}  // namespace SLUICE_COMPILER
+}  // namespace sluice

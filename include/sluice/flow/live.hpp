@@ -1,0 +1,86 @@
+#pragma once
+
+#include "sluice/flow/ports.hpp"
+
+namespace sluice {
+
+template <class Inputs, class Outputs>
+class live;
+
+/// A run over input that arrives with time. Any thread may call it; the run's own callback may call only `cancel`,
+/// `report` and `status`. After a failure or `cancel`, calls throw the `run_error` or `cancelled`, and waiting ones
+/// wake to do so. Destroying a run that has not finished cancels it.
+template <class... In, class... Out>
+class live<in<In...>, out<Out...>> {
+ public:
+  using results = detail::results_t<Out...>;
+
+  explicit live(detail::live_handle handle) : handle_(std::move(handle)) {}
+
+  /// Copies equally long pieces of all the inputs. Returns how many items it took: all, unless the policy drops.
+  std::size_t push(detail::input_of<In>... pieces) {
+    return handle_.push(std::array<any_input, sizeof...(In)>{static_cast<const any_input&>(pieces)...});
+  }
+
+  /// Copies a piece of one input. It waits while that input is ahead of the others by more than its share of the
+  /// schedule's `memory`.
+  template <std::size_t Input>
+  void push_to(detail::input_of<std::tuple_element_t<Input, std::tuple<In...>>> piece) {
+    handle_.push_one(Input, piece);
+  }
+
+  /// Lends a tuple of spans, one for each input, to fill in place until `commit`. They are empty, and need no
+  /// `commit`, if the policy is to drop and the ring is full.
+  std::tuple<std::span<In>...> acquire() {
+    std::array<std::span<std::byte>, sizeof...(In)> room;
+    handle_.acquire(room);
+    const auto* next = room.data();
+    return {typed<In>(*next++)...};
+  }
+  /// Takes the first `items` of what `acquire` lent.
+  void commit(std::size_t items) { handle_.commit(items); }
+
+  /// Says that input was lost. Later positions stay true, and stages that remember see zeros.
+  void skip(std::uint64_t items) { handle_.skip(items); }
+  /// Sends what has been pushed now, without waiting for `max_delay` or for its results.
+  void flush() { handle_.flush(); }
+  /// The same, and each summary has an item for all the input so far.
+  void snapshot() { handle_.snapshot(); }
+
+  /// Changes a parameter for this run alone. Returns the position of the first input item that gets the new value.
+  template <class T>
+  std::uint64_t set(const parameter<T>& which, const typename parameter<T>::setting& value) {
+    return handle_.set(*constant_of(which), parameter<T>::as_bytes(value));
+  }
+
+  /// For a run without a callback: waits for the next results, or returns nothing once the run has finished.
+  /// They last until the next call. A thread that both pushes and pulls must pull before the ring is full.
+  std::optional<results> next() { return typed(handle_.next(true)); }
+  /// The same, but returns nothing if no results are ready.
+  std::optional<results> try_next() { return typed(handle_.next(false)); }
+
+  /// Ends the input, and waits until every result has gone to the callback or is ready for `next`.
+  sluice::report finish() { return handle_.finish(); }
+  /// Stops the run and returns at once. A callback that is running is the last.
+  void cancel() noexcept { handle_.cancel(); }
+
+  [[nodiscard]] sluice::report report() const { return handle_.report(); }
+  /// What each slot is doing, a line each, for people to read.
+  [[nodiscard]] std::string status() const { return handle_.status(); }
+
+ private:
+  template <class T>
+  static std::span<T> typed(std::span<std::byte> room) {
+    return {reinterpret_cast<T*>(room.data()), room.size() / sizeof(T)};
+  }
+
+  static std::optional<results> typed(std::span<const any_chunk> untyped) {
+    if (untyped.empty()) return std::nullopt;
+    const any_chunk* next = untyped.data();
+    return results{chunk<Out>(*next++)...};
+  }
+
+  detail::live_handle handle_;
+};
+
+}  // namespace sluice

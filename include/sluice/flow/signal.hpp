@@ -1,0 +1,119 @@
+#pragma once
+
+#include <cstring>
+#include <initializer_list>
+#include <span>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "sluice/error.hpp"
+#include "sluice/flow/complex.hpp"
+#include "sluice/plan/stage.hpp"
+
+namespace sluice {
+
+/// A stream of values in a pipeline's definition. It holds no data: it says how the data is computed.
+/// Making one from an expression ends fusion there.
+template <class T>
+class signal {
+ public:
+  using value_type = T;
+
+  explicit signal(detail::wire wire) : wire_(std::move(wire)) {}
+  template <class Expression>
+    requires requires { typename Expression::evaluator; }
+  signal(const Expression& computed) : wire_(computed.lower()) {
+    static_assert(std::is_same_v<typename Expression::value_type, T>,
+                  "sluice: the expression's values are not of this signal's type; convert them with sluice::cast");
+  }
+
+  [[nodiscard]] sluice::shape shape() const { return detail::port_of(wire_).shape; }
+  [[nodiscard]] const std::string& name() const { return detail::port_of(wire_).name; }
+
+ private:
+  friend const detail::wire& wire_of(const signal& of) { return of.wire_; }
+
+  detail::wire wire_;
+};
+
+namespace detail {
+
+template <class T>
+port port_for(shape form, std::string name = {}) {
+  static_assert(std::is_trivially_copyable_v<T>, "sluice: a signal's values must be trivially copyable");
+  return {std::move(name), sizeof(T), alignof(T), form};
+}
+
+template <class T>
+std::vector<std::byte> bytes_of(std::span<const T> values) {
+  static_assert(std::is_trivially_copyable_v<T>, "sluice: tables, parameters and state must be trivially copyable");
+  const auto* const first = reinterpret_cast<const std::byte*>(values.data());
+  return {first, first + values.size_bytes()};
+}
+
+/// Values that stages read beside their signals.
+template <class T>
+class constants {
+ public:
+  using value_type = device_t<T>;
+
+  [[nodiscard]] std::size_t size() const noexcept { return values_->bytes.size() / sizeof(T); }
+
+ protected:
+  constants(std::span<const T> values, bool changeable)
+      : values_(std::make_shared<constant>(constant{bytes_of(values), changeable})) {}
+
+ private:
+  friend const std::shared_ptr<const constant>& constant_of(const constants& of) { return of.values_; }
+
+  std::shared_ptr<const constant> values_;
+};
+
+/// A signal, or an expression that can become one.
+template <class X>
+concept signal_like = std::is_convertible_v<X, signal<typename X::value_type>>;
+
+template <class X>
+using signal_for = signal<typename X::value_type>;
+
+}  // namespace detail
+
+/// A pipeline's input, with `channels` interleaved values an item.
+template <class T>
+signal<detail::device_t<T>> input(std::string name, std::size_t channels = 1) {
+  using value = detail::device_t<T>;
+  return signal<value>(detail::make_input(detail::port_for<value>({channels}, std::move(name))));
+}
+
+/// An array that is copied now and uploaded once. A map gets it as a `device_span<const T>`.
+template <class T>
+class table : public detail::constants<T> {
+ public:
+  explicit table(std::span<const T> values) : detail::constants<T>(values, false) {}
+};
+
+template <class T>
+table(const std::vector<T>&) -> table<T>;
+
+/// A value that can be changed between runs, and during a live one, with nothing rebuilt.
+template <class T>
+class parameter : public detail::constants<T> {
+ public:
+  using setting = T;
+
+  explicit parameter(const T& value) : detail::constants<T>({&value, 1}, true) {}
+  static std::span<const std::byte> as_bytes(const T& value) { return std::as_bytes(std::span(&value, 1)); }
+};
+
+/// A table whose values, but not whose length, can be changed in the same way.
+template <class T>
+class parameter<T[]> : public detail::constants<T> {
+ public:
+  using setting = std::span<const T>;
+
+  explicit parameter(setting values) : detail::constants<T>(values, true) {}
+  static std::span<const std::byte> as_bytes(setting values) { return std::as_bytes(values); }
+};
+
+}  // namespace sluice

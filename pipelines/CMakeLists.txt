@@ -1,0 +1,5 @@
+add_library(sluice_chain STATIC)
+sluice_sources(sluice_chain chain.cu)
+target_include_directories(sluice_chain PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(sluice_chain PUBLIC sluice::sluice)
+sluice_warnings(sluice_chain)

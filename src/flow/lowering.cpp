@@ -1,0 +1,52 @@
+// The parts of lowering a typed stage that need no types.
+#include <sstream>
+
+#include "sluice/flow/arithmetic.hpp"
+#include "sluice/flow/custom.hpp"
+
+namespace sluice::detail {
+
+shape common_shape(const std::string& stage_name, const std::vector<operand>& operands) {
+  const shape first = first_shape(operands);
+  const auto text = [](shape form) { return std::to_string(form.channels) + " by " + std::to_string(form.length); };
+  for (const operand& each : operands) {
+    if (each.table || port_of(each.signal).shape == first) continue;
+    throw usage_error("stage '" + stage_name + "' joins items of " + text(first) + " values with '" +
+                      port_of(each.signal).name + "', whose items are " + text(port_of(each.signal).shape) +
+                      "; channels and frame lengths must agree");
+  }
+  return first;
+}
+
+std::string join_formulas(const char* before, const std::vector<std::string>& parts, const char* between,
+                          const char* after) {
+  constexpr std::size_t longest = 60;
+  std::string text = before;
+  for (const std::string& part : parts) text += (&part == parts.data() ? "" : between) + part;
+  return text.size() <= longest ? text + after : "map";
+}
+
+std::string number_formula(double value) { return (std::ostringstream() << value).str(); }
+
+stage declared_stage(const stage_options& declared, const std::vector<operand>& operands,
+                     std::initializer_list<std::size_t> value_bytes, std::vector<span_rule>& rules) {
+  for (std::size_t index = 0; index < operands.size(); ++index) {
+    const operand& each = operands[index];
+    const std::size_t width = each.table ? 0 : port_of(each.signal).shape.width();
+    rules.push_back(
+        {width, each.table ? each.table->bytes.size() / value_bytes.begin()[index] : declared.history * width});
+  }
+  return {.name = declared.name,
+          .stream = declared.stream,
+          .rate = declared.rate,
+          .history = declared.history,
+          .state = declared.state,
+          .scratch_bytes = declared.scratch_bytes,
+          .setup = declared.setup,
+          .reads_position = declared.reads_position,
+          .capturable = declared.capturable,
+          .takes_records = declared.takes_records,
+          .padded = declared.padded};
+}
+
+}  // namespace sluice::detail

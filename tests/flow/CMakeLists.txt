@@ -1,0 +1,1 @@
+sluice_test(flow GPU SOURCES windows.cu folds.cu)
