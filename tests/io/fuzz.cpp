@@ -7,10 +7,6 @@
 #include "io/formats.hpp"
 #include "io/sigmf.hpp"
 
-#ifndef FUZZ_PARSER
-#define FUZZ_PARSER npy
-#endif
-
 namespace {
 
 using namespace sluice::io;
