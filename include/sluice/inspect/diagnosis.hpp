@@ -15,7 +15,7 @@ struct diagnosis {
   std::optional<std::size_t> bottleneck;
   std::string verdict;  ///< One sentence: what set the pace, and what to try.
   /// From 0, where the parts ran one after another, to 1, where all the others hid behind the busiest.
-  /// Empty if the run was not timed, or had only one part.
+  /// Empty if the run was not timed, was mostly idle, or had nothing to hide.
   std::optional<double> overlap;
   /// The run's rate in each direction over the link's. Empty without a link speed.
   std::optional<double> upload_share;

@@ -16,8 +16,9 @@ struct tuning_goal {
   schedule fixed;
   /// No run starts after this long, except to measure each device once.
   std::chrono::nanoseconds budget = std::chrono::seconds(3);
-  /// The most time from a chunk's first item to its result, at the 99th percentile.
+  /// The most time from a chunk's first item to its result, at the 99th percentile and under full load.
   std::optional<std::chrono::nanoseconds> latency;
+  std::vector<device> devices;  ///< If given, these are compared, whatever device `fixed` names.
 };
 
 /// One schedule that was measured.

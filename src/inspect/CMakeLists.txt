@@ -1,0 +1,10 @@
+find_package(nlohmann_json 3.9 QUIET)
+if(NOT TARGET sluice::io OR NOT nlohmann_json_FOUND)
+  message(STATUS "sluice: skipping sluice::inspect, which needs sluice::io and nlohmann json")
+  return()
+endif()
+
+sluice_library(inspect bars.cpp diagnosis.cpp json.cpp search.cpp svg.cpp text.cpp tune.cpp words.cpp)
+target_link_libraries(sluice_inspect
+  PUBLIC sluice::sluice
+  PRIVATE sluice::io $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -1,0 +1,53 @@
+#include "inspect/words.hpp"
+#include "sluice/inspect/diagnosis.hpp"
+#include "sluice/io/printable.hpp"
+
+namespace sluice::inspect {
+namespace {
+
+using namespace detail;
+
+std::string heading(const report& run) {
+  std::string text = io::printable(run.device) + ", mode " + std::string(to_string(run.mode)) + ", chunk " +
+                     std::to_string(run.chunk) + ", " + counted(run.streams, "stream") + ", " +
+                     counted(run.slots, "slot") + ", " + counted(run.threads, "thread") + "\n";
+  for (const std::string& notice : run.notices) text += io::printable(notice) + "\n";
+  return text + counted(run.items, "item") + " in " + counted(run.chunks, "chunk") + " and " +
+         quantity(run.seconds, "s") + ": " + quantity(ratio(static_cast<double>(run.input_bytes), run.seconds), "B/s") +
+         " of input\n";
+}
+
+std::string parts_table(const report& run) {
+  std::vector<std::vector<std::string>> rows{{"bytes", "busy", "of run", "while busy", "part"}};
+  for (const std::size_t index : parts_in_order(run)) {
+    const part& each = run.parts[index];
+    const auto bytes = static_cast<double>(each.bytes);
+    const auto if_timed = [&](const std::string& cell) { return each.busy_seconds > 0 ? cell : "-"; };
+    rows.push_back({quantity(bytes, "B"), if_timed(quantity(each.busy_seconds, "s")),
+                    if_timed(percent(ratio(each.busy_seconds, run.seconds))),
+                    if_timed(quantity(ratio(bytes, each.busy_seconds), "B/s")),
+                    each.what == part::kind::stage ? title_of(each) : name_of(each.what)});
+  }
+  return rows.size() > 1 ? table(rows) : "";
+}
+
+}  // namespace
+
+std::string to_text(const report& run, link_speed link) {
+  const diagnosis found = diagnose(run, link);
+  std::string text = heading(run) + parts_table(run);
+  if (found.overlap) text += "overlap: " + percent(*found.overlap) + " of what could hide behind the busiest part\n";
+  if (found.upload_share && found.download_share) {
+    text += "link: " + percent(*found.upload_share) + " of " + quantity(link.up, "B/s") + " up, " +
+            percent(*found.download_share) + " of " + quantity(link.down, "B/s") + " down\n";
+  }
+  if (run.latency.worst > 0) {
+    text += "latency: median " + quantity(run.latency.median, "s") + ", 99% " + quantity(run.latency.p99, "s") +
+            ", worst " + quantity(run.latency.worst, "s") + "\n";
+  }
+  if (run.dropped != 0) text += "dropped: " + counted(run.dropped, "item") + "\n";
+  if (run.spare_bytes != 0) text += "left over: " + counted(run.spare_bytes, "byte") + " that made no whole item\n";
+  return text + found.verdict + "\n";
+}
+
+}  // namespace sluice::inspect

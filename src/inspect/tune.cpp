@@ -1,0 +1,101 @@
+#include "sluice/inspect/tune.hpp"
+
+#include <algorithm>
+
+#include "inspect/search.hpp"
+#include "inspect/words.hpp"
+#include "sluice/error.hpp"
+#include "sluice/io/printable.hpp"
+
+namespace sluice::inspect {
+namespace {
+
+using namespace detail;
+
+void require_repeatable(const any_pipeline& what, std::span<const any_input> inputs) {
+  const std::vector<port> ports = what.inputs();
+  for (std::size_t index = 0; index < std::min(inputs.size(), ports.size()); ++index) {
+    if (inputs[index].endpoint == nullptr || inputs[index].endpoint->random_access()) continue;
+    throw usage_error("input '" + io::printable(ports[index].name) +
+                      "' can be read only once, but tuning repeats it; give a sample of it as an array or a file");
+  }
+}
+
+std::vector<device> devices_for(const tuning_goal& goal, const test_bench& bench) {
+  if (!goal.devices.empty()) return goal.devices;
+  if (goal.fixed.device.kind() != device_kind::automatic) return {goal.fixed.device};
+  if (bench.explain(goal.fixed).device == "cpu") return {device::cpu()};
+  return {device::cuda(), device::cpu()};
+}
+
+bool on_cpu(const trial& measured) { return measured.how.device.kind() == device_kind::cpu; }
+
+std::string times_as_fast(const trial& one, const trial& other) {
+  return decimal(ratio(one.items_per_second, other.items_per_second), 2) + " times as fast as ";
+}
+
+std::string verdict_on(const search_result& found, const tuning_goal& goal) {
+  const trial& best = found.trials.front();
+  if (!keeps_bound(best, goal)) {
+    return "No schedule kept the latency bound; the nearest takes " + quantity(best.latency_seconds, "s") + ".";
+  }
+  const trial& standard =
+      *std::ranges::find(found.defaults, best.how.device, [](const trial& each) { return each.how.device; });
+  std::string text = to_flags(best.how) == to_flags(standard.how)
+                         ? "the default schedule is as good as any that was tried"
+                         : "this schedule is " + times_as_fast(best, standard) + "the default";
+  if (!keeps_bound(standard, goal)) text += ", which misses the latency bound";
+  const auto rival = std::ranges::find(found.trials, !on_cpu(best), on_cpu);
+  if (rival == found.trials.end()) return "On " + best.how.device.name() + ", " + text + ".";
+  const std::string loser = on_cpu(best) ? "the GPU" : "the CPU";
+  return (on_cpu(best) ? "The CPU wins, " : "The GPU wins, ") +
+         (keeps_bound(*rival, goal) ? times_as_fast(best, *rival) + loser
+                                    : "as " + loser + " misses the latency bound") +
+         "; there, " + text + ".";
+}
+
+std::string with_suffix(std::size_t count) {
+  constexpr std::size_t kilo = 1024;
+  if (count % (kilo * kilo) == 0) return std::to_string(count / kilo / kilo) + "M";
+  return count % kilo == 0 ? std::to_string(count / kilo) + "k" : std::to_string(count);
+}
+
+}  // namespace
+
+tuning tune(const any_pipeline& what, std::span<const any_input> inputs, std::span<const any_output> outputs,
+            const tuning_goal& goal) {
+  require_repeatable(what, inputs);
+  const auto start = std::chrono::steady_clock::now();
+  const test_bench bench{
+      [&](const schedule& how) { return what.explain(inputs, outputs, how); },
+      [&](const schedule& how) { return what.run(inputs, outputs, how); },
+      [&] { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(); }};
+  const search_result found = search(bench, devices_for(goal, bench), goal);
+  const trial& best = found.trials.front();
+  return {best.how, keeps_bound(best, goal), to_flags(best.how), verdict_on(found, goal), found.trials};
+}
+
+std::string to_flags(const schedule& how) {
+  std::string flags;
+  const auto add = [&](const char* flag, const std::string& value) {
+    flags += (flags.empty() ? "--" : " --") + (flag + (" " + value));
+  };
+  if (how.device.kind() != device_kind::automatic) add("device", how.device.name());
+  if (how.chunk) add("chunk", with_suffix(*how.chunk));
+  if (how.streams) add("streams", std::to_string(*how.streams));
+  if (how.mode != mode::automatic) add("mode", std::string(to_string(how.mode)));
+  if (how.threads) add("threads", std::to_string(*how.threads));
+  return flags;
+}
+
+std::string to_text(const tuning& found) {
+  std::vector<std::vector<std::string>> rows{{"items/s", "latency", "runs", "schedule"}};
+  for (const trial& each : found.trials) {
+    rows.push_back({quantity(each.items_per_second, ""),
+                    each.latency_seconds > 0 ? quantity(each.latency_seconds, "s") : "-", std::to_string(each.runs),
+                    to_flags(each.how)});
+  }
+  return table(rows) + found.verdict + "\n";
+}
+
+}  // namespace sluice::inspect

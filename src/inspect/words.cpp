@@ -1,0 +1,71 @@
+#include "inspect/words.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include "sluice/io/printable.hpp"
+
+namespace sluice::inspect::detail {
+
+std::string decimal(double value, int places) {
+  std::array<char, 400> text{};  // Room for the largest double.
+  return {text.data(),
+          std::to_chars(text.data(), text.data() + text.size(), value, std::chars_format::fixed, places).ptr};
+}
+
+std::string percent(double share) { return decimal(100 * share, 0) + "%"; }
+
+std::string quantity(double value, const std::string& unit) {
+  if (value == 0) return "0 " + unit;
+  constexpr std::array prefixes{"n", "µ", "m", "", "k", "M", "G", "T", "P"};
+  std::size_t prefix = 0;
+  for (value *= 1e9; value >= 999.5 && prefix + 1 < prefixes.size(); value /= 1000) ++prefix;
+  return decimal(value, value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2) + " " + prefixes[prefix] + unit;
+}
+
+std::string counted(std::uint64_t count, const std::string& noun) {
+  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
+}
+
+const char* name_of(part::kind what) {
+  constexpr std::array names{"source", "staging", "upload", "stage", "download", "sink"};
+  return names.at(static_cast<std::size_t>(what));
+}
+
+std::string title_of(const part& which) {
+  if (which.what == part::kind::stage) return "stage '" + io::printable(which.name) + "'";
+  return std::string("the ") + name_of(which.what);
+}
+
+std::vector<std::size_t> parts_in_order(const report& run) {
+  std::vector<std::size_t> order;
+  for (std::size_t index = 0; index < run.parts.size(); ++index) {
+    if (run.parts[index].bytes != 0 || run.parts[index].seconds > 0) order.push_back(index);
+  }
+  std::ranges::stable_sort(order, {}, [&](std::size_t index) { return run.parts[index].what; });
+  return order;
+}
+
+std::string table(const std::vector<std::vector<std::string>>& rows) {
+  const auto characters = [](const std::string& cell) -> std::size_t {
+    return std::ranges::count_if(cell, [](char byte) { return (byte & 0xC0) != 0x80; });
+  };
+  std::vector<std::size_t> widths(rows.front().size() - 1);
+  for (const auto& row : rows) {
+    for (std::size_t column = 0; column < widths.size(); ++column) {
+      widths[column] = std::max(widths[column], characters(row[column]));
+    }
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    for (std::size_t column = 0; column < widths.size(); ++column) {
+      text.append(2 + widths[column] - characters(row[column]), ' ').append(row[column]);
+    }
+    text += "  " + row.back() + "\n";
+  }
+  return text;
+}
+
+}  // namespace sluice::inspect::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+// Numbers and names for people to read. None of it depends on the locale.
+
+#include <string>
+#include <vector>
+
+#include "sluice/runtime/report.hpp"
+
+namespace sluice::inspect::detail {
+
+std::string decimal(double value, int places);
+std::string percent(double share);
+/// Three figures and an SI prefix: `1.25 ms`, `48.0 GB/s`.
+std::string quantity(double value, const std::string& unit);
+/// `1 stream`, `4 streams`.
+std::string counted(std::uint64_t count, const std::string& noun);
+
+const char* name_of(part::kind what);
+/// `the upload` or `stage 'C'`, printable.
+std::string title_of(const part& which);
+
+/// The parts that did anything, as indices, in the order in which data passes them.
+std::vector<std::size_t> parts_in_order(const report& run);
+
+/// Right-aligned columns, and a last one that may hold anything.
+std::string table(const std::vector<std::vector<std::string>>& rows);
+
+inline double ratio(double amount, double whole) { return whole > 0 ? amount / whole : 0; }
+inline bool is_copy(const part& which) {
+  return which.what == part::kind::upload || which.what == part::kind::download;
+}
+
+}  // namespace sluice::inspect::detail
