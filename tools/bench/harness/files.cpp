@@ -1,0 +1,46 @@
+#include "harness/files.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "harness/measure.hpp"
+#include "sluice/io/writer.hpp"
+
+namespace bench {
+
+descriptor::descriptor(const std::string& path, int flags)
+    : number_(checked(::open(path.c_str(), flags | O_CLOEXEC, 0600), path.c_str())) {}
+
+descriptor::~descriptor() { ::close(number_); }
+
+void descriptor::read_at(std::uint64_t offset, std::span<std::byte> into) const {
+  const auto count = checked(::pread(number_, into.data(), into.size(), static_cast<off_t>(offset)), "reading a file");
+  require(count == std::ssize(into), "a file is shorter than it should be");
+}
+
+void descriptor::write_at(std::uint64_t offset, std::span<const std::byte> bytes) const {
+  const auto count = checked(::pwrite(number_, bytes.data(), bytes.size(), static_cast<off_t>(offset)), "writing");
+  require(count == std::ssize(bytes), "the disk is full");
+}
+
+scratch_folder::scratch_folder() {
+  std::string pattern = std::filesystem::temp_directory_path() / "sluice-bench-XXXXXX";
+  if (::mkdtemp(pattern.data()) == nullptr) throw std::system_error(errno, std::generic_category(), pattern);
+  path_ = pattern;
+}
+
+scratch_folder::~scratch_folder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+std::string save(const std::string& path, std::span<const std::byte> samples, const sluice::io::stream_format& format) {
+  const auto file = sluice::io::open_writer(path, format);
+  file->write(samples, {});
+  file->commit();
+  return path;
+}
+
+}  // namespace bench

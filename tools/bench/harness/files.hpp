@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cerrno>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <system_error>
+
+#include "sluice/io/stream_format.hpp"
+
+namespace bench {
+
+/// Passes on what a system call returned, or throws its `errno`.
+template <class T>
+T checked(T result, const char* doing) {
+  if (result < 0) throw std::system_error(errno, std::generic_category(), doing);
+  return result;
+}
+
+/// Owns a file or a socket.
+class descriptor {
+ public:
+  explicit descriptor(int number) : number_(number) {}
+  descriptor(const std::string& path, int flags);
+  descriptor(const descriptor&) = delete;
+  descriptor& operator=(const descriptor&) = delete;
+  ~descriptor();
+
+  [[nodiscard]] int get() const { return number_; }
+  void read_at(std::uint64_t offset, std::span<std::byte> into) const;
+  void write_at(std::uint64_t offset, std::span<const std::byte> bytes) const;
+
+ private:
+  int number_;
+};
+
+/// A new folder under TMPDIR, which is removed with all that it holds.
+class scratch_folder {
+ public:
+  scratch_folder();
+  scratch_folder(const scratch_folder&) = delete;
+  scratch_folder& operator=(const scratch_folder&) = delete;
+  ~scratch_folder();
+
+  std::string operator/(const std::string& name) const { return path_ / name; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+/// Writes a file in the format that its extension names, and returns its path.
+std::string save(const std::string& path, std::span<const std::byte> samples, const sluice::io::stream_format& format);
+
+}  // namespace bench
