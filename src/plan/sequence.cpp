@@ -16,6 +16,10 @@ std::vector<unsigned> choose_branches(const std::vector<task>& tasks) {
     // A stream costs nothing if this task has to wait for the last kernel on it anyway.
     const auto is_free = [&](int last) { return last == none || ancestors[index].contains(last); };
     unsigned branch = next.needs.empty() ? 0 : branches[std::ranges::max(next.needs)];
+    // A join goes on the lowest of its branches, so that the chunk tends to end on its main stream.
+    for (const int need : next.needs) {
+      if (branches[need] < branch && last_kernel[branches[need]] == need) branch = branches[need];
+    }
     if (next.branch) {
       branch = *next.branch;
     } else if (!next.is_copy && !is_free(last_kernel[branch])) {

@@ -1,1 +1,17 @@
-sluice_test(flow GPU SOURCES windows.cu folds.cu)
+sluice_test(flow GPU SOURCES maps.cu graphs.cu windows.cu folds.cu)
+
+# One definition, compiled by both compilers and linked in both orders.
+if(SLUICE_HAS_CUDA)
+  add_library(link_order_gpu OBJECT link_order_gpu.cu)
+  add_library(link_order_cpu OBJECT link_order_cpu.cpp)
+  foreach(half gpu cpu)
+    target_link_libraries(link_order_${half} PRIVATE test_support)
+    sluice_warnings(link_order_${half})
+    target_compile_options(link_order_${half} PRIVATE $<IF:$<COMPILE_LANGUAGE:CUDA>,-Xcompiler=-O0,-O0>)  # no inlining
+  endforeach()
+  sluice_test(gpu-first SOURCES $<TARGET_OBJECTS:link_order_gpu> $<TARGET_OBJECTS:link_order_cpu>)
+  sluice_test(cpu-first SOURCES $<TARGET_OBJECTS:link_order_cpu> $<TARGET_OBJECTS:link_order_gpu>)
+
+  sluice_add_test(mistakes ${SLUICE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/test_mistakes.py
+    ${CMAKE_CXX_COMPILER} ${CMAKE_CUDA_COMPILER} ${PROJECT_SOURCE_DIR}/include)
+endif()

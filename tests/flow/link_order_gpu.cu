@@ -1,0 +1,3 @@
+#include "link_order.hpp"
+
+sum_pipeline sum_from_nvcc() { return make_sum(); }

@@ -1,0 +1,190 @@
+// Many producers on one pipeline.
+#include <doctest/doctest.h>
+
+#include <deque>
+#include <future>
+#include <latch>
+#include <thread>
+
+#include "sluice/device/simulator.hpp"
+#include "subjects.hpp"
+
+using namespace test;
+using namespace std::chrono_literals;
+using sluice::mode;
+
+namespace {
+
+/// Sends `x` as messages of random sizes, by call, future and callback at random, and returns the results joined.
+template <class Producer>
+ints send_all(Producer producer, std::span<const std::int32_t> x, std::uint64_t seed) {
+  std::mt19937_64 random(seed);
+  std::deque<ints> results;
+  std::vector<sluice::future> futures;
+  for (std::size_t at = 0, size = 0; at < x.size(); at += size) {
+    size = std::min<std::size_t>(random() % (random() % 8 == 0 ? 200 : 20), x.size() - at);
+    const auto message = x.subspan(at, size);
+    ints& result = results.emplace_back();
+    switch (random() % 3) {
+      case 0: CHECK(producer.call({message}, {result}).position == at); break;
+      case 1: futures.push_back(producer.submit({message}, {result})); break;
+      default: producer.submit({message}, append_to(result));
+    }
+  }
+  producer.wait();
+  for (sluice::future& each : futures) CHECK(each.ready());
+  ints joined;
+  for (const ints& each : results) joined.insert(joined.end(), each.begin(), each.end());
+  return joined;
+}
+
+void serve_many(const int_pipeline& subject, const sluice::schedule& how,
+                const std::function<ints(const ints&)>& reference) {
+  constexpr std::size_t producers = 15;
+  constexpr std::size_t items = 1000;
+  INFO(describe(how));
+  const auto service = subject.serve(how);
+  std::vector<std::future<ints>> found;
+  while (found.size() < producers) {
+    found.push_back(std::async(std::launch::async, [&, seed = found.size()] {
+      return send_all(service.connect(), integers(items, seed), seed);
+    }));
+  }
+  for (std::size_t seed = 0; seed < producers; ++seed) CHECK(found[seed].get() == reference(integers(items, seed)));
+  const sluice::report done = service.report();
+  CHECK(done.items == producers * items);
+  CHECK(done.ring_depth == 0);
+  CHECK(done.latency.median > 0);
+  CHECK(done.latency.median <= done.latency.p99);
+  CHECK(done.latency.p99 <= done.latency.worst);
+}
+
+}  // namespace
+
+TEST_CASE("each producer gets its own results in its own order, with its own state") {
+  for (const sluice::device& device : devices()) {
+    for (const mode how : {mode::automatic, mode::streams, mode::graph, mode::mapped}) {
+      const unsigned slots = how == mode::streams ? 3 : 16;
+      serve_many(fork_and_join(), {.device = device, .chunk = 64, .mode = how, .slots = slots},
+                 [](const ints& x) { return times(5, x); });
+      serve_many(sum_of_three(), {.device = device, .chunk = 64, .mode = how, .slots = slots}, sums_of_three);
+    }
+  }
+}
+
+TEST_CASE("a resident kernel runs maps with tables and positions, for any number of producers") {
+  const ints table = integers(1000, 9);
+  for (const sluice::device& device : devices()) {
+    for (const unsigned slots : {4, 64}) {
+      serve_many(lookup(table), {.device = device, .chunk = 64, .mode = mode::resident, .slots = slots}, [&](ints x) {
+        for (std::size_t at = 0; at < x.size(); ++at) x[at] = table[x[at]] + static_cast<std::int32_t>(at);
+        return x;
+      });
+    }
+  }
+}
+
+TEST_CASE("a resident kernel leaves when idle and returns on demand") {
+  const chain_data data(256);
+  auto producer = sluice::ready::fused_chain().serve({.device = accelerator(), .mode = mode::resident}).connect();
+  for (int round = 0; round < 40; ++round) {
+    floats found;
+    producer.call({data.a, data.b, data.d}, {found});
+    CHECK(found == data.result);
+    std::this_thread::sleep_for(round * 50us);
+  }
+}
+
+TEST_CASE("a block-wide function gets each message whole") {
+  for (const sluice::device& device : devices()) {
+    for (const mode how : {mode::automatic, mode::resident}) {
+      auto producer = reverser().serve({.device = device, .chunk = 1000, .mode = how}).connect();
+      for (const std::size_t size : {1, 33, 1000}) {
+        const ints x = integers(size, size);
+        ints found;
+        producer.call({x}, {found});
+        CHECK(found == ints(x.rbegin(), x.rend()));
+      }
+      ints found;
+      CHECK(contains(error_from([&] { producer.call({ints(1001)}, {found}); }), "cannot be split"));
+    }
+  }
+}
+
+TEST_CASE("what does not fit a mode is refused, with the stage named") {
+  const sluice::schedule resident{.device = accelerator(), .mode = mode::resident};
+  CHECK(
+      contains(error_from([&] { (void)sum_of_three().serve(resident); }), "stage 'window' does not fit resident mode"));
+  CHECK(
+      contains(error_from([&] { (void)sluice::ready::four_stage_chain().serve(resident); }), "'Result' does not fit"));
+  CHECK(contains(error_from([&] { (void)reverser().start({.device = accelerator()}); }),
+                 "'reverse' works on whole messages"));
+}
+
+TEST_CASE("a producer gets its own summary, and the next one starts afresh") {
+  const auto service = with_total().serve({.device = accelerator()});
+  for (const std::int32_t value : {3, 5}) {
+    auto producer = service.connect();
+    ints echo;
+    std::vector<std::int64_t> total;
+    producer.call({ints(10, value)}, {echo, total});
+    CHECK(total.empty());
+    CHECK(contains(error_from([&] { producer.call({ints(11)}, {std::span(echo), total}); }),
+                   "room for 10 items but gets 11"));
+    producer.finish({echo, total});
+    CHECK(total == std::vector<std::int64_t>{10 * value});
+  }
+}
+
+TEST_CASE("a producer that stalls or throws in its callback harms no other") {
+  const auto service = doubler().serve({.device = accelerator(), .slots = 2});
+  std::latch released(1);
+  auto stalled = service.connect();
+  for (int message = 0; message < 20; ++message)
+    stalled.submit({ints{1}}, [&](sluice::chunk<std::int32_t>) { released.wait(); });
+  auto thrower = service.connect();
+  thrower.submit({ints{1}}, [](sluice::chunk<std::int32_t>) { throw std::range_error("mine"); });
+  CHECK_THROWS_AS(thrower.wait(), std::range_error);
+  const ints x = integers(500, 1);
+  CHECK(send_all(service.connect(), x, 1) == times(2, x));
+  released.count_down();
+}
+
+TEST_CASE("a dropped message keeps its place, and the state sees zeros") {
+  const auto service = sum_of_three().serve({.device = accelerator(), .overload = sluice::overload::drop});
+  std::latch released(1);
+  auto producer = service.connect();
+  std::uint64_t sent = 0;
+  std::uint64_t dropped = 0;
+  for (; sent < 64; ++sent) {  // These fill the queue of callbacks, one at a time so that the ring has room.
+    REQUIRE(producer.submit({ints{1}}, [&](sluice::chunk<std::int32_t>) { released.wait(); }));
+    ints nothing;
+    while (producer.call({ints{}}, {nothing}).dropped) std::this_thread::yield();
+  }
+  dropped += producer.submit({ints{100}}, [](sluice::chunk<std::int32_t>) { FAIL("it was dropped"); }) ? 0 : 1;
+  released.count_down();
+  producer.wait();
+  ints found;
+  CHECK(producer.call({ints{10}}, {found}).position == sent + 1);
+  CHECK(found == ints{11});
+  CHECK(dropped == 1);
+  CHECK(service.report().dropped == 1);
+}
+
+TEST_SUITE("simulated") {
+  TEST_CASE("with one copy engine, a slow message's download holds up no other's upload") {
+    const sluice::simulator gpu({.copy_engines = 1, .kernel_bytes_per_second = 800, .paced = true});  // 10 ms an item.
+    const auto service = doubler().serve({.device = gpu, .chunk = 100'000, .mode = mode::streams});
+    auto slow = std::async(std::launch::async, [&] {
+      ints out;
+      service.connect().call({ints(100'000)}, {out});
+    });
+    while (gpu.launches() == 0) std::this_thread::yield();
+    ints found;
+    service.connect().call({ints{21}}, {found});
+    CHECK(found == ints{42});
+    CHECK(slow.wait_for(0s) == std::future_status::timeout);
+    service.cancel();
+    CHECK_THROWS_AS(slow.get(), sluice::cancelled);
+  }
+}

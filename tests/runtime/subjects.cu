@@ -1,0 +1,109 @@
+#include "subjects.hpp"
+
+#include <algorithm>
+
+#include "sluice/flow/reduce.hpp"
+#include "sluice/sluice.hpp"
+
+namespace test {
+namespace {
+
+using number = std::int32_t;
+using wire = sluice::signal<number>;
+
+struct add_recent {
+  SLUICE_FN number operator()(sluice::recent<number> last) const { return last[0] + last[1] + last[2]; }
+};
+
+struct reverse {
+  SLUICE_FN void operator()(const sluice::block& team, sluice::device_span<const number> in,
+                            sluice::device_span<number> out) const {
+    for (std::size_t at = team.thread; at < in.size(); at += team.threads) out[at] = in[in.size() - 1 - at];
+  }
+};
+
+struct look_up {
+  SLUICE_FN number operator()(number x, sluice::device_span<const number> table, std::uint64_t position) const {
+    return table[x] + static_cast<number>(position);
+  }
+};
+
+template <class Body>
+int_pipeline pipeline_of(Body body) {
+  const wire x = sluice::input<number>("x");
+  return {sluice::inputs(x), sluice::outputs(body(x))};
+}
+
+}  // namespace
+
+chain_data::chain_data(std::size_t items, std::uint64_t seed)
+    : a(noise(items, seed)), b(noise(items, seed + 1)), d(noise(items, seed + 2)) {
+  for (std::size_t at = 0; at < items; ++at) result.push_back((a[at] + b[at]) + d[at]);
+}
+
+int_pipeline doubler() {
+  return pipeline_of([](const wire& x) { return sluice::stage("double", x * 2); });
+}
+
+int_pipeline sum_of_three() {
+  return pipeline_of([](const wire& x) { return sluice::window(3, add_recent{}, x); });
+}
+
+ints sums_of_three(const ints& x) {
+  ints sums = x;
+  for (std::size_t at = 1; at < x.size(); ++at) sums[at] += x[at - 1] + (at > 1 ? x[at - 2] : 0);
+  return sums;
+}
+
+int_pipeline with_host_hook(std::function<void(std::uint64_t)> hook) {
+  const auto copy = [hook = std::move(hook)](std::uint64_t position, std::span<const number> in,
+                                             std::span<number> out) {
+    hook(position);
+    std::ranges::copy(in, out.begin());
+  };
+  return pipeline_of(
+      [&](const wire& x) { return sluice::on_host<number>("hook", sluice::order::serial, copy, x * 2) * 2; });
+}
+
+int_pipeline with_device_hook(std::function<void(std::uint64_t)> hook) {
+  const auto copy = [hook = std::move(hook)](const sluice::context& chunk, std::span<const number> in,
+                                             std::span<number> out) {
+    hook(chunk.input.known.position);
+    std::ranges::copy(in, out.begin());
+  };
+  return pipeline_of([&](const wire& x) { return sluice::custom<number>({"hook"}, copy, x * 1) * 1; });
+}
+
+int_pipeline fork_and_join() {
+  return pipeline_of([](const wire& x) { return sluice::stage("left", x * 2) + sluice::stage("right", x * 3); });
+}
+
+int_pipeline reverser() {
+  return pipeline_of([](const wire& x) { return sluice::per_message<number>("reverse", 32, reverse{}, x); });
+}
+
+int_pipeline lookup(const ints& table) {
+  return pipeline_of(
+      [&](const wire& x) { return sluice::map(look_up{}, x, sluice::table(table), sluice::at::position); });
+}
+
+sluice::pipeline<sluice::in<number>, sluice::out<number, std::int64_t>> with_total() {
+  const wire x = sluice::input<number>("x");
+  return {sluice::inputs(x), sluice::outputs(x, sluice::reduce(x, sluice::sum<number>{}))};
+}
+
+std::optional<std::size_t> trickle::read(std::span<std::byte> into, time_point, const std::stop_token&) {
+  if (before_read_) before_read_(offset_);
+  if (offset_ == bytes_.size()) return std::nullopt;
+  const std::size_t count = std::min({into.size(), bytes_.size() - offset_, sizes_[reads_++ % sizes_.size()]});
+  std::memcpy(into.data(), bytes_.data() + std::exchange(offset_, offset_ + count), count);
+  return count;
+}
+
+void collector::write(std::span<const std::byte> bytes, const std::stop_token&) {
+  if (before_write_) before_write_(values.size());
+  const auto* const first = reinterpret_cast<const number*>(bytes.data());
+  values.insert(values.end(), first, first + bytes.size() / sizeof(number));
+}
+
+}  // namespace test
