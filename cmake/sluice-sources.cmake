@@ -1,13 +1,52 @@
 # sluice_sources(<target> <file>...)
-# Adds sources to a target. A .cu file goes to nvcc where CUDA is enabled, and is compiled as C++ elsewhere.
-function(sluice_sources target)
+# Adds sources to a target. A .cu file goes to nvcc if sluice was built with CUDA, and is compiled as C++ otherwise.
+# It is a macro because it may have to enable the CUDA language, which CMake allows only outside functions.
+macro(sluice_sources)
+  get_target_property(sluice_has_cuda sluice::sluice SLUICE_HAS_CUDA)
+  if(sluice_has_cuda AND NOT CMAKE_CUDA_COMPILER_LOADED AND "${ARGN}" MATCHES "\\.cu(;|$)")
+    if(CMAKE_CURRENT_FUNCTION)
+      message(FATAL_ERROR "sluice_sources cannot enable CUDA inside the function ${CMAKE_CURRENT_FUNCTION}. "
+                          "Call enable_language(CUDA) first.")
+    endif()
+    sluice_default_cuda()
+    enable_language(CUDA)
+  endif()
+  sluice_add_sources(${ARGN})
+endmacro()
+
+function(sluice_add_sources target)
   target_sources(${target} PRIVATE ${ARGN})
-  get_target_property(has_cuda sluice::sluice SLUICE_HAS_CUDA)
-  if(has_cuda AND CMAKE_CUDA_COMPILER_LOADED)
+  list(FILTER ARGN INCLUDE REGEX "\\.cu$")
+  if(NOT ARGN)
     return()
   endif()
-  list(FILTER ARGN INCLUDE REGEX "\\.cu$")
-  if(ARGN)
+  get_target_property(architectures ${target} CUDA_ARCHITECTURES)
+  if(NOT sluice_has_cuda)
     set_source_files_properties(${ARGN} TARGET_DIRECTORY ${target} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-xc++")
+  elseif(architectures MATCHES "-NOTFOUND$")  # The target is older than the language.
+    set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES "${CMAKE_CUDA_ARCHITECTURES}")
+  endif()
+endfunction()
+
+# Finds nvcc, and picks the architectures of this machine's GPUs, unless the user has chosen them.
+function(sluice_default_cuda)
+  if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+    find_program(nvcc_path nvcc HINTS ${CUDAToolkit_BIN_DIR} PATHS /usr/local/cuda/bin NO_CACHE)
+    if(NOT nvcc_path)
+      return()
+    endif()
+    set(CMAKE_CUDA_COMPILER ${nvcc_path} CACHE FILEPATH "CUDA compiler" FORCE)
+  endif()
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    # Hopper where there is no GPU, for which `native` would be an error.
+    execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                    OUTPUT_VARIABLE capabilities RESULT_VARIABLE status ERROR_QUIET)
+    string(REGEX MATCHALL "[0-9]+\\.[0-9]" capabilities "${capabilities}")
+    string(REPLACE "." "" capabilities "${capabilities}")
+    list(REMOVE_DUPLICATES capabilities)
+    if(NOT status EQUAL 0 OR NOT capabilities)
+      set(capabilities 90)
+    endif()
+    set(CMAKE_CUDA_ARCHITECTURES ${capabilities} CACHE STRING "CUDA architectures")
   endif()
 endfunction()

@@ -1,7 +1,6 @@
 # How the project's own targets are declared.
 
 include(GNUInstallDirs)
-include(${CMAKE_CURRENT_LIST_DIR}/sluice-sources.cmake)
 
 function(sluice_warnings target)
   target_compile_options(${target} PRIVATE
@@ -23,6 +22,9 @@ function(sluice_library name)
   add_library(sluice_${name} STATIC)
   add_library(sluice::${name} ALIAS sluice_${name})
   set_target_properties(sluice_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
+  if(NOT SLUICE_INSTALL)  # A project that embeds sluice builds only what it links.
+    set_target_properties(sluice_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
   target_include_directories(sluice_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   if(ARGN)
     sluice_sources(sluice_${name} ${ARGN})

@@ -1,5 +1,7 @@
 # Picks the build type, finds CUDA if there is any, and sets SLUICE_HAS_CUDA.
 
+include(${CMAKE_CURRENT_LIST_DIR}/sluice-sources.cmake)
+
 if(PROJECT_IS_TOP_LEVEL)
   if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -12,25 +14,8 @@ set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 set(SLUICE_HAS_CUDA OFF)
 if(SLUICE_CUDA)
-  if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
-    find_program(SLUICE_NVCC nvcc PATHS /usr/local/cuda/bin)
-    if(SLUICE_NVCC)
-      set(CMAKE_CUDA_COMPILER ${SLUICE_NVCC} CACHE FILEPATH "CUDA compiler")
-    endif()
-  endif()
+  sluice_default_cuda()
   if(CMAKE_CUDA_COMPILER OR DEFINED ENV{CUDACXX})
-    if(NOT CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-      # The GPUs of this machine, or Hopper where there are none. `native` is an error without a GPU.
-      execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
-                      OUTPUT_VARIABLE capabilities RESULT_VARIABLE status ERROR_QUIET)
-      string(REGEX MATCHALL "[0-9]+\\.[0-9]" capabilities "${capabilities}")
-      string(REPLACE "." "" capabilities "${capabilities}")
-      list(REMOVE_DUPLICATES capabilities)
-      if(NOT status EQUAL 0 OR NOT capabilities)
-        set(capabilities 90)
-      endif()
-      set(CMAKE_CUDA_ARCHITECTURES ${capabilities} CACHE STRING "CUDA architectures")
-    endif()
     enable_language(CUDA)
     find_package(CUDAToolkit 12 REQUIRED)
     set(SLUICE_HAS_CUDA ON)

@@ -1,6 +1,9 @@
 find_package(Threads REQUIRED)
-find_package(TBB REQUIRED)
-find_package(Boost 1.74 CONFIG REQUIRED)
+find_package(TBB QUIET)
+find_package(Boost 1.74 CONFIG QUIET)
+if(NOT TBB_FOUND OR NOT Boost_FOUND)
+  message(FATAL_ERROR "sluice needs oneTBB and the headers of Boost 1.74 or later (libtbb-dev, libboost-dev)")
+endif()
 
 sluice_library(sluice)
 set_target_properties(sluice_sluice PROPERTIES
@@ -35,7 +38,7 @@ else()
 endif()
 
 # The optional components. Each is built where its dependencies are found.
-foreach(component io net plot fft inspect mpi)
+foreach(component ${sluice_components})
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${component}/CMakeLists.txt)
     add_subdirectory(${component})
   endif()

@@ -1,0 +1,32 @@
+# What `cmake --install` puts where.
+
+include(CMakePackageConfigHelpers)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/sluice)
+
+get_property(libraries GLOBAL PROPERTY SLUICE_LIBRARIES)
+install(TARGETS ${libraries} EXPORT sluice-targets)
+install(EXPORT sluice-targets NAMESPACE sluice:: DESTINATION ${package_folder})
+
+if(sluice_programs)
+  # The toolkit's libraries, such as cuFFT, are seldom on the loader's path.
+  set_target_properties(${sluice_programs} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS ${sluice_programs})
+endif()
+
+set(unbuilt_headers "")
+foreach(component ${sluice_components})
+  if(NOT component IN_LIST sluice_built)
+    list(APPEND unbuilt_headers REGEX "/include/sluice/${component}(\\.hpp)?$" EXCLUDE)
+  endif()
+endforeach()
+install(DIRECTORY include/sluice TYPE INCLUDE ${unbuilt_headers})
+install(FILES README.md TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+
+configure_package_config_file(cmake/sluice-config.cmake.in sluice-config.cmake INSTALL_DESTINATION ${package_folder}
+                              NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
+write_basic_package_version_file(sluice-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/sluice-config.cmake ${PROJECT_BINARY_DIR}/sluice-config-version.cmake
+              cmake/sluice-sources.cmake
+        DESTINATION ${package_folder})

@@ -1,0 +1,29 @@
+# `cpack` makes a .deb and a tarball.
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_CONTACT "The sluice project")
+set(CPACK_PACKAGE_VENDOR "The sluice project")
+set(CPACK_PACKAGE_DESCRIPTION "Static libraries, headers, a CMake package and the command-line programs.")
+set(CPACK_PACKAGE_FILE_NAME sluice-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+set(CPACK_SOURCE_IGNORE_FILES "/\\.git/" "^${PROJECT_SOURCE_DIR}/build")
+set(CPACK_VERBATIM_VARIABLES ON)
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CUDAToolkit_LIBRARY_DIR})
+
+# The libraries are static, so their users link what they link. The CUDA toolkit is not named: it is packaged in many
+# ways, and often not at all.
+set(io_packages libsndfile1-dev zlib1g-dev)
+set(plot_packages libcairo2-dev fonts-dejavu-core)
+set(fft_packages libfftw3-dev)
+set(mpi_packages "libopenmpi-dev | libmpich-dev")
+set(packages libtbb-dev)
+foreach(component ${sluice_built})
+  list(APPEND packages ${${component}_packages})
+endforeach()
+list(JOIN packages ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
+
+include(CPack)

@@ -1,0 +1,13 @@
+foreach(example embedding fork_join replay tcp_service tutorial two_streams)
+  sluice_add_test(example.${example}.cpu example-${example} cpu)
+  sluice_add_test(example.${example}.simulated example-${example} simulated)
+  sluice_add_test(example.${example}.gpu example-${example} cuda)
+endforeach()
+
+sluice_add_test(example.demo.cpu example-demo cpu)
+sluice_add_test(example.demo.gpu example-demo cuda)
+
+# The README's example takes the GPU if there is one, and says which it took.
+sluice_add_test(example.first example-first)
+sluice_add_test(example.first.gpu example-first)
+set_tests_properties(example.first.gpu PROPERTIES SKIP_REGULAR_EXPRESSION "sums on cpu")
