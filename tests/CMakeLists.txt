@@ -1,4 +1,3 @@
-find_package(doctest REQUIRED)
 find_program(SLUICE_PYTHON python3 HINTS ${PROJECT_BINARY_DIR}/venv/bin DOC "A Python with the tests' references")
 
 add_library(test_support STATIC support/main.cpp support/devices.cpp)
@@ -19,8 +18,9 @@ endfunction()
 function(sluice_test name)
   cmake_parse_arguments(arg "GPU;DATA" "" "SOURCES;LIBRARIES" ${ARGN})
   sluice_program(test-${name} SOURCES ${arg_SOURCES} LIBRARIES test_support ${arg_LIBRARIES})
-  # A lower level halves the time to compile.
-  target_compile_options(test-${name} PRIVATE $<IF:$<COMPILE_LANGUAGE:CUDA>,-Xcompiler=-O1,-O1>)
+  if(NOT SLUICE_SANITIZE)  # A lower level halves the time to compile.
+    target_compile_options(test-${name} PRIVATE $<IF:$<COMPILE_LANGUAGE:CUDA>,-Xcompiler=-O1,-O1>)
+  endif()
   sluice_add_test(${name} test-${name} --test-suite-exclude=data,gpu)
   if(arg_DATA)
     sluice_add_test(${name}.data test-${name} --test-suite=data)

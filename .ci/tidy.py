@@ -1,0 +1,112 @@
+"""Runs clang-tidy on every source file, or on those under the given paths.
+
+Most of clang-tidy's time goes into the standard headers, so the sources of one folder are linted as one file that
+includes them all. Sources whose private names clash with an earlier one's go into a further file.
+"""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+TIDY = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+PARSE_ONLY = ["clang-19", "-fsyntax-only", "-ferror-limit=0", "-fdiagnostics-show-note-include-stack"]
+
+
+def preprocessor_flags(build: Path) -> list[str]:
+    """The include paths and definitions of all the targets. clang cannot read nvcc's commands as they are."""
+    flags: dict[str, None] = {}
+    definitions: dict[str, str] = {}
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        for word in shlex.split(re.sub(r"-isystem[ =]", "-isystem", entry["command"])):
+            if word.startswith(("-I", "-isystem")):
+                flags[word] = None
+            elif word.startswith("-D") and word != "-DNDEBUG":
+                definitions.setdefault(word.partition("=")[0], word)
+    return ["-std=c++20", "-w", *flags, *definitions.values()]
+
+
+def cuda_flags(scratch: Path) -> list[str]:
+    nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
+    if nvcc is None:
+        return ["-xc++"]
+    toolkit = Path(nvcc).resolve().parent.parent
+    (scratch / "texture_fetch_functions.h").touch()  # clang includes it, and CUDA 13 has none.
+    return [
+        *["-xcuda", f"--cuda-path={toolkit}", "--cuda-host-only", "--cuda-gpu-arch=sm_90", "-nocudalib"],
+        *[f"-isystem{toolkit}/include/cccl", f"-isystem{scratch}"],
+    ]
+
+
+def write_bundle(bundle: Path, sources: list[Path]) -> None:
+    with bundle.open("w") as text:
+        for number, source in enumerate(sources):
+            text.write(f'#define main main_{number}\n#include "{source}"  // NOLINT\n#undef main\n')
+
+
+def clashing(bundle: Path, sources: list[Path], flags: list[str]) -> list[Path]:
+    """The sources to take out of a bundle that does not compile: never the first, and all others if it is unclear."""
+    parsed = subprocess.run([*PARSE_ONLY, *flags, bundle], capture_output=True, text=True, check=False)
+    if parsed.returncode == 0:
+        return []
+    blamed = set(re.findall(r"^(.+?):\d+:\d+: (?:error|note: in instantiation|note: while)", parsed.stderr, re.M))
+    return [source for source in sources[1:] if str(source) in blamed] or sources[1:]
+
+
+def lint(sources: list[Path], flags: list[str], bundle: Path) -> bool:
+    clean = True
+    while sources:
+        started = time.monotonic()
+        together = sources
+        write_bundle(bundle, together)
+        while len(together) > 1 and (apart := clashing(bundle, together, flags)):
+            together = [source for source in together if source not in apart]
+            write_bundle(bundle, together)
+        linted = subprocess.run([*TIDY, bundle, "--", *flags], capture_output=True, text=True, check=False)
+        print(f"{time.monotonic() - started:5.1f} s  {together[0].relative_to(ROOT)} and {len(together) - 1} more")
+        if linted.returncode != 0:
+            print(linted.stdout, linted.stderr, sep="")
+            clean = False
+        sys.stdout.flush()
+        sources = [source for source in sources if source not in together]
+    return clean
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="a configured build folder")
+    parser.add_argument("paths", nargs="*", help="files or folders, from the top of the checkout")
+    arguments = parser.parse_args()
+
+    listed = subprocess.check_output(["git", "ls-files", "-z", "--", *arguments.paths], cwd=ROOT, text=True)
+    groups: dict[tuple[tuple[str, ...], str], list[Path]] = defaultdict(list)
+    for name in map(Path, listed.split("\0")):
+        if name.suffix in (".cpp", ".cu"):
+            groups[name.parent.parts[:2], name.suffix].append(ROOT / name)
+    if not groups:
+        parser.error("there are no sources there")
+
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        scratch = Path(folder)
+        common = preprocessor_flags(arguments.build)
+        flags = {".cpp": common, ".cu": [*cuda_flags(scratch), *common]}
+        jobs = [
+            pool.submit(lint, sources, flags[sources[0].suffix], scratch / f"bundle_{number}.cpp")
+            for number, sources in enumerate(sorted(groups.values(), key=len, reverse=True))
+        ]
+        failures = sum(not job.result() for job in jobs)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
