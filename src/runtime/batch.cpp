@@ -148,8 +148,9 @@ report batch_run::run() {
     rented.start_crew(running.threads - (watched_ ? 0 : 1), [this] { work(); });
     if (!watched_) work();
   });
-  if (!rented.wait_for_crew()) abandon(shared_from_this());
-  if (belt_.halt().requested()) belt_.raise();
+  const bool stuck = !rented.wait_for_crew();
+  if (stuck) abandon(shared_from_this());
+  if (stuck || belt_.halt().requested()) belt_.raise();
   belt_.meter().add_spare_bytes(setup_.in.spare_bytes());
   return belt_.read_report();
 }

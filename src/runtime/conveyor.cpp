@@ -123,6 +123,7 @@ void conveyor::launch(slot& filled) {
 
 void conveyor::retire(slot& launched) {
   launched.owner->await(launched, waits());
+  if (halt().requested()) throw halted{};
   launched.owner->collect(launched);
   --launched.owner->load;
   if (plan().independent) freed_.wake();

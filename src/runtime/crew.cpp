@@ -20,6 +20,11 @@ bool crew::wait(const std::stop_token& give_up) {
   return idle_.wait(lock, give_up, [this] { return unfinished_ == 0; });
 }
 
+void crew::wait_for(std::chrono::nanoseconds limit) {
+  std::unique_lock lock(mutex_);
+  idle_.wait_for(lock, limit, [this] { return unfinished_ == 0; });
+}
+
 void crew::serve(const std::stop_token& dismissed) {
   pthread_setname_np(pthread_self(), "sluice");
   std::unique_lock lock(mutex_);

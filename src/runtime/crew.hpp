@@ -21,6 +21,7 @@ class crew {
   void start(unsigned count, std::function<void(unsigned)> task);
   /// Waits until the crew is idle. Returns false if `give_up` came first.
   bool wait(const std::stop_token& give_up = {});
+  void wait_for(std::chrono::nanoseconds limit);
 
  private:
   void serve(const std::stop_token& dismissed);

@@ -12,12 +12,13 @@ std::string reason_of(const std::exception_ptr& cause) {
   }
 }
 
-void halt::fail(failure what) {
+void halt::fail(failure what, const std::function<void()>& on_first) {
   {
     const std::lock_guard lock(mutex_);
     if (first_ || requested()) return;
     first_ = std::move(what);
   }
+  if (on_first) on_first();
   source_.request_stop();
 }
 

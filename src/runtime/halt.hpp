@@ -39,7 +39,8 @@ std::string reason_of(const std::exception_ptr& cause);
 /// Stops a run, and remembers the first reason. Thread-safe.
 class halt {
  public:
-  void fail(failure what);
+  /// `on_first` runs if this is the first reason, once it can be raised and before any waiter wakes.
+  void fail(failure what, const std::function<void()>& on_first = {});
   void cancel() noexcept { source_.request_stop(); }
   [[nodiscard]] bool requested() const noexcept { return source_.stop_requested(); }
   [[nodiscard]] std::stop_token token() const noexcept { return source_.get_token(); }

@@ -92,6 +92,8 @@ class issuer {
                 poll_until([&](bool) { return device_.done(slot_.events[event], true); }, how_);
               }
               for (const int event : next.waits) device_.wait(stream, slot_.events[event]);
+              // After a timeout the caller has its arrays back, so a stage that ends late must be the job's last.
+              if (plan_.asked.timed && how_.stop.stop_requested()) throw halted{};
               if (what != nullptr) perform_in_turn(next, *what, stream, timed);
               if (next.record != none) device_.record(slot_.events[next.record], stream);
             });
@@ -205,7 +207,9 @@ class issuer {
     for (const tally& items : slot_.tallies)
       now.insert(now.end(), {items.owned - items.first, items.end - items.first});
     for (const int buffer : what.lent) now.push_back(reinterpret_cast<std::uintptr_t>(slot_.addresses[buffer]));
-    if (now != kept.frozen && !kept.refused && job_.count != 0 && (kept.graph.empty() || now == kept.previous)) {
+    constexpr unsigned most_failed_captures = 3;
+    const bool worth_capturing = job_.count != 0 && (kept.graph.empty() || now == kept.previous);
+    if (now != kept.frozen && worth_capturing && kept.failed_captures < most_failed_captures) {
       capture(what, kept);
     }
     kept.previous = now;
@@ -224,15 +228,18 @@ class issuer {
     const std::uint64_t uploaded = std::exchange(slot_.uploaded_bytes, 0);
     const std::uint64_t downloaded = std::exchange(slot_.downloaded_bytes, 0);
     try {
-      kept.graph = {device_, device_.capture(streams.front(), [&] {
-                      for (const step& each : what.inner) take(each, streams, false);
-                    })};
+      const auto issue_steps = [&] {
+        for (const step& each : what.inner) take(each, streams, false);
+      };
+      kept.graph = {device_, blaming([&] { return title_of(what); }, job_.position,
+                                     [&] { return device_.capture(streams.front(), issue_steps); })};
       kept.frozen = slot_.signature;
       kept.uploaded_bytes = slot_.uploaded_bytes;
       kept.downloaded_bytes = slot_.downloaded_bytes;
     } catch (const failure& broke) {
-      // The stage may only have done something that a capture forbids. If it is really broken, streams will say so.
-      kept.refused = true;
+      // A stage may only have done something that a capture forbids, or another thread may have waited for the
+      // whole device. If something is really broken, streams will say so.
+      ++kept.failed_captures;
       if (engine_.notices_.empty()) {
         engine_.notices_.push_back(broke.where +
                                    " falls back to streams, as its capture failed: " + reason_of(broke.cause));

@@ -73,7 +73,7 @@ struct replay {
   std::vector<std::uint64_t> previous;  ///< Those of the slot's previous job.
   std::uint64_t uploaded_bytes = 0;
   std::uint64_t downloaded_bytes = 0;
-  bool refused = false;
+  unsigned failed_captures = 0;
 };
 
 /// Something that a job spent time on. Times are on the host's steady clock.

@@ -34,6 +34,12 @@ void tenancy::start_crew(unsigned count, std::function<void()> task) {
   });
 }
 
+bool tenancy::wait_for_crew() {
+  if (rig_->crew.wait(timed_out_.get_token()) && !timed_out()) return true;
+  rig_->crew.wait_for(std::chrono::milliseconds(200));
+  return false;
+}
+
 void tenancy::watch(const std::stop_token& dismissed, std::chrono::nanoseconds timeout) {
   const double limit = std::chrono::duration<double>(timeout).count();
   std::mutex mutex;
@@ -57,8 +63,8 @@ void tenancy::watch(const std::stop_token& dismissed, std::chrono::nanoseconds t
         "the run", earliest->position,
         std::make_exception_ptr(error("it did not end within the timeout of " + std::to_string(limit) + " s"))};
     halt_.guard([&] { stuck.where = earliest->owner->stuck_in(*earliest); });
-    halt_.fail(std::move(stuck));
-    timed_out_.request_stop();
+    // Marked before the halt, so that whoever the halt wakes knows not to wait for the device.
+    halt_.fail(std::move(stuck), [this] { timed_out_.request_stop(); });
     return;
   }
 }

@@ -25,8 +25,8 @@ class tenancy {
 
   /// Runs `task` on `count` threads of the rig. What it throws halts the run.
   void start_crew(unsigned count, std::function<void()> task);
-  /// Returns false, at once, if the run has timed out.
-  bool wait_for_crew() { return rig_->crew.wait(timed_out_.get_token()) && !timed_out(); }
+  /// Returns false if the run has timed out, after a moment for the threads that are not stuck to end.
+  bool wait_for_crew();
   [[nodiscard]] bool timed_out() const noexcept { return timed_out_.stop_requested(); }
 
   /// The part of a report that does not change as the run goes on.

@@ -1,9 +1,11 @@
 // Runs over input that arrives with time.
 #include <doctest/doctest.h>
 
+#include <ctime>
 #include <future>
 #include <thread>
 
+#include "sluice/device/simulator.hpp"
 #include "subjects.hpp"
 
 using namespace test;
@@ -197,4 +199,24 @@ TEST_CASE("an empty run finishes, twice, and then takes nothing") {
   CHECK(live.finish().items == 0);
   CHECK(live.finish().chunks == 0);
   CHECK(contains(error_from([&] { live.push(ints{1}); }), "has finished"));
+}
+
+TEST_SUITE("simulated") {
+  TEST_CASE("waiting for input or for a long kernel burns no core") {
+    const auto share_of_a_core = [](const std::function<void()>& wait) {
+      const std::clock_t before = std::clock();
+      const auto start = std::chrono::steady_clock::now();
+      wait();
+      const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - start;
+      return static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC / waited.count();
+    };
+    const sluice::simulator gpu({.kernel_bytes_per_second = 8, .paced = true});  // A second an item.
+    auto live = doubler().start({.device = gpu, .chunk = 1});
+    auto producer = doubler().serve({.device = accelerator(), .mode = sluice::mode::resident, .slots = 2}).connect();
+    producer.submit({ints{1}}, [](sluice::chunk<std::int32_t>) {});
+    producer.wait();
+    CHECK(share_of_a_core([] { std::this_thread::sleep_for(500ms); }) < 0.05);
+    live.push(ints{1});
+    CHECK(share_of_a_core([&] { CHECK(live.next().value()[0] == 2); }) < 0.05);
+  }
 }
