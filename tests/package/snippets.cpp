@@ -1,0 +1,37 @@
+// Code from the manual that needs files or peers, and so is compiled but not run.
+#include <array>
+#include <future>
+#include <iostream>
+#include <sluice/io/reader.hpp>
+#include <sluice/io/writer.hpp>
+#include <sluice/net/socket.hpp>
+#include <sluice/net/tcp.hpp>
+
+using namespace std::chrono_literals;
+
+void from_formats() {
+  auto in = sluice::io::open_reader("capture.npz:iq");         // a sluice::source
+  auto out = sluice::io::open_writer("iq.npy", in->format());  // a sluice::sink
+  // ... run ...
+  out->commit();
+  for (const std::string& line : in->notices()) std::cerr << line << '\n';
+}
+
+void from_network(const std::stop_token& stop) {
+  namespace net = sluice::net;
+  auto lidar = net::open_source(*net::parse_url("udp://127.0.0.1:7502"),
+                                {.idle = 2s, .layout = {.sequence = net::parse_sequence("8:u16_le:16:1024")}});
+
+  net::tcp_listener listener({"127.0.0.1", 7000});
+  std::vector<std::future<void>> sessions;
+  while (auto client = listener.accept(stop)) {
+    std::erase_if(sessions, [](auto& each) { return each.wait_for(0s) == std::future_status::ready; });
+    sessions.push_back(std::async(std::launch::async, [stop, client = std::move(client)] {
+      std::array<std::byte, 4096> buffer;
+      while (auto count = client->read(buffer, sluice::source::time_point::max(), stop).value_or(0)) {
+        client->write(std::span(buffer).first(count), stop);
+      }
+      client->close(stop);
+    }));
+  }
+}
