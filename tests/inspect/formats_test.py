@@ -69,10 +69,10 @@ class Formats(unittest.TestCase):
     def test_the_timeline_program_draws_the_four_stages(self):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "chain.svg")
-            printed = subprocess.check_output([BIN / "sluice-timeline", path], text=True)
+            printed = subprocess.check_output([BIN / "sluice-timeline", "--balanced", path], text=True)
             labels = {each.text for each in ElementTree.parse(path).iter(SVG + "text")}
         self.assertLessEqual({"upload", "C", "Result", "download"}, labels)
-        self.assertIn("three different chunks", printed)
+        self.assertGreater(float(re.search(r"ran at once for ([\d.]+) ms", printed)[1]), 0)
 
 
 if __name__ == "__main__":
