@@ -71,6 +71,8 @@ class live_run {
     for (const any_chunk& each : ready.results) bytes += each.bytes;
     if (bytes != 0 && !on_result_) {
       const std::lock_guard lock(queue_mutex_);
+      // `next` may have reported the stop already, and what nobody will pull must not count as delivered.
+      if (belt.halt().requested()) throw halted{};
       queue_.push_back(&ready);
       return queue_changed_.notify_all();
     }
