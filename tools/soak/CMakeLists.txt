@@ -1,0 +1,15 @@
+find_package(nlohmann_json 3.9 QUIET)
+if(NOT nlohmann_json_FOUND)
+  message(STATUS "sluice: skipping sluice-soak, which needs nlohmann json")
+  return()
+endif()
+
+add_library(soak_trend STATIC trend.cpp)
+target_include_directories(soak_trend PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_features(soak_trend PUBLIC cxx_std_20)
+sluice_warnings(soak_trend)
+
+sluice_program(sluice-soak
+  SOURCES chain_load.cpp episode.cpp gauges.cpp ledger.cpp main.cpp options.cpp recipe.cpp stages.cu summary.cpp
+          supervisor.cpp trial.cpp witness.cpp
+  LIBRARIES sluice_chain soak_trend nlohmann_json::nlohmann_json)
