@@ -1,0 +1,46 @@
+// scipy.signal.lfilter(taps, 1, x, axis=0)[::M]
+#include "sluice/flow/fir.hpp"
+
+#include "parts/decode.hpp"
+#include "parts/formats.hpp"
+#include "ready.hpp"
+
+namespace sluice::ready {
+namespace {
+
+template <class Tap>
+table<Tap> taps_as(const fir_options& options) {
+  std::vector<Tap> taps;
+  taps.reserve(options.taps.size());
+  for (const std::complex<double> tap : options.taps) {
+    if constexpr (std::is_floating_point_v<Tap>) {
+      taps.push_back(static_cast<Tap>(tap.real()));
+    } else {
+      taps.push_back(Tap(complex<double>(tap.real(), tap.imag())));
+    }
+  }
+  return table<Tap>(taps);
+}
+
+template <class Value>
+job filter_job(const io::stream_format& input, const fir_options& options) {
+  const any_pipeline filter = on_samples<Value>(encoding_of(input), input.channels, [&](const signal<Value>& x) {
+    return options.complex_taps ? sluice::fir(x, taps_as<Value>(options), options.decimate)
+                                : sluice::fir(x, taps_as<real_of<Value>>(options), options.decimate);
+  });
+  io::stream_format output = resampled(input, filter, type_of<Value>, input.rate_hz);
+  if (output.rate_hz) *output.rate_hz /= static_cast<double>(options.decimate);
+  output.centre_hz = input.centre_hz;
+  return {filter, output};
+}
+
+}  // namespace
+
+job fir(const io::stream_format& input, const fir_options& options) {
+  if (options.taps.empty()) throw error("--taps holds no numbers; a filter needs at least one tap");
+  if (options.decimate == 0) throw usage_error("--decimate is 0; give 1 to keep every sample, or more");
+  return with_value(input.type, io::is_complex(input.type) || options.complex_taps,
+                    [&]<class Value>(Value) { return filter_job<Value>(input, options); });
+}
+
+}  // namespace sluice::ready

@@ -1,0 +1,54 @@
+// A mono FM receiver: tune, filter, demodulate, de-emphasise, resample.
+#include <cmath>
+
+#include "parts/decode.hpp"
+#include "parts/fm_design.hpp"
+#include "parts/formats.hpp"
+#include "parts/oscillator.hpp"
+#include "sluice/flow/fir.hpp"
+#include "sluice/flow/reduce.hpp"
+
+namespace sluice::ready {
+namespace {
+
+/// The angle from one sample to the next, or 0 if either is zero. Products of floats are exact in double, so both
+/// devices agree on the sign of a half turn.
+struct discriminator {
+  template <class Real>
+  SLUICE_FN Real operator()(recent<complex<Real>> y) const {
+    const complex<double> turn = complex<double>(y[1]) * conj(complex<double>(y[0]));
+    return turn == complex<double>{} ? 0 : static_cast<Real>(std::atan2(turn.im, turn.re));
+  }
+};
+
+template <class Real>
+table<Real> taps_as(const std::vector<double>& taps) {
+  return table<Real>(std::vector<Real>(taps.begin(), taps.end()));
+}
+
+template <class Real>
+signal<Real> receive(signal<complex<Real>> y, const fm_design& design, bool stop_at_angles) {
+  if (design.phase_step != 0) y = stage("tune", map(oscillator{design.phase_step}, y, at::position));
+  if (!stop_at_angles) y = sluice::fir(y, taps_as<Real>(design.channel_taps), design.decimation);
+  signal<Real> angles = window(2, discriminator{}, y);
+  if (stop_at_angles) return angles;
+  if (design.feedback != 0) angles = scan(angles, one_pole<Real>{1 - design.feedback, design.feedback}, "de-emphasis");
+  return resample(angles, taps_as<Real>(design.audio_taps), design.up, design.down);
+}
+
+template <class Real>
+job receiver_job(const io::stream_format& input, const fm_options& options) {
+  const fm_design design = design_fm(input.rate_hz, options);
+  const any_pipeline receiver = on_samples<complex<Real>>(
+      encoding_of(input), input.channels, [&](const auto& y) { return receive(y, design, options.discriminator); });
+  return {receiver,
+          resampled(input, receiver, type_of<Real>, options.discriminator ? input.rate_hz : options.audio_rate_hz)};
+}
+
+}  // namespace
+
+job fm(const io::stream_format& input, const fm_options& options) {
+  return is_double(input.type) ? receiver_job<double>(input, options) : receiver_job<float>(input, options);
+}
+
+}  // namespace sluice::ready

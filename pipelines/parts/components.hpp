@@ -1,0 +1,85 @@
+#pragma once
+
+// The C++ type for each real `io::sample_type`.
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "sluice/device/call.hpp"
+#include "sluice/io/sample_type.hpp"
+
+namespace sluice::ready {
+
+/// NumPy's bool, whose sum is its `or`.
+struct boolean {
+  std::uint8_t byte;
+
+  SLUICE_FN explicit operator float() const { return byte != 0 ? 1 : 0; }
+  SLUICE_FN boolean operator+(boolean other) const { return {(byte | other.byte) != 0}; }
+};
+
+/// An IEEE 754 binary16 number. Arithmetic goes through float, as in NumPy.
+class half {
+ public:
+  /// Rounds to the nearest, and to even on a tie.
+  SLUICE_FN explicit half(float value) {
+    const auto bits = recast<std::uint32_t>(value);
+    const std::uint32_t magnitude = bits & 0x7FFF'FFFFU;
+    std::uint32_t rounded = 0;
+    if (magnitude >= recast<std::uint32_t>(0x1p16F)) {
+      rounded = magnitude > float_infinity ? infinity | quiet : infinity;
+    } else if (magnitude < recast<std::uint32_t>(0x1p-14F)) {  // Floats from 0.5 up are spaced as subnormal halves are.
+      rounded = recast<std::uint32_t>(recast<float>(magnitude) + 0.5F) - recast<std::uint32_t>(0.5F);
+    } else {
+      const std::uint32_t odd = magnitude >> spare_bits & 1U;
+      rounded = (magnitude - (extra_bias << 23U) + (1U << (spare_bits - 1)) - 1 + odd) >> spare_bits;
+    }
+    bits_ = static_cast<std::uint16_t>((bits >> 16U & sign) | rounded);
+  }
+
+  SLUICE_FN explicit operator float() const {
+    const std::uint32_t widened = (bits_ & sign) << 16U | (bits_ & ~sign) << spare_bits;
+    return (bits_ & infinity) == infinity ? recast<float>(widened | float_infinity) : recast<float>(widened) * 0x1p112F;
+  }
+
+  SLUICE_FN half operator+(half other) const { return half(static_cast<float>(*this) + static_cast<float>(other)); }
+
+ private:
+  static constexpr std::uint32_t sign = 0x8000;
+  static constexpr std::uint32_t infinity = 0x7C00;
+  static constexpr std::uint32_t quiet = 0x0200;
+  static constexpr std::uint32_t float_infinity = 0x7F80'0000;
+  static constexpr std::uint32_t spare_bits = 13;   // Of a float's fraction.
+  static constexpr std::uint32_t extra_bias = 112;  // Of a float's exponent.
+
+  template <class To, class From>
+  SLUICE_FN static To recast(From value) {
+    To same_bits;
+    std::memcpy(&same_bits, &value, sizeof value);
+    return same_bits;
+  }
+
+  std::uint16_t bits_;
+};
+
+/// Calls `visit` with a `std::type_identity` of the type's component.
+template <class Visit>
+auto with_component(io::sample_type type, const Visit& visit) {
+  switch (io::component_of(type)) {
+    case io::sample_type::boolean: return visit(std::type_identity<boolean>());
+    case io::sample_type::u8: return visit(std::type_identity<std::uint8_t>());
+    case io::sample_type::i8: return visit(std::type_identity<std::int8_t>());
+    case io::sample_type::u16: return visit(std::type_identity<std::uint16_t>());
+    case io::sample_type::i16: return visit(std::type_identity<std::int16_t>());
+    case io::sample_type::u32: return visit(std::type_identity<std::uint32_t>());
+    case io::sample_type::i32: return visit(std::type_identity<std::int32_t>());
+    case io::sample_type::u64: return visit(std::type_identity<std::uint64_t>());
+    case io::sample_type::i64: return visit(std::type_identity<std::int64_t>());
+    case io::sample_type::f16: return visit(std::type_identity<half>());
+    case io::sample_type::f32: return visit(std::type_identity<float>());
+    default: return visit(std::type_identity<double>());
+  }
+}
+
+}  // namespace sluice::ready

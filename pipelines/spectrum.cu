@@ -1,0 +1,112 @@
+// Welch's mean power spectrum, of the whole input or of each row of a waterfall.
+#include <cmath>
+#include <numbers>
+
+#include "parts/decode.hpp"
+#include "parts/formats.hpp"
+#include "parts/sweep.hpp"
+#include "ready.hpp"
+#include "sluice/fft/fft.hpp"
+#include "sluice/flow/reduce.hpp"
+#include "sluice/flow/window.hpp"
+
+namespace sluice::ready {
+namespace {
+
+constexpr std::size_t longest_frame = std::size_t{1} << 26U;
+
+/// The periodic window, divided by its sum so that a tone's bin holds the tone's power.
+template <class Real>
+table<Real> taper_for(const spectrum_options& options) {
+  const auto length = static_cast<double>(options.fft);
+  std::vector<Real> taper(options.fft);
+  const double depth = options.window == window_kind::hann && options.fft > 1 ? 1 : 0;
+  for (std::size_t at = 0; at < taper.size(); ++at) {
+    const double angle = 2 * std::numbers::pi * static_cast<double>(at) / length;
+    taper[at] = static_cast<Real>((1 - depth * std::cos(angle)) / length);
+  }
+  return table<Real>(taper);
+}
+
+struct mean_power : mean<double> {
+  template <class Real>
+  SLUICE_FN total lift(complex<Real> bin) const {
+    return {power_of(bin), 1};
+  }
+};
+
+/// Puts the channels of each bin side by side. Negative frequencies come first, or for real samples are added to
+/// their mirror images.
+template <class Real>
+struct arrange_body {
+  const double* power;
+  Real* out;
+  shape form;
+  std::size_t real_length;  // Or 0 for complex samples.
+
+  SLUICE_FN void operator()(std::size_t row, std::size_t bin) const {
+    const std::size_t from = real_length != 0 ? bin : (bin + (form.length + 1) / 2) % form.length;
+    const double sides = bin != 0 && 2 * bin < real_length ? 2 : 1;
+    const std::size_t to = (row / form.channels * form.length + bin) * form.channels + row % form.channels;
+    out[to] = static_cast<Real>(sides * power[row * form.length + from]);
+  }
+};
+
+struct arranging {
+  shape form;
+  std::size_t real_length;
+
+  template <class Sweep, class Real>
+  void operator()(Sweep sweep, const context& chunk, const double* power, Real* out) const {
+    sweep(chunk.input.known.count * form.channels, form.length, arrange_body<Real>{power, out, form, real_length});
+  }
+};
+
+template <class Value>
+any_pipeline welch(const io::stream_format& input, const spectrum_options& options) {
+  using Real = real_of<Value>;
+  const bytes stored = stored_input(input);
+  const encoding from = encoding_of(input);
+  const table<Real> taper = taper_for<Real>(options);
+  const auto bins = fft::forward(options.fuse ? decode_frames<Value>(stored, from, taper, options.overlap)
+                                              : frames(decode<Value>(stored, from), taper, options.overlap));
+  const auto power =
+      options.average == 0 ? reduce(bins, mean_power{}) : reduce_every(bins, options.average, mean_power{});
+  const arranging arrange{power.shape(), io::is_complex(input.type) ? 0 : options.fft};
+  const stage_options declared{.name = "spectrum", .shape = shape{power.shape().width()}};
+  return pipeline(inputs(stored), outputs(custom<Real>(declared, sweeping{arrange}, power)));
+}
+
+void check_options(const spectrum_options& options) {
+  if (options.fft == 0 || options.fft > longest_frame) {
+    throw usage_error("--fft is " + std::to_string(options.fft) + "; give 1 to " + std::to_string(longest_frame));
+  }
+  if (options.overlap >= options.fft) {
+    throw usage_error("--overlap is " + std::to_string(options.overlap) + "; it must be less than --fft, which is " +
+                      std::to_string(options.fft));
+  }
+}
+
+}  // namespace
+
+job spectrum(const io::stream_format& input, const spectrum_options& options) {
+  check_options(options);
+  const bool two_sided = io::is_complex(input.type);
+  job made{with_value(input.type, two_sided, [&]<class Value>(Value) { return welch<Value>(input, options); }),
+           {.type = is_double(input.type) ? type_of<double> : type_of<float>,
+            .channels = input.channels,
+            .rate_hz = input.rate_hz,
+            .centre_hz = input.centre_hz},
+           options.average == 0 ? result_kind::spectrum : result_kind::waterfall,
+           {options.fft, options.fft - options.overlap, options.average}};
+  const std::size_t bins = two_sided ? options.fft : options.fft / 2 + 1;
+  std::vector<std::uint64_t>& shape = made.output.shape.emplace(shape_with_channels({bins}, input));
+  if (made.kind == result_kind::waterfall) {
+    const std::optional<std::uint64_t> length = length_of(input);
+    shape.insert(shape.begin(), length ? made.pipeline.output_items(0, *length) : io::unknown_length);
+    made.output.channels *= bins;
+  }
+  return made;
+}
+
+}  // namespace sluice::ready

@@ -1,0 +1,91 @@
+// The count, range, mean and variance of each channel.
+#include <limits>
+
+#include "parts/decode.hpp"
+#include "ready.hpp"
+#include "sluice/flow/reduce.hpp"
+
+namespace sluice::ready {
+namespace {
+
+constexpr double infinite = std::numeric_limits<double>::infinity();
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+/// Sums of the distances from a pivot, and of their squares. While the pivot is near the mean, they do not cancel.
+struct moments {
+  double pivot = 0;
+  double sum = 0;
+  double squares = 0;
+
+  [[nodiscard]] SLUICE_FN moments about(double other, double count) const {
+    const double shift = pivot - other;
+    return {other, sum + count * shift, squares + (2 * sum + count * shift) * shift};
+  }
+};
+
+/// Chan's merge: both sets move to their joint mean.
+SLUICE_FN moments merged(const moments& a, double a_count, const moments& b, double b_count) {
+  const double mean = a.pivot + (a.sum + b.about(a.pivot, b_count).sum) / (a_count + b_count);
+  const moments first = a.about(mean, a_count);
+  const moments second = b.about(mean, b_count);
+  return {mean, first.sum + second.sum, first.squares + second.squares};
+}
+
+struct describe {
+  /// Single values join without a division, and move the pivot only this often.
+  static constexpr std::uint64_t values_per_pivot = 64;
+
+  struct total {
+    std::uint64_t count;
+    std::uint64_t nan_count;
+    double min;
+    double max;
+    moments spread;
+  };
+
+  SLUICE_FN total identity() const { return {0, 0, infinite, -infinite, {}}; }
+
+  SLUICE_FN total lift(double x) const {
+    return x != x ? total{0, 1, infinite, -infinite, {}} : total{1, 0, x, x, {x}};
+  }
+
+  SLUICE_FN total combine(const total& earlier, const total& later) const {
+    total all{earlier.count + later.count, earlier.nan_count + later.nan_count,
+              later.min < earlier.min ? later.min : earlier.min, later.max > earlier.max ? later.max : earlier.max,
+              earlier.spread};
+    if (later.count == 1 && earlier.count % values_per_pivot != 0) {
+      const double distance = later.spread.pivot - all.spread.pivot;
+      all.spread.sum += distance;
+      all.spread.squares += distance * distance;
+    } else if (earlier.count == 0) {
+      all.spread = later.spread;
+    } else if (later.count != 0) {
+      all.spread =
+          merged(earlier.spread, static_cast<double>(earlier.count), later.spread, static_cast<double>(later.count));
+    }
+    return all;
+  }
+
+  SLUICE_FN channel_stats finish(const total& all) const {
+    if (all.count == 0) return {0, all.nan_count, not_a_number, not_a_number, not_a_number, not_a_number};
+    if (all.min == -infinite || all.max == infinite) {
+      return {all.count, all.nan_count, all.min, all.max, all.min + all.max, not_a_number};
+    }
+    const auto count = static_cast<double>(all.count);
+    const double offset = all.spread.sum / count;
+    const double variance = all.spread.squares / count - offset * offset;
+    return {all.count, all.nan_count, all.min, all.max, all.spread.pivot + offset, variance < 0 ? 0 : variance};
+  }
+};
+
+}  // namespace
+
+job stats(const io::stream_format& input) {
+  const encoding components{io::component_of(input.type), encoding_of(input).scaling};
+  const std::size_t channels = input.channels * (io::is_complex(input.type) ? 2 : 1);
+  return {on_samples<double>(components, channels, [](const signal<double>& x) { return reduce(x, describe{}); }),
+          {.channels = channels, .rate_hz = input.rate_hz, .centre_hz = input.centre_hz},
+          result_kind::stats};
+}
+
+}  // namespace sluice::ready
