@@ -9,7 +9,7 @@
 namespace sluice::detail {
 namespace {
 
-std::string quoted(const std::string& name) { return "'" + name + "'"; }
+std::string in_quotes(const std::string& name) { return "'" + name + "'"; }
 
 /// Builds a graph from the nodes that the outputs depend on.
 class flattener {
@@ -28,7 +28,7 @@ class flattener {
   int edge_of(const wire& signal) const { return first_edge_.at(signal.from.get()) + static_cast<int>(signal.output); }
 
   void add_input(const wire& input) {
-    const std::string name = quoted(port_of(input).name);
+    const std::string name = in_quotes(port_of(input).name);
     if (!input.from->operands.empty()) throw usage_error(name + " is computed, so it cannot be a pipeline's input");
     if (!first_edge_.emplace(input.from.get(), made_.edges.size()).second) {
       throw usage_error("input " + name + " is listed twice");
@@ -57,7 +57,7 @@ class flattener {
   void add_vertex(const node& from) {
     const stage& what = *from.what;
     if (from.operands.empty()) {
-      throw usage_error("the outputs depend on " + quoted(what.name) + ", which is not among the pipeline's inputs");
+      throw usage_error("the outputs depend on " + in_quotes(what.name) + ", which is not among the pipeline's inputs");
     }
     const auto index = static_cast<int>(made_.vertices.size());
     vertex added{from.what};
@@ -73,8 +73,8 @@ class flattener {
       read.history = std::max(read.history, what.history);
       if (first == nullptr) first = &read;
       if (read.clock != first->clock) {
-        throw usage_error("stage " + quoted(what.name) + " joins " + quoted(first->description.name) + " (" +
-                          describe(first->clock) + ") and " + quoted(read.description.name) + " (" +
+        throw usage_error("stage " + in_quotes(what.name) + " joins " + in_quotes(first->description.name) + " (" +
+                          describe(first->clock) + ") and " + in_quotes(read.description.name) + " (" +
                           describe(read.clock) + "); the signals of a join must have the same rate");
       }
     }
@@ -108,10 +108,10 @@ class flattener {
     const signal_clock input = made_.clocks[before];
     const bool keeps_rate = what.yield == yield::fixed && what.rate == rate{};
     if (input.yield == yield::summary && !(keeps_rate && what.history == 0 && what.state.empty())) {
-      throw usage_error("stage " + quoted(what.name) + " cannot follow a summary, which is one item; only maps can");
+      throw usage_error("stage " + in_quotes(what.name) + " cannot follow a summary, which is one item; only maps can");
     }
     if (input.yield == yield::records && (!what.takes_records || what.rate != rate{})) {
-      throw usage_error("stage " + quoted(what.name) + " needs a signal of fixed rate, but its input's rate varies");
+      throw usage_error("stage " + in_quotes(what.name) + " needs a signal of fixed rate, but its input's rate varies");
     }
     if (keeps_rate) return before;
     if (what.yield == yield::records) return add_clock({before, {}, yield::records, what.records_per_item});
@@ -212,7 +212,7 @@ graph flatten(const std::vector<wire>& inputs, const std::vector<wire>& outputs)
   graph made = flattener().run(inputs, outputs);
   made.warm_up = warm_up_of(made);
   const auto stuck = std::ranges::find_if(made.vertices, [&](const vertex& at) { return is_sequential(made, at); });
-  if (stuck != made.vertices.end()) made.sequential = "stage " + quoted(stuck->what->name);
+  if (stuck != made.vertices.end()) made.sequential = "stage " + in_quotes(stuck->what->name);
   return made;
 }
 
@@ -222,9 +222,9 @@ std::vector<wire> instantiate(const graph& body, const std::vector<wire>& inputs
     const port& given = port_of(inputs[index]);
     const port& wanted = body.input(index);
     if (given.shape != wanted.shape) {
-      throw usage_error(quoted(given.name) + " has items of " + std::to_string(given.shape.channels) + " by " +
+      throw usage_error(in_quotes(given.name) + " has items of " + std::to_string(given.shape.channels) + " by " +
                         std::to_string(given.shape.length) + " values, but the inner pipeline's " +
-                        quoted(wanted.name) + " takes " + std::to_string(wanted.shape.channels) + " by " +
+                        in_quotes(wanted.name) + " takes " + std::to_string(wanted.shape.channels) + " by " +
                         std::to_string(wanted.shape.length));
     }
     wires[body.inputs[index]] = inputs[index];
