@@ -1,0 +1,3 @@
+if(TARGET sluice::fft)
+  sluice_test(fft GPU SOURCES fft_test.cu LIBRARIES sluice::fft)
+endif()
