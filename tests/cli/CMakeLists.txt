@@ -1,0 +1,9 @@
+if(NOT TARGET sluice_cli)
+  return()
+endif()
+
+foreach(suite device failures large live pipelines recordings usage)
+  sluice_add_test(cli.${suite} ${SLUICE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${suite}_test.py)
+endforeach()
+sluice_add_test(cli.gpu
+  ${CMAKE_COMMAND} -E env SLUICE_TEST_DEVICE=cuda ${SLUICE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/device_test.py)

@@ -1,0 +1,99 @@
+"""Bad inputs and outputs: each names its cause, and loses nothing."""
+
+import os
+import resource
+
+import numpy as np
+from cli_case import Case, main
+
+
+class Failures(Case):
+    def setUp(self):
+        super().setUp()
+        self.save(x=self.noise(10_000, "f4"), short=np.zeros(9), table=np.zeros((3, 3)))
+        self.write("out.npy", "older")
+
+    def tearDown(self):
+        self.assertEqual(self.read("out.npy"), b"older")
+
+    def test_bad_inputs(self):
+        self.write("cut.npy", self.read("x.npy")[:-100])
+        self.write("bad.csv", "1\n2\n" * 50_000 + "three\n")
+        self.write("mystery.dat", bytes(range(256)))
+        os.mkdir(self.folder / "folder")
+        for line, status, *causes in [
+            ("convert missing.npy", 1, "missing.npy", "No such file"),
+            ("convert folder", 1, "folder", "directory"),
+            ("convert cut.npy", 1, "cut.npy", "cut off"),
+            ("convert bad.csv --chunk 100", 1, "bad.csv", "line 100001"),
+            ("convert mystery.dat", 2, "mystery.dat", "--type"),
+            ("chain x.npy short.npy x.npy", 1, "10000", "9"),
+            ("chain short.npy table.npy short.npy", 1, "(3, 3)"),
+            ("fir x.npy --taps missing.txt", 1, "missing.txt"),
+            ("fir x.npy --taps table.npy", 1, "table.npy", "3 columns"),
+            ("spectrum short.npy --fft 16", 1, "9 samples", "--fft"),
+            ("spectrum x.npy --fft 16 --overlap 16", 2, "--overlap"),
+            ("convert x.npy --chunk 1k --memory 1k", 2, "memory"),
+            ("convert x.npy --mode resident", 2, "resident"),
+            ("convert x.npy --device cuda:99", 2, "cuda"),
+        ]:
+            with self.subTest(line):
+                self.assert_refused(f"{line} -o out.npy", status, *causes)
+
+    def test_pipes_that_end_early(self):
+        self.assert_refused("convert - -o out.npy", 1, "standard input", stdin=self.read("x.npy")[:-100])
+        self.assert_refused("chain - x.npy x.npy --type f32 -o out.npy", 1, "equally long", stdin=bytes(40))
+        self.assert_refused("spectrum - --type f32 --fft 16 -o out.npy", 1, "10 samples", stdin=bytes(40))
+
+    def test_a_full_disk(self):
+        for line in ["convert x.npy -o /dev/full", "stats x.npy -o /dev/full"]:
+            self.assert_refused(line, 1, "/dev/full", "No space")
+        for flag in ["--report", "--trace", "--plot"]:
+            self.assert_refused(f"convert x.npy -o out.npy {flag} /dev/full", 1, "/dev/full", "No space")
+        with open("/dev/full", "wb") as full:
+            self.assert_refused("stats x.npy", 1, "standard output", "No space", stdout=full)
+            self.sluice("explain stats x.npy --device cpu", status=1, stdout=full)
+
+    def test_a_file_that_cannot_grow(self):
+        def limit():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000))
+
+        self.assert_refused("convert x.npy --chunk 100 -o out.npy", 1, "out.npy", "too large", preexec_fn=limit)
+
+    def test_outputs_that_cannot_be_made(self):
+        self.assert_refused("convert x.npy -o missing/out.npy", 1, "missing/out.npy")
+        self.assert_refused("convert x.npy -o out.npy --report missing/r.json", 1, "missing/r.json")
+        self.assert_refused("convert x.npy -o out.wav", 2, "--rate")
+        self.assert_refused("stats x.npy -o out.wav", 2, "out.wav", ".json")
+        self.assert_refused("stats x.npy --plot p.png", 2, "--plot")
+        self.assert_refused("convert x.npy -o r.json --report ./r.json", 2, "two outputs")
+
+    def test_an_output_that_is_also_an_input(self):
+        os.symlink("x.npy", self.folder / "link.npy")
+        np.savez(self.folder / "both.npz", a=[1], b=[2])
+        self.job("convert x.npy -o pair.sigmf-data")
+        before = {name: self.read(name) for name in self.files()}
+        for line in [
+            "chain x.npy x.npy x.npy -o x.npy",
+            "stats link.npy -o ./x.npy",
+            "convert x.npy -o new.npy --trace x.npy",
+            "fir x.npy --taps short.npy -o short.npy",
+            "convert both.npz:a -o both.npz",
+            "convert pair -o pair.sigmf-data",
+            "convert pair.sigmf-meta -o pair.sigmf-data",
+        ]:
+            self.assert_refused(line, 2, "is also an input")
+        self.assertEqual({name: self.read(name) for name in self.files()}, before)
+
+    def test_names_stay_text(self):
+        odd = "a\x1b[31m\n{}%s"
+        for line, status in [(["stats", odd], 1), ([odd], 2), (["stats", "x.npy", "--chunk", odd], 2)]:
+            self.assert_refused(line, status, r"a\x1b[31m\x0a{}%s")
+            self.assertEqual(self.messages.count("\n"), 1)
+        for name in ["-x", "[a,b]", "stats", "two words"]:
+            self.write(name, self.read("short.npy"))
+            self.assertIn(b'"count": 9', self.job(["stats", "--", name]))
+
+
+if __name__ == "__main__":
+    main()

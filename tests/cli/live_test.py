@@ -1,0 +1,189 @@
+"""Pipes, sockets on loopback, and the signals that end them."""
+
+import fcntl
+import json
+import os
+import shutil
+import signal
+import socket
+import struct
+import termios
+import time
+import unittest
+
+import numpy as np
+import references
+from cli_case import PATIENCE_SECONDS, Case, main
+
+HERE = "127.0.0.1"
+STOPS = {signal.SIGINT: 130, signal.SIGTERM: 143}
+socket.setdefaulttimeout(PATIENCE_SECONDS)
+
+
+def is_empty(pipe):
+    return fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)) == bytes(4)
+
+
+class Live(Case):
+    def setUp(self):
+        super().setUp()
+        self.x = self.noise(10_000, "f4")
+        self.save(x=self.x)
+
+
+class Pipes(Live):
+    def test_in_and_out(self):
+        filtered = self.job("fir - --type f32 --taps 1,-1 --chunk 999 -o -", stdin=self.x.tobytes() + b"!")
+        self.assert_close(np.frombuffer(filtered, "f4"), references.fir(self.x, [1, -1]))
+        self.assertIn("1 spare byte", self.messages)
+
+    def test_formats_are_recognised(self):
+        self.assert_same(self.result("convert -", stdin=self.read("x.npy")), self.x)
+        self.assert_same(self.result("convert -", stdin=b"1;2\n3;4\n"), [[1.0, 2], [3, 4]])
+        self.assert_same(self.result("convert - --type i16"), np.int16([]))
+
+    def test_a_slow_source_holds_nothing_back(self):
+        process = self.start("convert - --type f32 --chunk 1M --max-delay 5ms -o -")
+        for piece in np.split(self.x[:300], 3):
+            process.stdin.write(piece.tobytes())
+            self.assertEqual(self.take(process, 400), piece.tobytes())
+        process.stdin.close()
+        self.finish(process)
+
+    def test_a_reader_that_leaves_is_an_error_and_no_signal(self):
+        self.endless_file("zeros.f32")
+        process = self.start("convert zeros.f32 -o -")
+        self.take(process, 100)
+        process.stdout.close()
+        self.finish(process, 1)
+        self.assertIn("Broken pipe", self.messages)
+
+
+class Sockets(Live):
+    def test_tcp_in_pieces_that_split_samples(self):
+        process = self.start(f"convert tcp-listen://{HERE}:0 --type f32 -o out.npy")
+        with socket.create_connection((HERE, self.port_of(process))) as sender:
+            sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            for piece in np.split(self.x.view("u1"), np.cumsum([1, 3, 7, 1461] * 20)):
+                sender.sendall(piece)
+        self.finish(process)
+        self.assert_same(self.load("out.npy"), self.x)
+
+    def test_tcp_connects_at_both_ends(self):
+        raw = self.noise(2000, "u1")
+        with socket.create_server((HERE, 0)) as sender, socket.create_server((HERE, 0)) as receiver:
+            source, sink = (f"tcp://{HERE}:{server.getsockname()[1]}" for server in (sender, receiver))
+            process = self.start(f"convert {source} --type cu8 -o {sink}")
+            with sender.accept()[0] as connection:
+                connection.sendall(raw)
+            with receiver.accept()[0] as connection, connection.makefile("rb") as stream:
+                self.assert_close(np.frombuffer(stream.read(), "c8"), references.from_cu8(raw))
+        self.finish(process)
+
+    @unittest.skipUnless(shutil.which("socat"), "needs socat")
+    def test_socat_at_either_end(self):
+        self.write("x.f32", self.x)
+        process = self.start(f"convert tcp-listen://{HERE}:0 --type f32 -o out.npy")
+        self.execute(["socat", "-u", "FILE:x.f32", f"TCP:{HERE}:{self.port_of(process)}"])
+        self.finish(process)
+        self.assert_same(self.load("out.npy"), self.x)
+        process = self.start(f"stats x.npy -o tcp-listen://{HERE}:0")
+        answer = json.loads(self.execute(["socat", "-u", f"TCP:{HERE}:{self.port_of(process)}", "STDOUT"]))
+        self.finish(process)
+        self.assertEqual(answer["channels"][0]["max"], self.x.max())
+
+    def test_udp_with_loss_a_swap_and_a_repeat(self):
+        for name, dtype, fill in [("u8", "u1", 128), ("i16", "i2", 0)]:
+            payloads = self.noise((8, 100), dtype)
+            layout = "--header 4 --sequence 2:u16_be:3"
+            process = self.start(f"convert udp://{HERE}:0 --type {name} {layout} --count 8 --report r.json -o out.npy")
+            port = self.port_of(process)
+            with socket.socket(type=socket.SOCK_DGRAM) as sender:
+                for index in [0, 2, 1, 3, 3, 5, 6, 7]:
+                    sender.sendto(struct.pack(">2xH", 3 * index) + payloads[index].tobytes(), (HERE, port))
+            self.finish(process)
+            payloads[4] = fill
+            self.assert_same(self.load("out.npy"), payloads.ravel())
+            self.assertIn("received 8, delivered 7, lost 1, reordered 1, repeated 1", self.messages)
+            self.assertIn(f"at byte {payloads[:4].nbytes}, 1 datagram lost", self.messages)
+            (counters,) = json.loads(self.read("r.json"))["sockets"]
+            self.assertEqual((counters["lost"], counters["latest_gaps"][0]["offset_bytes"]), (1, payloads[:4].nbytes))
+
+    def test_silence_ends_a_socket(self):
+        self.assert_same(self.result(f"convert udp://{HERE}:0 --type f32 --idle 50ms"), np.float32([]))
+
+    def test_a_port_that_refuses_or_is_taken(self):
+        with socket.socket() as closed, socket.create_server((HERE, 0)) as taken:
+            closed.bind((HERE, 0))
+            self.assert_refused(f"convert x.npy -o tcp://{HERE}:{closed.getsockname()[1]}", 1, "refused")
+            self.assert_refused(f"stats tcp-listen://{HERE}:{taken.getsockname()[1]} --type u8", 1, "in use")
+
+
+class Signals(Live):
+    def test_a_pipe_is_finished_and_kept(self):
+        for number, status in STOPS.items():
+            process = self.start("convert - --type f32 --max-delay 1h -o out.npy")
+            process.stdin.write(self.x[:5000].tobytes())
+            self.wait_until(lambda: is_empty(process.stdin))  # noqa: B023
+            process.stdin.write(self.x[5000:].tobytes() + b"!")
+            process.send_signal(number)
+            self.finish(process, status)
+            self.assert_same(self.load("out.npy"), self.x)
+            os.remove(self.folder / "out.npy")
+
+    def test_text_from_a_pipe_is_finished_and_kept(self):
+        process = self.start("pulses - --threshold 1")
+        process.stdin.write(b"0\n2\n0\n3\n")
+        self.assertEqual(self.take(process, 24), b"start,length,peak\n1,1,4\n")
+        process.send_signal(signal.SIGINT)
+        self.finish(process, 130)
+        self.assertEqual(process.stdout.read(), b"3,1,9\n")
+
+    def test_a_socket_is_finished_and_kept(self):
+        for number, status in STOPS.items():
+            process = self.start(f"stats udp://{HERE}:0 --type f32")
+            with socket.socket(type=socket.SOCK_DGRAM) as sender:
+                sender.sendto(self.x[:300], (HERE, self.port_of(process)))
+            process.send_signal(number)
+            self.finish(process, status)
+            self.assertEqual(json.loads(process.stdout.read())["channels"][0]["count"], 300)
+
+    def test_a_listener_that_nobody_called(self):
+        process = self.start(f"convert tcp-listen://{HERE}:0 --type f32 -o out.npy")
+        self.port_of(process)
+        process.send_signal(signal.SIGINT)
+        self.finish(process, 130)
+        self.assert_same(self.load("out.npy"), np.float32([]))
+
+    def test_several_inputs_keep_what_all_had_sent(self):
+        process = self.start("chain - x.npy x.npy --type f32 -o -")
+        process.stdin.write(self.x[:100].tobytes())
+        self.assertEqual(self.take(process, 400), ((self.x + self.x) + self.x)[:100].tobytes())
+        process.send_signal(signal.SIGINT)
+        self.finish(process, 130)
+        self.assertIn("chain of 100 items", self.messages)
+
+    def test_a_second_signal_abandons_a_stalled_output(self):
+        with open("/dev/zero", "rb") as zeros:
+            process = self.start("convert - --type f32 -o -", stdin=zeros)
+        self.take(process, 100)
+        process.send_signal(signal.SIGTERM)
+        time.sleep(0.7)  # Signals that follow each other more closely count as one.
+        self.assertIsNone(process.poll())
+        process.send_signal(signal.SIGTERM)
+        self.finish(process, 143)
+        self.assertIn("interrupted", self.messages)
+
+    def test_a_file_job_leaves_the_older_output(self):
+        self.endless_file("zeros.f32")
+        self.write("out.npy", "older")
+        for number, status in {**STOPS, signal.SIGKILL: -signal.SIGKILL}.items():
+            process = self.start("fir zeros.f32 --taps 1,1 --decimate 1000 -o out.npy --report r.json --plot p.png")
+            self.wait_until_busy(process.pid)
+            process.send_signal(number)
+            self.finish(process, status)
+            self.assertEqual((self.files(), self.read("out.npy")), (["out.npy", "x.npy", "zeros.f32"], b"older"))
+
+
+if __name__ == "__main__":
+    main()

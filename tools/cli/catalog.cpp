@@ -1,0 +1,80 @@
+#include "cli/catalog.hpp"
+
+#include <array>
+#include <filesystem>
+
+#include "cli/values.hpp"
+
+namespace sluice::cli {
+namespace {
+
+using formats = std::span<const io::stream_format>;
+using lines = std::vector<std::string>;
+
+bool is_list_of_numbers(const std::string& taps) {
+  std::error_code ignored;
+  return taps != "-" && taps.find_first_not_of("0123456789+-.eE,") == std::string::npos &&
+         !std::filesystem::exists(taps, ignored);
+}
+
+ready::fir_options read_filter(const request& asked, lines& notices) {
+  ready::fir_options filter{.decimate = asked.decimate};
+  if (is_list_of_numbers(asked.taps)) {
+    for (std::size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
+      end = asked.taps.find(',', start);
+      filter.taps.emplace_back(parse_real(std::string_view(asked.taps).substr(start, end - start)));
+    }
+    return filter;
+  }
+  io::number_table table = io::read_numbers(asked.taps, {.stop = asked.reading.stop});
+  if (table.format.channels > 1 && table.format.channels != table.values.size()) {
+    throw error(asked.taps + ": has " + counted(table.format.channels, "column") +
+                ", but taps are one row or one column; pick one as FILE:COLUMN");
+  }
+  notices.insert(notices.end(), table.notices.begin(), table.notices.end());
+  filter.taps = std::move(table.values);
+  filter.complex_taps = io::is_complex(table.format.type);
+  return filter;
+}
+
+constexpr auto command_table = std::to_array<command_entry>({
+    {"run", command::run, "PIPELINE INPUT... -o OUTPUT", "Runs a ready pipeline.",
+     "chain A.npy B.npy D.npy -o Result.npy"},
+    {"explain", command::explain, "PIPELINE INPUT...", "Prints the plan and the memory it needs.",
+     "chain A.npy B.npy D.npy --no-fuse --streams 4"},
+    {"tune", command::tune, "PIPELINE INPUT...", "Measures schedules and prints the best as flags.",
+     "chain A.npy B.npy D.npy --budget 1s"},
+    {"devices", command::devices, "", "Lists the devices, or why there is no GPU.", ""},
+});
+
+constexpr auto pipeline_table = std::to_array<pipeline_entry>({
+    {"chain", "A B D", 3, "(A + B) + D, with NumPy's bits, type and shape.", "A.npy B.npy D.npy", "Result.npy",
+     [](const request& asked, formats in, lines&) { return ready::chain(in[0], in[1], in[2], {.fuse = asked.fuse}); }},
+    {"convert", "IN", 1, "The samples as read, in the output's format.", "radio.cu8 --rate 2.4M", "radio.sigmf-data",
+     [](const request&, formats in, lines&) { return ready::convert(in[0]); }},
+    {"stats", "IN", 1, "Count, NaNs, minimum, maximum, mean and variance of each channel, as JSON.", "speech.wav", "",
+     [](const request&, formats in, lines&) { return ready::stats(in[0]); }},
+    {"fir", "IN --taps TAPS", 1, "Filters and decimates, as scipy.signal.lfilter does.",
+     "speech.wav --taps 0.25,0.5,0.25 --decimate 2", "smooth.wav",
+     [](const request& asked, formats in, lines& notices) { return ready::fir(in[0], read_filter(asked, notices)); }},
+    {"spectrum", "IN --fft N", 1, "A power spectrum or a waterfall, as scipy.signal.welch gives.",
+     "radio.cu8 --rate 2.4M --fft 1024 --plot spectrum.png", "spectrum.npy",
+     [](const request& asked, formats in, lines&) {
+       ready::spectrum_options options = asked.spectrum;
+       options.fuse = asked.fuse;
+       return ready::spectrum(in[0], options);
+     }},
+    {"fm", "IN", 1, "Tunes to an FM station and demodulates it to mono audio.", "radio.cu8 --rate 2.4M --shift -300k",
+     "audio.wav", [](const request& asked, formats in, lines&) { return ready::fm(in[0], asked.fm); }},
+    {"pulses", "IN --threshold P", 1, "Start, length and peak of each run of samples with power above P, as CSV.",
+     "radio.cu8 --threshold 0.15", "",
+     [](const request& asked, formats in, lines&) { return ready::pulses(in[0], {asked.threshold, asked.fuse}); }},
+});
+
+}  // namespace
+
+std::span<const command_entry> commands() { return command_table; }
+
+std::span<const pipeline_entry> pipelines() { return pipeline_table; }
+
+}  // namespace sluice::cli

@@ -1,0 +1,204 @@
+#include "cli/inputs.hpp"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <functional>
+
+#include "cli/catalog.hpp"
+#include "cli/console.hpp"
+#include "cli/values.hpp"
+
+namespace sluice::cli {
+namespace {
+
+/// More than a pipe and its reader hold, so that all that was sent before a signal is kept.
+constexpr std::size_t most_drained_bytes = std::size_t{4} << 20U;
+constexpr std::size_t most_gaps_listed = 5;
+
+constexpr auto datagram_counters = std::to_array<std::pair<const char*, std::uint64_t net::counters::*>>({
+    {"received", &net::counters::received},
+    {"delivered", &net::counters::delivered},
+    {"lost", &net::counters::lost},
+    {"reordered", &net::counters::reordered},
+    {"repeated", &net::counters::repeated},
+    {"late", &net::counters::late},
+    {"stray", &net::counters::stray},
+    {"malformed", &net::counters::malformed},
+    {"kernel_drops", &net::counters::kernel_drops},
+    {"restarts", &net::counters::restarts},
+    {"gaps", &net::counters::gaps},
+});
+
+/// Stands in for a socket that is not opened.
+class silence final : public source {
+ public:
+  std::optional<std::size_t> read(std::span<std::byte>, time_point, const std::stop_token&) override { return {}; }
+};
+
+net::source_options socket_options(const request& asked) {
+  net::source_options options = asked.listening;
+  if (io::component_of(asked.reading.type->type) == io::sample_type::u8) options.fill = std::byte{128};
+  return options;
+}
+
+void check_names(const request& asked) {
+  if (std::ranges::count(asked.inputs, "-") + (asked.taps == "-" ? 1 : 0) > 1) {
+    throw usage_error("only one input can be standard input");
+  }
+  const net::source_options& given = asked.listening;
+  const bool has_socket =
+      std::ranges::any_of(asked.inputs, [](auto& name) { return net::parse_url(name).has_value(); });
+  if (!has_socket && (given.count || given.idle || given.layout.header_bytes != 0 || given.layout.sequence)) {
+    throw usage_error("--count, --idle, --header and --sequence are for sockets; --skip passes over a file's header");
+  }
+}
+
+}  // namespace
+
+bool is_stream(const std::string& name) {
+  namespace fs = std::filesystem;
+  if (net::parse_url(name)) return true;
+  std::error_code ignored;
+  const fs::file_status status = fs::status(name == "-" ? "/dev/stdin" : name, ignored);
+  return fs::is_fifo(status) || fs::is_socket(status) || fs::is_character_file(status);
+}
+
+/// One input. As a source it is the reader, except that an interrupt ends it.
+class inputs::input final : public source {
+ public:
+  input(inputs& owner, const std::string& name, const request& asked, const std::stop_token& interrupt)
+      : url(net::parse_url(name)), owner_(owner), interrupt_(interrupt) {
+    io::read_options options = asked.reading;
+    options.stop = interrupt;
+    if (url && !options.type) throw usage_error(name + ": a socket carries raw samples; give their --type");
+    if (url && asked.command != command::explain) {
+      socket = net::open_source(*url, socket_options(asked), interrupt);
+      if (url->protocol != net::protocol::tcp) url->address.port = socket->port();
+      end_socket_.emplace(interrupt, [this] { socket->end(); });
+    }
+    reader = !url ? io::open_reader(name, options)
+                  : io::open_reader(socket ? static_cast<source&>(*socket) : silence_, name, options);
+    live = is_stream(name) && !reader->size();
+  }
+
+  std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
+                                  const std::stop_token& stop) override {
+    owner_.announce_sockets();
+    if (socket) return reader->read(into, deadline, stop);
+    if (interrupt_.stop_requested()) return drain(into, stop);
+    std::stop_source either;
+    const auto wake = [&] { either.request_stop(); };
+    const std::stop_callback on_stop(stop, wake);
+    const std::stop_callback on_interrupt(interrupt_, wake);
+    return reader->read(into, deadline, either.get_token());
+  }
+
+  std::optional<net::url> url;
+  std::unique_ptr<net::socket_source> socket;
+  std::unique_ptr<io::reader> reader;
+  bool live = false;
+  std::size_t notices_taken = 0;
+
+ private:
+  /// Gives what has already arrived, and then ends.
+  std::optional<std::size_t> drain(std::span<std::byte> into, const std::stop_token& stop) {
+    if (drained_bytes_ >= most_drained_bytes) return std::nullopt;
+    const std::size_t count = reader->read(into, std::chrono::steady_clock::now(), stop).value_or(0);
+    drained_bytes_ += count == 0 ? most_drained_bytes : count;
+    return count;
+  }
+
+  inputs& owner_;
+  silence silence_;
+  std::stop_token interrupt_;
+  std::optional<std::stop_callback<std::function<void()>>> end_socket_;
+  std::size_t drained_bytes_ = 0;
+};
+
+inputs::inputs(const request& asked, const std::stop_token& interrupt) {
+  check_names(asked);
+  std::vector<io::stream_format> formats;
+  for (const std::string& name : asked.inputs) {
+    input& made = *opened_.emplace_back(std::make_unique<input>(*this, name, asked, interrupt));
+    arguments_.emplace_back(made.live ? static_cast<source&>(made) : *made.reader);
+    formats.push_back(made.reader->format());
+  }
+  request interruptible = asked;
+  interruptible.reading.stop = interrupt;
+  job_ = asked.pipeline->make(interruptible, formats, notices_);
+}
+
+inputs::~inputs() = default;
+
+/// It waits for the first read, so that a sender who sees it does not overflow a socket while the device starts.
+void inputs::announce_sockets() {
+  if (std::exchange(announced_, true)) return;
+  for (const auto& each : opened_) {
+    if (each->socket && each->url->protocol != net::protocol::tcp) say("listening on " + to_string(*each->url));
+  }
+}
+
+std::optional<std::uint64_t> inputs::items() const {
+  for (std::size_t index = 0; index < opened_.size(); ++index) {
+    if (const auto bytes = opened_[index]->reader->size()) return *bytes / job_->pipeline.inputs()[index].item_bytes();
+  }
+  return std::nullopt;
+}
+
+std::size_t inputs::item_bytes() const {
+  std::size_t bytes = 0;
+  for (const port& each : job_->pipeline.inputs()) bytes += each.item_bytes();
+  return bytes;
+}
+
+bool inputs::live() const {
+  return std::ranges::any_of(opened_, [](const auto& each) { return each->live; });
+}
+
+std::vector<std::string> inputs::take_notices(bool ended) {
+  std::vector<std::string> lines = std::exchange(notices_, {});
+  for (const auto& each : opened_) {
+    const std::vector<std::string> all = each->reader->notices();
+    lines.insert(lines.end(), all.begin() + std::exchange(each->notices_taken, all.size()), all.end());
+    if (!ended || !each->socket || each->url->protocol != net::protocol::udp) continue;
+    const std::string name = to_string(*each->url);
+    const net::counters seen = each->socket->counters();
+    std::string& summary = lines.emplace_back(name + ": datagrams");
+    for (const auto& [label, counter] : datagram_counters) {
+      if (seen.*counter == 0 && counter != &net::counters::received && counter != &net::counters::lost) continue;
+      summary += (counter == &net::counters::received ? " " : ", ") + (label + (" " + std::to_string(seen.*counter)));
+    }
+    const std::vector<net::gap> gaps = each->socket->gaps();
+    for (const net::gap& gap : std::span(gaps).last(std::min(gaps.size(), most_gaps_listed))) {
+      const std::string what = gap.datagrams == 0 ? "the numbering began anew"
+                                                  : counted(gap.datagrams, "datagram") + " lost and " +
+                                                        counted(gap.filled_bytes, "byte") + " filled";
+      lines.push_back(name + ": at byte " + std::to_string(gap.offset_bytes).append(", ").append(what));
+    }
+  }
+  return lines;
+}
+
+std::string inputs::counters_as_json() const {
+  std::string json;
+  for (std::size_t index = 0; index < opened_.size(); ++index) {
+    if (!opened_[index]->socket) continue;
+    const net::counters seen = opened_[index]->socket->counters();
+    json += json.empty() ? "[" : ", ";
+    json += "{\"input\": " + std::to_string(index) + ", \"bytes\": " + std::to_string(seen.bytes);
+    for (const auto& [label, counter] : datagram_counters) {
+      json.append(", \"").append(label).append("\": ").append(std::to_string(seen.*counter));
+    }
+    std::string places;
+    for (const net::gap& gap : opened_[index]->socket->gaps()) {
+      places += (places.empty() ? "{" : ", {") + ("\"offset_bytes\": " + std::to_string(gap.offset_bytes)) +
+                ", \"filled_bytes\": " + std::to_string(gap.filled_bytes) +
+                ", \"datagrams\": " + std::to_string(gap.datagrams) + "}";
+    }
+    json += ", \"latest_gaps\": [" + places + "]}";
+  }
+  return json.empty() ? json : json + "]";
+}
+
+}  // namespace sluice::cli

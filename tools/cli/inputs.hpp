@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "cli/request.hpp"
+
+namespace sluice::cli {
+
+/// True for a socket's address, a pipe and a terminal. It opens nothing.
+bool is_stream(const std::string& name);
+
+/// A request's inputs, open, and the job that its pipeline makes for them.
+class inputs {
+ public:
+  /// `interrupt` abandons the wait for a header or a connection, and later ends the inputs if they are live.
+  /// `explain` opens no socket.
+  inputs(const request& asked, const std::stop_token& interrupt);
+  ~inputs();
+
+  [[nodiscard]] const ready::job& job() const { return *job_; }
+  [[nodiscard]] const std::vector<any_input>& arguments() const { return arguments_; }
+  /// The length, if it is known before reading.
+  [[nodiscard]] std::optional<std::uint64_t> items() const;
+  /// Of all inputs together.
+  [[nodiscard]] std::size_t item_bytes() const;
+  /// True if one is a stream of no stated length, for which a signal is a normal end.
+  [[nodiscard]] bool live() const;
+
+  /// What the user should hear of and has not yet: notices, and with `ended` the sockets' counters.
+  [[nodiscard]] std::vector<std::string> take_notices(bool ended);
+  /// A JSON array of the sockets' counters, or an empty string if there is no socket.
+  [[nodiscard]] std::string counters_as_json() const;
+
+ private:
+  class input;
+
+  void announce_sockets();
+
+  std::vector<std::unique_ptr<input>> opened_;
+  std::vector<any_input> arguments_;
+  std::optional<ready::job> job_;
+  std::vector<std::string> notices_;
+  bool announced_ = false;
+};
+
+}  // namespace sluice::cli

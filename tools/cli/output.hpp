@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <stop_token>
+#include <string>
+
+#include "cli/request.hpp"
+#include "sluice/io/writer.hpp"
+
+namespace sluice::cli {
+
+/// When an output gives up waiting.
+struct patience {
+  std::stop_token opening;  ///< For a connection, or a FIFO's reader.
+  std::stop_token closing;  ///< For room for its last bytes.
+};
+
+/// Refuses outputs that would replace an input, or each other. It opens nothing.
+void check_outputs(const request& asked);
+
+/// Takes the job's output, and writes it as `-o` and `--plot` say.
+std::unique_ptr<io::writer> open_result(const request& asked, const ready::job& job, const patience& waits);
+
+/// A file, pipe or socket that takes bytes as they are.
+std::unique_ptr<io::writer> open_bytes(const std::string& name, const patience& waits);
+/// Takes the records of `stats` or `pulses`.
+std::unique_ptr<io::writer> open_records(const std::string& name, ready::result_kind kind, const patience& waits);
+/// Passes samples on to `next`, and draws them in a PNG file that is committed after it.
+std::unique_ptr<io::writer> with_picture(std::unique_ptr<io::writer> next, const request& asked, const ready::job& job,
+                                         const patience& waits);
+
+/// In lower case, with its dot. A socket's address has none.
+std::string extension_of(const std::string& name);
+
+}  // namespace sluice::cli

@@ -1,0 +1,144 @@
+#include <array>
+
+#include "cli/catalog.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/inputs.hpp"
+#include "cli/output.hpp"
+#include "cli/values.hpp"
+#include "sluice/inspect/diagnosis.hpp"
+#include "sluice/inspect/timeline.hpp"
+
+namespace sluice::cli {
+namespace {
+
+/// Hides a sink's random access, so that whenever the run stops, the output is a prefix of the whole.
+class in_order final : public sink {
+ public:
+  explicit in_order(sink& to) : to_(to) {}
+  void write(std::span<const std::byte> bytes, const std::stop_token& stop) override { to_.write(bytes, stop); }
+
+ private:
+  sink& to_;
+};
+
+[[noreturn]] void refuse_to_split(const std::string& name, const std::string& why) {
+  throw usage_error((name == "-" ? "standard input" : name) + ": " + why +
+                    ", so ranks cannot share it; save it with 'sluice run convert' first");
+}
+
+/// One `sluice run`. Its steps keep a team in line: whatever may fail on one member alone is inside `together`.
+class session {
+ public:
+  session(const request& asked, team& crew, const signals& received)
+      : asked_(asked), crew_(crew), received_(received), how_(asked.how) {}
+
+  int run() {
+    if (asked_.any_gpu) how_.device = crew_.own_gpu();
+    if (!asked_.report.empty()) how_.observe = observe::timing;
+    if (!asked_.trace.empty()) how_.observe = observe::trace;
+    crew_.together([&] { open(); });
+    const std::unique_ptr<io::writer> result = crew_.share([&] { return open_result(asked_, in_->job(), waits_); });
+    const report done = process(*result);
+    crew_.together([&] { conclude(done); });
+    result->commit();
+    if (crew_.leads()) {
+      if (report_) report_->commit();
+      if (trace_) trace_->commit();
+      say(result->notices());
+      say(summary(done));
+    }
+    return in_->live() ? received_.exit_status() : 0;
+  }
+
+ private:
+  void tell(const std::vector<std::string>& lines) const {
+    if (crew_.leads()) say(lines);
+  }
+
+  void open() {
+    check_outputs(asked_);
+    for (const std::string& name : asked_.inputs) {
+      if (crew_.splits() && (name == "-" || is_stream(name))) refuse_to_split(name, "is a pipe or a socket");
+    }
+    in_.emplace(asked_, received_.first());
+    tell(in_->take_notices(false));
+    for (std::size_t index = 0; crew_.splits() && index < asked_.inputs.size(); ++index) {
+      if (in_->arguments()[index].endpoint->random_access()) continue;
+      refuse_to_split(asked_.inputs[index], "its format can only be read in order");
+    }
+    if (const auto items = in_->items()) tell(in_->job().check_length(*items));
+    how_.stop = in_->live() ? received_.second() : received_.first();
+    waits_ = {.opening = received_.first(), .closing = how_.stop};
+    if (crew_.leads() && !asked_.report.empty()) report_ = open_bytes(asked_.report, waits_);
+    if (crew_.leads() && !asked_.trace.empty()) trace_ = open_bytes(asked_.trace, waits_);
+  }
+
+  report process(sink& result) {
+    progress_bar bar(in_->items(), in_->item_bytes());
+    schedule how = how_;
+    if (crew_.leads()) how.progress = [&](std::uint64_t items) { bar.show(items); };
+    // A signal ends several live inputs at different lengths. The run fails there, and what came before is the result.
+    const bool may_end_unevenly = in_->live() && asked_.inputs.size() > 1;
+    in_order prefix(result);
+    const std::array outputs = {any_output(may_end_unevenly ? prefix : result)};
+    try {
+      return crew_.run(in_->job().pipeline, in_->arguments(), outputs, how);
+    } catch (const run_error& failure) {
+      if (!may_end_unevenly || received_.exit_status() == 0 || !failure.where().starts_with("source")) throw;
+      return {.device = in_->job().pipeline.explain(in_->arguments(), outputs, how).device,
+              .notices = {"the inputs were interrupted at different lengths; the result ends before the shortest"},
+              .items = failure.delivered()};
+    }
+  }
+
+  /// All that can fail before the outputs get their names.
+  void conclude(const report& done) {
+    tell(done.notices);
+    tell(in_->take_notices(true));
+    if (done.spare_bytes != 0) tell({counted(done.spare_bytes, "spare byte") + " at the end made no whole frame"});
+    if (!in_->items()) tell(in_->job().check_length(done.items));
+    if (report_) write_report(done);
+    if (trace_) {
+      const bool as_picture = extension_of(asked_.trace) == ".svg";
+      write(*trace_, as_picture ? inspect::to_svg(done, {.title = std::string(asked_.pipeline->name)})
+                                : inspect::to_perfetto(done));
+    }
+    if (how_.stop.stop_requested()) throw cancelled();
+  }
+
+  void write_report(const report& done) {
+    const link_speed link = done.device == "cpu" ? link_speed{} : measure_link(how_.device);
+    say(inspect::diagnose(done, link).verdict);
+    if (extension_of(asked_.report) == ".txt") return write(*report_, inspect::to_text(done, link));
+    std::string json = inspect::to_json(done, link);
+    const std::string sockets = in_->counters_as_json();
+    if (!sockets.empty()) json.insert(json.find('{') + 1, "\n  \"sockets\": " + sockets + ",");
+    write(*report_, json);
+  }
+
+  void write(sink& to, const std::string& text) const { to.write(std::as_bytes(std::span(text)), how_.stop); }
+
+  [[nodiscard]] std::string summary(const report& done) const {
+    std::string line = std::string(asked_.pipeline->name) + " of " + counted(done.items, "item") + " on " + done.device;
+    if (crew_.splits()) line += " with " + counted(crew_.size(), "rank");
+    if (done.seconds == 0) return line;
+    return line + " in " + scaled(done.seconds, "s") + ", " +
+           scaled(static_cast<double>(done.input_bytes) / done.seconds, "B/s") + " of input";
+  }
+
+  const request& asked_;
+  team& crew_;
+  const signals& received_;
+  schedule how_;
+  patience waits_;
+  std::optional<inputs> in_;
+  std::unique_ptr<io::writer> report_;
+  std::unique_ptr<io::writer> trace_;
+};
+
+}  // namespace
+
+int run(const request& asked, team& crew, const signals& received) { return session(asked, crew, received).run(); }
+
+}  // namespace sluice::cli
