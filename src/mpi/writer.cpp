@@ -1,0 +1,162 @@
+#include "sluice/mpi/writer.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <mutex>
+#include <system_error>
+
+#include "mpi/group.hpp"
+
+namespace sluice::mpi {
+namespace {
+
+/// A multiple of every sample's size.
+constexpr std::size_t relayed_bytes = std::size_t{16} << 20U;
+
+/// What a rank other than 0 writes to: the shared file, or a nameless one of its own. It is opened by the first write,
+/// so a rank that has nothing to write needs no access.
+class part_file {
+ public:
+  part_file() = default;
+  part_file(const part_file&) = delete;
+  part_file& operator=(const part_file&) = delete;
+  ~part_file() {
+    if (descriptor_ >= 0) ::close(descriptor_);
+  }
+
+  void place_in(io::shared_output shared) { shared_ = std::move(shared); }
+
+  /// Several threads may call it at once.
+  void write_at(std::uint64_t offset, std::span<const std::byte> bytes) {
+    open();
+    transfer(::pwrite, shared_.data_offset + offset, bytes, "write");
+  }
+
+  void read_at(std::uint64_t offset, std::span<std::byte> into) const { transfer(::pread, offset, into, "read"); }
+
+  /// Closing is what sends a network file system the data, and where a full disk may show.
+  void close() {
+    if (descriptor_ >= 0 && ::close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR) fail("write");
+  }
+
+ private:
+  void open() {
+    const std::lock_guard lock(opening_);
+    if (descriptor_ >= 0) return;
+    if (!shared_.path.empty()) {
+      path_ = shared_.path;
+      descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+      if (descriptor_ < 0) fail("open", "; every rank must see the output's folder");
+      return;
+    }
+    path_ = std::filesystem::temp_directory_path() / "sluice-part-XXXXXX";
+    descriptor_ = ::mkostemp(path_.data(), O_CLOEXEC);
+    if (descriptor_ < 0) fail("create");
+    ::unlink(path_.c_str());
+  }
+
+  template <class Call, class Byte>
+  void transfer(Call call, std::uint64_t offset, std::span<Byte> bytes, const char* doing) const {
+    while (!bytes.empty()) {
+      const ssize_t count = call(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+      if (count < 0 && errno == EINTR) continue;
+      if (count == 0) errno = EIO;
+      if (count <= 0) fail(doing);
+      offset += count;
+      bytes = bytes.subspan(count);
+    }
+  }
+
+  [[noreturn]] void fail(const char* doing, const char* advice = "") const {
+    const std::string cause = std::generic_category().message(errno);
+    throw error(path_ + ": cannot " + doing + ": " + cause + advice);
+  }
+
+  io::shared_output shared_;
+  std::mutex opening_;
+  std::string path_;
+  int descriptor_ = -1;
+};
+
+class joint_writer final : public io::writer {
+ public:
+  joint_writer(MPI_Comm ranks, const std::function<std::unique_ptr<io::writer>()>& open, std::stop_token stop)
+      : all_(ranks), stop_(std::move(stop)) {
+    io::shared_output shared;
+    all_.together([&] {
+      if (all_.leads()) whole_ = open();
+      if (all_.leads() && all_.size() > 1) shared = whole_->share().value_or(shared);
+    });
+    all_.broadcast(shared.path, 0);
+    shared.data_offset = all_.collect(shared.data_offset)[0];
+    placed_ = all_.size() == 1 ? whole_->random_access() : !shared.path.empty();
+    part_.place_in(std::move(shared));
+  }
+
+  void write(std::span<const std::byte> bytes, const std::stop_token& stop) override {
+    if (whole_) return whole_->write(bytes, stop);
+    if (placed_) throw usage_error("only rank 0 can append to a shared file");
+    part_.write_at(kept_bytes_, bytes);
+    kept_bytes_ += bytes.size();
+  }
+
+  [[nodiscard]] bool random_access() const override { return placed_; }
+
+  void write_at(std::uint64_t offset, std::span<const std::byte> bytes) override {
+    if (!placed_) return writer::write_at(offset, bytes);
+    return whole_ ? whole_->write_at(offset, bytes) : part_.write_at(offset, bytes);
+  }
+
+  void commit() override {
+    const std::vector<std::uint64_t> kept = all_.collect(kept_bytes_);
+    for (int rank = 1; rank < all_.size(); ++rank) relay(rank, kept[rank]);
+    all_.together([&] { part_.close(); });
+    all_.together([&] {
+      if (whole_) whole_->commit();
+    });
+  }
+
+  [[nodiscard]] std::vector<std::string> notices() const override {
+    return whole_ ? whole_->notices() : std::vector<std::string>();
+  }
+
+ private:
+  void relay(int from, std::uint64_t bytes) {
+    const bool sends = all_.rank() == from;
+    std::vector<std::byte> piece;
+    for (std::uint64_t offset = 0; offset < bytes; offset += relayed_bytes) {
+      all_.together([&] {
+        if (stop_.stop_requested()) throw cancelled();
+        if (sends || whole_) piece.resize(std::min<std::uint64_t>(relayed_bytes, bytes - offset));
+        if (sends) part_.read_at(offset, piece);
+      });
+      if (sends || whole_) all_.pass(piece, from);
+      all_.together([&] {
+        if (whole_) whole_->write(piece, stop_);
+      });
+    }
+  }
+
+  detail::group all_;
+  std::stop_token stop_;
+  std::unique_ptr<io::writer> whole_;  ///< On rank 0 alone.
+  part_file part_;
+  bool placed_ = false;
+  std::uint64_t kept_bytes_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<io::writer> share_writer(MPI_Comm ranks, const std::function<std::unique_ptr<io::writer>()>& open,
+                                         const std::stop_token& stop) {
+  return std::make_unique<joint_writer>(ranks, open, stop);
+}
+
+std::unique_ptr<io::writer> open_writer(MPI_Comm ranks, const std::string& name, const io::stream_format& format,
+                                        const std::stop_token& stop) {
+  return share_writer(ranks, [&] { return io::open_writer(name, format, stop); }, stop);
+}
+
+}  // namespace sluice::mpi
