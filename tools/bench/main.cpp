@@ -7,16 +7,18 @@
 namespace bench {
 namespace {
 
-constexpr const char* usage = R"(usage: sluice-bench [GROUP...] [--json FILE] [--quick] [--list]
+constexpr const char* usage = R"(usage: sluice-bench [GROUP...] [--json FILE] [--peers PATH] [--quick] [--list]
 
 Races sluice against hand-written code, checks every result, and prints each ratio beside its goal.
 Rates count input bytes. A figure is a median, and its spread is the distance between the quartiles.
 
-  GROUP        run only these groups; without any, all but sweep
-  --json FILE  also write the results there
-  --quick      tiny sizes, which check the results and say nothing about speed
-  --list       list the groups and their cases
+  GROUP         run only these groups; without any, all but sweep
+  --json FILE   also write the results there
+  --peers PATH  then run peers.py from there, for NumPy, SciPy, CuPy and PyTorch; it uses $SLUICE_PYTHON or python3
+  --quick       tiny sizes, which check the results and say nothing about speed
+  --list        list the groups and their cases
 
+Files are written under $TMPDIR, and sockets stay on 127.0.0.1.
 The exit status is 1 if a case fails or a result is wrong. A missed goal does not change it.
 )";
 
@@ -29,6 +31,7 @@ struct group {
 struct options {
   std::vector<std::string> groups;
   std::string json_path;
+  std::string peers_path;
   bool quick = false;
   bool list = false;
   bool help = false;
@@ -43,6 +46,8 @@ options parse(const std::vector<std::string>& words) {
     };
     if (*word == "--json") {
       parsed.json_path = value();
+    } else if (*word == "--peers") {
+      parsed.peers_path = value();
     } else if (*word == "--quick") {
       parsed.quick = true;
     } else if (*word == "--list") {
@@ -59,9 +64,8 @@ options parse(const std::vector<std::string>& words) {
 }
 
 std::vector<group> select_groups(const options& asked) {
-  std::vector<group> all{{"chain", chain_cases()},
-                         {"graphs", graph_cases()},
-                         {"messages", message_cases()},
+  std::vector<group> all{{"chain", chain_cases()},       {"graphs", graph_cases()},    {"messages", message_cases()},
+                         {"signal", signal_cases()},     {"observe", observe_cases()}, {"io", io_cases()},
                          {"sweep", sweep_cases(), false}};
   if (asked.groups.empty()) {
     std::erase_if(all, [&](const group& each) { return !each.by_default && !asked.list; });
@@ -117,7 +121,11 @@ int run(const std::vector<std::string>& words) {
     std::cout << usage;
     return 0;
   }
-  const std::vector<group> groups = select_groups(asked);
+  std::vector<group> groups = select_groups(asked);
+  if (!asked.peers_path.empty()) {
+    const auto peers = [&](workbench& bench) { run_peers(bench, asked.peers_path); };
+    groups.push_back({"peers", {{"the same work in Python", needs::nothing, peers}}});
+  }
   if (!asked.list) return run_groups(groups, asked);
   for (const group& each : groups) {
     for (const bench_case& listed : each.cases) std::cout << each.name << ": " << listed.title << '\n';

@@ -1,13 +1,11 @@
 // The chain on whole arrays, on small pieces and on files.
 #include <fcntl.h>
 
-#include <atomic>
-
-#include "groups/chain_work.hpp"
 #include "groups/groups.hpp"
 #include "harness/files.hpp"
 #include "sluice/io/reader.hpp"
 #include "sluice/io/writer.hpp"
+#include "work/chain_work.hpp"
 
 namespace bench {
 namespace {
@@ -61,7 +59,7 @@ void small_pushes(workbench& bench) {
   bench.compare("sluice / best loop", figures.front() / figures.back(), {at_least(6)});
 }
 
-void fixed_chunks(workbench& bench, std::size_t chunk_bytes, goal over_loop, std::initializer_list<goal> over_link) {
+void fixed_chunks(workbench& bench, std::size_t chunk_bytes, goal over_loop, const std::vector<goal>& over_link) {
   const std::size_t chunk_items = chunk_bytes / sizeof(float);
   const chain_arrays all = pinned_chain(bench);
   const chain_arrays arrays = all.part(0, bench.scaled(2048) * chunk_items);
@@ -90,19 +88,14 @@ void cpu_device(workbench& bench) {
   bench.compare("sluice / threaded loop", ours / loop, {at_least(0.85)});
 }
 
-/// Reads three files and writes the last one's bytes to a fourth, in blocks that stay in the cache.
-void move_files(const std::array<std::string, 3>& inputs, const std::string& output, std::size_t bytes) {
-  constexpr std::size_t block_bytes = MiB;
+/// Reads three files and writes the last one's bytes to a fourth.
+void move_files(const std::array<std::string, 3>& inputs, const std::string& output, std::span<std::byte> buffers) {
   const std::array<descriptor, 3> from{{{inputs[0], O_RDONLY}, {inputs[1], O_RDONLY}, {inputs[2], O_RDONLY}}};
   const descriptor to(output, O_WRONLY | O_CREAT);
-  std::atomic<std::size_t> next = 0;
-  on_threads(sluice::usable_cores(), [&](unsigned) {
-    std::vector<std::byte> buffer(block_bytes);
-    for (std::size_t at = next.fetch_add(block_bytes); at < bytes; at = next.fetch_add(block_bytes)) {
-      const auto block = std::span(buffer).first(std::min(block_bytes, bytes - at));
-      for (const descriptor& each : from) each.read_at(at, block);
-      to.write_at(at, block);
-    }
+  for_each_block(std::filesystem::file_size(inputs[0]), [&](unsigned thread, std::size_t offset, std::size_t bytes) {
+    const auto block = buffers.subspan(thread * file_block_bytes, bytes);
+    for (const descriptor& each : from) each.read_at(offset, block);
+    to.write_at(offset, block);
   });
 }
 
@@ -137,7 +130,8 @@ void cached_files(workbench& bench) {
     chain.run({*a, *b, *d}, {*result});
     result->commit();
   };
-  const auto only_move = [&] { move_files(inputs, output, std::filesystem::file_size(inputs[0])); };
+  std::vector<std::byte> buffers(sluice::usable_cores() * file_block_bytes);
+  const auto only_move = [&] { move_files(inputs, output, buffers); };
   const auto [bare, ours] = bench.race(
       bench.rounds(5), rate("pread and pwrite", arrays.input_bytes(), only_move, {remove_output, verify_copy}),
       rate("sluice", arrays.input_bytes(), run_chain, {remove_output, verify_result}));

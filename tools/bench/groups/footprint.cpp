@@ -4,9 +4,9 @@
 #include <iostream>
 #include <sstream>
 
-#include "groups/chain_work.hpp"
 #include "groups/groups.hpp"
 #include "harness/process.hpp"
+#include "work/chain_work.hpp"
 
 namespace bench {
 namespace {
@@ -125,8 +125,7 @@ void peak_memory(workbench& bench) {
     double peak_bytes = 0;
     run_program({own_path(), "--probe", std::to_string(input_bytes)},
                 [&](const std::string& line) { std::istringstream(line) >> pinned_bytes >> peak_bytes; });
-    const std::string size = std::to_string(input_bytes / KiB / (bench.quick() ? 1 : KiB));
-    const std::string input = size + (bench.quick() ? " KiB" : " MiB") + " of input";
+    const std::string input = std::to_string((input_bytes + MiB - 1) / MiB) + " MiB of input";
     bench.add({"pinned, " + input, "MiB", {pinned_bytes / MiB}});
     bench.add({"peak resident, " + input, "MiB", {peak_bytes / MiB}});
     most_pinned_mib = std::max(most_pinned_mib, pinned_bytes / MiB);

@@ -1,9 +1,9 @@
 // Branches, replays, and a stage that is as slow as the link.
 #include <cmath>
 
-#include "groups/chain_work.hpp"
 #include "groups/groups.hpp"
-#include "groups/pipelines.hpp"
+#include "work/chain_work.hpp"
+#include "work/pipelines.hpp"
 
 namespace bench {
 namespace {
@@ -86,7 +86,7 @@ void replay(workbench& bench) {
   std::size_t next_index = 0;
   const expectation expected{[&] {
                                for (float& value : input) value = noise_value(next_index++);
-                               poison(std::as_writable_bytes(std::span(output)));
+                               poison(std::span<float>(output));
                              },
                              [&] {
                                const auto follows = [](float from, float to) { return to == from * 2 + 100; };
@@ -113,11 +113,8 @@ void verify_churn(std::span<const word> input, std::span<const word> output, uns
     factor *= churn_factor;
     increment = increment * churn_factor + churn_increment;
   }
-  on_all_cores(input.size(), [&](std::size_t begin, std::size_t end) {
-    for (std::size_t at = begin; at < end; ++at) {
-      require(output[at] == input[at] * factor + increment, "the stage's result is wrong");
-    }
-  });
+  const auto is_right = [&](std::size_t at) { return output[at] == input[at] * factor + increment; };
+  require_each(input.size(), is_right, "the stage's result is wrong");
 }
 
 /// The result stays on the device, so that the upload and the stage are all there is to overlap.
@@ -126,11 +123,8 @@ void balanced_stage(workbench& bench) {
   const std::size_t bytes = bench.array_bytes();
   const std::size_t items = bytes / sizeof(word);
   arena pinned = bench.pinned();
-  const auto input = pinned.take<word>(items);
+  const auto input = fill_with(pinned.take<word>(items), [](std::size_t at) { return noise(at); });
   const auto fetched = pinned.take<word>(items);
-  on_all_cores(items, [&](std::size_t begin, std::size_t end) {
-    for (std::size_t at = begin; at < end; ++at) input[at] = noise(at);
-  });
   const sluice::device_array<word> uploaded(input, gpu.device());
   sluice::device_array<word> output(items, gpu.device());
 
@@ -150,7 +144,7 @@ void balanced_stage(workbench& bench) {
   const sluice::pipeline graph{sluice::inputs(values),
                                sluice::outputs(sluice::custom<word>({.name = "churn"}, churn, values))};
   const expectation expected{[&] {
-                               poison(std::as_writable_bytes(fetched));
+                               poison(fetched);
                                gpu.copy(output.span().data(), fetched.data(), bytes);
                              },
                              [&] {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <string>
 #include <vector>
 
 #include "harness/workbench.hpp"
@@ -10,7 +10,16 @@ namespace bench {
 std::vector<bench_case> chain_cases();
 std::vector<bench_case> graph_cases();
 std::vector<bench_case> message_cases();
+std::vector<bench_case> signal_cases();
+std::vector<bench_case> observe_cases();
+std::vector<bench_case> io_cases();
 std::vector<bench_case> sweep_cases();
+
+void tcp_on_loopback(workbench& bench);
+void udp_on_loopback(workbench& bench);
+
+/// Runs peers.py, and compares its figures with those that earlier cases left in the table.
+void run_peers(workbench& bench, const std::string& script);
 
 // These two cases measure a fresh process, so they start this program again as `--probe NAME`.
 void peak_memory(workbench& bench);

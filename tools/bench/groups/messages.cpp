@@ -1,11 +1,10 @@
 // Small messages through `pipeline::serve`.
-#include <cstring>
 #include <deque>
 #include <future>
 #include <thread>
 
-#include "groups/chain_work.hpp"
 #include "groups/groups.hpp"
+#include "work/chain_work.hpp"
 
 namespace bench {
 namespace {
@@ -40,7 +39,7 @@ class post {
 chain_arrays renew(const chain_arrays& message) {
   message.a.front() += 1;
   message.d.back() += 1;
-  std::memset(message.result.data(), 0xFF, message.result.size_bytes());
+  poison(message.result);
   return message;
 }
 

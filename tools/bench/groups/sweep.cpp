@@ -1,6 +1,6 @@
 // The chain under many schedules, for choosing the defaults.
-#include "groups/chain_work.hpp"
 #include "groups/groups.hpp"
+#include "work/chain_work.hpp"
 
 namespace bench {
 namespace {

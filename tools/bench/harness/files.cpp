@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 
 #include "harness/measure.hpp"
+#include "sluice/device/device.hpp"
 #include "sluice/io/writer.hpp"
 
 namespace bench {
@@ -34,6 +36,16 @@ scratch_folder::scratch_folder() {
 scratch_folder::~scratch_folder() {
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
+}
+
+void for_each_block(std::size_t file_bytes, const std::function<void(unsigned, std::size_t, std::size_t)>& body) {
+  static const unsigned cores = sluice::usable_cores();
+  std::atomic<std::size_t> next = 0;
+  on_threads(cores, [&](unsigned thread) {
+    for (std::size_t at = next.fetch_add(file_block_bytes); at < file_bytes; at = next.fetch_add(file_block_bytes)) {
+      body(thread, at, std::min(file_block_bytes, file_bytes - at));
+    }
+  });
 }
 
 std::string save(const std::string& path, std::span<const std::byte> samples, const sluice::io::stream_format& format) {

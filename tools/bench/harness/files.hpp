@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <span>
 #include <string>
 #include <system_error>
@@ -48,6 +49,11 @@ class scratch_folder {
  private:
   std::filesystem::path path_;
 };
+
+inline constexpr std::size_t file_block_bytes = std::size_t{1} << 20U;
+
+/// Calls `body(thread, offset, bytes)` for each block of a file of that size, on a thread for each core.
+void for_each_block(std::size_t file_bytes, const std::function<void(unsigned, std::size_t, std::size_t)>& body);
 
 /// Writes a file in the format that its extension names, and returns its path.
 std::string save(const std::string& path, std::span<const std::byte> samples, const sluice::io::stream_format& format);

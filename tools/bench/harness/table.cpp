@@ -73,7 +73,7 @@ void table::add_line(const std::string& label, const std::vector<figure>& figure
   }
 }
 
-void table::compare(const std::string& name, double value, std::initializer_list<goal> goals) {
+void table::compare(const std::string& name, double value, const std::vector<goal>& goals) {
   std::string line = columns("= " + name, value, "");
   std::string verdicts;
   for (const goal& each : goals) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <initializer_list>
 #include <string>
 #include <vector>
 
@@ -28,7 +27,7 @@ class table {
   /// Prints only the medians, on one line.
   void add_line(const std::string& label, const std::vector<figure>& figures);
   /// A value, usually a ratio, beside its goals. The first goal is the requirement, and a second is an ambition.
-  void compare(const std::string& name, double value, std::initializer_list<goal> goals = {});
+  void compare(const std::string& name, double value, const std::vector<goal>& goals = {});
   void note(const std::string& text);
   void skip(const std::string& reason);
   void fail(const std::string& reason);

@@ -1,24 +1,13 @@
-#include "groups/chain_work.hpp"
-
-#include <cstring>
+#include "work/chain_work.hpp"
 
 namespace bench {
-
-void poison(std::span<std::byte> output) {
-  on_all_cores(output.size(),
-               [&](std::size_t begin, std::size_t end) { std::memset(output.data() + begin, 0xFF, end - begin); });
-}
 
 chain_arrays make_chain(arena from, std::size_t items) {
   const chain_arrays made{from.take<float>(items), from.take<float>(items), from.take<float>(items),
                           from.take<float>(items)};
-  on_all_cores(items, [&](std::size_t begin, std::size_t end) {
-    for (std::size_t at = begin; at < end; ++at) {
-      made.a[at] = noise_value(3 * at);
-      made.b[at] = noise_value(3 * at + 1);
-      made.d[at] = noise_value(3 * at + 2);
-    }
-  });
+  fill_with(made.a, [](std::size_t at) { return noise_value(3 * at); });
+  fill_with(made.b, [](std::size_t at) { return noise_value(3 * at + 1); });
+  fill_with(made.d, [](std::size_t at) { return noise_value(3 * at + 2); });
   return made;
 }
 
@@ -29,17 +18,14 @@ chain_arrays pageable_chain(workbench& bench) {
 }
 
 void verify_chain(const chain_arrays& arrays) {
-  on_all_cores(arrays.items(), [&](std::size_t begin, std::size_t end) {
-    unsigned wrong = 0;
-    for (std::size_t at = begin; at < end; ++at) {
-      wrong += arrays.result[at] != (arrays.a[at] + arrays.b[at]) + arrays.d[at] ? 1 : 0;
-    }
-    require(wrong == 0, "Result is not (A + B) + D");
-  });
+  const auto is_right = [&](std::size_t at) {
+    return arrays.result[at] == (arrays.a[at] + arrays.b[at]) + arrays.d[at];
+  };
+  require_each(arrays.items(), is_right, "Result is not (A + B) + D");
 }
 
 expectation expect_chain(const chain_arrays& arrays) {
-  return {[arrays] { poison(std::as_writable_bytes(arrays.result)); }, [arrays] { verify_chain(arrays); }};
+  return {[arrays] { poison(arrays.result); }, [arrays] { verify_chain(arrays); }};
 }
 
 contender chain_by_sluice(std::string name, const chain_arrays& arrays, const sluice::schedule& how,
@@ -58,8 +44,8 @@ contender chain_by_bulk_loop(workbench& bench, const chain_arrays& arrays) {
 }
 
 contender link(workbench& bench, std::string name, std::span<const std::byte> up, std::span<std::byte> down) {
-  return rate(std::move(name), up.empty() ? down.size() : up.size(),
-              [=, &bench] { bench.by_hand().fill_link(up, down); });
+  const auto run = [up, down, &bench] { bench.by_hand().fill_link(up, down); };
+  return rate(std::move(name), up.empty() ? down.size() : up.size(), run);
 }
 
 contender chain_link(workbench& bench, const chain_arrays& arrays) {

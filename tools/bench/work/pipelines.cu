@@ -1,5 +1,6 @@
-#include "groups/pipelines.hpp"
 #include "sluice/flow/arithmetic.hpp"
+#include "sluice/flow/reduce.hpp"
+#include "work/pipelines.hpp"
 
 namespace bench {
 
@@ -8,6 +9,11 @@ float_pipeline replay_pipeline() {
   const float_pipeline twice{sluice::inputs(inner), sluice::outputs(inner * 2)};
   const auto values = sluice::input<float>("values");
   return {sluice::inputs(values), sluice::outputs(twice(values) + 100)};
+}
+
+float_pipeline running_sum_pipeline() {
+  const auto values = sluice::input<float>("values");
+  return {sluice::inputs(values), sluice::outputs(sluice::scan(values, sluice::sum<float, float>{}))};
 }
 
 }  // namespace bench

@@ -4,22 +4,9 @@
 
 #include "chain.hpp"
 #include "harness/workbench.hpp"
+#include "work/values.hpp"
 
 namespace bench {
-
-/// Bits that look random, and depend on `index` alone.
-constexpr std::uint32_t noise(std::size_t index) {
-  const std::uint32_t mixed = static_cast<std::uint32_t>(index) * 0x9E3779B1U;
-  return (mixed ^ (mixed >> 15U)) * 0x85EBCA77U;
-}
-
-/// From 0 to 256, with enough digits for the order of additions to show.
-constexpr float noise_value(std::size_t index) {
-  return static_cast<float>(static_cast<std::int32_t>(noise(index) >> 8U)) / 65536;
-}
-
-/// Fills with bytes that no run gives: as floats they are NaN.
-void poison(std::span<std::byte> output);
 
 /// Takes four arrays, one after another, and fills the inputs.
 chain_arrays make_chain(arena from, std::size_t items);

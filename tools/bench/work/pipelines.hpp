@@ -10,5 +10,7 @@ using float_pipeline = sluice::pipeline<sluice::in<float>, sluice::out<float>>;
 
 /// Times 2 in a pipeline of its own, then plus 100: two kernels.
 float_pipeline replay_pipeline();
+/// Adds in 64 bits, and rounds each total to a float.
+float_pipeline running_sum_pipeline();
 
 }  // namespace bench
