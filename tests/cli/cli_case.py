@@ -48,7 +48,8 @@ class Case(unittest.TestCase):
         """Integers cover their whole range."""
         dtype = np.dtype(dtype)
         if dtype.kind in "iu":
-            return self.random.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype, endpoint=True)
+            limits, native = np.iinfo(dtype), dtype.newbyteorder("=")
+            return self.random.integers(limits.min, limits.max, shape, native, endpoint=True).astype(dtype)
         values = self.random.standard_normal(shape)
         return np.asarray(values + 1j * self.random.standard_normal(shape) if dtype.kind == "c" else values, dtype)
 

@@ -106,7 +106,9 @@ class Usage(Case):
         self.assertRegex(self.sluice(line, stdin=self.read("A.npy")).decode(), r"^--device cpu --chunk 2k.*\n$")
 
     def test_report_and_trace(self):
-        self.job(f"{CHAIN} -o x.npy --chunk 1k --streams 2 --device simulated --report r.json --trace t.svg")
+        self.job(
+            f"{CHAIN} -o x.npy --chunk 1k --streams 2 --device simulated --mode streams --report r.json --trace t.svg"
+        )
         report = json.loads(self.read("r.json"))
         self.assertEqual((report["items"], report["chunks"]), (20_000, 20))
         self.assertIn(report["verdict"], self.messages)

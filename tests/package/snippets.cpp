@@ -2,10 +2,12 @@
 #include <array>
 #include <future>
 #include <iostream>
+#include <sluice/fft/fft.hpp>
 #include <sluice/io/reader.hpp>
 #include <sluice/io/writer.hpp>
 #include <sluice/net/socket.hpp>
 #include <sluice/net/tcp.hpp>
+#include <sluice/sluice.hpp>
 
 using namespace std::chrono_literals;
 
@@ -15,6 +17,12 @@ void from_formats() {
   // ... run ...
   out->commit();
   for (const std::string& line : in->notices()) std::cerr << line << '\n';
+}
+
+void from_pipelines() {
+  const auto x = sluice::input<float>("x");
+  const auto bins = sluice::fft::forward(sluice::frames(x, 1000));  // 501 complex values a frame
+  const auto again = sluice::fft::inverse_real(bins, 1000);
 }
 
 void from_network(const std::stop_token& stop) {

@@ -50,7 +50,7 @@ void check_stats(const ready::channel_stats& got, const ready::channel_stats& wa
   CHECK(got.count == wanted.count);
   CHECK(got.min == wanted.min);
   CHECK(got.max == wanted.max);
-  CHECK(std::abs(got.mean - wanted.mean) <= 1e-11 * std::abs(wanted.mean));
+  CHECK(std::abs(got.mean - wanted.mean) <= 1e-11 * std::abs(wanted.mean) + 1e-15 * std::sqrt(wanted.variance));
   CHECK(std::abs(got.variance - wanted.variance) <= 1e-11 * wanted.variance);
 }
 

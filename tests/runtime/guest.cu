@@ -108,12 +108,13 @@ TEST_SUITE("gpu") {
 
   TEST_CASE("captures and a busy resident kernel get along with a thread that allocates and frees") {
     std::atomic<int> rounds = 0;
+    std::atomic<bool> captures = false;
     const std::jthread allocator([&](const std::stop_token& stop) {
       for (; !stop.stop_requested(); ++rounds) {
         const sluice::device_array<char> remote(1 << 22);
         const sluice::pinned_array<char> host(1 << 16);
-        CHECK(cudaDeviceSynchronize() != cudaErrorIllegalAddress);
-        cudaGetLastError();
+        // CUDA forbids waiting for the whole device during a capture.
+        if (!captures) CHECK(cudaDeviceSynchronize() == cudaSuccess);
       }
     });
     const ints x = integers(1000, 3);
@@ -123,6 +124,8 @@ TEST_SUITE("gpu") {
       producer.call({x}, {found});
       REQUIRE(found == times(2, x));
     }
+    captures = true;
+    for (const int first = rounds; rounds == first;) std::this_thread::yield();
     for (int again = 0; again < 10; ++again) {
       fork_and_join().run({x}, {found}, {.device = sluice::device::cuda(), .chunk = 100, .mode = sluice::mode::graph});
       CHECK(found == times(5, x));

@@ -57,7 +57,8 @@ contender on_simulators(std::string name, const chain_arrays& arrays, std::size_
             while (simulators.size() < count)
               simulators.emplace_back(sluice::simulation{.link_bytes_per_second = 10e6, .paced = true});
             const sluice::schedule how{.device = sluice::device::several({simulators.begin(), simulators.end()}),
-                                       .chunk = arrays.items() / 256};
+                                       .chunk = arrays.items() / 256,
+                                       .mode = sluice::mode::streams};
             sluice::ready::fused_chain().run({arrays.a, arrays.b, arrays.d}, {arrays.result}, how);
             expected.verify();
             const auto last = std::ranges::max_element(simulators, {}, &sluice::simulator::virtual_seconds);
