@@ -88,6 +88,8 @@ class backend {
   virtual void with_device(const std::function<void()>& body) { body(); }
 
   virtual void record(event_id event, stream_id stream) = 0;
+  /// Leaves recording a completion event to the next kernel on that stream. The flag is empty if that cannot be done.
+  virtual end_flag delegate(event_id /*event*/, stream_id /*stream*/) { return {}; }
   virtual void wait(stream_id stream, event_id event) = 0;
   /// Whether the work before the event's last record has ended. Only a `thorough` look is sure to throw for
   /// work that failed.

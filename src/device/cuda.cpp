@@ -151,8 +151,7 @@ class cuda_backend final : public backend {
     event_state& mark = state(event);
     if (mark.word == nullptr) return check(cudaEventRecord(mark.event, native(stream)), "recording an event");
     const device_scope scope(index_);
-    mark.stream.store(native(stream), std::memory_order_relaxed);
-    const std::uint32_t ticket = mark.ticket.fetch_add(1, std::memory_order_relaxed) + 1;
+    const std::uint32_t ticket = delegate(event, stream).ticket;
     const auto write = [&] {
       return write_value_(native(stream), reinterpret_cast<CUdeviceptr>(mark.word), ticket, 0);
     };
@@ -162,6 +161,13 @@ class cuda_backend final : public backend {
       status = write();
     }
     check(static_cast<cudaError_t>(status), "queueing a completion flag");
+  }
+
+  end_flag delegate(event_id event, stream_id stream) override {
+    event_state& mark = state(event);
+    if (mark.word == nullptr) return {};
+    mark.stream.store(native(stream), std::memory_order_relaxed);
+    return {.word = mark.word, .ticket = mark.ticket.fetch_add(1, std::memory_order_relaxed) + 1};
   }
 
   void wait(stream_id stream, event_id event) override {

@@ -4,6 +4,7 @@
 #include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #if defined(__x86_64__)
 #include <immintrin.h>
 #endif
@@ -58,6 +59,14 @@ namespace detail {
 
 double host_seconds() noexcept {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+punctual_sleeps::punctual_sleeps() noexcept : slack_ns_(prctl(PR_GET_TIMERSLACK)) {
+  if (slack_ns_ > 0) prctl(PR_SET_TIMERSLACK, 1UL);
+}
+
+punctual_sleeps::~punctual_sleeps() {
+  if (slack_ns_ > 0) prctl(PR_SET_TIMERSLACK, static_cast<unsigned long>(slack_ns_));
 }
 
 std::byte* allocate_pages(std::size_t bytes) {

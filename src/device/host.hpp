@@ -10,6 +10,18 @@ std::byte* allocate_pages(std::size_t bytes);
 /// Copies to memory that this core will not read soon. Large copies bypass the cache.
 void stream_copy(std::byte* to, const std::byte* from, std::size_t bytes) noexcept;
 
+/// Within its scope this thread's sleeps end on time. Linux otherwise adds up to 50 µs to each.
+class punctual_sleeps {
+ public:
+  punctual_sleeps() noexcept;
+  punctual_sleeps(const punctual_sleeps&) = delete;
+  punctual_sleeps& operator=(const punctual_sleeps&) = delete;
+  ~punctual_sleeps();
+
+ private:
+  int slack_ns_;
+};
+
 /// Tells the core that this thread is spinning.
 inline void relax() noexcept {
 #if defined(__x86_64__)

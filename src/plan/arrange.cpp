@@ -190,6 +190,16 @@ task group(plan& made, const std::vector<task>& tasks, const std::vector<int>& m
   return whole;
 }
 
+/// The last step is on the main stream, after all others. With timing, an event still follows it.
+void add_block_counter(plan& made, const hardware& on) {
+  const int last = made.steps.empty() ? none : made.steps.back().operation;
+  if (last == none || on.device.kind != device_kind::cuda || made.asked.timed) return;
+  if (const stage* code = made.operations[last].code; code == nullptr || !code->raises_flag) return;
+  constexpr std::size_t bytes = (most_slots + 1) * sizeof(std::uint32_t);
+  made.block_counter = static_cast<int>(made.buffers.size());
+  made.buffers.push_back({home::shared, false, bytes, append(made.shared_bytes, bytes)});
+}
+
 }  // namespace
 
 void arrange(plan& made, const hardware& on) {
@@ -216,6 +226,7 @@ void arrange(plan& made, const hardware& on) {
     }
   }
   made.steps = sequence(outer, made);
+  add_block_counter(made, on);
 }
 
 }  // namespace sluice::detail

@@ -23,7 +23,6 @@ constexpr std::size_t cpu_working_set_bytes = 1 * MiB;  // All of a chunk's buff
 constexpr std::size_t slot_device_limit_bytes = 192 * MiB;
 constexpr std::size_t largest_chunk = std::size_t{1} << 40U;
 constexpr unsigned most_streams = 128;
-constexpr unsigned most_slots = 1024;
 
 template <class T>
 void require_range(const std::optional<T>& given, const std::string& name, T most) {

@@ -10,6 +10,8 @@
 
 namespace sluice::detail {
 
+inline constexpr unsigned most_slots = 1024;
+
 enum class usage : std::uint8_t { batch, enqueue, live, service };
 
 /// Everything but the graph that a plan depends on. Equal requests give equal plans.
@@ -149,6 +151,7 @@ struct plan {
   std::vector<preset> parameters;  ///< Pinned buffers, with the constants that they hold.
   int extents = none;              ///< Pinned buffer with each clock's extent, for graphs.
   int state_mirror = none;         ///< Pinned buffer through which the lane's memory is read and written.
+  int block_counter = none;  ///< Shared buffer with a word for each slot, if the last kernel can raise an `end_flag`.
   std::vector<int> merged_states;  ///< Operations whose state merges across ranges.
   std::vector<std::shared_ptr<const stage>> helpers;
 

@@ -116,6 +116,11 @@ void batch_run::issue_all(bool waits) {
     next.work = claim_next();
     setup_.in.load(belt_, next);
     setup_.out.lend(running, next);
+    if (waits && exhausted_ && jobs == 0) {
+      on.issue_marked(next, belt_.waits());
+      belt_.meter().add_issued(next);
+      continue;
+    }
     on.issue(next, belt_.waits());
     belt_.meter().add_issued(next);
     if (looks && jobs >= running.slots) {
@@ -131,7 +136,7 @@ void batch_run::issue_all(bool waits) {
   for (std::uint64_t job = jobs - std::min<std::uint64_t>(jobs, running.slots); job < jobs; ++job) {
     slot& last = on.slots()[job % running.slots];
     if (waits) {
-      on.await(last, belt_.waits());
+      on.await(last, {belt_.waits().stop, belt_.waits().spin, job + 1 == jobs});
       belt_.count_delivered(last.work.end());
     }
     last.doing = slot::phase::free;

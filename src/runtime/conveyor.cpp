@@ -117,8 +117,7 @@ void conveyor::launch(slot& filled) {
     filled.addresses[plan().inputs[input]] =
         filled.owner->staging(filled, input) + unused * plan().source->input(input).item_bytes();
   }
-  filled.owner->issue(filled, waits());
-  filled.owner->mark(filled);
+  filled.owner->issue_marked(filled, waits());
 }
 
 void conveyor::retire(slot& launched) {
@@ -187,8 +186,7 @@ void conveyor::combine(slot& head) {
                .summarize = true,
                .parameters = own.parameters};
   on.write_states(head, combiner_->states());
-  on.issue(head, waits());
-  on.mark(head);
+  on.issue_marked(head, waits());
   on.await(head, waits());
   on.collect(head);
   for (std::size_t output = 0; output < head.results.size(); ++output) {

@@ -35,6 +35,8 @@ class engine {
 
   /// Queues all the steps of the slot's job. It waits only for its turn, and where the plan has the host wait.
   void issue(slot& next, const patience& how);
+  /// The same, and records the job's end, for `has_ended` and `await`.
+  void issue_marked(slot& next, const patience& how);
   /// Records the end of what has been issued on the slot.
   void mark(slot& issued);
   [[nodiscard]] bool has_ended(slot& marked);

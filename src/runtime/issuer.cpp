@@ -10,15 +10,21 @@ namespace sluice::detail {
 
 class issuer {
  public:
-  issuer(engine& on, slot& next, const patience& how)
-      : engine_(on), plan_(on.plan_), device_(on.device()), slot_(next), job_(next.work), how_(how) {}
+  issuer(engine& on, slot& next, const patience& how, bool marks)
+      : engine_(on), plan_(on.plan_), device_(on.device()), slot_(next), job_(next.work), how_(how), unmarked_(marks) {}
 
   void run() {
+    slot_.doing.store(slot::phase::issuing, std::memory_order_relaxed);
+    slot_.position.store(job_.position, std::memory_order_relaxed);
+    if (plan_.asked.timed) slot_.busy_since = host_seconds();
     count_items();
     if (plan_.lane_bytes != 0) lend_lane();
     stage_descriptors();
     for (const step& each : plan_.steps) take(each, slot_.streams, plan_.asked.timed);
     slot_.issuing.store(none, std::memory_order_relaxed);
+    if (plan_.asked.timed) slot_.busy_since = 0;
+    slot_.doing.store(slot::phase::on_device, std::memory_order_relaxed);
+    if (unmarked_) engine_.mark(slot_);
   }
 
  private:
@@ -147,12 +153,27 @@ class issuer {
       case operation::kind::graph: return run_graph(what, slot_.replays[index], stream);
       case operation::kind::kernel:
         describe_call(what);
+        slot_.arguments.flag = flag_for(index, stream);
         return device_.launch(stream, {what.name, &what.code->cpu, &what.code->cuda, slot_.accesses}, slot_.arguments);
       case operation::kind::host:
         describe_call(what);
         for (const access& touched : slot_.accesses) device_.host_access(touched, what.name);
         return what.code->cpu(slot_.arguments);
     }
+  }
+
+  /// A small last kernel marks the job's end itself. That saves a driver call, but costs a fence in every block.
+  end_flag flag_for(int index, stream_id stream) {
+    constexpr std::size_t most_values = 16384;
+    const operation& what = plan_.operations[index];
+    if (!unmarked_ || plan_.block_counter == none || plan_.steps.back().operation != index ||
+        slot_.arguments.out.known.count * what.code->outputs.front().shape.width() > most_values) {
+      return {};
+    }
+    end_flag lent = device_.delegate(slot_.done, stream);
+    lent.blocks = reinterpret_cast<std::uint32_t*>(slot_.addresses[plan_.block_counter]) + slot_.index;
+    unmarked_ = lent.word == nullptr;
+    return lent;
   }
 
   /// Pieces that touch at both ends, as a full slot's inputs do, go as one copy.
@@ -255,16 +276,12 @@ class issuer {
   slot& slot_;
   const job& job_;
   const patience& how_;
+  bool unmarked_;  // The job's end is still to be recorded.
   bool stale_ = false;
 };
 
-void engine::issue(slot& next, const patience& how) {
-  next.doing.store(slot::phase::issuing, std::memory_order_relaxed);
-  next.position.store(next.work.position, std::memory_order_relaxed);
-  if (plan_.asked.timed) next.busy_since = host_seconds();
-  issuer(*this, next, how).run();
-  if (plan_.asked.timed) next.busy_since = 0;
-  next.doing.store(slot::phase::on_device, std::memory_order_relaxed);
-}
+void engine::issue(slot& next, const patience& how) { issuer(*this, next, how, false).run(); }
+
+void engine::issue_marked(slot& next, const patience& how) { issuer(*this, next, how, true).run(); }
 
 }  // namespace sluice::detail

@@ -110,8 +110,7 @@ class launching final : public carrier {
   void launch(slot& full, const job& work) {
     full.work = work;
     full.work.parameters = parameters_;
-    engine_.issue(full, waits_);
-    engine_.mark(full);
+    engine_.issue_marked(full, waits_);
     loads_[full.index].launched.store(true, std::memory_order_release);
   }
 

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <optional>
 #include <stop_token>
 #include <thread>
 
@@ -19,6 +20,7 @@ struct halted {};
 struct patience {
   std::stop_token stop;
   std::chrono::nanoseconds spin{0};
+  bool prompt = false;  ///< Nothing else is under way to hide a late return, which is worth more wake-ups.
 };
 
 /// Returns whether `ready` came true within `limit`.
@@ -41,11 +43,14 @@ template <class Ready>
 void poll_until(Ready ready, const patience& how) {
   using std::chrono::nanoseconds;
   if (spin_until([&] { return ready(false); }, how.spin)) return;
+  std::optional<punctual_sleeps> punctual;
+  if (how.prompt) punctual.emplace();
   const auto start = std::chrono::steady_clock::now();
   while (!ready(true)) {
     if (how.stop.stop_requested()) throw halted{};
     const nanoseconds waited = std::chrono::steady_clock::now() - start;
-    std::this_thread::sleep_for(std::clamp<nanoseconds>(waited / 16, nanoseconds(1000), std::chrono::milliseconds(2)));
+    std::this_thread::sleep_for(
+        std::clamp<nanoseconds>(waited / (how.prompt ? 48 : 16), nanoseconds(4000), std::chrono::milliseconds(2)));
   }
 }
 

@@ -35,6 +35,13 @@ struct extent_ref {
 
 namespace detail {
 
+/// Lets a job's last kernel tell the host itself that the job has ended, which is sooner than its stream could.
+struct end_flag {
+  std::uint32_t* word = nullptr;    ///< In pinned memory. Null if the kernel need not tell.
+  std::uint32_t* blocks = nullptr;  ///< In device memory: how many blocks have ended. It is left at zero.
+  std::uint32_t ticket = 0;
+};
+
 /// The arguments of one launch.
 struct call {
   std::vector<void*> buffers;  ///< Operands, then outputs. A signal's history lies before its pointer.
@@ -46,6 +53,7 @@ struct call {
   std::size_t scratch_bytes = 0;
   void* resource = nullptr;
   cuda_stream stream = nullptr;
+  end_flag flag;
   std::uint64_t origin = 0;  ///< The chunk's position in the pipeline's input, for errors.
   unsigned phase = 0;
   bool last = false;

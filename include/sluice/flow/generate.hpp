@@ -34,9 +34,23 @@ inline unsigned blocks_for(std::size_t count, std::size_t per_block) {
   return static_cast<unsigned>(blocks == 0 ? 1 : blocks < most ? blocks : most);
 }
 
+/// All threads of a grid call it last.
+__device__ inline void raise_flag(const end_flag& flag) {
+  if (flag.word == nullptr) return;
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  if (gridDim.x > 1) {
+    __threadfence_system();
+    if (atomicInc(flag.blocks, gridDim.x - 1) != gridDim.x - 1) return;
+  }
+  __threadfence_system();
+  *static_cast<volatile std::uint32_t*>(flag.word) = flag.ticket;
+}
+
 /// With `Batch` 4, a thread has all its loads in flight before its first store, which is what fills a PCIe link.
 template <unsigned Batch, class Out, class Body>
-__global__ void __launch_bounds__(block_threads) generate_kernel(Body body, Out* out, extent_ref items, shape form) {
+__global__ void __launch_bounds__(block_threads)
+    generate_kernel(Body body, Out* out, extent_ref items, shape form, end_flag flag) {
   constexpr std::size_t step = block_threads;
   const extent chunk = items.get();
   const std::size_t count = chunk.count * form.width();
@@ -51,6 +65,7 @@ __global__ void __launch_bounds__(block_threads) generate_kernel(Body body, Out*
     }
     for (std::size_t each = at; each < count && each < at + Batch * step; each += step) out[each] = value(each);
   }
+  raise_flag(flag);
 }
 #endif
 
@@ -72,8 +87,9 @@ void generate(stage& made, shape form, Bind bind) {
   made.cuda = [=](const call& arguments) {
     const unsigned blocks = blocks_for(arguments.out.known.count * form.width(), block_threads * Batch);
     generate_kernel<Batch><<<blocks, block_threads, 0, arguments.stream>>>(
-        bind(arguments), static_cast<Out*>(arguments.buffers.back()), arguments.out, form);
+        bind(arguments), static_cast<Out*>(arguments.buffers.back()), arguments.out, form, arguments.flag);
   };
+  made.raises_flag = true;
 #endif
 }
 

@@ -48,8 +48,9 @@ struct buffer_list {
 inline namespace SLUICE_COMPILER {
 #ifdef __CUDACC__
 template <class Serve, std::size_t Count>
-__global__ void message_kernel(Serve serve, buffer_list<Count> buffers, extent items) {
+__global__ void message_kernel(Serve serve, buffer_list<Count> buffers, extent items, end_flag flag) {
   serve(buffers.at, items);
+  raise_flag(flag);
 }
 #endif
 }  // namespace SLUICE_COMPILER
@@ -75,8 +76,9 @@ signal<Out> per_message(std::string name, unsigned threads, F function, const In
   made.cuda = [serve, threads](const detail::call& arguments) {
     detail::buffer_list<sizeof...(Inputs) + 1> buffers{};
     std::memcpy(static_cast<void*>(buffers.at), static_cast<const void*>(arguments.buffers.data()), sizeof buffers.at);
-    detail::message_kernel<<<1, threads, 0, arguments.stream>>>(serve, buffers, arguments.in.known);
+    detail::message_kernel<<<1, threads, 0, arguments.stream>>>(serve, buffers, arguments.in.known, arguments.flag);
   };
+  made.raises_flag = true;
   made.resident = detail::resident_launcher(serve, threads);
 #endif
   return signal<Out>(detail::connect(std::move(made), std::move(reads)));

@@ -102,6 +102,7 @@ struct stage {
   bool in_place = false;       ///< Output 0 starts as operand 0.
   bool padded = false;         ///< Its buffers always have room for a full chunk, and it may touch all of it.
   bool whole_message = false;  ///< It needs each message entire and alone.
+  bool raises_flag = false;    ///< Its CUDA entry is one kernel, which raises the call's flag.
   std::function<void(const resident_board&, cuda_stream)> resident;  ///< Launches its polling kernel.
 };
 
