@@ -35,13 +35,13 @@ unsigned quota_cores() {
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #define SLUICE_STREAMING_STORES
 constexpr std::size_t line_bytes = 64;
+constexpr std::size_t page_bytes = 4096;
 
 __attribute__((target("avx2"))) void stream_lines(std::byte* to, const std::byte* from, std::size_t bytes) noexcept {
   for (std::size_t at = 0; at < bytes; at += sizeof(__m256i)) {
     _mm256_stream_si256(reinterpret_cast<__m256i*>(to + at),
                         _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from + at)));
   }
-  _mm_sfence();
 }
 #endif
 
@@ -77,12 +77,22 @@ std::byte* allocate_pages(std::size_t bytes) {
   return static_cast<std::byte*>(address);
 }
 
-void stream_copy(std::byte* to, const std::byte* from, std::size_t bytes) noexcept {
+streaming_copier::~streaming_copier() {
 #ifdef SLUICE_STREAMING_STORES
-  if (bytes >= 4096 && __builtin_cpu_supports("avx2")) {
+  _mm_sfence();
+#endif
+}
+
+void streaming_copier::copy(std::byte* to, const std::byte* from, std::size_t bytes) noexcept {
+#ifdef SLUICE_STREAMING_STORES
+  if (bytes >= page_bytes && __builtin_cpu_supports("avx2")) {
     const std::size_t head = -reinterpret_cast<std::uintptr_t>(to) % line_bytes;
     const std::size_t body = (bytes - head) / line_bytes * line_bytes;
     std::memcpy(to, from, head);
+    // The processor's own prefetcher stops at each page, which is all of a small piece. The next one likely follows.
+    if (bytes <= 4 * page_bytes) {
+      for (std::size_t at = 0; at < 8 * line_bytes; at += line_bytes) __builtin_prefetch(from + bytes + at, 0, 2);
+    }
     stream_lines(to + head, from + head, body);
     std::memcpy(to + head + body, from + head + body, bytes - head - body);
     return;

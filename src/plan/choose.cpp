@@ -44,6 +44,7 @@ class chooser {
       if (source.edges[output].description.yield == yield::fixed) down += bytes_per_input(source.edges[output], sample);
     }
     link_bytes_ = std::max(up, down);
+    only_uploads_ = down <= up / 7;
     stages_bulk_ = std::ranges::count(asked.inputs, memory::pageable) != 0;
     for (std::size_t index = 0; index < asked.outputs.size(); ++index) {
       const edge& output = source.edges[source.outputs[index]];
@@ -141,7 +142,7 @@ class chooser {
     if (on_cpu()) return on_.cores;
     if (has_host_stage()) return std::max(on_.cores, waiting);
     if (asked_.usage == usage::live) return waiting;
-    if (stages_bulk_) return std::max(std::min(on_.cores, 14 * on_.devices), waiting);
+    if (stages_bulk_) return std::max(std::min(on_.cores, 16 * on_.devices), waiting);
     return made.needs_host() ? waiting : 1;
   }
 
@@ -154,7 +155,9 @@ class chooser {
     const unsigned slots = asked_.usage == usage::service ? 32
                            : asked_.usage == usage::live  ? std::max(each + 2, 8U)
                                                           : std::max(2 * each, 4U);
-    made.slots = std::min(chunks, asked_.slots.value_or(std::max(slots, asked_.streams.value_or(1))));
+    // A multiple of the streams, or two chunks in a row would share one.
+    const unsigned streams = asked_.streams.value_or(1);
+    made.slots = std::min(chunks, asked_.slots.value_or((slots + streams - 1) / streams * streams));
     if (asked_.usage == usage::live) ++made.slots;  // The spare, for gaps and summaries.
   }
 
@@ -169,9 +172,15 @@ class chooser {
     while (made.slots > fewest && !fits()) --made.slots;
     if (made.slots < wanted) made.reasons.push_back("slots: " + std::to_string(wanted) + " would not fit in memory");
     made.threads = std::min(made.threads, made.slots * on_.devices);
-    const unsigned automatic_streams = asked_.usage == usage::service || made.independent ? made.slots : 8;
-    made.streams = on_cpu() ? 1 : std::min(made.slots - spare, asked_.streams.value_or(automatic_streams));
+    made.streams = on_cpu() ? 1 : std::min(made.slots - spare, asked_.streams.value_or(automatic_streams(made)));
     return fits();
+  }
+
+  unsigned automatic_streams(const plan& made) const {
+    if (asked_.usage == usage::service || made.independent) return made.slots;
+    // With next to nothing to download, one stream uploads while the other computes, and more only get in the way.
+    const bool long_uploads = link_bytes_ * static_cast<double>(made.chunk) >= direct_chunk_bytes / 4.0;
+    return only_uploads_ && long_uploads && made.threads == 1 ? 2 : 8;
   }
 
   std::size_t device_budget() const { return on_.free_bytes - on_.free_bytes / 8; }
@@ -195,6 +204,7 @@ class chooser {
   const hardware& on_;
   double link_bytes_ = 0;  // For each input item.
   double all_bytes_ = 0;
+  bool only_uploads_ = false;
   bool stages_bulk_ = false;
 };
 

@@ -114,7 +114,7 @@ class flattener {
       throw usage_error("stage " + in_quotes(what.name) + " needs a signal of fixed rate, but its input's rate varies");
     }
     if (keeps_rate) return before;
-    if (what.yield == yield::records) return add_clock({before, {}, yield::records, what.records_per_item});
+    if (what.yield == yield::records) return add_clock({before, {}, yield::records, what.most_records});
     if (what.yield == yield::summary) return shared_clock({0, {}, yield::summary});
 
     const std::uint64_t common = std::gcd(std::uint64_t{what.rate.out}, what.rate.in);
@@ -189,7 +189,7 @@ std::size_t graph::capacity(int clock, std::size_t input_items) const {
   const signal_clock& at = clocks[clock];
   const std::size_t before = capacity(at.parent, input_items);
   switch (at.yield) {
-    case yield::records: return before * at.records_per_item + 1;
+    case yield::records: return at.most_records.for_chunk(before);
     case yield::summary: return 1;
     case yield::fixed: break;
   }

@@ -16,7 +16,7 @@ struct signal_clock {
   int parent = none;
   sluice::rate rate;
   sluice::yield yield = yield::fixed;
-  std::size_t records_per_item = 1;
+  record_bound most_records;
 };
 
 struct edge {

@@ -147,7 +147,8 @@ report batch_run::run() {
   const plan& running = belt_.plan();
   tenancy& rented = belt_.tenancy();
   belt_.halt().guard([&] {
-    if (!running.needs_host() && !running.asked.timed && setup_.where->kind() != device_kind::cpu)
+    if (!running.needs_host() && running.threads == 1 && !running.asked.timed &&
+        setup_.where->kind() != device_kind::cpu)
       return issue_all(true);
     // A caller that watches for a timeout must stay free to return.
     rented.start_crew(running.threads - (watched_ ? 0 : 1), [this] { work(); });

@@ -23,6 +23,7 @@ engine::engine(const plan& to_run, std::shared_ptr<backend> on, unsigned number)
       device_memory_(device_, memory::device, plan_.slots * plan_.slot_device_bytes),
       pinned_memory_(device_, memory::pinned, plan_.pinned_bytes()),
       shared_memory_(device_, memory::device, plan_.shared_bytes),
+      stream_mutexes_(plan_.mode == mode::graph && plan_.slots > plan_.streams ? plan_.streams : 0),
       free_ring_(std::make_unique<free_ring>(plan_.slots)) {
   std::vector<std::byte> shared(plan_.shared_bytes);
   for (const preset& each : plan_.presets) {
@@ -48,6 +49,11 @@ engine::~engine() { drain(); }
 
 void engine::drain() noexcept {
   for (const auto& stream : streams_) device_->drain(stream);
+}
+
+std::unique_lock<std::mutex> engine::hold_streams(const slot& of) {
+  if (stream_mutexes_.empty()) return {};
+  return std::unique_lock(stream_mutexes_[of.index % plan_.streams]);
 }
 
 lane_memory& engine::add_lane() {
@@ -132,6 +138,7 @@ decltype(auto) on_device(const slot& about, Body body) {
 }  // namespace
 
 void engine::mark(slot& issued) {
+  const auto held = hold_streams(issued);
   on_device(issued, [&] { device_->record(issued.done, issued.streams.front()); });
 }
 
@@ -173,8 +180,7 @@ std::vector<std::span<const std::byte>> engine::read_states(slot& idle, const pa
   std::vector<std::span<const std::byte>> states;
   if (plan_.merged_states.empty()) return states;
   std::byte* const mirror = idle.addresses[plan_.state_mirror];
-  on_device(idle,
-            [&] { device_->copy(idle.streams.front(), mirror, lane_base(idle), plan_.lane_bytes, direction::down); });
+  copy_lane(idle, mirror, lane_base(idle), direction::down);
   mark(idle);
   await(idle, how);
   for (const int index : plan_.merged_states) {
@@ -192,8 +198,12 @@ void engine::write_states(slot& idle, const std::vector<std::vector<std::byte>>&
     std::ranges::copy(each.code->merge ? *merged++ : each.code->state,
                       mirror + plan_.buffers[each.state.buffer].offset);
   }
-  on_device(idle,
-            [&] { device_->copy(idle.streams.front(), lane_base(idle), mirror, plan_.lane_bytes, direction::up); });
+  copy_lane(idle, lane_base(idle), mirror, direction::up);
+}
+
+void engine::copy_lane(slot& idle, std::byte* to, const std::byte* from, direction way) {
+  const auto held = hold_streams(idle);
+  on_device(idle, [&] { device_->copy(idle.streams.front(), to, from, plan_.lane_bytes, way); });
 }
 
 std::string engine::stuck_in(slot& busy) {

@@ -63,6 +63,10 @@ class engine {
 
   void build_slot(slot& made, unsigned index);
   void drain() noexcept;
+  /// To be held while queueing on the slot's streams. A graph launch can lose its place in a stream on which
+  /// another thread is queueing work, so in graph mode the slots that share streams take turns.
+  [[nodiscard]] std::unique_lock<std::mutex> hold_streams(const slot& of);
+  void copy_lane(slot& idle, std::byte* to, const std::byte* from, direction way);
   [[nodiscard]] std::byte* lane_base(const slot& of) const;
 
   const plan& plan_;
@@ -73,6 +77,7 @@ class engine {
   allocation shared_memory_;
   std::deque<lane_memory> lanes_;
   std::vector<owned<stream_id>> streams_;
+  std::vector<std::mutex> stream_mutexes_;
   std::deque<slot> slots_;
   std::unique_ptr<free_ring> free_ring_;
 

@@ -10,10 +10,11 @@ using steady = std::chrono::steady_clock;
 
 constexpr std::size_t parallel_copy_bytes = std::size_t{256} << 10U;
 
-void copy_in(std::byte* to, const std::byte* from, std::size_t bytes) {
-  if (bytes <= parallel_copy_bytes) return stream_copy(to, from, bytes);
-  parallel_for(bytes, parallel_copy_bytes,
-               [&](std::size_t begin, std::size_t end) { stream_copy(to + begin, from + begin, end - begin); });
+void copy_in(streaming_copier& own, std::byte* to, const std::byte* from, std::size_t bytes) {
+  if (bytes <= parallel_copy_bytes) return own.copy(to, from, bytes);
+  parallel_for(bytes, parallel_copy_bytes, [&](std::size_t begin, std::size_t end) {
+    streaming_copier().copy(to + begin, from + begin, end - begin);
+  });
 }
 
 void require_one_device(const plan& running) {
@@ -63,9 +64,12 @@ std::size_t gatherer::push(std::span<const any_input> pieces, std::size_t items)
   std::size_t taken = 0;
   while (taken < items && open_slot()) {
     const std::size_t count = std::min(items - taken, belt_.plan().chunk - filled_);
-    for (std::size_t input = 0; input < pieces.size(); ++input) {
-      const std::size_t bytes = item_bytes(input);
-      copy_in(areas_[input] + filled_ * bytes, pieces[input].data + taken * bytes, count * bytes);
+    {
+      streaming_copier copier;
+      for (std::size_t input = 0; input < pieces.size(); ++input) {
+        const std::size_t bytes = item_bytes(input);
+        copy_in(copier, areas_[input] + filled_ * bytes, pieces[input].data + taken * bytes, count * bytes);
+      }
     }
     take(count);
     taken += count;

@@ -185,7 +185,7 @@ void intake::load(conveyor& belt, slot& sealed) const {
                          work.count * item_bytes);
     const host_timer timer(sealed, given.endpoint != nullptr ? part::kind::source : part::kind::staging, area.size());
     if (given.endpoint == nullptr) {
-      stream_copy(area.data(), given.data + work.position * item_bytes, area.size());
+      streaming_copier().copy(area.data(), given.data + work.position * item_bytes, area.size());
     } else {
       blaming([&] { return title(index); }, work.position,
               [&] { given.endpoint->read_at(work.position * item_bytes, area); });

@@ -20,7 +20,7 @@ class issuer {
     count_items();
     if (plan_.lane_bytes != 0) lend_lane();
     stage_descriptors();
-    for (const step& each : plan_.steps) take(each, slot_.streams, plan_.asked.timed);
+    for (const step& each : plan_.steps) take(each);
     slot_.issuing.store(none, std::memory_order_relaxed);
     if (plan_.asked.timed) slot_.busy_since = 0;
     slot_.doing.store(slot::phase::on_device, std::memory_order_relaxed);
@@ -44,7 +44,7 @@ class issuer {
         case yield::fixed:
           own = {clock.rate.count(parent.first), clock.rate.count(parent.owned), clock.rate.count(parent.end)};
           break;
-        case yield::records: own = {0, 0, (parent.end - parent.owned) * clock.records_per_item + 1}; break;
+        case yield::records: own = {0, 0, clock.most_records.for_chunk(parent.end - parent.owned)}; break;
         case yield::summary: own = {0, 0, job_.summarize ? 1U : 0U}; break;
       }
     }
@@ -88,37 +88,55 @@ class issuer {
     return {start + skipped * part.bytes, items.of(part.stretch).count * part.bytes};
   }
 
-  void take(const step& next, std::span<const stream_id> streams, bool timed) {
-    const operation* what = next.operation == none ? nullptr : &plan_.operations[next.operation];
-    stream_id stream = streams[next.branch];
+  [[nodiscard]] const operation* operation_of(const step& next) const {
+    return next.operation == none ? nullptr : &plan_.operations[next.operation];
+  }
+
+  template <class Body>
+  void as_part_of(const step& next, Body body) {
+    const operation* const what = operation_of(next);
     slot_.issuing.store(next.operation, std::memory_order_relaxed);
-    blaming([&] { return what != nullptr ? title_of(*what) : "ordering the streams"; }, job_.position,
-            [&] {
-              for (const int event : next.host_waits) {
-                poll_until([&](bool) { return device_.done(slot_.events[event], true); }, how_);
-              }
-              for (const int event : next.waits) device_.wait(stream, slot_.events[event]);
-              // After a timeout the caller has its arrays back, so a stage that ends late must be the job's last.
-              if (plan_.asked.timed && how_.stop.stop_requested()) throw halted{};
-              if (what != nullptr) perform_in_turn(next, *what, stream, timed);
-              if (next.record != none) device_.record(slot_.events[next.record], stream);
-            });
+    blaming([&] { return what != nullptr ? title_of(*what) : "ordering the streams"; }, job_.position, body);
   }
 
   /// The turn orders the issuing threads, so that the previous chunk has recorded the event that this one waits for.
-  void perform_in_turn(const step& next, const operation& what, stream_id stream, bool timed) {
-    lane* const in = what.turn == none ? nullptr : job_.lane;
-    if (in != nullptr) in->turn_taken.wait([&] { return in->turns[what.turn] == job_.sequence; }, how_);
+  void take(const step& next) {
+    const operation* const what = operation_of(next);
+    lane* const in = what == nullptr || what->turn == none ? nullptr : job_.lane;
+    for (const int event : next.host_waits) {
+      as_part_of(next, [&] { poll_until([&](bool) { return device_.done(slot_.events[event], true); }, how_); });
+    }
+    if (in != nullptr) {
+      as_part_of(next, [&] { in->turn_taken.wait([&] { return in->turns[what->turn] == job_.sequence; }, how_); });
+    }
+    {
+      const bool on_host = what != nullptr && what->what == operation::kind::host;
+      const auto held = on_host ? std::unique_lock<std::mutex>() : engine_.hold_streams(slot_);
+      queue(next, slot_.streams, plan_.asked.timed);
+    }
+    if (in == nullptr) return;
+    in->turns[what->turn] = job_.sequence + 1;
+    in->turn_taken.wake();
+  }
+
+  void queue(const step& next, std::span<const stream_id> streams, bool timed) {
+    stream_id stream = streams[next.branch];
+    as_part_of(next, [&] {
+      for (const int event : next.waits) device_.wait(stream, slot_.events[event]);
+      // After a timeout the caller has its arrays back, so a stage that ends late must be the job's last.
+      if (plan_.asked.timed && how_.stop.stop_requested()) throw halted{};
+      if (const operation* const what = operation_of(next)) perform_with_state(next, *what, stream, timed);
+      if (next.record != none) device_.record(slot_.events[next.record], stream);
+    });
+  }
+
+  void perform_with_state(const step& next, const operation& what, stream_id stream, bool timed) {
     if (what.waits_for_previous) device_.wait(stream, job_.lane->memory->events[what.turn]);
     if (what.state && job_.first) {
       device_.copy(stream, locate(what.state).data, locate(what.first_state).data, what.state.bytes, direction::within);
     }
     if (has_work(what)) timed ? perform_timed(next, what, stream) : perform(next.operation, stream);
     if (what.waits_for_previous) device_.record(job_.lane->memory->events[what.turn], stream);
-    if (in != nullptr) {
-      in->turns[what.turn] = job_.sequence + 1;
-      in->turn_taken.wake();
-    }
   }
 
   [[nodiscard]] bool has_work(const operation& what) const {
@@ -235,7 +253,7 @@ class issuer {
     }
     kept.previous = now;
     if (now != kept.frozen) {
-      for (const step& each : what.inner) take(each, slot_.streams, false);
+      for (const step& each : what.inner) queue(each, slot_.streams, false);
       return;
     }
     device_.replay(kept.graph, stream);
@@ -250,7 +268,7 @@ class issuer {
     const std::uint64_t downloaded = std::exchange(slot_.downloaded_bytes, 0);
     try {
       const auto issue_steps = [&] {
-        for (const step& each : what.inner) take(each, streams, false);
+        for (const step& each : what.inner) queue(each, streams, false);
       };
       kept.graph = {device_, blaming([&] { return title_of(what); }, job_.position,
                                      [&] { return device_.capture(streams.front(), issue_steps); })};

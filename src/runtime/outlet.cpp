@@ -134,7 +134,7 @@ void outlet::write_in_any_order(conveyor& belt, slot& retired) const {
     const host_timer timer(retired, to.given.endpoint != nullptr ? part::kind::sink : part::kind::staging,
                            result.bytes);
     if (to.given.endpoint == nullptr) {
-      stream_copy(to.given.data + offset, result.data, result.bytes);
+      streaming_copier().copy(to.given.data + offset, result.data, result.bytes);
     } else {
       blaming([&] { return title(index); }, retired.work.position,
               [&] { to.given.endpoint->write_at(offset, {result.data, result.bytes}); });

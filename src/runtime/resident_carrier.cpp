@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "runtime/carrier.hpp"
-#include "sluice/device/resident_board.hpp"
+#include "runtime/marked_words.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -12,6 +12,8 @@ constexpr std::size_t shared_memory_bytes = std::size_t{46} << 10U;  // A block 
 constexpr std::size_t usual_message_bytes = std::size_t{16} << 10U;
 constexpr unsigned usual_cells = 64;
 constexpr unsigned most_cells = 128;  // All blocks must fit on the GPU at once.
+// Words that short messages leave alone are marked afresh this often, or their ticket would come round again.
+constexpr std::uint32_t tickets_between_sweeps = 1U << 12U;
 
 const vertex& only_stage(const graph& source) {
   const auto refuse = [](const vertex& at, const std::string& why) {
@@ -31,7 +33,7 @@ const vertex& only_stage(const graph& source) {
   }
   for (const vertex::use& use : only.operands) {
     if (use.edge == none && source.constants[use.constant]->changeable) throw refuse(only, "it reads a parameter");
-    if (use.edge != none && source.edges[use.edge].description.alignment > resident_board::word_bytes) {
+    if (use.edge != none && source.edges[use.edge].description.alignment > resident_board::alignment) {
       throw refuse(only, "it reads a type that is aligned to more than 16 bytes");
     }
   }
@@ -41,6 +43,15 @@ const vertex& only_stage(const graph& source) {
 struct layout {
   resident_board board;
   std::size_t chunk = 0;
+
+  [[nodiscard]] std::size_t pinned_bytes() const { return board.cell_count * board.cell_words() * sizeof(marked_word); }
+};
+
+/// A request's first word.
+struct head {
+  std::uint32_t position_low;
+  std::uint32_t position_high;
+  std::uint32_t count;
 };
 
 layout lay_out(const graph& source, const schedule& how) {
@@ -62,19 +73,17 @@ layout lay_out(const graph& source, const schedule& how) {
                       std::to_string(board.cell_count));
   }
   const auto count = static_cast<std::uint32_t>(made.chunk);
-  board.payload_room = resident_board::word_bytes;
+  board.request_room = 1;
   for (const vertex::use& use : only.operands) {
     const std::uint32_t bytes = use.edge == none ? 0 : source.edges[use.edge].description.item_bytes();
     board.item_bytes[board.operands++] = bytes;
-    board.payload_room += resident_board::padded(count * bytes);
+    board.request_room += resident_board::words_for(count * bytes);
   }
-  // The host writes the payload and the device the result, so they do not share a cache line.
-  const auto whole_lines = [](std::uint32_t bytes) { return (bytes + 127) / 128 * 128; };
-  board.payload_room = whole_lines(board.payload_room);
+  const auto whole_lines = [](std::uint32_t words) { return words + -words % resident_board::line_words; };
+  board.request_room = whole_lines(board.request_room);
   board.result_item_bytes = source.output(0).item_bytes();
-  board.result_room = whole_lines(count * board.result_item_bytes);
-  board.cell_bytes = sizeof(resident_cell) + board.payload_room + board.result_room;
-  if (const std::size_t pinned = std::size_t{board.cell_count} * board.cell_bytes; pinned > how.memory) {
+  board.result_room = whole_lines(board.result_words(count));
+  if (const std::size_t pinned = made.pinned_bytes(); pinned > how.memory) {
     throw usage_error("resident mode needs " + std::to_string(pinned) + " pinned bytes, but the schedule's memory is " +
                       std::to_string(how.memory) + "; use fewer slots");
   }
@@ -90,7 +99,7 @@ class resident final : public carrier {
         device_(where.backends.front()),
         control_(control),
         timeout_(std::chrono::duration<double>(how.timeout).count()),
-        cells_(device_, memory::pinned, std::size_t{board_.cell_count} * board_.cell_bytes),
+        cells_(device_, memory::pinned, layout_.pinned_bytes()),
         shared_(device_, memory::device, sizeof(resident_control)),
         stream_(new_stream(*device_, "sluice resident")),
         ended_(new_event(*device_, event_use::order)),
@@ -98,7 +107,8 @@ class resident final : public carrier {
     std::memset(cells_.data(), 0, cells_.bytes());
     const resident_control fresh{};
     shared_.write_and_wait(&fresh, sizeof fresh);
-    board_.cells = cells_.data();
+    board_.cells = reinterpret_cast<marked_word*>(cells_.data());
+    for (user& each : users_) each.result.resize(std::size_t{board_.result_room} * marked_word::data_bytes);
     board_.control = reinterpret_cast<resident_control*>(shared_.data());
     for (std::size_t operand = 0; operand < stage_.operands.size(); ++operand) {
       if (stage_.operands[operand].edge != none) continue;
@@ -139,8 +149,9 @@ class resident final : public carrier {
   }
 
   bool has_arrived(const parcel& sent) override {
-    if (std::atomic_ref(board_.cell(sent.place)->done).load(std::memory_order_acquire) == users_[sent.place].ticket)
-      return true;
+    user& own = users_[sent.place];
+    const std::span words(board_.result(sent.place), board_.result_words(sent.items.count));
+    if (has_ticket(words.back(), own.ticket) && unpack(words, own.ticket, own.result.data())) return true;
     keep_running(sent);
     return false;
   }
@@ -164,7 +175,7 @@ class resident final : public carrier {
   }
 
   any_chunk result(const parcel& arrived, std::size_t) override {
-    return {board_.payload(arrived.place) + board_.payload_room, arrived.items.count * board_.result_item_bytes,
+    return {users_[arrived.place].result.data(), arrived.items.count * board_.result_item_bytes,
             arrived.items.position};
   }
 
@@ -174,28 +185,37 @@ class resident final : public carrier {
   struct alignas(128) user {
     std::atomic<bool> busy = false;
     std::uint32_t ticket = 0;
+    std::vector<std::byte> result;
   };
 
   [[nodiscard]] std::string title() const { return "stage '" + stage_.what->name + "'"; }
 
   void post(const parcel& sent, std::span<const std::byte* const> inputs) {
-    void* buffers[resident_board::most_operands + 1];
-    const auto count = static_cast<std::uint32_t>(sent.items.count);
-    board_.locate(board_.payload(sent.place), count, buffers);
-    std::memcpy(board_.payload(sent.place), &sent.items.position, sizeof sent.items.position);
-    for (std::uint32_t operand = 0; operand < board_.operands && count != 0; ++operand) {
-      // A graph's inputs are its first edges.
-      const int input = stage_.operands[operand].edge;
-      if (input != none) std::memcpy(buffers[operand], inputs[input], std::size_t{count} * board_.item_bytes[operand]);
+    const std::uint32_t ticket = ++users_[sent.place].ticket;
+    marked_word* const request = board_.request(sent.place);
+    if (ticket % tickets_between_sweeps == 0) {
+      for (marked_word& word : std::span(request, board_.request_room + board_.result_room)) {
+        set_ticket(word, ticket - 1);
+      }
     }
-    const std::uint64_t ticket = ++users_[sent.place].ticket;
-    std::atomic_ref(board_.cell(sent.place)->bell).store(ticket << 32U | count, std::memory_order_release);
+    const auto count = static_cast<std::uint32_t>(sent.items.count);
+    marked_word* next = request + 1;
+    for (std::uint32_t operand = 0; operand < board_.operands; ++operand) {
+      const std::uint32_t bytes = count * board_.item_bytes[operand];
+      if (bytes == 0) continue;
+      const std::span words(next, resident_board::words_for(bytes));
+      pack({inputs[stage_.operands[operand].edge], bytes}, words, ticket);  // A graph's inputs are its first edges.
+      next += words.size();
+    }
+    const std::uint64_t position = sent.items.position;
+    const head first{static_cast<std::uint32_t>(position), static_cast<std::uint32_t>(position >> 32U), count};
+    pack(std::as_bytes(std::span(&first, 1)), {request, 1}, ticket);
   }
 
   /// Launches again if the newest launch has left this cell. The old blocks all leave with it, so the new ones
   /// start soon, and a wait for the whole device that began earlier can end in between.
   void keep_running(const parcel& sent) {
-    const std::uint32_t left = std::atomic_ref(board_.cell(sent.place)->left).load(std::memory_order_acquire);
+    const std::uint32_t left = std::atomic_ref(board_.left(sent.place)).load(std::memory_order_acquire);
     if (left != launches_.load(std::memory_order_acquire)) return;
     const std::lock_guard lock(launch_mutex_);
     if (left != launches_) return;
@@ -218,27 +238,32 @@ class resident final : public carrier {
   /// The kernel's protocol on a host thread, for the simulated device.
   void emulate(const resident_board& board) const {
     const double start = host_seconds();
-    call arguments{.buffers = std::vector<void*>(board.operands + 1)};
+    std::vector<std::byte> unpacked(board.unpacked_bytes());
     for (double now = start, last_work = start;
          now - last_work < resident_board::idle_ns * 1e-9 && now - start < resident_board::lifetime_ns * 1e-9;
          now = host_seconds()) {
       for (unsigned index = 0; index < board.cell_count; ++index) {
-        resident_cell& cell = *board.cell(index);
-        const std::uint64_t bell = std::atomic_ref(cell.bell).load(std::memory_order_acquire);
-        if (bell >> 32U == std::atomic_ref(cell.done).load(std::memory_order_relaxed)) continue;
-        extent items{0, static_cast<std::uint32_t>(bell)};
-        std::memcpy(&items.position, board.payload(index), sizeof items.position);
-        arguments.in = arguments.out = {items};
-        board.locate(board.payload(index), items.count, arguments.buffers.data());
-        blaming([this] { return title(); }, items.position, [&] { stage_.what->cpu(arguments); });
-        std::atomic_ref(cell.done).store(bell >> 32U, std::memory_order_release);
-        last_work = now;
+        if (emulate_cell(board, index, unpacked.data())) last_work = now;
       }
       std::this_thread::yield();
     }
     for (unsigned index = 0; index < board.cell_count; ++index) {
-      std::atomic_ref(board.cell(index)->left).store(board.launch, std::memory_order_release);
+      std::atomic_ref(board.left(index)).store(board.launch, std::memory_order_release);
     }
+  }
+
+  bool emulate_cell(const resident_board& board, unsigned cell, std::byte* unpacked) const {
+    const std::uint32_t ticket = std::atomic_ref(board.result(cell)->ticket).load(std::memory_order_relaxed) + 1;
+    head first{};
+    if (!unpack({board.request(cell), 1}, ticket, reinterpret_cast<std::byte*>(&first))) return false;
+    const extent items{std::uint64_t{first.position_high} << 32U | first.position_low, first.count};
+    call arguments{.buffers = std::vector<void*>(board.operands + 1), .in = {items}, .out = {items}};
+    const std::uint32_t words = board.locate(unpacked, first.count, arguments.buffers.data());
+    if (!unpack({board.request(cell) + 1, words - 1}, ticket, unpacked)) return false;
+    blaming([this] { return title(); }, items.position, [&] { stage_.what->cpu(arguments); });
+    pack({static_cast<std::byte*>(arguments.buffers.back()), items.count * board.result_item_bytes},
+         {board.result(cell), board.result_words(first.count)}, ticket);
+    return true;
   }
 
   const vertex& stage_;
@@ -263,14 +288,8 @@ class resident final : public carrier {
 
 explanation explain_resident(const graph& source, const site& where, const schedule& how) {
   const layout made = lay_out(source, how);
-  explanation told{where.name,
-                   mode::resident,
-                   made.chunk,
-                   1,
-                   made.board.cell_count,
-                   0,
-                   std::size_t{made.board.cell_count} * made.board.cell_bytes,
-                   sizeof(resident_control)};
+  explanation told{where.name,          mode::resident,          made.chunk, 1, made.board.cell_count, 0,
+                   made.pinned_bytes(), sizeof(resident_control)};
   for (const auto& table : source.constants) told.device_bytes += table->bytes.size();
   told.text = "device   " + where.name + "\nmode     resident\nchunk    " + std::to_string(told.chunk) +
               " items\nring     " + std::to_string(told.slots) + " cells, each polled by one block\nmemory   " +

@@ -132,6 +132,27 @@ TEST_SUITE("gpu") {
     }
   }
 
+  TEST_CASE("nothing is queued on a stream while another thread may be launching a graph there") {
+    std::atomic<int> inside = 0;
+    std::atomic<bool> met = false;
+    const auto slow_launch = [&](const sluice::context& chunk, sluice::device_span<const number> in,
+                                 sluice::device_span<number> out) {
+      if (++inside > 1) met = true;
+      std::this_thread::sleep_for(200us);
+      copy_with_stride<<<1, 100, 0, chunk.stream>>>(in.data(), out.data(), 1);
+      --inside;
+    };
+    const auto x = sluice::input<number>("x");
+    const int_pipeline subject{sluice::inputs(x), sluice::outputs(sluice::custom<number>({}, slow_launch, x * 2))};
+    const ints values = integers(10'000, 5);
+    ints found;
+    subject.run(
+        {values}, {found},
+        {.device = sluice::device::cuda(), .chunk = 100, .streams = 1, .mode = sluice::mode::graph, .threads = 4});
+    CHECK(found == times(2, values));
+    CHECK_FALSE(met);
+  }
+
   TEST_CASE("a stage that breaks its capture falls back, and the report says so") {
     const auto subject = launching([](cudaStream_t stream, const number* in, number* out) {
       copy_with_stride<<<1, 100, 0, stream>>>(in, out, 1);

@@ -84,6 +84,20 @@ TEST_CASE("a resident kernel runs maps with tables and positions, for any number
   }
 }
 
+TEST_CASE("a resident kernel never takes what an earlier message left, whatever their lengths") {
+  const ints all = integers(1500, 4);
+  auto producer =
+      doubler().serve({.device = accelerator(), .chunk = 1000, .mode = mode::resident, .slots = 1}).connect();
+  std::mt19937_64 random(1);
+  ints found;
+  for (int round = 0; round < 5000; ++round) {
+    const auto first = all.begin() + static_cast<std::ptrdiff_t>(random() % 500);
+    const ints x(first, first + static_cast<std::ptrdiff_t>(random() % (round % 7 == 0 ? 1001 : 30)));
+    producer.call({x}, {found});
+    REQUIRE(found == times(2, x));
+  }
+}
+
 TEST_CASE("a resident kernel leaves when idle and returns on demand") {
   const chain_data data(256);
   auto producer = sluice::ready::fused_chain().serve({.device = accelerator(), .mode = mode::resident}).connect();

@@ -7,32 +7,35 @@
 
 namespace sluice::detail {
 
-/// The head of a cell: one message's place in pinned memory. Each word has one writer, because read-modify-write
-/// is not atomic across PCIe. The payload follows, and the result follows that.
-struct resident_cell {
-  alignas(128) std::uint64_t bell;  ///< Host: a new ticket in the high half, and the count of items in the low.
-  alignas(128) std::uint32_t done;  ///< Device: the last ticket that was served.
-  std::uint32_t left;               ///< Device: the last launch that stopped watching this cell.
+/// Twelve bytes of a message, with its ticket. An aligned word crosses the link whole, so a reader that finds the
+/// ticket has the data too, and neither side needs a fence or a second trip for a flag.
+struct alignas(16) marked_word {
+  static constexpr std::uint32_t data_bytes = 12;
+
+  std::uint32_t data[3];
+  std::uint32_t ticket;
 };
 
 /// In device memory, shared by the blocks of a launch.
 struct resident_control {
   std::uint64_t last_work_ns;
+  std::uint32_t last_cell;
   std::uint32_t leaving;  ///< The launch that is ending.
 };
 
-/// All that a resident kernel needs to know. One block serves each cell.
+/// All that a resident kernel needs to know. One block serves each cell, which is a message's place in pinned memory.
+/// No cache line of a cell has two writers at a time.
 struct resident_board {
   static constexpr unsigned most_operands = 12;
-  static constexpr std::uint32_t word_bytes = 16;
+  static constexpr std::uint32_t alignment = 16;
+  static constexpr std::uint32_t line_words = 8;
   static constexpr std::uint64_t idle_ns = 1'000'000;
   static constexpr std::uint64_t lifetime_ns = 10'000'000;
 
-  std::byte* cells = nullptr;
+  marked_word* cells = nullptr;
   resident_control* control = nullptr;
   std::uint32_t cell_count = 0;
-  std::uint32_t cell_bytes = 0;
-  std::uint32_t payload_room = 0;  ///< The result starts this far after the payload.
+  std::uint32_t request_room = 0;  ///< In words.
   std::uint32_t result_room = 0;
   std::uint32_t launch = 0;
   std::uint32_t result_item_bytes = 0;
@@ -40,27 +43,35 @@ struct resident_board {
   std::uint32_t item_bytes[most_operands] = {};  ///< Zero for a table.
   void* tables[most_operands] = {};
 
-  SLUICE_FN static std::uint32_t padded(std::uint32_t bytes) {
-    return (bytes + word_bytes - 1) / word_bytes * word_bytes;
+  /// They come in fours, so that what follows is aligned once it is unpacked.
+  SLUICE_FN static std::uint32_t words_for(std::uint32_t bytes) {
+    return (bytes + 4 * marked_word::data_bytes - 1) / (4 * marked_word::data_bytes) * 4;
   }
 
-  [[nodiscard]] SLUICE_FN resident_cell* cell(unsigned index) const {
-    return reinterpret_cast<resident_cell*>(cells + std::size_t{index} * cell_bytes);
+  [[nodiscard]] SLUICE_FN std::size_t cell_words() const { return request_room + result_room + line_words; }
+  /// The host's words: one with the position and the count of items, then the operands back to back.
+  [[nodiscard]] SLUICE_FN marked_word* request(unsigned cell) const { return cells + cell * cell_words(); }
+  /// The device's words. There is one even for no items.
+  [[nodiscard]] SLUICE_FN marked_word* result(unsigned cell) const { return request(cell) + request_room; }
+  [[nodiscard]] SLUICE_FN std::uint32_t result_words(std::uint32_t count) const {
+    return count == 0 ? 1 : words_for(count * result_item_bytes);
   }
-  [[nodiscard]] SLUICE_FN std::byte* payload(unsigned index) const {
-    return reinterpret_cast<std::byte*>(cell(index) + 1);
-  }
+  /// The last launch that stopped watching the cell.
+  [[nodiscard]] SLUICE_FN std::uint32_t& left(unsigned cell) const { return result(cell)[result_room].ticket; }
 
-  /// A payload is one word with the position, then the operands back to back, so that one read fetches it all.
-  /// Fills in where each operand, and then the result, lies if the payload is at `base`; returns the payload's size.
-  SLUICE_FN std::uint32_t locate(std::byte* base, std::uint32_t count, void** buffers) const {
-    std::uint32_t end = word_bytes;
+  /// Room for the operands and the result without their tickets.
+  [[nodiscard]] SLUICE_FN std::size_t unpacked_bytes() const {
+    return (request_room + result_room) * marked_word::data_bytes;
+  }
+  /// Fills in where each operand, and then the result, lies in that room. Returns the request's length in words.
+  SLUICE_FN std::uint32_t locate(std::byte* unpacked, std::uint32_t count, void** buffers) const {
+    std::uint32_t words = 0;
     for (std::uint32_t operand = 0; operand < operands; ++operand) {
-      buffers[operand] = item_bytes[operand] == 0 ? tables[operand] : base + end;
-      end += padded(count * item_bytes[operand]);
+      buffers[operand] = item_bytes[operand] == 0 ? tables[operand] : unpacked + words * marked_word::data_bytes;
+      words += words_for(count * item_bytes[operand]);
     }
-    buffers[operands] = base + payload_room;
-    return end;
+    buffers[operands] = unpacked + request_room * marked_word::data_bytes;
+    return 1 + words;
   }
 };
 

@@ -181,7 +181,7 @@ signal<Record> make_emit(const emit_options& declared, F function, const signal<
   stage made{.name = declared.name,
              .outputs = {port_for<Record>({})},
              .yield = yield::records,
-             .records_per_item = form.width() * declared.most,
+             .most_records = {form.width() * declared.most},
              .history = declared.history,
              .independent_records = true,
              .reads_position = reads_position,
@@ -233,7 +233,8 @@ signal<run<detail::accumulator_t<Reducer>>> runs(const X& values, Predicate pred
     throw usage_error("runs takes one channel, but '" + x.name() + "' has " + std::to_string(x.shape().width()) +
                       " values an item");
   }
-  detail::stage made{.name = "runs", .outputs = {detail::port_for<record>({})}, .yield = yield::records};
+  detail::stage made{
+      .name = "runs", .outputs = {detail::port_for<record>({})}, .yield = yield::records, .most_records = {1, 2}};
   made.stitch = [reducer](void* earlier, const void* later) {
     record& first = *static_cast<record*>(earlier);
     const record& second = *static_cast<const record*>(later);

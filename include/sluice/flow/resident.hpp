@@ -15,85 +15,154 @@ __device__ inline std::uint64_t gpu_nanoseconds() {
   return now;
 }
 
-/// Returns the bell once it has a new ticket, or as it is when the launch ends. All blocks leave together, when
-/// none has had work for a while or their time is up.
-__device__ inline std::uint64_t await_bell(const resident_board& board, std::uint32_t served, std::uint64_t born,
-                                           unsigned& polls) {
-  const volatile std::uint64_t& bell = board.cell(blockIdx.x)->bell;
-  volatile resident_control& control = *board.control;
-  for (;;) {
-    if (++polls % 16 == 0) {
-      const std::uint64_t last_work = control.last_work_ns;
-      const std::uint64_t now = gpu_nanoseconds();
-      const bool idle = now > (last_work > born ? last_work : born) + resident_board::idle_ns;
-      if (idle || now > born + resident_board::lifetime_ns || control.leaving == board.launch) {
-        control.leaving = board.launch;
-        return std::uint64_t{served} << 32U;
-      }
-    }
-    if (const std::uint64_t rung = bell; rung >> 32U != served) return rung;
-  }
+/// One access, past the caches.
+__device__ inline marked_word load_word(const marked_word* from) {
+  marked_word word{};
+  asm volatile("ld.volatile.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(word.data[0]), "=r"(word.data[1]), "=r"(word.data[2]), "=r"(word.ticket)
+               : "l"(from));
+  return word;
 }
 
-/// Reads past the caches, since the same addresses held the previous message. Loads overlap in fours.
-__device__ inline void fetch_payload(uint4* to, const uint4* from, unsigned words) {
-  for (unsigned first = threadIdx.x; first < words; first += 4 * blockDim.x) {
-    uint4 fetched[4] = {};
-    for (unsigned each = 0; each < 4; ++each) {
-      if (const unsigned at = first + each * blockDim.x; at < words) fetched[each] = __ldcv(from + at);
-    }
-    for (unsigned each = 0; each < 4; ++each) {
-      if (const unsigned at = first + each * blockDim.x; at < words) to[at] = fetched[each];
+__device__ inline void store_word(marked_word* to, const std::uint32_t* data, std::uint32_t ticket) {
+  asm volatile("st.volatile.global.v4.u32 [%0], {%1, %2, %3, %4};"
+               :
+               : "l"(to), "r"(data[0]), "r"(data[1]), "r"(data[2]), "r"(ticket));
+}
+
+/// What the threads of a block share. Thread 0 writes it.
+struct resident_desk {
+  void* buffers[resident_board::most_operands + 1];
+  std::uint32_t head[3];  ///< The position's halves, and the count.
+  std::uint32_t located_count;
+  std::uint32_t request_words;
+  bool has_head;
+  bool leaving;
+};
+
+/// One thread's view of its block's cell. All threads of the block make the same calls.
+class cell_watcher {
+ public:
+  __device__ cell_watcher(const resident_board& board, resident_desk& desk, std::uint32_t* unpacked)
+      : board_(board), desk_(desk), unpacked_(unpacked), ticket_(load_word(board.result(blockIdx.x)).ticket + 1) {
+    if (threadIdx.x == 0) locate(0);
+    __syncthreads();
+  }
+
+  /// Unpacks the next message, or returns false when the launch ends.
+  __device__ bool receive() {
+    unsigned wanted = eager_polls_ != 0 ? desk_.request_words : 1;
+    for (;;) {
+      __syncthreads();
+      const unsigned missing = poll(wanted);
+      __syncthreads();
+      if (desk_.leaving) return false;
+      if (desk_.has_head) {
+        wanted = desk_.request_words;
+        if (__syncthreads_and(missing >= wanted) != 0) return true;
+      } else if (eager_polls_ != 0 && --eager_polls_ == 0) {
+        wanted = 1;
+      }
     }
   }
-}
+
+  __device__ void answer(std::uint32_t count) {
+    const std::uint32_t* const from = unpacked_ + 3 * board_.request_room;
+    for (unsigned at = threadIdx.x; at < board_.result_words(count); at += blockDim.x) {
+      store_word(board_.result(blockIdx.x) + at, from + 3 * at, ticket_);
+    }
+    ++ticket_;
+    // Polling a whole request, not just its head, saves a trip across the link. Only a lone producer can afford it.
+    bool alone = false;
+    if (threadIdx.x == 0) {
+      board_.control->last_work_ns = gpu_nanoseconds();
+      alone = atomicExch(&board_.control->last_cell, blockIdx.x) == blockIdx.x;
+    }
+    eager_polls_ = __syncthreads_or(alone) != 0 && desk_.request_words <= most_eager_words ? most_eager_polls : 0;
+  }
+
+ private:
+  static constexpr unsigned most_eager_words = 512;
+  static constexpr unsigned most_eager_polls = 100;
+
+  __device__ void locate(std::uint32_t count) {
+    desk_.located_count = count;
+    desk_.request_words = board_.locate(reinterpret_cast<std::byte*>(unpacked_), count, desk_.buffers);
+  }
+
+  /// Reads the first `wanted` words once. Returns the first of this thread's that is not there yet, or `wanted`.
+  __device__ unsigned poll(unsigned wanted) {
+    volatile resident_control& control = *board_.control;
+    const bool looks_up = threadIdx.x == 0 && ++polls_ % 16 == 0;
+    // Asked for first and used last, so that they travel beside the words.
+    const std::uint64_t last_work = looks_up ? control.last_work_ns : 0;
+    const std::uint32_t leaving = looks_up ? control.leaving : 0;
+    const unsigned missing = fetch(wanted);
+    if (threadIdx.x != 0) return missing;
+    desk_.has_head = missing != 0;
+    if (missing != 0 && desk_.head[2] != desk_.located_count) locate(desk_.head[2]);
+    desk_.leaving = looks_up && (leaving == board_.launch || is_time_up(last_work));
+    if (desk_.leaving) control.leaving = board_.launch;
+    return missing;
+  }
+
+  /// All blocks leave together, when none has had work for a while or their lifetime ends.
+  [[nodiscard]] __device__ bool is_time_up(std::uint64_t last_work) const {
+    const std::uint64_t now = gpu_nanoseconds();
+    return now > (last_work > born_ ? last_work : born_) + resident_board::idle_ns ||
+           now > born_ + resident_board::lifetime_ns;
+  }
+
+  __device__ unsigned fetch(unsigned wanted) {
+    constexpr unsigned overlapped = 4;
+    unsigned missing = wanted;
+    for (unsigned first = threadIdx.x; first < wanted; first += overlapped * blockDim.x) {
+      marked_word words[overlapped] = {};
+#pragma unroll
+      for (unsigned each = 0; each < overlapped; ++each) {
+        const unsigned at = first + each * blockDim.x;
+        if (at < wanted) words[each] = load_word(board_.request(blockIdx.x) + at);
+      }
+#pragma unroll
+      for (unsigned each = 0; each < overlapped; ++each) {
+        const unsigned at = first + each * blockDim.x;
+        if (at < missing && words[each].ticket != ticket_) missing = at;
+        if (at >= missing) break;
+        std::uint32_t* const to = at == 0 ? desk_.head : unpacked_ + 3 * (at - 1);
+        for (unsigned part = 0; part < 3; ++part) to[part] = words[each].data[part];
+      }
+    }
+    return missing;
+  }
+
+  const resident_board& board_;
+  resident_desk& desk_;
+  std::uint32_t* unpacked_;
+  std::uint32_t ticket_;
+  std::uint64_t born_ = gpu_nanoseconds();
+  unsigned polls_ = 0;
+  unsigned eager_polls_ = 0;
+};
 
 /// `serve(buffers, items)` runs on the whole block, on a copy of the message in shared memory.
 template <class Serve>
 __global__ void resident_kernel(const __grid_constant__ resident_board board, Serve serve) {
-  extern __shared__ uint4 message[];
-  __shared__ std::uint64_t rung;
-  __shared__ void* buffers[resident_board::most_operands + 1];
-  __shared__ std::uint32_t payload_bytes;
-
-  volatile resident_cell& cell = *board.cell(blockIdx.x);
-  auto* const payload = reinterpret_cast<uint4*>(board.payload(blockIdx.x));
-  const std::uint64_t born = gpu_nanoseconds();
-  std::uint32_t served = cell.done;
-  unsigned polls = 0;
-  for (;;) {
-    if (threadIdx.x == 0) {
-      rung = await_bell(board, served, born, polls);
-      payload_bytes = board.locate(reinterpret_cast<std::byte*>(message), static_cast<std::uint32_t>(rung), buffers);
-    }
+  extern __shared__ uint4 unpacked[];
+  __shared__ resident_desk desk;
+  cell_watcher cell(board, desk, reinterpret_cast<std::uint32_t*>(unpacked));
+  while (cell.receive()) {
+    const std::uint32_t count = desk.head[2];
+    serve(desk.buffers, extent{std::uint64_t{desk.head[1]} << 32U | desk.head[0], count});
     __syncthreads();
-    if (rung >> 32U == served) break;
-    served = rung >> 32U;
-    const auto count = static_cast<std::uint32_t>(rung);
-    fetch_payload(message, payload, payload_bytes / sizeof(uint4));
-    __syncthreads();
-    serve(buffers, extent{*reinterpret_cast<const std::uint64_t*>(message), count});
-    __syncthreads();
-    const unsigned first = board.payload_room / sizeof(uint4);
-    const unsigned words = resident_board::padded(count * board.result_item_bytes) / sizeof(uint4);
-    for (unsigned at = threadIdx.x; at < words; at += blockDim.x) payload[first + at] = message[first + at];
-    __syncthreads();
-    if (threadIdx.x == 0) {
-      __threadfence_system();
-      cell.done = served;
-      board.control->last_work_ns = gpu_nanoseconds();
-    }
+    cell.answer(count);
   }
-  if (threadIdx.x == 0) {
-    __threadfence_system();
-    cell.left = board.launch;
-  }
+  if (threadIdx.x == 0) *static_cast<volatile std::uint32_t*>(&board.left(blockIdx.x)) = board.launch;
 }
 
 template <class Serve>
 auto resident_launcher(Serve serve, unsigned threads) {
   return [=](const resident_board& board, cuda_stream stream) {
-    resident_kernel<<<board.cell_count, threads, board.payload_room + board.result_room, stream>>>(board, serve);
+    resident_kernel<<<board.cell_count, threads, board.unpacked_bytes(), stream>>>(board, serve);
   };
 }
 

@@ -66,6 +66,14 @@ struct constant {
   bool changeable = false;
 };
 
+/// So many records at most for so many items; one more may follow a chunk.
+struct record_bound {
+  std::size_t records = 1;
+  std::size_t items = 1;
+
+  [[nodiscard]] std::size_t for_chunk(std::size_t count) const noexcept { return count * records / items + 1; }
+};
+
 /// One stage without its types: all that planning and running need to know of it.
 struct stage {
   std::string name;
@@ -78,8 +86,8 @@ struct stage {
 
   sluice::rate rate;
   sluice::yield yield = yield::fixed;
-  std::size_t records_per_item = 1;  ///< At most; one more may follow a chunk.
-  std::size_t history = 0;           ///< Items that it reads before the chunk's first.
+  record_bound most_records;
+  std::size_t history = 0;  ///< Items that it reads before the chunk's first.
 
   /// A stage runs as `phases` launches. Only `state_phase` sees the state, so only it waits for the chunk before.
   unsigned phases = 1;

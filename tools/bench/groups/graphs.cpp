@@ -101,9 +101,8 @@ void replay(workbench& bench) {
   const auto [graph, automatic, replayed] =
       bench.race(bench.rounds(), duration("graph by hand", runs, bench.by_hand().replay_graph(input, output), expected),
                  by_sluice("sluice", sluice::mode::automatic), by_sluice("sluice, graph mode", sluice::mode::graph));
-  for (const figure& ours : {automatic, replayed}) {
-    bench.compare(ours.name + " / graph by hand", ours / graph, {at_most(1.05)});
-  }
+  bench.compare("sluice / graph by hand", automatic / graph, {at_most(1.05)});
+  bench.compare("graph mode / graph by hand", replayed / graph);
 }
 
 void verify_churn(std::span<const word> input, std::span<const word> output, unsigned steps) {

@@ -62,12 +62,12 @@ void race_schedules(workbench& bench, workload_maker make) {
   const workload work = make(pinned, bench.array_bytes());
   const sluice::schedule swept = best_of_sweep(bench, work);
   const sluice::inspect::tuning_goal wanted{.fixed = bench.on_gpu(),
-                                            .budget = std::chrono::milliseconds(bench.scaled(1500))};
+                                            .budget = std::chrono::milliseconds(bench.scaled(3000))};
   const sluice::inspect::tuning found = sluice::inspect::tune(work.define(), work.inputs, {&work.output, 1}, wanted);
   bench.note("swept: " + sluice::inspect::to_flags(swept));
   bench.note("tuned: " + found.flags);
   const auto [best, tuned, standard] =
-      bench.race(bench.rounds(), work.by_sluice("best of the sweep", swept), work.by_sluice("tuned", found.best),
+      bench.race(bench.rounds(21), work.by_sluice("best of the sweep", swept), work.by_sluice("tuned", found.best),
                  work.by_sluice("default", bench.on_gpu()));
   bench.compare("tuned / best", tuned / best, {at_least(0.97)});
   bench.compare("default / best", standard / best, {at_least(0.90)});

@@ -27,7 +27,7 @@ void run_race(workbench& bench, const signal_race& race) {
   const workload direct = race.make(pinned, bytes);
   const std::span up(direct.inputs.front().data, bytes);
   const auto [ceiling, from_pinned, from_pageable, cpu] =
-      bench.race(bench.rounds(5),
+      bench.race(bench.rounds(9),
                  race.downloads_as_much ? link(bench, "link, both ways", up, pinned.take<std::byte>(bytes))
                                         : link(bench, "link, up", up, {}),
                  direct.by_sluice("sluice, pinned", bench.on_gpu()),

@@ -53,6 +53,7 @@ void pinned_small(workbench& bench) {
     for (const mode how : {mode::streams, mode::graph, mode::mapped}) {
       sweep_line(bench, arrays, how, chunk_items, "streams", &sluice::schedule::streams, {2, 4, 8});
     }
+    sweep_line(bench, arrays, mode::mapped, chunk_items, "threads", &sluice::schedule::threads, {1, 2, 3, 4, 8});
   }
 }
 
