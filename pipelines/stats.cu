@@ -1,4 +1,6 @@
 // The count, range, mean and variance of each channel.
+#include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "parts/decode.hpp"
@@ -43,6 +45,30 @@ struct describe {
     moments spread;
   };
 
+  static constexpr std::size_t block_values = 256;
+
+  /// A block about its first value, in lanes that vectorise. Empty if anything in it is not finite.
+  static std::optional<total> lift_finite(const double* block) {
+    using pair = double __attribute__((vector_size(16)));
+    const pair pivot{block[0], block[0]};
+    pair least[2]{pivot, pivot}, most[2]{pivot, pivot}, sum[2]{}, squares[2]{};
+    for (std::size_t at = 0; at < block_values; at += 4) {
+      for (std::size_t lane = 0; lane < 2; ++lane) {
+        const pair x{block[at + 2 * lane], block[at + 2 * lane + 1]};
+        least[lane] = x < least[lane] ? x : least[lane];
+        most[lane] = x > most[lane] ? x : most[lane];
+        sum[lane] += x - pivot;
+        squares[lane] += (x - pivot) * (x - pivot);
+      }
+    }
+    const pair sums = sum[0] + sum[1];
+    const pair all_squares = squares[0] + squares[1];
+    const moments spread{block[0], sums[0] + sums[1], all_squares[0] + all_squares[1]};
+    if (!std::isfinite(spread.squares)) return std::nullopt;
+    return total{block_values, 0, std::min({least[0][0], least[0][1], least[1][0], least[1][1]}),
+                 std::max({most[0][0], most[0][1], most[1][0], most[1][1]}), spread};
+  }
+
   SLUICE_FN total identity() const { return {0, 0, infinite, -infinite, {}}; }
 
   SLUICE_FN total lift(double x) const {
@@ -62,6 +88,20 @@ struct describe {
     } else if (later.count != 0) {
       all.spread =
           merged(earlier.spread, static_cast<double>(earlier.count), later.spread, static_cast<double>(later.count));
+    }
+    return all;
+  }
+
+  [[nodiscard]] total lift_all(std::span<const double> values) const {
+    total all = identity();
+    while (!values.empty()) {
+      const auto block = values.first(std::min(values.size(), block_values));
+      values = values.subspan(block.size());
+      if (const auto quick = block.size() == block_values ? lift_finite(block.data()) : std::nullopt) {
+        all = combine(all, *quick);
+      } else {
+        for (const double x : block) all = combine(all, lift(x));
+      }
     }
     return all;
   }

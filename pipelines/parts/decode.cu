@@ -1,5 +1,7 @@
 #include "parts/decode.hpp"
 
+#include <array>
+
 #include "parts/components.hpp"
 #include "parts/sweep.hpp"
 
@@ -126,6 +128,20 @@ struct power_body {
   SLUICE_FN void operator()(std::size_t index) const { out[index] = power_of(from.template sample<Value>(index)); }
 };
 
+/// On the CPU, looking a byte's square up beats dividing.
+template <class From>
+void power_by_table(const std::byte* stored, io::scaling scaling, std::size_t count, double* out) {
+  std::array<double, 256> squares{};
+  for (std::size_t bits = 0; bits < squares.size(); ++bits) {
+    const auto component = static_cast<std::byte>(bits);
+    squares[bits] = power_of(reader<From, double>(&component, scaling)[0]);
+  }
+  for (std::size_t index = 0; index < count; ++index) {
+    out[index] = squares[std::to_integer<std::size_t>(stored[2 * index])] +
+                 squares[std::to_integer<std::size_t>(stored[2 * index + 1])];
+  }
+}
+
 struct power_launch {
   encoding from;
   std::size_t channels;
@@ -134,6 +150,9 @@ struct power_launch {
   void operator()(Sweep sweep, const context& chunk, const std::byte* stored, double* out) const {
     const std::size_t count = chunk.input.known.count * channels;
     with_component(from.type, [&]<class From>(std::type_identity<From>) {
+      if constexpr (std::is_same_v<Sweep, cpu_sweep> && sizeof(From) == 1) {
+        if (io::is_complex(from.type)) return power_by_table<From>(stored, from.scaling, count, out);
+      }
       if (io::is_complex(from.type)) {
         sweep(count, power_body<From, complex<double>>{{stored, from.scaling}, out});
       } else {

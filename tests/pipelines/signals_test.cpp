@@ -87,6 +87,19 @@ TEST_CASE("stats is not misled by a large offset, or by an outlier that comes fi
   }
 }
 
+TEST_CASE("stats passes over a NaN anywhere in a long channel") {
+  const std::vector<float> noise = test::noise(2000, 5);
+  for (const std::ptrdiff_t at : {0, 1, 255, 256, 700, 2000}) {
+    std::vector<float> values = noise;
+    values.insert(values.begin() + at, NAN);
+    for (const device& on : test::devices()) {
+      const auto got = stats_of(test::samples_of(values, {f32}), {.device = on}).at(0);
+      check_stats(got, two_pass_stats({noise.begin(), noise.end()}));
+      CHECK(got.nan_count == 1);
+    }
+  }
+}
+
 TEST_CASE("stats counts NaNs apart, and says what is not finite") {
   const samples input = test::samples_of<float>({NAN, 1, NAN, 1, INFINITY, NAN, 3, 2, NAN}, {f32, 3});
   for (const device& on : test::devices()) {

@@ -8,7 +8,8 @@
 //   2  each tile is folded again from its prefix, and every item is stored
 //
 // A Fold has a `value` type, `identity()`, an associative `combine(earlier, later)`, `load(item, column)`,
-// `carry(column, before, after)` for phase 1 and, if `stores`, `store(item, column, before, after)`.
+// `carry(column, before, after)` for phase 1 and, if `stores`, `store(item, column, before, after)`. In place of `load`
+// and `store` it may have `fold_stretch<Stores>(total, begin, end)`, where a plain loop is quicker than `combine`.
 
 #include "sluice/flow/generate.hpp"
 
@@ -48,12 +49,16 @@ struct tiling {
 template <bool Stores, class Fold>
 SLUICE_FN typename Fold::value fold_items(const Fold& fold, typename Fold::value total, std::size_t begin,
                                           std::size_t end, std::size_t column) {
-  for (std::size_t item = begin; item < end; ++item) {
-    const typename Fold::value next = fold.combine(total, fold.load(item, column));
-    if constexpr (Stores) fold.store(item, column, total, next);
-    total = next;
+  if constexpr (requires { fold.template fold_stretch<Stores>(total, begin, end); }) {
+    return fold.template fold_stretch<Stores>(total, begin, end);
+  } else {
+    for (std::size_t item = begin; item < end; ++item) {
+      const typename Fold::value next = fold.combine(total, fold.load(item, column));
+      if constexpr (Stores) fold.store(item, column, total, next);
+      total = next;
+    }
+    return total;
   }
-  return total;
 }
 
 /// Phase 1 for one column.
@@ -74,7 +79,11 @@ SLUICE_FN void carry_column(const Fold& fold, Value* totals, std::size_t tiles, 
 template <bool Stores, class Fold, class Value>
 void fold_chunk_on_cpu(const Fold fold, Value* totals, std::size_t items, std::size_t columns) {
   if (columns == 1) {
-    *totals = fold_items<Stores>(fold, *totals, 0, items, 0);
+    if constexpr (requires { fold.load_all(items); }) {
+      *totals = fold.combine(*totals, fold.load_all(items));
+    } else {
+      *totals = fold_items<Stores>(fold, *totals, 0, items, 0);
+    }
     return;
   }
   for (std::size_t item = 0; item < items; ++item) {

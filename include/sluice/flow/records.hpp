@@ -155,9 +155,26 @@ struct runs_fold {
             later.has_miss ? later.open_total : reducer.combine(earlier.open_total, later.open_total),
             earlier_is_empty ? later.starts_with_miss : earlier.starts_with_miss, earlier.has_miss || later.has_miss};
   }
-  SLUICE_FN value load(std::size_t item, std::size_t) const {
-    const T x = in[item];
-    return predicate(x) ? value{0, 1, reducer.lift(x), false, false} : value{0, 0, reducer.identity(), true, true};
+  SLUICE_FN bool all_miss(const T* four) const {
+    return !predicate(four[0]) && !predicate(four[1]) && !predicate(four[2]) && !predicate(four[3]);
+  }
+  template <bool Stores>
+  SLUICE_FN value fold_stretch(value so_far, std::size_t begin, std::size_t end) const {
+    if (begin < end && !so_far.has_miss && so_far.open_length == 0) so_far.starts_with_miss = !predicate(in[begin]);
+    for (std::size_t item = begin; item < end;) {
+      for (; item < end && predicate(in[item]); ++item, ++so_far.open_length) {
+        so_far.open_total = reducer.combine(so_far.open_total, reducer.lift(in[item]));
+      }
+      if (item == end) break;
+      if (so_far.open_length != 0) {
+        if constexpr (Stores) out[so_far.ended - records->position] = closed(so_far, input.position + item);
+        ++so_far.ended;
+      }
+      so_far = {so_far.ended, 0, reducer.identity(), so_far.starts_with_miss, true};
+      for (++item; item + 4 <= end && all_miss(in + item);) item += 4;
+      while (item < end && !predicate(in[item])) ++item;
+    }
+    return so_far;
   }
   SLUICE_FN run<total> closed(const value& upto, std::uint64_t end) const {
     return {end - upto.open_length, upto.open_length, upto.open_total};
@@ -166,9 +183,6 @@ struct runs_fold {
     std::uint64_t count = after.ended - before.ended;
     if (last && after.open_length != 0) out[count++] = closed(after, input.position + input.count);
     *records = {before.ended, count};
-  }
-  SLUICE_FN void store(std::size_t item, std::size_t, const value& before, const value& after) const {
-    if (after.ended != before.ended) out[before.ended - records->position] = closed(before, input.position + item);
   }
 };
 

@@ -2,6 +2,8 @@
 
 // Reductions and scans. Each value of an item, that is each channel and each bin of a frame, is on its own.
 
+#include <span>
+
 #include "sluice/flow/fold.hpp"
 #include "sluice/flow/reducers.hpp"
 
@@ -37,6 +39,12 @@ template <class T, class Reducer>
 struct reduce_fold : column_fold<T, Reducer> {
   using value = accumulator_t<Reducer>;
   static constexpr bool stores = false;
+
+  [[nodiscard]] value load_all(std::size_t items) const
+    requires requires(const Reducer& how, std::span<const T> values) { how.lift_all(values); }
+  {
+    return this->reducer.lift_all(std::span<const T>(this->in, items));
+  }
 
   SLUICE_FN void carry(std::size_t column, const value&, const value& after) const {
     if (this->output.count != 0) this->out[column] = this->reducer.finish(after);

@@ -6,6 +6,8 @@
 //   A lift(T value)      the accumulator of one
 //   A combine(A, A)      of the earlier and the later together; associative, but it need not commute
 //   R finish(A)          the result
+//
+// `reduce` of one channel on the CPU calls `A lift_all(std::span<const T>)` if there is one, so that it can vectorise.
 
 #include <cstdint>
 #include <limits>
