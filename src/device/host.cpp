@@ -1,16 +1,20 @@
 // What sluice needs of the host's processor: its clock, its cores, pages and a fast copy.
 #include "device/host.hpp"
 
+#include <linux/futex.h>
 #include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #if defined(__x86_64__)
 #include <immintrin.h>
 #endif
 
 #include <algorithm>
 #include <chrono>
+#include <climits>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
@@ -20,6 +24,8 @@
 
 namespace sluice {
 namespace {
+
+constexpr std::size_t line_bytes = 64;
 
 /// The cores that a cgroup quota allows, or 0 for no quota.
 unsigned quota_cores() {
@@ -34,7 +40,7 @@ unsigned quota_cores() {
 
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 #define SLUICE_STREAMING_STORES
-constexpr std::size_t line_bytes = 64;
+
 constexpr std::size_t page_bytes = 4096;
 
 __attribute__((target("avx2"))) void stream_lines(std::byte* to, const std::byte* from, std::size_t bytes) noexcept {
@@ -67,6 +73,20 @@ punctual_sleeps::punctual_sleeps() noexcept : slack_ns_(prctl(PR_GET_TIMERSLACK)
 
 punctual_sleeps::~punctual_sleeps() {
   if (slack_ns_ > 0) prctl(PR_SET_TIMERSLACK, static_cast<unsigned long>(slack_ns_));
+}
+
+void sleep_while_equal(const std::atomic<std::uint32_t>& word, std::uint32_t value) noexcept {
+  syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, nullptr);
+}
+
+void wake_all(const std::atomic<std::uint32_t>& word) noexcept {
+  syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX);
+}
+
+void warm_cache(const std::byte* data, std::size_t bytes) noexcept {
+  const volatile std::byte* const start = data;
+  for (std::size_t at = 0; at < bytes; at += line_bytes) [[maybe_unused]]
+    const std::byte read = start[at];
 }
 
 std::byte* allocate_pages(std::size_t bytes) {

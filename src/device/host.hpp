@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
+#include <cstdint>
 
 namespace sluice::detail {
 
@@ -30,6 +32,13 @@ class punctual_sleeps {
  private:
   int slack_ns_;
 };
+
+/// A futex, which needs no lock on either side. The sleep may end early.
+void sleep_while_equal(const std::atomic<std::uint32_t>& word, std::uint32_t value) noexcept;
+void wake_all(const std::atomic<std::uint32_t>& word) noexcept;
+
+/// Reads memory into this core's cache.
+void warm_cache(const std::byte* data, std::size_t bytes) noexcept;
 
 /// Tells the core that this thread is spinning.
 inline void relax() noexcept {

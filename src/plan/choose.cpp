@@ -154,7 +154,7 @@ class chooser {
     const unsigned each = (made.threads + on_.devices - 1) / on_.devices;
     const unsigned slots = asked_.usage == usage::service ? 32
                            : asked_.usage == usage::live  ? std::max(each + 2, 8U)
-                                                          : std::max(2 * each, 4U);
+                                                          : std::max(2 * each, made.mode == mode::mapped ? 8U : 4U);
     // A multiple of the streams, or two chunks in a row would share one.
     const unsigned streams = asked_.streams.value_or(1);
     made.slots = std::min(chunks, asked_.slots.value_or((slots + streams - 1) / streams * streams));

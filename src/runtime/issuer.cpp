@@ -107,7 +107,8 @@ class issuer {
       as_part_of(next, [&] { poll_until([&](bool) { return device_.done(slot_.events[event], true); }, how_); });
     }
     if (in != nullptr) {
-      as_part_of(next, [&] { in->turn_taken.wait([&] { return in->turns[what->turn] == job_.sequence; }, how_); });
+      as_part_of(next,
+                 [&] { in->turn_taken.wait_in_line([&] { return in->turns[what->turn] == job_.sequence; }, how_); });
     }
     {
       const bool on_host = what != nullptr && what->what == operation::kind::host;

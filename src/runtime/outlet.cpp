@@ -5,6 +5,8 @@
 namespace sluice::detail {
 namespace {
 
+constexpr std::size_t core_cache_bytes = std::size_t{1} << 20U;
+
 bool overlap(const std::byte* first, std::size_t first_bytes, const std::byte* second, std::size_t second_bytes) {
   const auto a = reinterpret_cast<std::uintptr_t>(first);
   const auto b = reinterpret_cast<std::uintptr_t>(second);
@@ -136,6 +138,8 @@ void outlet::write_in_any_order(conveyor& belt, slot& retired) const {
     if (to.given.endpoint == nullptr) {
       streaming_copier().copy(to.given.data + offset, result.data, result.bytes);
     } else {
+      // A file takes one writer at a time, whose turn is shorter if the bytes are at hand.
+      if (result.bytes <= core_cache_bytes) warm_cache(result.data, result.bytes);
       blaming([&] { return title(index); }, retired.work.position,
               [&] { to.given.endpoint->write_at(offset, {result.data, result.bytes}); });
     }

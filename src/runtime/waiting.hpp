@@ -59,25 +59,46 @@ class gate {
  public:
   /// Call after a change, which must be sequentially consistent or made under a mutex that `ready` also takes.
   void wake() {
-    if (sleepers_.load() == 0) return;
-    const std::lock_guard lock(mutex_);
-    changed_.notify_all();
+    if (sleepers_.load() != 0) wake_sleepers();
   }
 
   template <class Ready>
   void wait(Ready ready, const patience& how) {
     if (spin_until(ready, how.spin)) return;
-    std::unique_lock lock(mutex_);
-    ++sleepers_;
-    const bool came_true = changed_.wait(lock, how.stop, ready);
-    --sleepers_;
-    if (!came_true) throw halted{};
+    while (!sleep_unless(ready, how.stop)) {
+    }
+  }
+
+  /// For threads that pass one at a time. They spin again whenever the line moves; otherwise each would have to be
+  /// woken in its turn, and a line that once fell asleep would never clear.
+  template <class Ready>
+  void wait_in_line(Ready ready, const patience& how) {
+    while (!spin_until(ready, how.spin) && !sleep_unless(ready, how.stop)) {
+    }
   }
 
  private:
+  void wake_sleepers() {
+    ++changes_;
+    wake_all(changes_);
+  }
+
+  /// Returns true if `ready` holds, and false after a sleep.
+  template <class Ready>
+  bool sleep_unless(Ready& ready, const std::stop_token& stop) {
+    const std::stop_callback on_stop(stop, [this] { wake_sleepers(); });
+    ++sleepers_;
+    const std::uint32_t seen = changes_.load();
+    const bool is_ready = ready();
+    const bool stopped = stop.stop_requested();
+    if (!is_ready && !stopped) sleep_while_equal(changes_, seen);
+    --sleepers_;
+    if (!is_ready && stopped) throw halted{};
+    return is_ready;
+  }
+
   std::atomic<int> sleepers_ = 0;
-  std::mutex mutex_;
-  std::condition_variable_any changed_;
+  std::atomic<std::uint32_t> changes_ = 0;
 };
 
 /// A lock for sections far shorter than a sleep.

@@ -45,25 +45,32 @@ class cell_watcher {
  public:
   __device__ cell_watcher(const resident_board& board, resident_desk& desk, std::uint32_t* unpacked)
       : board_(board), desk_(desk), unpacked_(unpacked), ticket_(load_word(board.result(blockIdx.x)).ticket + 1) {
-    if (threadIdx.x == 0) locate(0);
+    if (threadIdx.x == 0) {
+      locate(0);
+      desk_.leaving = false;
+    }
     __syncthreads();
   }
 
   /// Unpacks the next message, or returns false when the launch ends.
   __device__ bool receive() {
     unsigned wanted = eager_polls_ != 0 ? desk_.request_words : 1;
-    for (;;) {
-      __syncthreads();
-      const unsigned missing = poll(wanted);
-      __syncthreads();
-      if (desk_.leaving) return false;
-      if (desk_.has_head) {
-        wanted = desk_.request_words;
-        if (__syncthreads_and(missing >= wanted) != 0) return true;
-      } else if (eager_polls_ != 0 && --eager_polls_ == 0) {
-        wanted = 1;
+    bool leaving = desk_.leaving;
+    __syncthreads();
+    for (unsigned next = threadIdx.x, polls = 1; !leaving; ++polls) {
+      next = fetch(next, wanted);
+      if (threadIdx.x == 0) {
+        desk_.has_head = next != 0;
+        if (next != 0 && desk_.head[2] != desk_.located_count) locate(desk_.head[2]);
+        if (next == 0 && polls % 32 == 0) consider_leaving();
       }
+      __syncthreads();
+      const bool has_head = desk_.has_head;
+      leaving = desk_.leaving;
+      wanted = has_head || polls < eager_polls_ ? desk_.request_words : 1;
+      if (__syncthreads_and(has_head && next >= wanted) != 0) return true;
     }
+    return false;
   }
 
   __device__ void answer(std::uint32_t count) {
@@ -75,8 +82,11 @@ class cell_watcher {
     // Polling a whole request, not just its head, saves a trip across the link. Only a lone producer can afford it.
     bool alone = false;
     if (threadIdx.x == 0) {
-      board_.control->last_work_ns = gpu_nanoseconds();
-      alone = atomicExch(&board_.control->last_cell, blockIdx.x) == blockIdx.x;
+      const std::uint32_t last_cell = atomicExch(&board_.control->last_cell, blockIdx.x);
+      const std::uint64_t now = gpu_nanoseconds();
+      board_.control->last_work_ns = now;
+      if (now > born_ + resident_board::lifetime_ns) consider_leaving();
+      alone = last_cell == blockIdx.x;
     }
     eager_polls_ = __syncthreads_or(alone) != 0 && desk_.request_words <= most_eager_words ? most_eager_polls : 0;
   }
@@ -90,49 +100,35 @@ class cell_watcher {
     desk_.request_words = board_.locate(reinterpret_cast<std::byte*>(unpacked_), count, desk_.buffers);
   }
 
-  /// Reads the first `wanted` words once. Returns the first of this thread's that is not there yet, or `wanted`.
-  __device__ unsigned poll(unsigned wanted) {
-    volatile resident_control& control = *board_.control;
-    const bool looks_up = threadIdx.x == 0 && ++polls_ % 16 == 0;
-    // Asked for first and used last, so that they travel beside the words.
-    const std::uint64_t last_work = looks_up ? control.last_work_ns : 0;
-    const std::uint32_t leaving = looks_up ? control.leaving : 0;
-    const unsigned missing = fetch(wanted);
-    if (threadIdx.x != 0) return missing;
-    desk_.has_head = missing != 0;
-    if (missing != 0 && desk_.head[2] != desk_.located_count) locate(desk_.head[2]);
-    desk_.leaving = looks_up && (leaving == board_.launch || is_time_up(last_work));
-    if (desk_.leaving) control.leaving = board_.launch;
-    return missing;
-  }
-
   /// All blocks leave together, when none has had work for a while or their lifetime ends.
-  [[nodiscard]] __device__ bool is_time_up(std::uint64_t last_work) const {
+  __device__ void consider_leaving() {
+    volatile resident_control& control = *board_.control;
+    const std::uint64_t last_work = control.last_work_ns;
+    const bool others_leave = control.leaving == board_.launch;
     const std::uint64_t now = gpu_nanoseconds();
-    return now > (last_work > born_ ? last_work : born_) + resident_board::idle_ns ||
-           now > born_ + resident_board::lifetime_ns;
+    desk_.leaving = others_leave || now > (last_work > born_ ? last_work : born_) + resident_board::idle_ns ||
+                    now > born_ + resident_board::lifetime_ns;
+    if (desk_.leaving) control.leaving = board_.launch;
   }
 
-  __device__ unsigned fetch(unsigned wanted) {
+  /// Reads this thread's words from `next` up to `end`. Returns the first that has not arrived.
+  __device__ unsigned fetch(unsigned next, unsigned end) {
     constexpr unsigned overlapped = 4;
-    unsigned missing = wanted;
-    for (unsigned first = threadIdx.x; first < wanted; first += overlapped * blockDim.x) {
+    while (next < end) {
       marked_word words[overlapped] = {};
 #pragma unroll
       for (unsigned each = 0; each < overlapped; ++each) {
-        const unsigned at = first + each * blockDim.x;
-        if (at < wanted) words[each] = load_word(board_.request(blockIdx.x) + at);
+        const unsigned at = next + each * blockDim.x;
+        if (at < end) words[each] = load_word(board_.request(blockIdx.x) + at);
       }
 #pragma unroll
-      for (unsigned each = 0; each < overlapped; ++each) {
-        const unsigned at = first + each * blockDim.x;
-        if (at < missing && words[each].ticket != ticket_) missing = at;
-        if (at >= missing) break;
-        std::uint32_t* const to = at == 0 ? desk_.head : unpacked_ + 3 * (at - 1);
+      for (unsigned each = 0; each < overlapped; ++each, next += blockDim.x) {
+        if (next >= end || words[each].ticket != ticket_) return next;
+        std::uint32_t* const to = next == 0 ? desk_.head : unpacked_ + 3 * (next - 1);
         for (unsigned part = 0; part < 3; ++part) to[part] = words[each].data[part];
       }
     }
-    return missing;
+    return next;
   }
 
   const resident_board& board_;
@@ -140,7 +136,6 @@ class cell_watcher {
   std::uint32_t* unpacked_;
   std::uint32_t ticket_;
   std::uint64_t born_ = gpu_nanoseconds();
-  unsigned polls_ = 0;
   unsigned eager_polls_ = 0;
 };
 

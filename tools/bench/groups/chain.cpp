@@ -46,7 +46,7 @@ void pinned_arrays(workbench& bench) {
   bench.compare("fused / loop", fused / loop);
 }
 
-/// The host's limit: all cores copy the inputs to pinned memory and a result back, and nothing waits for anything.
+/// All cores copy the inputs to pinned memory and a result back, while the link carries as much. Nothing waits.
 contender staging_beside_link(workbench& bench, const chain_arrays& pageable, const chain_arrays& pinned) {
   const auto copy_all = [=] {
     on_all_cores(pageable.items() / items_in_4_kib, [&](std::size_t begin, std::size_t end) {
@@ -171,7 +171,7 @@ void cached_files(workbench& bench) {
   std::vector<std::byte> buffers(sluice::usable_cores() * file_block_bytes);
   const auto only_move = [&] { move_files(inputs, output, buffers); };
   const auto [bare, ours] = bench.race(
-      bench.rounds(5), rate("pread and pwrite", arrays.input_bytes(), only_move, {remove_output, verify_copy}),
+      bench.rounds(9), rate("pread and pwrite", arrays.input_bytes(), only_move, {remove_output, verify_copy}),
       rate("sluice", arrays.input_bytes(), run_chain, {remove_output, verify_result}));
   bench.compare("sluice / pread and pwrite", ours / bare, {at_least(0.8)});
 }

@@ -141,7 +141,7 @@ void round_trip(workbench& bench) {
   const std::size_t runs = bench.scaled(2000);
   auto services = both_modes(bench);
   const auto [loop, floor, by_hand, launched, resident] = bench.race(
-      bench.rounds(5), loop_round_trips(bench, runs, message),
+      bench.rounds(15), loop_round_trips(bench, runs, message),
       with_resident_kernel(bench, 1, false,
                            [&](auto& kernel) { return duration("flag and answer", runs, [&] { kernel->ring(0); }); }),
       with_resident_kernel(bench, 1, true,
