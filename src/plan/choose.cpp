@@ -13,7 +13,8 @@ constexpr std::size_t MiB = 1024 * KiB;
 
 // Bytes that cross the link in the busier direction, for one chunk.
 constexpr std::size_t direct_chunk_bytes = 24 * MiB;  // Long copies hide the gaps between them.
-constexpr std::size_t staged_chunk_bytes = 3 * MiB;   // Larger slots fall out of the host's cache.
+constexpr std::size_t staged_chunk_bytes = 4 * MiB;   // Larger slots fall out of the host's cache.
+constexpr std::size_t longest_copy_bytes = 8 * MiB;
 constexpr std::size_t smallest_bulk_bytes = 768 * KiB;
 constexpr std::size_t message_chunk_bytes = 384 * KiB;
 constexpr std::size_t mapped_limit_bytes = 1 * MiB;
@@ -22,6 +23,8 @@ constexpr std::size_t graph_limit_bytes = 2 * MiB;
 constexpr std::size_t cpu_working_set_bytes = 1 * MiB;  // All of a chunk's buffers stay in a core's own cache.
 constexpr std::size_t slot_device_limit_bytes = 192 * MiB;
 constexpr std::size_t largest_chunk = std::size_t{1} << 40U;
+// Two or four streams are at times as fast, but on some machines or runs lose a quarter of the link.
+constexpr unsigned usual_streams = 8;
 constexpr unsigned most_streams = 128;
 
 template <class T>
@@ -44,7 +47,9 @@ class chooser {
       if (source.edges[output].description.yield == yield::fixed) down += bytes_per_input(source.edges[output], sample);
     }
     link_bytes_ = std::max(up, down);
-    only_uploads_ = down <= up / 7;
+    for (const int input : source.inputs) {
+      widest_input_bytes_ = std::max(widest_input_bytes_, bytes_per_input(source.edges[input], sample));
+    }
     stages_bulk_ = std::ranges::count(asked.inputs, memory::pageable) != 0;
     for (std::size_t index = 0; index < asked.outputs.size(); ++index) {
       const edge& output = source.edges[source.outputs[index]];
@@ -90,6 +95,7 @@ class chooser {
     if (asked_.usage == usage::service) return items_in(message_chunk_bytes, link_bytes_);
     if (on_cpu()) return std::max(least, items_in(cpu_working_set_bytes, all_bytes_));
     std::size_t chunk = items_in(stages_bulk_ ? staged_chunk_bytes : direct_chunk_bytes, link_bytes_);
+    chunk = std::min(chunk, items_in(longest_copy_bytes, widest_input_bytes_));
     chunk = std::min(chunk, items_in(slot_device_limit_bytes, std::min(all_bytes_, 16 * link_bytes_)));
     if (asked_.items) {  // Short inputs still need enough chunks to overlap.
       const std::size_t share = std::bit_floor(*asked_.items / (std::size_t{16} * on_.devices));
@@ -153,8 +159,9 @@ class chooser {
     made.threads = std::min(chunks, asked_.threads.value_or(automatic_threads(made)));
     const unsigned each = (made.threads + on_.devices - 1) / on_.devices;
     const unsigned slots = asked_.usage == usage::service ? 32
-                           : asked_.usage == usage::live  ? std::max(each + 2, 8U)
-                                                          : std::max(2 * each, made.mode == mode::mapped ? 8U : 4U);
+                           : asked_.usage == usage::live
+                               ? std::max(each + 2, 8U)
+                               : std::max(2 * each, on_cpu() || made.independent ? 4U : usual_streams);
     // A multiple of the streams, or two chunks in a row would share one.
     const unsigned streams = asked_.streams.value_or(1);
     made.slots = std::min(chunks, asked_.slots.value_or((slots + streams - 1) / streams * streams));
@@ -172,15 +179,9 @@ class chooser {
     while (made.slots > fewest && !fits()) --made.slots;
     if (made.slots < wanted) made.reasons.push_back("slots: " + std::to_string(wanted) + " would not fit in memory");
     made.threads = std::min(made.threads, made.slots * on_.devices);
-    made.streams = on_cpu() ? 1 : std::min(made.slots - spare, asked_.streams.value_or(automatic_streams(made)));
+    const unsigned automatic_streams = asked_.usage == usage::service || made.independent ? made.slots : usual_streams;
+    made.streams = on_cpu() ? 1 : std::min(made.slots - spare, asked_.streams.value_or(automatic_streams));
     return fits();
-  }
-
-  unsigned automatic_streams(const plan& made) const {
-    if (asked_.usage == usage::service || made.independent) return made.slots;
-    // With next to nothing to download, one stream uploads while the other computes, and more only get in the way.
-    const bool long_uploads = link_bytes_ * static_cast<double>(made.chunk) >= direct_chunk_bytes / 4.0;
-    return only_uploads_ && long_uploads && made.threads == 1 ? 2 : 8;
   }
 
   std::size_t device_budget() const { return on_.free_bytes - on_.free_bytes / 8; }
@@ -204,7 +205,7 @@ class chooser {
   const hardware& on_;
   double link_bytes_ = 0;  // For each input item.
   double all_bytes_ = 0;
-  bool only_uploads_ = false;
+  double widest_input_bytes_ = 0;
   bool stages_bulk_ = false;
 };
 

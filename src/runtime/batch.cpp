@@ -46,8 +46,19 @@ batch_run::batch_run(std::shared_ptr<definition> of, batch_setup setup, const sc
   setup_.out.open();
 }
 
+/// Staging threads that start together on full chunks leave the link idle at first, and then all queue for it. So
+/// where the size is sluice's to choose, their first chunks grow in steps.
+std::size_t batch_run::next_chunk() {
+  constexpr std::size_t step_items = 4096;
+  const plan& running = belt_.plan();
+  const bool staggers = !running.asked.chunk && running.mode == mode::streams && !running.independent &&
+                        setup_.where->kind() != device_kind::cpu && running.asked.inputs.front() == memory::pageable;
+  if (!staggers || ++claims_ >= running.threads) return running.chunk;
+  return std::min(running.chunk, (running.chunk / running.threads / step_items + 1) * step_items * claims_);
+}
+
 job batch_run::claim_next() {
-  const std::uint64_t count = std::min<std::uint64_t>(belt_.plan().chunk, end_ - belt_.position());
+  const std::uint64_t count = std::min<std::uint64_t>(next_chunk(), end_ - belt_.position());
   const bool ends = belt_.position() + count == end_;
   if (ends) exhausted_ = true;
   return belt_.claim(count, ends, ends && setup_.summarizes);

@@ -32,6 +32,7 @@ class batch_run : public std::enable_shared_from_this<batch_run> {
   [[nodiscard]] outlet& out() noexcept { return setup_.out; }
 
  private:
+  std::size_t next_chunk();
   job claim_next();
   bool feed(slot& empty);
   void work();
@@ -42,6 +43,7 @@ class batch_run : public std::enable_shared_from_this<batch_run> {
   bool watched_;
   std::mutex claim_mutex_;  // Orders the claims, and the reads of sources without random access.
   std::uint64_t end_ = 0;
+  std::uint64_t claims_ = 0;
   std::atomic<bool> exhausted_ = false;
   conveyor belt_;  // Last, so that its threads end first.
 };

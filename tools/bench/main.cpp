@@ -12,7 +12,7 @@ constexpr const char* usage = R"(usage: sluice-bench [GROUP...] [--json FILE] [-
 Races sluice against hand-written code, checks every result, and prints each ratio beside its goal.
 Rates count input bytes. A figure is a median, and its spread is the distance between the quartiles.
 
-  GROUP         run only these groups; without any, all but sweep
+  GROUP         run only these groups; without any, all but the sweeps
   --json FILE   also write the results there
   --peers PATH  then run peers.py from there, for NumPy, SciPy, CuPy and PyTorch; it uses $SLUICE_PYTHON or python3
   --quick       tiny sizes, which check the results and say nothing about speed
@@ -64,9 +64,10 @@ options parse(const std::vector<std::string>& words) {
 }
 
 std::vector<group> select_groups(const options& asked) {
-  std::vector<group> all{{"chain", chain_cases()},       {"graphs", graph_cases()},    {"messages", message_cases()},
-                         {"signal", signal_cases()},     {"observe", observe_cases()}, {"io", io_cases()},
-                         {"sweep", sweep_cases(), false}};
+  std::vector<group> all{{"chain", chain_cases()},        {"graphs", graph_cases()},
+                         {"messages", message_cases()},   {"signal", signal_cases()},
+                         {"observe", observe_cases()},    {"io", io_cases()},
+                         {"sweep", sweep_cases(), false}, {"signal-sweep", signal_sweep_cases(), false}};
   if (asked.groups.empty()) {
     std::erase_if(all, [&](const group& each) { return !each.by_default && !asked.list; });
     return all;

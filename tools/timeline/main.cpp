@@ -31,7 +31,7 @@ report trace_chain(const device& where, std::size_t chunk, bool balanced) {
   const auto d_there = balanced ? device_array<float>(d, where) : device_array<float>();
 
   const ready::chain_pipeline chain = ready::four_stage_chain();
-  const schedule how{.device = where, .chunk = chunk, .mode = mode::streams, .observe = observe::trace};
+  const schedule how{.device = where, .chunk = chunk, .streams = 4, .mode = mode::streams, .observe = observe::trace};
   const auto run = [&] {
     return balanced ? chain.run({a, b_there, d_there}, {result}, how) : chain.run({a, b, d}, {result}, how);
   };

@@ -1,6 +1,7 @@
-// The chain under many schedules, for choosing the defaults.
+// Pipelines under many schedules, for choosing the defaults.
 #include "groups/groups.hpp"
 #include "work/chain_work.hpp"
+#include "work/signal_work.hpp"
 
 namespace bench {
 namespace {
@@ -57,7 +58,45 @@ void pinned_small(workbench& bench) {
   }
 }
 
+/// One line for each chunk size, beside the link.
+void sweep_signal(workbench& bench, const workload& work, const contender& ceiling, const std::string& knob_name,
+                  knob turned, std::initializer_list<unsigned> settings, std::initializer_list<std::size_t> chunk_mib) {
+  for (const std::size_t mib : chunk_mib) {
+    sluice::schedule how = bench.on_gpu();
+    how.chunk = bench.scaled(mib * MiB) / work.define().inputs().front().item_bytes();
+    std::vector contenders{ceiling};
+    for (const unsigned setting : settings) {
+      how.*turned = setting;
+      contenders.push_back(work.by_sluice(std::to_string(setting), how));
+    }
+    bench.add_line(std::to_string(mib) + " MiB, " + knob_name, interleave(contenders, bench.rounds(5)));
+  }
+}
+
+void pinned_signal(workbench& bench, workload_maker make, bool downloads_as_much) {
+  arena pinned = bench.pinned();
+  const workload work = make(pinned, bench.array_bytes());
+  const std::span up(work.inputs.front().data, bench.array_bytes());
+  const contender ceiling = link(bench, "link", up, pinned.take<std::byte>(downloads_as_much ? up.size() : 0));
+  sweep_signal(bench, work, ceiling, "streams", &sluice::schedule::streams, {2, 3, 4, 8}, {4, 8, 16, 32});
+}
+
+void pageable_spectrum(workbench& bench) {
+  arena pageable = bench.pageable();
+  const contender ceiling = link(bench, "link", bench.pinned().take<std::byte>(bench.array_bytes()), {});
+  sweep_signal(bench, spectrum_work(pageable, bench.array_bytes()), ceiling, "threads", &sluice::schedule::threads,
+               {8, 12, 14, 16}, {1, 2, 4});
+}
+
 }  // namespace
+
+std::vector<bench_case> signal_sweep_cases() {
+  return {
+      {"fir, pinned", needs::gpu, [](workbench& bench) { pinned_signal(bench, fir_work, false); }},
+      {"running sum, pinned", needs::gpu, [](workbench& bench) { pinned_signal(bench, running_sum_work, true); }},
+      {"spectrum, pageable", needs::gpu, pageable_spectrum},
+  };
+}
 
 std::vector<bench_case> sweep_cases() {
   return {
