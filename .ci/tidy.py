@@ -41,7 +41,8 @@ def cuda_flags(scratch: Path) -> list[str]:
     if nvcc is None:
         return ["-xc++"]
     toolkit = Path(nvcc).resolve().parent.parent
-    (scratch / "texture_fetch_functions.h").touch()  # clang includes it, and CUDA 13 has none.
+    # clang includes this file, which CUDA 13 lacks, and does not know __ldcv.
+    (scratch / "texture_fetch_functions.h").write_text("template <class T> __device__ T __ldcv(const T*);\n")
     return [
         *["-xcuda", f"--cuda-path={toolkit}", "--cuda-host-only", "--cuda-gpu-arch=sm_90", "-nocudalib"],
         *[f"-isystem{toolkit}/include/cccl", f"-isystem{scratch}"],

@@ -41,8 +41,10 @@ job receiver_job(const io::stream_format& input, const fm_options& options) {
   const fm_design design = design_fm(input.rate_hz, options);
   const any_pipeline receiver = on_samples<complex<Real>>(
       encoding_of(input), input.channels, [&](const auto& y) { return receive(y, design, options.discriminator); });
-  return {receiver,
-          resampled(input, receiver, type_of<Real>, options.discriminator ? input.rate_hz : options.audio_rate_hz)};
+  io::stream_format output =
+      resampled(input, receiver, type_of<Real>, options.discriminator ? input.rate_hz : options.audio_rate_hz);
+  output.normalized = !options.discriminator;
+  return {receiver, output};
 }
 
 }  // namespace

@@ -19,7 +19,8 @@ std::vector<std::uint64_t> shape_with_channels(std::vector<std::uint64_t> leadin
 
 io::stream_format resampled(const io::stream_format& input, const any_pipeline& through, io::sample_type type,
                             std::optional<double> rate_hz) {
-  io::stream_format output{.type = type, .channels = input.channels, .rate_hz = rate_hz};
+  io::stream_format output{
+      .type = type, .channels = input.channels, .rate_hz = rate_hz, .normalized = input.scaled || input.normalized};
   if (input.shape) {
     const std::optional<std::uint64_t> length = length_of(input);
     output.shape = shape_with_channels({length ? through.output_items(0, *length) : io::unknown_length}, input);

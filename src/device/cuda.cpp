@@ -129,8 +129,8 @@ class cuda_backend final : public backend {
   void launch(stream_id stream, const kernel& what, call& arguments) override {
     const device_scope scope(index_);
     arguments.stream = native(stream);
-    cudaGetLastError();  // An error that the application handled is not this kernel's.
-    nvtxRangePushA(what.name.data());
+    cudaGetLastError();                // An error that the application handled is not this kernel's.
+    nvtxRangePushA(what.name.data());  // NOLINT(bugprone-suspicious-stringview-data-usage): it views a whole string.
     try {
       (*what.cuda)(arguments);
     } catch (...) {

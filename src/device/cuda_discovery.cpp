@@ -28,7 +28,7 @@ cudaError_t try_gpu(int index) {
 }  // namespace
 
 std::string describe(cudaError_t status) {
-  const std::string said = std::string(cudaGetErrorString(status)) + " (" + cudaGetErrorName(status) + ")";
+  std::string said = std::string(cudaGetErrorString(status)) + " (" + cudaGetErrorName(status) + ")";
   switch (status) {
     case cudaErrorInsufficientDriver:
     case cudaErrorStubLibrary:

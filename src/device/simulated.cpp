@@ -67,6 +67,10 @@ class simulated_backend final : public backend {
     failing_call_ = number;
   }
 
+  ~simulated_backend() override {
+    for (const auto& [address, freed_too_early] : blocks_) std::free(const_cast<std::byte*>(address));
+  }
+
   std::size_t free_bytes() override {
     const auto lock = enter("asking for free memory");
     return memory_bytes - totals_.device;

@@ -98,7 +98,7 @@ class doctor {
   }
 
   [[nodiscard]] std::string evidence(const part& top) const {
-    const std::string time = "busy for " + percent(busy(top)) + " of the run";
+    std::string time = "busy for " + percent(busy(top)) + " of the run";
     if (const auto share = is_copy(top) ? link_share(top) : std::nullopt) {
       return time + " at " + percent(*share) + " of the link's speed";
     }

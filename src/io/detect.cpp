@@ -80,7 +80,7 @@ class presumed_raw final : public source {
 /// For formats that have no parts.
 void check_whole(origin& from, const std::string& member, const read_options& options) {
   if (!member.empty()) from.refuse("only npz, record arrays and CSV have named parts such as " + excerpt(member));
-  if (!options.column.empty()) from.notice("has no named columns, so --column does not apply");
+  if (!options.column.empty()) from.refuse("has no named columns, so --column does not apply");
 }
 
 /// For formats that say for themselves what the options would.

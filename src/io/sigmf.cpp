@@ -134,7 +134,8 @@ stream_format format_of(const fields& global, sample_type type) {
   const stream_format format{.type = type,
                              .channels = global.count("core:num_channels").value_or(1),
                              .rate_hz = global.number("core:sample_rate"),
-                             .scaled = !is_floating(type)};
+                             .scaled = !is_floating(type),
+                             .normalized = is_floating(type)};
   if (format.channels == 0 || format.channels > max_channels) {
     global.reject("core:num_channels", "from 1 to " + std::to_string(max_channels));
   }

@@ -3,6 +3,7 @@
 #include "sluice/io/writer.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "io/formats.hpp"
@@ -72,6 +73,9 @@ container sigmf_container(const std::string& meta_name, const stream_format& for
   return around;
 }
 
+constexpr std::array foreign_extensions{".npz", ".flac",  ".txt", ".tsv", ".png",
+                                        ".svg", ".sigmf", ".mp3", ".ogg", ".h5"};
+
 /// An extension such as `.cs16` is a promise to whoever reads the file, so the samples are converted to keep it.
 container raw_container(const origin& to, const std::string& extension, const stream_format& format) {
   container around{.stored = as_plain(format), .needs_whole_frames = false};
@@ -81,11 +85,11 @@ container raw_container(const origin& to, const std::string& extension, const st
     if (unpaired || (type != format.type && (type == boolean || type == f16))) {
       to.refuse(stands_for + ", but the samples are " + std::string(name_of(format.type)));
     }
-    around.stored = {*type, format.scaled || (is_complex(*type) && is_floating(format.type))};
+    around.stored = {*type, format.scaled || ((is_complex(*type) || format.normalized) && is_floating(format.type))};
     const bool rounded = is_floating(format.type) && !is_floating(*type) && !around.stored.scaled;
     const std::string change = rounded ? "rounded to whole numbers without scaling" : "converted";
     if (type != format.type) around.notices.push_back("the samples are " + change + ", as " + stands_for);
-  } else if (extension == ".npz" || extension == ".flac" || extension == ".txt" || extension == ".tsv") {
+  } else if (std::ranges::count(foreign_extensions, extension) != 0) {
     around.notices.push_back("holds raw " + std::string(name_of(around.stored.type)) +
                              " samples; the other formats are .npy, .wav, .csv, .json and .sigmf-data");
   }

@@ -22,6 +22,7 @@ constexpr std::size_t graph_limit_bytes = 2 * MiB;
 
 constexpr std::size_t cpu_working_set_bytes = 1 * MiB;  // All of a chunk's buffers stay in a core's own cache.
 constexpr std::size_t slot_device_limit_bytes = 192 * MiB;
+constexpr double largest_chunk_bytes = 0x1p52;  // So that no size of a ring can wrap.
 constexpr std::size_t largest_chunk = std::size_t{1} << 40U;
 // Two or four streams are at times as fast, but on some machines or runs lose a quarter of the link.
 constexpr unsigned usual_streams = 8;
@@ -61,8 +62,9 @@ class chooser {
   plan choose() const {
     const std::size_t wanted = asked_.chunk ? *asked_.chunk : automatic_chunk();
     std::size_t chunk = std::min<std::size_t>(wanted, std::max<std::uint64_t>(asked_.items.value_or(wanted), 1));
-    if (chunk > largest_chunk) {
-      throw usage_error("a chunk of " + std::to_string(chunk) + " items is too large; `whole` needs a known length");
+    if (chunk > largest_chunk || static_cast<double>(chunk) * all_bytes_ > largest_chunk_bytes) {
+      throw usage_error("a chunk of " + std::to_string(chunk) +
+                        " items is too large for any memory; give a smaller one. `whole` needs a known length");
     }
     for (;; chunk /= 2) {
       plan made = build(chunk);

@@ -27,7 +27,8 @@ class carrier {
   /// Copies the inputs, and sends them; a null input stands for zeros. Returns nothing if there is no room now.
   /// `hint` is the place to try first.
   virtual std::optional<parcel> send(std::span<const std::byte* const> inputs, const job& work, unsigned hint) = 0;
-  virtual bool has_arrived(const parcel& sent) = 0;
+  /// Only a `thorough` look, which is slower, is sure to throw if the device has failed.
+  virtual bool has_arrived(const parcel& sent, bool thorough) = 0;
   virtual void await(const parcel& sent) = 0;
   /// Valid from the parcel's arrival to its release.
   virtual any_chunk result(const parcel& arrived, std::size_t output) = 0;

@@ -27,8 +27,17 @@ client::~client() {
   service_->dismiss(*this);
 }
 
+/// Returns false if the service has stopped. Nobody writes to this producer's outputs after that.
+template <class Body>
+bool client::guarded(Body body) noexcept {
+  if (service_->control.halt.guard(body)) return true;
+  if (transport_.timed_out() && !service_->abandoned.exchange(true)) abandon(service_);
+  const std::lock_guard after_any_store(collect_mutex_);
+  return false;
+}
+
 void client::close() noexcept {
-  service_->control.halt.guard([this] { drain(); });
+  guarded([this] { drain(); });
   callback_thread_ = {};
 }
 
@@ -39,10 +48,7 @@ client_totals client::totals() {
 
 template <class Body>
 void client::for_user(Body body) {
-  halt& stopper = service_->control.halt;
-  if (stopper.guard(body)) return;
-  if (transport_.timed_out() && !service_->abandoned.exchange(true)) abandon(service_);
-  stopper.raise(totals().items);
+  if (!guarded(body)) service_->control.halt.raise(totals().items);
 }
 
 void client::check_room(const message& sent, std::size_t items) const {
@@ -167,11 +173,20 @@ bool client::send_piece(const std::shared_ptr<message>& of, std::uint64_t count,
   return true;
 }
 
+/// Those who only poll must hear of a failed device too. The caller holds `collect_mutex_`.
+bool client::is_check_due() {
+  constexpr double seconds_between_checks = 10e-3;
+  const double now = host_seconds();
+  if (now - checked_at_ < seconds_between_checks) return false;
+  checked_at_ = now;
+  return true;
+}
+
 /// The caller holds `collect_mutex_`. Returns false if there was nothing to collect.
 bool client::collect_oldest(bool wait) {
   const flight* oldest = nullptr;
   if (const std::lock_guard lock(mutex_); !flights_.empty()) oldest = &flights_.front();
-  if (oldest == nullptr || (!wait && !transport_.has_arrived(oldest->where))) return false;
+  if (oldest == nullptr || (!wait && !transport_.has_arrived(oldest->where, is_check_due()))) return false;
   if (service_->control.halt.requested()) throw halted{};
   transport_.await(oldest->where);
   if (oldest->of) store(*oldest->of, oldest->where);
@@ -218,7 +233,7 @@ void client::wait_for(message& sent) {
 }
 
 void client::settle(message& sent) noexcept {
-  service_->control.halt.guard([&] { collect_until(sent); });
+  guarded([&] { collect_until(sent); });
 }
 
 void client::collect_until(const message& sent) {
@@ -228,9 +243,8 @@ void client::collect_until(const message& sent) {
 }
 
 bool client::poll(message& sent) {
-  halt& stopper = service_->control.halt;
-  if (!sent.complete) stopper.guard([this] { collect_arrivals(); });
-  return sent.complete || stopper.requested();
+  if (!sent.complete) guarded([this] { collect_arrivals(); });
+  return sent.complete || service_->control.halt.requested();
 }
 
 void client::drain() {

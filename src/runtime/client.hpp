@@ -91,6 +91,8 @@ class client {
   };
 
   template <class Body>
+  bool guarded(Body body) noexcept;
+  template <class Body>
   void for_user(Body body);
   template <class Body>
   auto locked(Body body) {
@@ -109,6 +111,7 @@ class client {
                   bool may_refuse);
   void refuse(message& sent);
   void send_gap();
+  bool is_check_due();
   bool collect_oldest(bool wait);
   void store(message& into, const parcel& arrived);
   void run_callbacks(const std::stop_token& dismissed);
@@ -127,7 +130,8 @@ class client {
   bool ended_ = false;
 
   std::mutex collect_mutex_;  // Held while waiting for the oldest flight.
-  brief_mutex mutex_;         // Guards all below.
+  double checked_at_ = 0;
+  brief_mutex mutex_;  // Guards all below.
   std::deque<flight> flights_;
   std::deque<std::shared_ptr<message>> callbacks_;
   std::exception_ptr callback_failure_;

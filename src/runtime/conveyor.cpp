@@ -31,7 +31,8 @@ slot* conveyor::acquire(bool wait) {
     int least = engines.front()->load;
     for (const auto& each : engines) least = std::min(least, each->load.load());
     for (const auto& each : engines) {
-      if (each->load <= least && (taken = each->try_acquire()) != nullptr) return true;
+      taken = each->load <= least ? each->try_acquire() : nullptr;
+      if (taken != nullptr) return true;
     }
     return false;
   };

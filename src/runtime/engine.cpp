@@ -142,14 +142,13 @@ void engine::mark(slot& issued) {
   on_device(issued, [&] { device_->record(issued.done, issued.streams.front()); });
 }
 
-bool engine::has_ended(slot& marked) {
-  return on_device(marked, [&] { return device_->done(marked.done, false); });
+bool engine::has_ended(slot& marked, bool thorough) {
+  return on_device(marked, [&] { return device_->done(marked.done, thorough); });
 }
 
 void engine::await(slot& marked, const patience& how) {
-  if (plan_.asked.timed) marked.busy_since = host_seconds();
+  const busy_scope busy(marked, plan_.asked.timed);
   on_device(marked, [&] { poll_until([&](bool thorough) { return device_->done(marked.done, thorough); }, how); });
-  if (plan_.asked.timed) marked.busy_since = 0;
 }
 
 void engine::collect(slot& ended) {

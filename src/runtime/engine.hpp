@@ -39,7 +39,8 @@ class engine {
   void issue_marked(slot& next, const patience& how);
   /// Records the end of what has been issued on the slot.
   void mark(slot& issued);
-  [[nodiscard]] bool has_ended(slot& marked);
+  /// Only a `thorough` look, which is slower, is sure to throw if the job failed.
+  [[nodiscard]] bool has_ended(slot& marked, bool thorough);
   void await(slot& marked, const patience& how);
   /// Fills in `results` and the device's times, once the job has ended.
   void collect(slot& ended);

@@ -16,13 +16,12 @@ class issuer {
   void run() {
     slot_.doing.store(slot::phase::issuing, std::memory_order_relaxed);
     slot_.position.store(job_.position, std::memory_order_relaxed);
-    if (plan_.asked.timed) slot_.busy_since = host_seconds();
+    const busy_scope busy(slot_, plan_.asked.timed);
     count_items();
     if (plan_.lane_bytes != 0) lend_lane();
     stage_descriptors();
     for (const step& each : plan_.steps) take(each);
     slot_.issuing.store(none, std::memory_order_relaxed);
-    if (plan_.asked.timed) slot_.busy_since = 0;
     slot_.doing.store(slot::phase::on_device, std::memory_order_relaxed);
     if (unmarked_) engine_.mark(slot_);
   }

@@ -59,7 +59,7 @@ class launching final : public carrier {
     return made;
   }
 
-  bool has_arrived(const parcel& sent) override { return engine_.has_ended(slot_of(sent)); }
+  bool has_arrived(const parcel& sent, bool thorough) override { return engine_.has_ended(slot_of(sent), thorough); }
   void await(const parcel& sent) override { engine_.await(slot_of(sent), waits_); }
 
   any_chunk result(const parcel& arrived, std::size_t output) override {

@@ -65,6 +65,11 @@ class live_run {
     return held_->results;
   }
 
+  bool finished() {
+    const std::lock_guard lock(queue_mutex_);
+    return finished_ && queue_.empty();
+  }
+
  private:
   void deliver(slot& ready) {
     std::size_t bytes = 0;
@@ -146,6 +151,8 @@ std::uint64_t live_handle::set(const constant& which, std::span<const std::byte>
 std::span<const any_chunk> live_handle::next(bool wait) {
   return run_->for_user([&] { return run_->next(wait); });
 }
+
+bool live_handle::finished() const { return run_->finished(); }
 
 report live_handle::finish() {
   run_->for_user([&] {

@@ -148,18 +148,19 @@ class resident final : public carrier {
     return std::nullopt;
   }
 
-  bool has_arrived(const parcel& sent) override {
+  bool has_arrived(const parcel& sent, bool thorough) override {
     user& own = users_[sent.place];
     const std::span words(board_.result(sent.place), board_.result_words(sent.items.count));
     if (has_ticket(words.back(), own.ticket) && unpack(words, own.ticket, own.result.data())) return true;
     keep_running(sent);
+    // This throws if the kernel has died.
+    if (thorough) blaming([this] { return title(); }, sent.items.position, [this] { device_->done(ended_, true); });
     return false;
   }
 
   void await(const parcel& sent) override {
     double asleep_since = 0;
-    const auto check_health = [&] {
-      device_->done(ended_, true);  // Throws if the kernel has died.
+    const auto check_timeout = [&] {
       if (asleep_since == 0) asleep_since = host_seconds();
       if (timeout_ <= 0 || host_seconds() - asleep_since < timeout_) return;
       timed_out_ = true;
@@ -167,8 +168,8 @@ class resident final : public carrier {
     };
     poll_until(
         [&](bool thorough) {
-          if (has_arrived(sent)) return true;
-          if (thorough) blaming([this] { return title(); }, sent.items.position, check_health);
+          if (has_arrived(sent, thorough)) return true;
+          if (thorough) blaming([this] { return title(); }, sent.items.position, check_timeout);
           return false;
         },
         control_.waits);

@@ -119,4 +119,20 @@ struct slot {
   std::atomic<double> busy_since = 0;  ///< Zero unless a thread is issuing it or waiting for it.
 };
 
+/// Shows the watchdog that a thread is issuing a slot's job or waiting for it.
+class busy_scope {
+ public:
+  busy_scope(slot& at, bool watched) : since_(watched && at.busy_since == 0 ? &at.busy_since : nullptr) {
+    if (since_ != nullptr) *since_ = host_seconds();
+  }
+  busy_scope(const busy_scope&) = delete;
+  busy_scope& operator=(const busy_scope&) = delete;
+  ~busy_scope() {
+    if (since_ != nullptr) *since_ = 0;
+  }
+
+ private:
+  std::atomic<double>* since_;
+};
+
 }  // namespace sluice::detail

@@ -65,6 +65,7 @@ void tenancy::watch(const std::stop_token& dismissed, std::chrono::nanoseconds t
     halt_.guard([&] { stuck.where = earliest->owner->stuck_in(*earliest); });
     // Marked before the halt, so that whoever the halt wakes knows not to wait for the device.
     halt_.fail(std::move(stuck), [this] { timed_out_.request_stop(); });
+    timed_out_.request_stop();  // The run may have stopped for another reason first.
     return;
   }
 }

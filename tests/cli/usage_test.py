@@ -133,6 +133,33 @@ class Usage(Case):
             pictures.add(self.read("p.png"))
         self.assertEqual(len(pictures), 1)
 
+    def test_the_bar_does_not_draw_over_a_result_on_the_terminal(self):
+        screen, terminal = pty.openpty()
+        process = self.start("stats A.npy", stdout=terminal, stderr=terminal)
+        self.assertEqual(process.wait(), 0)
+        shown = b""
+        while b"sluice: stats of" not in shown:
+            shown += os.read(screen, 1000)
+        self.assertNotIn(b"\x1b", shown)
+        self.assertIn(b'"count": 20000', shown)
+        os.close(terminal)
+        os.close(screen)
+
+    def test_filtered_audio_keeps_its_scale_as_raw_integers(self):
+        self.job("fir speech.wav --taps 1 -o=same.i16")
+        self.assertEqual(self.read("same.i16"), wavfile.read(self.folder / "speech.wav")[1].tobytes())
+
+    def test_two_readings_of_commas_are_announced_and_can_be_chosen(self):
+        self.write("z.csv", "0,1\n0,2\n0,3\n")
+        self.assertEqual(self.result("convert z.csv").tolist(), [0.1, 0.2, 0.3])
+        self.assertIn("--channels 2", self.messages)
+        self.assertEqual(self.result("convert z.csv --channels 2").tolist(), [[0, 1], [0, 2], [0, 3]])
+
+    def test_flags_that_cannot_be_honoured_are_refused(self):
+        self.assert_refused("stats speech.wav --column 2", 2, "--column")
+        self.assert_refused("stats A.npy --column 2", 2, "no fields")
+        self.assert_refused("convert A.npy -o x.npy --plot x.svg", 2, ".png")
+
     def test_a_terminal_gets_a_progress_bar(self):
         self.endless_file("zeros.f32")
         screen, terminal = pty.openpty()

@@ -236,6 +236,17 @@ TEST_CASE("only survivors cross the link, and they know their channel") {
   CHECK(std::ranges::find(done.parts, sluice::part::kind::download, &sluice::part::what)->bytes == sizeof found[0]);
 }
 
+TEST_CASE("a run's total is its reducer's result") {
+  const auto x = sluice::input<std::int32_t>("x");
+  const sluice::pipeline subject(sluice::inputs(x),
+                                 sluice::outputs(sluice::runs(x, above{-9}, sluice::sum<std::int32_t>{})));
+  test::for_random_schedules(1, 6, 6, [&](const sluice::schedule& how) {
+    std::vector<sluice::run<std::int64_t>> found;
+    subject.run({ints{-3, -4, -9, 2, -9, -1}}, {found}, how);
+    CHECK(found == std::vector<sluice::run<std::int64_t>>{{0, 2, -7}, {3, 1, 2}, {5, 1, -1}});
+  });
+}
+
 TEST_CASE("snapshots give the summary so far") {
   const auto in = sluice::input<std::int32_t>("x");
   const sluice::pipeline subject(sluice::inputs(in), sluice::outputs(sluice::reduce(in, hash{})));

@@ -67,6 +67,9 @@ TEST_CASE("integers keep their type and wrap, and division by zero gives zero") 
     CHECK(whole == bytes{-56, -28, 100, 96});
     CHECK(halves == std::vector<double>{-50, -64, -3.5, 4.5});
   }
+  CHECK(test::contains(test::error_from([&] { (void)(x / 128); }), "128 does not fit"));
+  CHECK(test::contains(test::error_from([] { (void)(sluice::input<unsigned>("u") * -1); }), "-1 does not fit"));
+  CHECK_NOTHROW((void)(-sluice::input<unsigned>("u") + 255));
 }
 
 TEST_CASE("arrays of std::complex work") {

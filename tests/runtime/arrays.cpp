@@ -52,6 +52,26 @@ TEST_CASE("the default schedule handles large arrays, pageable and pinned, in pl
   }
 }
 
+TEST_CASE("an array that is not aligned for its type is staged") {
+  const ints x = integers(1000, 3);
+  for (const sluice::device& device : devices()) {
+    sluice::pinned_array<std::byte> memory(4001, device);
+    const std::span<std::byte> odd(memory.data() + 1, 4000);
+    std::ranges::copy(std::as_bytes(std::span(x)), odd.begin());
+    const sluice::any_pipeline subject = doubler();
+    subject.run(std::array{sluice::any_input(odd)}, std::array{sluice::any_output(odd)},
+                {.device = device, .chunk = 300});
+    const ints expected = times(2, x);
+    CHECK(std::ranges::equal(odd, std::as_bytes(std::span(expected))));
+  }
+}
+
+TEST_CASE("a chunk whose size in bytes would wrap is refused") {
+  const auto wide = sluice::input<std::int32_t>("wide", 1U << 22U);
+  const int_pipeline subject{sluice::inputs(wide), sluice::outputs(wide)};
+  CHECK(contains(error_from([&] { (void)subject.start({.chunk = std::size_t{1} << 40U}); }), "too large"));
+}
+
 TEST_CASE("reads that split an item change nothing, and spare bytes are reported") {
   const ints x = integers(9269, 1);
   const auto bytes = std::as_bytes(std::span(x)).first(37'075);
@@ -84,6 +104,7 @@ TEST_CASE("threads run one pipeline at once") {
   std::vector<ints> found(4);
   {
     std::vector<std::jthread> threads;
+    threads.reserve(found.size());
     for (std::size_t thread = 0; thread < found.size(); ++thread) {
       threads.emplace_back([&, thread] {
         for (int again = 0; again < 5; ++again) subject.run({integers(1000, thread)}, {found[thread]}, how);

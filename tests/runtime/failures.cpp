@@ -134,6 +134,29 @@ TEST_SUITE("simulated") {
     }
   }
 
+  TEST_CASE("the timeout holds for a pipeline with a parameter, and after a cancel") {
+    for (const bool cancels : {false, true}) {
+      const auto released = std::make_shared<std::latch>(1);
+      const std::stop_source stop;
+      const auto stick = [=](std::uint64_t, std::span<const std::int32_t>, std::span<std::int32_t>) {
+        if (cancels) stop.request_stop();
+        released->wait();
+      };
+      const auto x = sluice::input<std::int32_t>("x");
+      const auto scaled = sluice::map(std::multiplies<>(), x, sluice::parameter<std::int32_t>(2));
+      const ints in(10);
+      ints out;
+      const std::string message = error_from([&] {
+        int_pipeline{sluice::inputs(x),
+                     sluice::outputs(sluice::on_host<std::int32_t>("hook", sluice::order::serial, stick, scaled))}
+            .run({in}, {out}, {.device = accelerator(), .timeout = 300ms, .stop = stop.get_token()});
+      });
+      CHECK(contains(message, cancels ? "cancelled" : "did not end within the timeout"));
+      released->count_down();
+      while (released.use_count() > 2) std::this_thread::sleep_for(1ms);
+    }
+  }
+
   TEST_CASE("every device call can fail, in every mode and kind of run") {
     const ints x = integers(25, 2);
     const auto no_hook = [] { return with_host_hook([](std::uint64_t) {}); };

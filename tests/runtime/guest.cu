@@ -77,7 +77,7 @@ TEST_SUITE("gpu") {
     found.assign(x.size(), 0);
     subject.run({x}, {found}, on_cuda);
     CHECK(cudaStreamQuery(nullptr) == cudaErrorNotReady);
-    std::atomic_ref(flag[0]) = 1;
+    std::atomic_ref(flag[0]).store(1);
     CHECK(cudaDeviceSynchronize() == cudaSuccess);
     CHECK(found == sums_of_three(x));
   }
@@ -100,7 +100,7 @@ TEST_SUITE("gpu") {
     subject.enqueue(stream, {in}, {out}, on_cuda);
     cudaMemcpyAsync(back.data(), out.span().data(), 4000, cudaMemcpyDeviceToHost, stream);
     CHECK(cudaStreamQuery(stream) == cudaErrorNotReady);
-    std::atomic_ref(flag[0]) = 1;
+    std::atomic_ref(flag[0]).store(1);
     CHECK(cudaStreamSynchronize(stream) == cudaSuccess);
     CHECK(to_vector(back) == sums_of_three(to_vector(x)));
     cudaStreamDestroy(stream);
@@ -203,7 +203,7 @@ TEST_SUITE("gpu") {
   }
 
   TEST_CASE("what ruins a process is tried in a child") {
-    for (const char* name : {"out of bounds", "endless kernel", "busy global"}) {
+    for (const char* name : {"out of bounds", "polled fault", "endless kernel", "endless message", "busy global"}) {
       CAPTURE(name);
       CHECK(in_child(name) == 0);
     }
@@ -219,6 +219,31 @@ TEST_SUITE("child" * doctest::skip()) {
     CHECK(contains(error_from([&] { subject.run({ints(10'000)}, {found}, on_cuda); }), "cannot use the GPU again"));
   }
 
+  TEST_CASE("polled fault") {
+    const auto subject = launching([](cudaStream_t stream, const number* in, number* out) {
+      copy_with_stride<<<1, 100, 0, stream>>>(in, out, std::size_t{1} << 38U);
+    });
+    auto producer = subject.serve(on_cuda).connect();
+    ints found;
+    const auto send_and_poll = [&] {
+      sluice::future sent = producer.submit({ints(100)}, {found});
+      while (!sent.ready()) std::this_thread::yield();
+      sent.get();
+    };
+    CHECK(contains(error_from(send_and_poll), "cannot use the GPU again"));
+  }
+
+  TEST_CASE("endless message") {
+    auto flag = pinned_copy(ints{0}, {});
+    cudaStream_t held = nullptr;
+    const auto subject =
+        launching([&](cudaStream_t stream, const number*, number*) { hold<<<1, 1, 0, held = stream>>>(flag.data()); });
+    ints found;
+    (void)subject.serve({.chunk = 100, .timeout = 200ms}).connect().submit({ints(100)}, {found});
+    CHECK(cudaStreamQuery(held) == cudaErrorNotReady);
+    std::atomic_ref(flag[0]).store(1);
+  }
+
   TEST_CASE("endless kernel") {
     auto flag = pinned_copy(ints{0}, {});
     const auto subject =
@@ -227,7 +252,7 @@ TEST_SUITE("child" * doctest::skip()) {
     const std::string message =
         error_from([&] { subject.run({ints(100)}, {found}, {.mode = sluice::mode::streams, .timeout = 200ms}); });
     CHECK(contains(message, "stage 'mine' failed at item 0: it did not end"));
-    std::atomic_ref(flag[0]) = 1;
+    std::atomic_ref(flag[0]).store(1);
   }
 
   TEST_CASE("busy global") {

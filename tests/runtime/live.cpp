@@ -44,7 +44,9 @@ TEST_CASE("a few items come out on flush, or after max_delay, with the state int
         if (flushes) live.flush();
         CHECK(to_vector(live.next().value()) == expected);
       }
+      CHECK_FALSE(live.finished());
       live.finish();
+      CHECK(live.finished());
       CHECK_FALSE(live.next());
     }
   }

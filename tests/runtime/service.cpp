@@ -98,6 +98,30 @@ TEST_CASE("a resident kernel never takes what an earlier message left, whatever 
   }
 }
 
+TEST_CASE("producers take turns with a serial host stage") {
+  std::atomic<int> inside = 0;
+  std::atomic<bool> met = false;
+  const auto x = sluice::input<std::int32_t>("x");
+  const auto copy = [&](std::uint64_t, std::span<const std::int32_t> in, std::span<std::int32_t> out) {
+    if (++inside > 1) met = true;
+    std::this_thread::sleep_for(1ms);
+    std::ranges::copy(in, out.begin());
+    --inside;
+  };
+  const int_pipeline subject{sluice::inputs(x),
+                             sluice::outputs(sluice::on_host<std::int32_t>("copy", sluice::order::serial, copy, x))};
+  const auto service = subject.serve({.device = sluice::device::cpu()});
+  const auto send = [&] {
+    auto producer = service.connect();
+    ints found;
+    for (int message = 0; message < 10; ++message) producer.call({ints{1}}, {found});
+  };
+  std::jthread other(send);
+  send();
+  other.join();
+  CHECK_FALSE(met);
+}
+
 TEST_CASE("a resident kernel leaves when idle and returns on demand") {
   const chain_data data(256);
   auto producer = sluice::ready::fused_chain().serve({.device = accelerator(), .mode = mode::resident}).connect();

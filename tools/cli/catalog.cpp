@@ -65,7 +65,16 @@ constexpr auto pipeline_table = std::to_array<pipeline_entry>({
        return ready::spectrum(in[0], options);
      }},
     {"fm", "IN", 1, "Tunes to an FM station and demodulates it to mono audio.", "radio.cu8 --rate 2.4M --shift -300k",
-     "audio.wav", [](const request& asked, formats in, lines&) { return ready::fm(in[0], asked.fm); }},
+     "audio.wav",
+     [](const request& asked, formats in, lines& notices) {
+       if (!io::is_complex(in[0].type)) {
+         notices.emplace_back(
+             in[0].channels == 2
+                 ? "each of the 2 channels is demodulated as a real signal; if they are I and Q, give --iq"
+                 : "the samples are real, so they are taken as I with Q at zero");
+       }
+       return ready::fm(in[0], asked.fm);
+     }},
     {"pulses", "IN --threshold P", 1, "Start, length and peak of each run of samples with power above P, as CSV.",
      "radio.cu8 --threshold 0.15", "",
      [](const request& asked, formats in, lines&) { return ready::pulses(in[0], {asked.threshold, asked.fuse}); }},

@@ -33,10 +33,12 @@ void say(const std::vector<std::string>& lines) {
 
 void print(std::string_view text) { io::output_file("-").write(text); }
 
-progress_bar::progress_bar(std::optional<std::uint64_t> total_items, std::size_t item_bytes)
+progress_bar::progress_bar(std::optional<std::uint64_t> total_items, std::size_t item_bytes, bool beside_output)
     : total_items_(total_items),
       item_bytes_(item_bytes),
-      next_drawing_(::isatty(STDERR_FILENO) != 0 ? start_ : clock::time_point::max()) {}
+      next_drawing_(::isatty(STDERR_FILENO) != 0 && !(beside_output && ::isatty(STDOUT_FILENO) != 0)
+                        ? start_
+                        : clock::time_point::max()) {}
 
 progress_bar::~progress_bar() {
   if (drawn_) to_standard_error(clear_line);

@@ -16,9 +16,10 @@ void say(const std::vector<std::string>& lines);
 void print(std::string_view text);
 
 /// Shows how far a run is, if standard error is a terminal, and clears its line at the end.
+/// `beside_output` says that the result goes to standard output, where the bar must not draw over it.
 class progress_bar {
  public:
-  progress_bar(std::optional<std::uint64_t> total_items, std::size_t item_bytes);
+  progress_bar(std::optional<std::uint64_t> total_items, std::size_t item_bytes, bool beside_output);
   progress_bar(const progress_bar&) = delete;
   progress_bar& operator=(const progress_bar&) = delete;
   ~progress_bar();

@@ -21,6 +21,10 @@ device parse_device(text value) {
 mode parse_run_mode(text value) {
   const std::vector<std::string_view> modes = {"auto", "streams", "graph", "mapped", "resident"};
   if (std::ranges::count(modes, value) == 0) refuse_unknown("mode", value, modes);
+  if (value == "resident") {
+    throw usage_error(
+        "resident mode answers messages in the library's `serve`; for files and sockets, mapped is nearest");
+  }
   return parse_mode(value);
 }
 

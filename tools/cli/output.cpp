@@ -108,6 +108,9 @@ void check_outputs(const request& asked) {
     }
     written.push_back(output);
   }
+  if (const std::string extension = extension_of(asked.plot); !extension.empty() && extension != ".png") {
+    throw usage_error("--plot draws a PNG, so " + asked.plot + " should end in .png");
+  }
   if (!asked.plot.empty() && asked.pipeline->example_output.empty()) {
     throw usage_error("--plot draws samples and spectra, which " + std::string(asked.pipeline->name) +
                       " does not give; 'run convert IN -o /dev/null --plot F.png' draws the input");

@@ -58,6 +58,9 @@ class parser {
     if (words[0] == "--help" || words[0] == "-h") return {.answer = overview()};
     if (words[0] == "--version") return {.answer = joined({"sluice", version()}) + "\n"};
     choose_command(words[0]);
+    for (std::string& word : std::span(words.begin(), std::ranges::find(words, "--"))) {
+      if (word.starts_with("-o=")) word.replace(0, 2, "--output");
+    }
     const std::vector<std::string> operands = read_flags({words.rbegin(), words.rend() - 1});
     if (!operands.empty() && takes_pipeline()) asked_.pipeline = &find_entry(pipelines(), "pipeline", operands[0]);
     if (wants_help_) return {.answer = help()};

@@ -67,7 +67,7 @@ class record_writer final : public io::writer {
       append_row(bytes.data() + at);
       if (pending_.size() > flush_bytes) flush(stop);
     }
-    flush(stop);
+    if (style_ != style::json) flush(stop);  // Its last line is still open.
   }
 
   void commit() override {

@@ -75,7 +75,7 @@ class session {
   }
 
   report process(sink& result) {
-    progress_bar bar(in_->items(), in_->item_bytes());
+    progress_bar bar(in_->items(), in_->item_bytes(), asked_.output == "-");
     schedule how = how_;
     if (crew_.leads()) how.progress = [&](std::uint64_t items) { bar.show(items); };
     // A signal ends several live inputs at different lengths. The run fails there, and what came before is the result.

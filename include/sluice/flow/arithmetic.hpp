@@ -2,6 +2,7 @@
 
 // The operators + - * / on signals. Each rounds once, as NumPy does, however they fuse. Integers wrap, an integer
 // divided by zero is zero, and a plain number takes the signal's type unless that would lose its fraction.
+// An integer that does not fit that type is refused.
 
 #include "sluice/flow/expression.hpp"
 
@@ -36,8 +37,8 @@ struct arithmetic {
   template <class T>
   SLUICE_FN static T integers(T a, T b) {
     using wide = std::make_unsigned_t<decltype(a + b)>;
-    const auto x = static_cast<wide>(a);
-    const auto y = static_cast<wide>(b);
+    const auto x = static_cast<wide>(+a);
+    const auto y = static_cast<wide>(+b);
     if constexpr (Symbol == '/') {
       if (b == 0) return 0;
       return std::is_signed_v<T> && b == static_cast<T>(-1) ? static_cast<T>(0 - x) : static_cast<T>(a / b);
@@ -93,7 +94,15 @@ auto as_term(const X& operand) {
     if constexpr (is_complex<X>) {
       return expression<literal<complex<real>>>{{complex<real>(operand)}, {}, "complex"};
     } else {
-      return expression<literal<real>>{{static_cast<real>(operand)}, {}, number_formula(static_cast<double>(operand))};
+      const std::string formula = number_formula(static_cast<double>(operand));
+      const auto value = static_cast<real>(operand);
+      if constexpr (std::is_integral_v<real>) {
+        if (std::cmp_not_equal(+value, +operand)) {
+          throw usage_error("the number " + formula +
+                            " does not fit the signal's type; cast the signal to a wider one");
+        }
+      }
+      return expression<literal<real>>{{value}, {}, formula};
     }
   } else {
     return as_expression(operand);
@@ -139,7 +148,7 @@ auto operator/(const A& a, const B& b) {
 
 template <detail::term X>
 auto operator-(const X& x) {
-  return detail::combine_terms<'*'>(x, -1);
+  return detail::combine_terms<'*'>(x, static_cast<detail::real_t<typename X::value_type>>(-1));
 }
 
 /// Converts each value, as `static_cast` does. It fuses like any map.

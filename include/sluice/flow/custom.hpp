@@ -2,6 +2,7 @@
 
 // Stages that users write: on the device with their own launches, and on the host.
 
+#include <mutex>
 #include <tuple>
 
 #include "sluice/device/memory.hpp"
@@ -169,7 +170,7 @@ inline shape first_shape(const std::vector<operand>& operands) {
 /// an overload for `std::span`s is its CPU twin. Either may be missing. Several threads may call it at once, for
 /// different chunks. It is not called for a chunk that has nothing for it. Returns a signal, or a tuple of them.
 template <class... Out, class F, class... Operands>
-auto custom(const stage_options& declared, F function, const Operands&... operands) {
+auto custom(const stage_options& declared, const F& function, const Operands&... operands) {
   static_assert(sizeof...(Out) != 0, "sluice: name the types of the stage's outputs, as in custom<float>(...)");
   std::vector<detail::operand> reads{detail::operand_for(operands)...};
   std::vector<detail::span_rule> rules;
@@ -200,7 +201,9 @@ detail::signal_for<X> update(const stage_options& declared, F function, const X&
 }
 
 /// A stage on the host: `function(position, inputs..., output)` gets `std::span`s, and writes an item for each.
-/// Other chunks keep moving meanwhile. A serial function may change itself; all runs share the one copy.
+/// Other chunks keep moving meanwhile. A serial function may change itself. All runs and producers share the one
+/// copy and take turns with it, so what it remembers should start afresh at position 0, or be `carried` by a `custom`
+/// stage.
 template <class Out, class F, detail::signal_like... Inputs>
 signal<Out> on_host(std::string name, order how, F function, const Inputs&... inputs) {
   static_assert(std::is_invocable_v<F&, std::uint64_t, std::span<const typename Inputs::value_type>..., std::span<Out>>,
@@ -210,8 +213,8 @@ signal<Out> on_host(std::string name, order how, F function, const Inputs&... in
   const shape form = detail::common_shape(made.name, reads);
   made.outputs = {detail::port_for<Out>(form)};
   made.runs_on = how == order::serial ? detail::executor::host_serial : detail::executor::host_parallel;
-  made.cpu = [shared = std::make_shared<F>(std::move(function)), width = form.width(),
-              how](const detail::call& arguments) {
+  made.cpu = [shared = std::make_shared<F>(std::move(function)), turn = std::make_shared<std::mutex>(),
+              width = form.width(), how](const detail::call& arguments) {
     const auto piece = [&](std::size_t begin, std::size_t end) {
       [&]<std::size_t... Index>(std::index_sequence<Index...>) {
         const std::size_t size = (end - begin) * width;
@@ -221,7 +224,9 @@ signal<Out> on_host(std::string name, order how, F function, const Inputs&... in
       }(std::index_sequence_for<Inputs...>());
     };
     const std::size_t count = arguments.in.known.count;
-    detail::parallel_for(count, how == order::serial ? count : 1 + (std::size_t{1} << 16U) / width, piece);
+    if (how == order::parallel) return detail::parallel_for(count, 1 + (std::size_t{1} << 16U) / width, piece);
+    const std::lock_guard alone(*turn);
+    piece(0, count);
   };
   return signal<Out>(detail::connect(std::move(made), std::move(reads)));
 }

@@ -97,7 +97,7 @@ struct applied<F, std::index_sequence<Index...>, Children...> : child<Index, Chi
 };
 
 template <class Evaluator>
-using value_of = decltype(std::declval<const Evaluator&>()(place{}));
+using value_of = std::invoke_result_t<const Evaluator&, place>;
 
 template <class Evaluator>
 SLUICE_FN Evaluator bound(Evaluator evaluator, void* const* buffers) {

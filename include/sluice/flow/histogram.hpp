@@ -101,7 +101,7 @@ signal<std::uint64_t> histogram(const X& values, std::size_t bins, double low, d
     throw usage_error("a histogram needs 1 to 2^26 bins over a finite range that is not empty, not " +
                       std::to_string(bins) + " from " + std::to_string(low) + " to " + std::to_string(high));
   }
-  const signal<T> x = values;
+  const signal<T>& x = values;
   const std::size_t cells = x.shape().channels * bins;
   const auto bind = [=, form = x.shape()](const detail::call& arguments) {
     return detail::histogram_job<T>{detail::operand_at<T>(arguments, 0), arguments.in, form, bins, low, high};

@@ -9,7 +9,7 @@ class live;
 
 /// A run over input that arrives with time. Any thread may call it; the run's own callback may call only `cancel`,
 /// `report` and `status`. After a failure or `cancel`, calls throw the `run_error` or `cancelled`, and waiting ones
-/// wake to do so. Destroying a run that has not finished cancels it.
+/// wake to do so. Destroying a run that has not finished cancels it. It may outlive its pipeline.
 template <class... In, class... Out>
 class live<in<In...>, out<Out...>> {
  public:
@@ -30,7 +30,7 @@ class live<in<In...>, out<Out...>> {
   }
 
   /// Lends a tuple of spans, one for each input, to fill in place until `commit`. They are empty, and need no
-  /// `commit`, if the policy is to drop and the ring is full.
+  /// `commit`, if the policy is to drop and the ring is full. Until then no other input is taken, from any thread.
   std::tuple<std::span<In>...> acquire() {
     std::array<std::span<std::byte>, sizeof...(In)> room;
     handle_.acquire(room);
@@ -54,10 +54,14 @@ class live<in<In...>, out<Out...>> {
   }
 
   /// For a run without a callback: waits for the next results, or returns nothing once the run has finished.
-  /// They last until the next call. A thread that both pushes and pulls must pull before the ring is full.
+  /// They last until the next call, from any thread. A thread that both pushes and pulls must pull before the ring is
+  /// full.
   std::optional<results> next() { return typed(handle_.next(true)); }
   /// The same, but returns nothing if no results are ready.
   std::optional<results> try_next() { return typed(handle_.next(false)); }
+
+  /// Whether `finish` has ended the run and no results are left to pull.
+  [[nodiscard]] bool finished() const { return handle_.finished(); }
 
   /// Ends the input, and waits until every result has gone to the callback or is ready for `next`.
   sluice::report finish() { return handle_.finish(); }

@@ -39,7 +39,7 @@ class pipeline<in<In...>, out<Out...>> : public any_pipeline {
   }
 
   /// Starts a run whose results go to `on_result`, a `chunk` for each output, in order and one call at a time.
-  /// The chunks last for that call. It is not called when all of them would be empty.
+  /// The chunks last for that call. It is not called when all of them would be empty. It must be copyable.
   template <class F>
     requires(!std::is_same_v<F, schedule>)
   [[nodiscard]] live<in<In...>, out<Out...>> start(F on_result, const schedule& how = {}) const {

@@ -3,6 +3,7 @@
 // Stages whose number of outputs depends on the data. Maps, windows, reductions, scans and these stages themselves
 // can follow them on the device, and only what is left at the end crosses the link.
 
+#include "sluice/flow/expression.hpp"
 #include "sluice/flow/fold.hpp"
 #include "sluice/flow/reducers.hpp"
 
@@ -186,6 +187,27 @@ struct runs_fold {
   }
 };
 
+/// Whether a reducer's accumulator is its result already.
+template <class Reducer>
+inline constexpr bool finishes_itself = false;
+template <class T>
+inline constexpr bool finishes_itself<minimum<T>> = true;
+template <class T>
+inline constexpr bool finishes_itself<maximum<T>> = true;
+template <class T, class Operator>
+inline constexpr bool finishes_itself<monoid<T, Operator>> = true;
+template <class T, class Result>
+inline constexpr bool finishes_itself<sum<T, Result>> = std::is_same_v<typename sum<T, Result>::total, Result>;
+
+template <class Reducer>
+struct finish_run {
+  Reducer reducer;
+
+  SLUICE_FN run<result_t<Reducer>> operator()(const run<accumulator_t<Reducer>>& open) const {
+    return {open.start, open.length, reducer.finish(open.total)};
+  }
+};
+
 inline namespace SLUICE_COMPILER {
 
 template <class Record, class T, class F>
@@ -236,13 +258,14 @@ signal<hit<typename X::value_type>> find(const X& values, Predicate predicate) {
 }
 
 /// A record for each unbroken run of values that satisfy `predicate`, the one that is open at the end too, with the
-/// reducer's accumulator of its values. It takes one channel.
+/// reduction of its values. It takes one channel. It can be split into ranges only with `minimum`, `maximum`, a
+/// `monoid` or a floating-point `sum` in 64 bits.
 template <detail::signal_like X, class Predicate, class Reducer>
-signal<run<detail::accumulator_t<Reducer>>> runs(const X& values, Predicate predicate, Reducer reducer) {
+signal<run<detail::result_t<Reducer>>> runs(const X& values, Predicate predicate, Reducer reducer) {
   using T = typename X::value_type;
   using fold = detail::runs_fold<T, Predicate, Reducer>;
   using record = run<detail::accumulator_t<Reducer>>;
-  const signal<T> x = values;
+  const signal<T>& x = values;
   if (x.shape().width() != 1) {
     throw usage_error("runs takes one channel, but '" + x.name() + "' has " + std::to_string(x.shape().width()) +
                       " values an item");
@@ -265,7 +288,12 @@ signal<run<detail::accumulator_t<Reducer>>> runs(const X& values, Predicate pred
                 arguments.records,
                 arguments.last};
   });
-  return detail::attach<record>(std::move(made), x);
+  const signal<record> found = detail::attach<record>(std::move(made), x);
+  if constexpr (detail::finishes_itself<Reducer>) {
+    return found;
+  } else {
+    return sluice::stage("totals of runs", map(detail::finish_run<Reducer>{reducer}, found));
+  }
 }
 
 }  // namespace SLUICE_COMPILER

@@ -110,7 +110,7 @@ template <detail::signal_like X, class Reducer>
 signal<detail::result_t<Reducer>> reduce(const X& values, Reducer reducer) {
   using T = typename X::value_type;
   using total = detail::accumulator_t<Reducer>;
-  const signal<T> x = values;
+  const signal<T>& x = values;
   detail::stage made = detail::column_stage<detail::reduce_fold<T, Reducer>>("reduce", reducer, x.shape());
   made.yield = yield::summary;
   made.merge = [reducer, columns = x.shape().width()](void* earlier, const void* later) {
@@ -127,7 +127,7 @@ template <detail::signal_like X, class Reducer>
 signal<detail::result_t<Reducer>> reduce_every(const X& values, std::size_t size, Reducer reducer) {
   using T = typename X::value_type;
   using fold = detail::group_fold<T, Reducer>;
-  const signal<T> x = values;
+  const signal<T>& x = values;
   detail::stage made{.name = "reduce_every",
                      .outputs = {detail::port_for<detail::result_t<Reducer>>(x.shape())},
                      .rate = {1, size, size - 1},
@@ -146,7 +146,7 @@ signal<detail::result_t<Reducer>> reduce_every(const X& values, std::size_t size
 template <detail::signal_like X, class Reducer>
 signal<detail::result_t<Reducer>> scan(const X& values, Reducer reducer, const std::string& name = "scan") {
   using T = typename X::value_type;
-  const signal<T> x = values;
+  const signal<T>& x = values;
   return detail::attach<detail::result_t<Reducer>>(
       detail::column_stage<detail::scan_fold<T, Reducer>>(name.c_str(), reducer, x.shape()), x);
 }

@@ -15,19 +15,21 @@ __device__ inline std::uint64_t gpu_nanoseconds() {
   return now;
 }
 
-/// One access, past the caches.
+/// One atomic access, past the caches.
 __device__ inline marked_word load_word(const marked_word* from) {
-  marked_word word{};
-  asm volatile("ld.volatile.global.v4.u32 {%0, %1, %2, %3}, [%4];"
-               : "=r"(word.data[0]), "=r"(word.data[1]), "=r"(word.data[2]), "=r"(word.ticket)
+  std::uint64_t low = 0;
+  std::uint64_t high = 0;
+  asm volatile("{.reg .b128 word; ld.relaxed.sys.global.b128 word, [%2]; mov.b128 {%0, %1}, word;}"
+               : "=l"(low), "=l"(high)
                : "l"(from));
-  return word;
+  const auto half = [](std::uint64_t pair, unsigned which) { return static_cast<std::uint32_t>(pair >> 32U * which); };
+  return {{half(low, 0), half(low, 1), half(high, 0)}, half(high, 1)};
 }
 
 __device__ inline void store_word(marked_word* to, const std::uint32_t* data, std::uint32_t ticket) {
-  asm volatile("st.volatile.global.v4.u32 [%0], {%1, %2, %3, %4};"
+  asm volatile("{.reg .b128 word; mov.b128 word, {%1, %2}; st.relaxed.sys.global.b128 [%0], word;}"
                :
-               : "l"(to), "r"(data[0]), "r"(data[1]), "r"(data[2]), "r"(ticket));
+               : "l"(to), "l"(std::uint64_t{data[1]} << 32U | data[0]), "l"(std::uint64_t{ticket} << 32U | data[2]));
 }
 
 /// What the threads of a block share. Thread 0 writes it.

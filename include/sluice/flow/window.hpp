@@ -131,7 +131,7 @@ auto window(std::size_t size, F function, const X& values) {
   static_assert(std::is_invocable_v<const F&, recent<T>>, "sluice: a window's function takes a sluice::recent<T>");
   using Out = std::invoke_result_t<const F&, recent<T>>;
   detail::require_positive(size, "window", "a size");
-  const signal<T> x = values;
+  const signal<T>& x = values;
   detail::stage made{.name = "window", .history = size - 1, .takes_records = true};
   detail::generate<Out>(made, x.shape(), [=](const detail::call& arguments) {
     return detail::window_body<T, F>{function, detail::operand_at<T>(arguments, 0), size};
@@ -144,7 +144,7 @@ template <detail::signal_like X>
 detail::signal_for<X> decimate(const X& values, std::size_t factor) {
   using T = typename X::value_type;
   detail::require_positive(factor, "decimate", "a factor");
-  const signal<T> x = values;
+  const signal<T>& x = values;
   detail::stage made{.name = "decimate", .rate = {1, factor}, .reads_position = true};
   detail::generate<T>(made, x.shape(), [step = made.rate, width = x.shape().width()](const detail::call& arguments) {
     return detail::decimate_body<T>{{arguments, step, width}};

@@ -25,6 +25,8 @@ struct stream_format {
   std::optional<double> centre_hz;
   /// True if the samples are integers that stand for fractions of full scale, as `scaling_of(type)` says.
   bool scaled = false;
+  /// True if they are floating-point numbers whose full scale is 1, so that integers made from them must be scaled.
+  bool normalized = false;
 
   [[nodiscard]] std::size_t frame_bytes() const { return channels * size_of(type); }
 };

@@ -39,7 +39,8 @@ enum class observe : std::uint8_t {
 /// A chunk size: the whole of the arrays as one chunk.
 inline constexpr std::size_t whole = SIZE_MAX;
 
-/// How a pipeline runs. It changes the speed and not the answer. An empty field is chosen automatically.
+/// How a pipeline runs. It changes the speed and not the answer, but for the rounding of floating-point sums and
+/// of cuFFT. An empty field is chosen automatically.
 struct schedule {
   sluice::device device;
   std::optional<std::size_t> chunk;  ///< Input items a chunk.

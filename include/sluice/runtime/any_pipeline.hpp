@@ -43,7 +43,9 @@ class any_pipeline {
   report run(std::span<const any_input> inputs, std::span<const any_output> outputs, const schedule& how = {}) const;
 
   /// Queues a run over pinned or device arrays after the work in `stream`, and makes that stream's later work wait
-  /// for it. The arrays must last until then.
+  /// for it. The arrays must last until then; destroying the pipeline sooner waits for the run. It needs one GPU and no
+  /// host stage, takes mode `streams` for `graph`, and ignores `timeout` and `observe`. A kernel's fault shows on
+  /// `stream`.
   void enqueue(cuda_stream stream, std::span<const any_input> inputs, std::span<const any_output> outputs,
                const schedule& how = {}) const;
 

@@ -33,6 +33,7 @@ class live_handle {
   std::uint64_t set(const constant& which, std::span<const std::byte> value);
   /// Empty at the end, and also if nothing is ready and `wait` is false.
   std::span<const any_chunk> next(bool wait);
+  [[nodiscard]] bool finished() const;
   sluice::report finish();
   void cancel() noexcept;
   [[nodiscard]] sluice::report report() const;

@@ -70,7 +70,8 @@ const preview_row* header_of(const preview& table) {
 
 bool preview_row::has(cell_kind kind) const { return std::ranges::find(kinds, kind) != kinds.end(); }
 
-preview preview_of(std::string_view text, bool complete, bool one_column) {
+preview preview_of(std::string_view text, bool complete, std::size_t columns) {
+  const bool one_column = columns == 1;
   struct candidate {
     char delimiter;
     bool words_allowed = true;
@@ -97,11 +98,13 @@ preview preview_of(std::string_view text, bool complete, bool one_column) {
   const bool has_points = std::ranges::any_of(table.rows, [](const preview_row& each) {
     return each.has(cell_kind::number) && (each.cells.size() > 2 || each.text.find('.') != std::string_view::npos);
   });
-  if (has_points || (!one_column && header != nullptr && header->cells.size() == 2)) return table;
+  if (has_points || columns > 1 || (!one_column && header != nullptr && header->cells.size() == 2)) return table;
   const bool one_name =
       header != nullptr && header->cells.size() == 1 && header->cells[0].find(' ') == std::string_view::npos;
   if (one_column || one_name || shows_decimal_commas(table, rows_of_one_number)) {
-    return split_all(text, no_delimiter, complete);
+    preview decimals = split_all(text, no_delimiter, complete);
+    decimals.commas_may_part_cells = !one_column && !one_name;
+    return decimals;
   }
   table.commas_may_be_decimal = true;
   return table;

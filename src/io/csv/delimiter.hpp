@@ -26,9 +26,10 @@ struct preview {
   std::vector<preview_row> rows;  // without the blank ones; a comment stays if it comes just before a row
   std::size_t rows_with_numbers = 0;
   bool commas_may_be_decimal = false;  // every row looks like 1,5
+  bool commas_may_part_cells = false;  // the same, but they were taken for decimal marks
 };
 
-/// Splits `text` at the delimiter that makes the most sense of it. `one_column` settles rows such as 1,5.
-preview preview_of(std::string_view text, bool complete, bool one_column);
+/// Splits `text` at the delimiter that makes the most sense of it. `columns`, unless 0, settles rows such as 1,5.
+preview preview_of(std::string_view text, bool complete, std::size_t columns);
 
 }  // namespace sluice::io::detail

@@ -106,14 +106,14 @@ struct table_start {
 };
 
 /// Looks at enough rows to tell the layout. A slow pipe gets a moment to send more once it has sent numbers.
-table_start look_ahead(input& text, bool one_column) {
+table_start look_ahead(input& text, std::size_t columns) {
   constexpr std::size_t enough_rows = 8;
   for (std::size_t wanted = 64 << 10;;) {
     const auto deadline = text.size() ? source::time_point::max() : std::chrono::steady_clock::now() + 500ms;
     const std::string_view start = text.peek(wanted, deadline);
     if (start.find('\0') != std::string_view::npos) return {.is_binary = true};
     const bool complete = text.exhausted() && start.size() < wanted;
-    table_start seen{start, complete, preview_of(start, complete, one_column)};
+    table_start seen{start, complete, preview_of(start, complete, columns)};
     const bool paused = start.size() < wanted;
     const bool past_any_title = seen.table.rows.size() >= (wanted < (1 << 20) ? max_preview_rows : enough_rows);
     if (complete || seen.table.rows_with_numbers >= (paused ? 1 : enough_rows) || past_any_title ||
@@ -134,7 +134,7 @@ samples open_csv(std::unique_ptr<input> bytes, const std::string& column, const 
                  bool named_as_text) {
   origin& from = bytes->from();
   bytes = as_utf8(std::move(bytes));
-  const table_start start = look_ahead(*bytes, options.channels == 1 && column.empty());
+  const table_start start = look_ahead(*bytes, column.empty() ? options.channels.value_or(options.iq ? 2 : 0) : 0);
   const preview& table = start.table;
   if (!named_as_text && (start.is_binary || table.rows_with_numbers == 0)) from.refuse(type_is_missing);
   if (start.is_binary) from.fail("holds binary data, not text");
@@ -155,6 +155,9 @@ samples open_csv(std::unique_ptr<input> bytes, const std::string& column, const 
   table_layout layout = find_layout(from, table, column);
   if (table.commas_may_be_decimal && !options.channels && !options.iq && column.empty()) {
     from.notice("is read as two columns of whole numbers; if its commas mark decimals, give --channels 1");
+  }
+  if (table.commas_may_part_cells) {
+    from.notice("is read as one column with decimal commas; if they part two columns, give --channels 2");
   }
   stream_format format{.type = layout.is_complex ? sample_type::cf64 : sample_type::f64, .channels = layout.channels};
   // A lone row is a list of samples, as it is for numpy.loadtxt.

@@ -47,7 +47,8 @@ void narrow_long_doubles(const std::byte* from, std::byte* to, std::size_t count
 samples open_npy(std::unique_ptr<input> bytes, const std::string& field_name) {
   origin& from = bytes->from();
   const npy_header header = read_npy_header(*bytes);
-  if (!header.is_record && !field_name.empty()) from.notice("has no fields, so " + excerpt(field_name) + " is ignored");
+  if (!header.is_record && !field_name.empty())
+    from.refuse("has no fields, so " + excerpt(field_name) + " picks nothing");
   const npy_field& field = pick(from, header.fields, header.is_record ? field_name : "", "field");
   if (!field.stored) from.fail("holds " + field.descr + ", which is not a numeric type");
 

@@ -62,7 +62,8 @@ class codec_source final : public buffered_source {
     format_ = {.type = type_that_holds(info.format),
                .channels = static_cast<std::size_t>(info.channels),
                .rate_hz = info.samplerate};
-    format_.scaled = !is_floating(format_.type);
+    format_.normalized = is_floating(format_.type);
+    format_.scaled = !format_.normalized;
     if (info.frames != SF_COUNT_MAX) format_.shape = shape_of(info.frames, format_.channels);
   }
 

@@ -136,7 +136,10 @@ samples open_wav(std::unique_ptr<input> bytes) {
 
   bytes->skip(header.data_offset);
   limit_to_samples(*bytes, header);
-  stream_format format{.type = fixed->first, .channels = header.channels, .scaled = !is_floating(fixed->first)};
+  stream_format format{.type = fixed->first,
+                       .channels = header.channels,
+                       .scaled = !is_floating(fixed->first),
+                       .normalized = is_floating(fixed->first)};
   if (header.rate_hz > 0) format.rate_hz = header.rate_hz;
   return open_frames(std::move(bytes), format, fixed->second);
 }

@@ -43,9 +43,9 @@ contender chain_by_bulk_loop(workbench& bench, const chain_arrays& arrays) {
   return chain_by_loop(bench, arrays, bench.scaled(4 * MiB), 4);
 }
 
-contender link(workbench& bench, std::string name, std::span<const std::byte> up, std::span<std::byte> down) {
+contender link(workbench& bench, const std::string& name, std::span<const std::byte> up, std::span<std::byte> down) {
   const auto run = [up, down, &bench] { bench.by_hand().fill_link(up, down); };
-  return rate(std::move(name), up.empty() ? down.size() : up.size(), run);
+  return rate(name, up.empty() ? down.size() : up.size(), run);
 }
 
 contender chain_link(workbench& bench, const chain_arrays& arrays) {

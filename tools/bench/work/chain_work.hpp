@@ -24,7 +24,7 @@ contender chain_by_loop(workbench& bench, const chain_arrays& arrays, std::size_
 /// The loop at its best on large pinned arrays.
 contender chain_by_bulk_loop(workbench& bench, const chain_arrays& arrays);
 /// The link's ceiling, as the rate of `up`, or of `down` if that is alone.
-contender link(workbench& bench, std::string name, std::span<const std::byte> up, std::span<std::byte> down);
+contender link(workbench& bench, const std::string& name, std::span<const std::byte> up, std::span<std::byte> down);
 /// The chain's ceiling, on pinned arrays from `make_chain`.
 contender chain_link(workbench& bench, const chain_arrays& arrays);
 
