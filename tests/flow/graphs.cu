@@ -213,6 +213,7 @@ TEST_CASE("random graphs give a sequential evaluation's bits in every mode, wher
       const std::uint64_t same_kind = random() % 6;
       const bool in_place = random() % 4 == 0;
       std::vector<anywhere> arrays;
+      arrays.reserve(5);
       for (std::size_t index = 0; index < 5; ++index) {
         arrays.emplace_back(index < 2 ? pool[index].expected : words(items, 0xBAD), how.device,
                             same_kind < 3 ? same_kind : random());

@@ -50,6 +50,7 @@ double largest_error(const std::vector<T>& found, const std::vector<std::complex
 std::vector<std::complex<float>> complex_noise(std::size_t count, std::uint64_t seed) {
   const std::vector<float> parts = test::noise(2 * count, seed);
   std::vector<std::complex<float>> values;
+  values.reserve(count);
   for (std::size_t at = 0; at < count; ++at) values.emplace_back(parts[2 * at], parts[2 * at + 1]);
   return values;
 }

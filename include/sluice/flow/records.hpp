@@ -288,7 +288,7 @@ signal<run<detail::result_t<Reducer>>> runs(const X& values, Predicate predicate
                 arguments.records,
                 arguments.last};
   });
-  const signal<record> found = detail::attach<record>(std::move(made), x);
+  signal<record> found = detail::attach<record>(std::move(made), x);
   if constexpr (detail::finishes_itself<Reducer>) {
     return found;
   } else {
