@@ -84,7 +84,7 @@ class backend {
 
   virtual void copy(stream_id stream, void* to, const void* from, std::size_t bytes, direction way) = 0;
   virtual void launch(stream_id stream, const kernel& what, call& arguments) = 0;
-  /// Runs set-up code, such as planning an FFT, with this device current.
+  /// Runs set-up code, such as planning an FFT, with this device current and no capture under way.
   virtual void with_device(const std::function<void()>& body) { body(); }
 
   virtual void record(event_id event, stream_id stream) = 0;

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <shared_mutex>
 #include <vector>
 
 #include "device/backend.hpp"
@@ -20,6 +21,11 @@ struct event_state {
   std::atomic<std::uint32_t> ticket = 0;
   std::atomic<cudaStream_t> stream = nullptr;
 };
+
+/// Set-up code, such as cuFFT's planner, may wait for the whole device, which fails while any thread is capturing.
+/// That rule is the process's, so this lock is too: captures share it, and set-up code has it alone.
+constinit std::shared_mutex capture_rule;
+constinit thread_local bool sets_up = false;  // Set-up code may itself run a pipeline.
 
 cudaStream_t native(stream_id stream) { return reinterpret_cast<cudaStream_t>(stream); }
 event_state& state(event_id event) { return *reinterpret_cast<event_state*>(event); }
@@ -144,6 +150,10 @@ class cuda_backend final : public backend {
 
   void with_device(const std::function<void()>& body) override {
     const device_scope scope(index_);
+    if (sets_up) return body();
+    const std::lock_guard alone(capture_rule);
+    const std::unique_ptr<bool, void (*)(bool*)> reset(&sets_up, [](bool* flag) { *flag = false; });
+    sets_up = true;
     body();
   }
 
@@ -199,6 +209,7 @@ class cuda_backend final : public backend {
   }
 
   graph_id capture(stream_id origin, const std::function<void()>& issue) override {
+    const auto capturing = sets_up ? std::shared_lock<std::shared_mutex>() : std::shared_lock(capture_rule);
     const device_scope scope(index_);
     check(cudaStreamBeginCapture(native(origin), cudaStreamCaptureModeThreadLocal), "starting a capture");
     cudaGraph_t graph = nullptr;

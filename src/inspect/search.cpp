@@ -176,7 +176,7 @@ class searcher {
         if (!on_cpu && goal_.fixed.mode == mode::automatic) step(best, &schedule::mode, each);
       }
       walk(best, &schedule::threads, best->plan.threads, usable_cores(), 1);
-      if (!on_cpu) walk(best, &schedule::streams, best->plan.streams, 32U, 1);
+      if (!on_cpu) walk(best, &schedule::streams, best->plan.streams, 32U, 2);
     }
   }
 

@@ -45,7 +45,19 @@ engine::engine(const plan& to_run, std::shared_ptr<backend> on, unsigned number)
   }
 }
 
-engine::~engine() { drain(); }
+engine::~engine() {
+  drain();
+  const auto release_resources = [this] {
+    for (slot& each : slots_) each.resources.clear();
+  };
+  try {
+    if (std::ranges::any_of(plan_.source->vertices, [](const vertex& at) { return bool(at.what->setup); })) {
+      device_->with_device(release_resources);
+    }
+  } catch (const error&) {
+    release_resources();  // The device is lost, or the process is ending.
+  }
+}
 
 void engine::drain() noexcept {
   for (const auto& stream : streams_) device_->drain(stream);
