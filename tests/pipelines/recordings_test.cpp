@@ -92,12 +92,12 @@ void pulsar_transform(const schedule& how) {
 
 using answer = void (*)(const schedule&);
 
-/// Tiny chunks are bound by the time that it takes to issue them, so the answers are worked out side by side.
+/// Tiny chunks are bound by the time that it takes to issue them, so their answers are worked out side by side.
 void check_answers(const std::vector<answer>& answers, std::size_t chunk, unsigned streams, bool accelerated) {
   std::vector<std::future<void>> running;
   running.reserve(answers.size());
   for (const answer check : answers) {
-    running.push_back(std::async(std::launch::async, [=] {
+    running.push_back(std::async(chunk < 1000 ? std::launch::async : std::launch::deferred, [=] {
       schedule how{.device = accelerated ? test::accelerator(chunk + streams) : device::cpu(),
                    .chunk = chunk,
                    .streams = streams};
