@@ -75,6 +75,8 @@ class backend {
   virtual std::byte* allocate(memory where, std::size_t bytes) = 0;
   virtual void release(memory where, std::byte* address) noexcept = 0;
   virtual memory locate(const void* address, std::size_t bytes) = 0;
+  /// Differs between two allocations, even if one took over the other's address.
+  virtual std::uint64_t allocation_number(const void* /*address*/) { return 0; }
 
   virtual stream_id create_stream(const std::string& name) = 0;
   virtual event_id create_event(event_use use) = 0;

@@ -41,6 +41,14 @@ bool finished(cudaError_t status) {
   return true;
 }
 
+/// Taken from the runtime, because a program linked to the driver library does not start without a driver.
+template <class Function>
+void find_in_driver(const char* name, Function*& found) {
+  void* address = nullptr;
+  ignore(cudaGetDriverEntryPointByVersion(name, &address, 12000, cudaEnableDefault, nullptr));
+  found = reinterpret_cast<Function*>(address);
+}
+
 capabilities inspect(int index) {
   require_gpu(index);
   cudaDeviceProp about{};
@@ -51,10 +59,8 @@ capabilities inspect(int index) {
 class cuda_backend final : public backend {
  public:
   explicit cuda_backend(int index) : backend(inspect(index)), index_(index) {
-    // Taken from the runtime, because a program linked to the driver library does not start without a driver.
-    void* address = nullptr;
-    ignore(cudaGetDriverEntryPointByVersion("cuStreamWriteValue32", &address, 12000, cudaEnableDefault, nullptr));
-    write_value_ = reinterpret_cast<decltype(write_value_)>(address);
+    find_in_driver("cuStreamWriteValue32", write_value_);
+    find_in_driver("cuPointerGetAttribute", pointer_attribute_);
   }
 
   ~cuda_backend() override {
@@ -90,6 +96,14 @@ class cuda_backend final : public backend {
     const memory first = locate_byte(address);
     if (first != memory::pinned) return first;
     return locate_byte(static_cast<const std::byte*>(address) + bytes - 1) == first ? first : memory::pageable;
+  }
+
+  std::uint64_t allocation_number(const void* address) override {
+    unsigned long long number = 0;
+    const bool known =
+        pointer_attribute_ != nullptr && pointer_attribute_(&number, CU_POINTER_ATTRIBUTE_BUFFER_ID,
+                                                            reinterpret_cast<CUdeviceptr>(address)) == CUDA_SUCCESS;
+    return known ? number : --unknown_number_;
   }
 
   stream_id create_stream(const std::string& name) override {
@@ -273,7 +287,9 @@ class cuda_backend final : public backend {
 
   int index_;
   CUresult (*write_value_)(CUstream, CUdeviceptr, cuuint32_t, unsigned) = nullptr;
-  std::mutex mutex_;  // Guards all below.
+  CUresult (*pointer_attribute_)(void*, CUpointer_attribute, CUdeviceptr) = nullptr;
+  std::atomic<std::uint64_t> unknown_number_ = 0;  // Counts down, so that it matches nothing.
+  std::mutex mutex_;                               // Guards all below.
   std::vector<std::byte*> word_pages_;
   std::vector<void*> free_words_;
   cudaEvent_t epoch_ = nullptr;

@@ -82,7 +82,7 @@ class simulated_backend final : public backend {
       throw error("allocating " + std::to_string(bytes) + " bytes: out of memory");
     std::byte* address = allocate_pages(bytes);
     std::memset(address, poison, bytes);
-    blocks_[address] = {bytes, where};
+    blocks_[address] = {bytes, where, totals_.allocations};
     held(where) += bytes;
     ++totals_.allocations;
     ++totals_.resources;
@@ -102,6 +102,12 @@ class simulated_backend final : public backend {
   memory locate(const void* address, std::size_t bytes) override {
     const auto lock = enter("asking where an array lies");
     return find(address, bytes);
+  }
+
+  std::uint64_t allocation_number(const void* address) override {
+    const std::lock_guard lock(mutex_);
+    const auto after = blocks_.upper_bound(static_cast<const std::byte*>(address));
+    return after == blocks_.begin() ? 0 : std::prev(after)->second.number;
   }
 
   stream_id create_stream(const std::string&) override {
@@ -254,6 +260,7 @@ class simulated_backend final : public backend {
   struct block {
     std::size_t bytes;
     memory where;
+    std::uint64_t number;
   };
 
   /// Starts a call that can fail.

@@ -245,7 +245,13 @@ class issuer {
     now.clear();
     for (const tally& items : slot_.tallies)
       now.insert(now.end(), {items.owned - items.first, items.end - items.first});
-    for (const int buffer : what.lent) now.push_back(reinterpret_cast<std::uintptr_t>(slot_.addresses[buffer]));
+    for (const int buffer : what.lent) {
+      const std::byte* const address = slot_.addresses[buffer];
+      now.push_back(reinterpret_cast<std::uintptr_t>(address));
+      // A graph must not outlast memory that it refers to, even if a new array lies at the same address.
+      if (address != nullptr && plan_.buffers[buffer].home == home::caller)
+        now.push_back(device_.allocation_number(address));
+    }
     constexpr unsigned most_failed_captures = 3;
     const bool worth_capturing = job_.count != 0 && (kept.graph.empty() || now == kept.previous);
     if (now != kept.frozen && worth_capturing && kept.failed_captures < most_failed_captures) {

@@ -192,6 +192,12 @@ class anywhere {
   std::uint64_t kind_;
 };
 
+#ifdef __SANITIZE_THREAD__
+constexpr int simulated_graphs = 60;
+#else
+constexpr int simulated_graphs = 250;
+#endif
+
 words random_words(std::size_t count, std::mt19937_64& random) {
   return tabulate(count, [&](std::size_t) { return static_cast<word>(random()); });
 }
@@ -199,7 +205,7 @@ words random_words(std::size_t count, std::mt19937_64& random) {
 }  // namespace
 
 TEST_CASE("random graphs give a sequential evaluation's bits in every mode, wherever their arrays lie") {
-  for (std::uint64_t seed = 0; seed < (test::on_gpu() ? 120 : 250); ++seed) {
+  for (std::uint64_t seed = 0; seed < (test::on_gpu() ? 120 : simulated_graphs); ++seed) {
     std::mt19937_64 random(seed);
     const std::size_t items = random() % 300;
     std::vector<value> pool{{sluice::input<word>("A"), random_words(items, random)},
@@ -325,6 +331,23 @@ TEST_SUITE("simulated") {
     CHECK(plan.device_bytes == 3 * items * sizeof(word));
     CHECK(test::contains(plan.text, "records e39"));
     CHECK_FALSE(test::contains(plan.text, "records e40"));
+  }
+
+  TEST_CASE("a graph is not replayed on arrays that took the place of freed ones") {
+    const auto x = sluice::input<word>("x");
+    const sluice::pipeline subject(sluice::inputs(x), sluice::outputs(x * 2));
+    const sluice::simulator gpu;
+    const auto replays_in_new_arrays = [&](word value, int runs) {
+      const sluice::device_array<word> in(words(10, value), gpu);
+      sluice::device_array<word> out(10, gpu);
+      const std::uint64_t before = gpu.replays();
+      for (int run = 0; run < runs; ++run) subject.run({in}, {out}, {.device = gpu, .mode = sluice::mode::graph});
+      CHECK(out.to_vector() == words(10, 2 * value));
+      return gpu.replays() - before;
+    };
+    CHECK(replays_in_new_arrays(1, 3) == 3);
+    for (word value = 2; value < 50; ++value) CHECK(replays_in_new_arrays(value, 1) == 0);
+    CHECK(replays_in_new_arrays(50, 3) == 2);
   }
 
   TEST_CASE("a one-shot graph is replayed with new inputs and parameters, and nothing is rebuilt") {
