@@ -2,16 +2,15 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 import unittest
 from pathlib import Path
 
 import numpy as np
+from scratch_case import ScratchCase
 
 BIN = Path(os.environ["SLUICE_BIN"]).resolve()
 DATA = Path(os.environ.get("SLUICE_TEST_DATA", "")).resolve()
@@ -35,14 +34,8 @@ def words(line):
     return line.split() if isinstance(line, str) else [str(word) for word in line]
 
 
-class Case(unittest.TestCase):
+class Case(ScratchCase):
     device = "cpu"
-
-    def setUp(self):
-        self.folder = Path(tempfile.mkdtemp())
-        self.addCleanup(shutil.rmtree, self.folder)
-        self.random = np.random.default_rng(1)
-        self.messages = ""
 
     def noise(self, shape, dtype):
         """Integers cover their whole range."""

@@ -5,11 +5,11 @@ import ctypes.util
 import os
 import shutil
 import subprocess
-import tempfile
 import unittest
 from pathlib import Path
 
 import numpy as np
+from scratch_case import ScratchCase
 
 COPY = Path(os.environ["SLUICE_BIN"]) / "test-io-copy"
 
@@ -51,13 +51,7 @@ def sox(*arguments, stdin=None):
 needs_sox = unittest.skipUnless(shutil.which("sox"), "needs SoX")
 
 
-class Case(unittest.TestCase):
-    def setUp(self):
-        self.folder = Path(tempfile.mkdtemp())
-        self.addCleanup(shutil.rmtree, self.folder)
-        self.random = np.random.default_rng(1)
-        self.messages = ""
-
+class Case(ScratchCase):
     def file(self, name, content):
         path = self.folder / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
