@@ -53,8 +53,9 @@ std::size_t batch_run::next_chunk() {
   const plan& running = belt_.plan();
   const bool staggers = !running.asked.chunk && running.mode == mode::streams && !running.independent &&
                         setup_.where->kind() != device_kind::cpu && running.asked.inputs.front() == memory::pageable;
-  if (!staggers || ++claims_ >= running.threads) return running.chunk;
-  return std::min(running.chunk, (running.chunk / running.threads / step_items + 1) * step_items * claims_);
+  const std::uint64_t steps = belt_.claimed_jobs() + 1;
+  if (!staggers || steps >= running.threads) return running.chunk;
+  return std::min(running.chunk, (running.chunk / running.threads / step_items + 1) * step_items * steps);
 }
 
 job batch_run::claim_next() {
@@ -124,25 +125,21 @@ void batch_run::issue_all(bool waits) {
     if (belt_.halt().requested()) throw halted{};
     slot& next = on.slots()[jobs % running.slots];
     const bool looks = waits && jobs / running.slots % rounds_between_looks == 0;
-    next.work = claim_next();
-    setup_.in.load(belt_, next);
-    setup_.out.lend(running, next);
-    if (waits && exhausted_ && jobs == 0) {
-      on.issue_marked(next, belt_.waits());
-      belt_.meter().add_issued(next);
-      continue;
-    }
-    on.issue(next, belt_.waits());
-    belt_.meter().add_issued(next);
     if (looks && jobs >= running.slots) {
       on.await(next, belt_.waits());
       belt_.count_delivered(marked_at[next.index]);
     }
+    next.work = claim_next();
+    setup_.in.load(belt_, next);
+    setup_.out.lend(running, next);
     // A slot's last job is marked too, since the run ends with it.
     if (looks || end_ - belt_.position() <= (running.slots - 1) * running.chunk) {
-      on.mark(next);
+      on.issue_marked(next, belt_.waits());
       marked_at[next.index] = next.work.end();
+    } else {
+      on.issue(next, belt_.waits());
     }
+    belt_.meter().add_issued(next);
   }
   for (std::uint64_t job = jobs - std::min<std::uint64_t>(jobs, running.slots); job < jobs; ++job) {
     slot& last = on.slots()[job % running.slots];

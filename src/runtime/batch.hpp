@@ -43,7 +43,6 @@ class batch_run : public std::enable_shared_from_this<batch_run> {
   bool watched_;
   std::mutex claim_mutex_;  // Orders the claims, and the reads of sources without random access.
   std::uint64_t end_ = 0;
-  std::uint64_t claims_ = 0;
   std::atomic<bool> exhausted_ = false;
   conveyor belt_;  // Last, so that its threads end first.
 };

@@ -56,6 +56,7 @@ class conveyor {
   void set_parameters(std::shared_ptr<const parameter_values> values) { parameters_ = std::move(values); }
 
   [[nodiscard]] std::uint64_t position() const noexcept { return position_; }
+  [[nodiscard]] std::uint64_t claimed_jobs() const noexcept { return sequence_; }
   [[nodiscard]] const parameter_values& parameters() const noexcept { return *parameters_; }
 
   void launch(slot& filled);
