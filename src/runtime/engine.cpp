@@ -7,6 +7,21 @@
 #include "runtime/halt.hpp"
 
 namespace sluice::detail {
+namespace {
+
+/// A graph launch can lose its place in a stream on which another thread is queueing work, and that work would also
+/// fall between an operation's two timing events.
+bool takes_turns_on_streams(const plan& to_run, const backend& on) {
+  return to_run.slots > to_run.streams && on.about().kind != device_kind::cpu &&
+         (to_run.mode == mode::graph || to_run.asked.timed);
+}
+
+template <class Body>
+decltype(auto) on_device(const slot& about, Body body) {
+  return blaming([&] { return "the device " + about.owner->device().about().name; }, about.work.position, body);
+}
+
+}  // namespace
 
 std::string title_of(const operation& each) {
   return each.vertex != none ? "stage '" + each.name + "'" : "the " + each.name;
@@ -23,7 +38,7 @@ engine::engine(const plan& to_run, std::shared_ptr<backend> on, unsigned number)
       device_memory_(device_, memory::device, plan_.slots * plan_.slot_device_bytes),
       pinned_memory_(device_, memory::pinned, plan_.pinned_bytes()),
       shared_memory_(device_, memory::device, plan_.shared_bytes),
-      stream_mutexes_(plan_.mode == mode::graph && plan_.slots > plan_.streams ? plan_.streams : 0),
+      stream_mutexes_(takes_turns_on_streams(plan_, *device_) ? plan_.streams : 0),
       free_ring_(std::make_unique<free_ring>(plan_.slots)) {
   std::vector<std::byte> shared(plan_.shared_bytes);
   for (const preset& each : plan_.presets) {
@@ -139,15 +154,6 @@ std::byte* engine::staging(const slot& of, std::size_t input) const {
 std::byte* engine::lane_base(const slot& of) const {
   return (of.own_lane != nullptr ? of.own_lane : of.work.lane->memory)->bytes.data();
 }
-
-namespace {
-
-template <class Body>
-decltype(auto) on_device(const slot& about, Body body) {
-  return blaming([&] { return "the device " + about.owner->device().about().name; }, about.work.position, body);
-}
-
-}  // namespace
 
 void engine::mark(slot& issued) {
   const auto held = hold_streams(issued);

@@ -64,8 +64,7 @@ class engine {
 
   void build_slot(slot& made, unsigned index);
   void drain() noexcept;
-  /// To be held while queueing on the slot's streams. A graph launch can lose its place in a stream on which
-  /// another thread is queueing work, so in graph mode the slots that share streams take turns.
+  /// To be held while queueing on the slot's streams. It is empty unless the slots that share them must take turns.
   [[nodiscard]] std::unique_lock<std::mutex> hold_streams(const slot& of);
   void copy_lane(slot& idle, std::byte* to, const std::byte* from, direction way);
   [[nodiscard]] std::byte* lane_base(const slot& of) const;
