@@ -37,6 +37,7 @@ class Soak(unittest.TestCase):
             self.assertGreater(report[count], 0, count)
         for name in "resident_bytes", "heap_bytes", "device_bytes", "threads", "descriptors":
             self.assertGreater(report["gauges"][name]["last"], 0, name)
+            self.assertEqual(len(report["gauges"][name]["samples"]), report["samples"], name)
 
     def test_a_planted_leak_is_caught(self):
         self.assertIn("_bytes rose", self.caught("--plant leak --duration 1s --churn 1", "growth")["message"])

@@ -58,9 +58,12 @@ double entries_in(const char* folder) {
 
 }  // namespace
 
-std::vector<gauge> make_gauges(const options& chosen, const sluice::simulator& simulated) {
-  // Left to adapt this, the allocator keeps up to 64 MiB for each thread, out of the reach of `malloc_trim`.
+void keep_one_heap() {
+  mallopt(M_ARENA_MAX, 1);
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
+}
+
+std::vector<gauge> make_gauges(const options& chosen, const sluice::simulator& simulated) {
   const bool on_gpu = !chosen.gpus.empty();
   // A pool starts up to a thread for each core whenever it first needs them, and a GPU's driver has caches to fill.
   const double thread_allowance = 2 + sluice::usable_cores() / 2.0;

@@ -18,6 +18,10 @@ struct gauge {
   std::vector<double> samples;
 };
 
+/// `malloc_trim` cannot empty the allocator's further arenas, whose free pages would look like slow growth. Call this
+/// before any thread starts.
+void keep_one_heap();
+
 /// Those that mean something on the chosen device. `simulated` is the chain's device, if that is simulated.
 std::vector<gauge> make_gauges(const options& chosen, const sluice::simulator& simulated);
 

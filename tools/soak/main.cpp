@@ -1,6 +1,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "gauges.hpp"
 #include "sluice/device/memory.hpp"
 #include "sluice/error.hpp"
 #include "supervisor.hpp"
@@ -25,6 +26,7 @@ int complain(const std::exception& about, const char* hint, int status) {
 }  // namespace
 
 int main(int count, char** words) {
+  soak::keep_one_heap();
   soak::options chosen;
   try {
     chosen = soak::parse_options(count, words);

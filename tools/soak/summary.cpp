@@ -53,6 +53,7 @@ std::string as_json(const summary& ended) {
   for (const gauge& each : ended.gauges) {
     const auto [warm, last] = warm_and_last(each.samples);
     add(each.name, warm, last);
+    all["gauges"][each.name]["samples"] = each.samples;
   }
   const auto [warm, last] = warm_and_last(ended.rounds);
   add("best_bytes_per_second", warm.chain_bytes_per_second, last.chain_bytes_per_second);
