@@ -174,19 +174,20 @@ bool client::send_piece(const std::shared_ptr<message>& of, std::uint64_t count,
 }
 
 /// Those who only poll must hear of a failed device too. The caller holds `collect_mutex_`.
-bool client::is_check_due() {
+bool client::has_arrived(const parcel& sent) {
   constexpr double seconds_between_checks = 10e-3;
+  if (transport_.has_arrived(sent, false)) return true;
   const double now = host_seconds();
   if (now - checked_at_ < seconds_between_checks) return false;
   checked_at_ = now;
-  return true;
+  return transport_.has_arrived(sent, true);
 }
 
 /// The caller holds `collect_mutex_`. Returns false if there was nothing to collect.
 bool client::collect_oldest(bool wait) {
   const flight* oldest = nullptr;
   if (const std::lock_guard lock(mutex_); !flights_.empty()) oldest = &flights_.front();
-  if (oldest == nullptr || (!wait && !transport_.has_arrived(oldest->where, is_check_due()))) return false;
+  if (oldest == nullptr || (!wait && !has_arrived(oldest->where))) return false;
   if (service_->control.halt.requested()) throw halted{};
   transport_.await(oldest->where);
   if (oldest->of) store(*oldest->of, oldest->where);

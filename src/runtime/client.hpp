@@ -111,7 +111,7 @@ class client {
                   bool may_refuse);
   void refuse(message& sent);
   void send_gap();
-  bool is_check_due();
+  bool has_arrived(const parcel& sent);
   bool collect_oldest(bool wait);
   void store(message& into, const parcel& arrived);
   void run_callbacks(const std::stop_token& dismissed);

@@ -151,7 +151,9 @@ class resident final : public carrier {
   bool has_arrived(const parcel& sent, bool thorough) override {
     user& own = users_[sent.place];
     const std::span words(board_.result(sent.place), board_.result_words(sent.items.count));
-    if (has_ticket(words.back(), own.ticket) && unpack(words, own.ticket, own.result.data())) return true;
+    if (!own.unpacked && has_ticket(words.back(), own.ticket))
+      own.unpacked = unpack(words, own.ticket, own.result.data());
+    if (own.unpacked) return true;
     keep_running(sent);
     // This throws if the kernel has died.
     if (thorough) blaming([this] { return title(); }, sent.items.position, [this] { device_->done(ended_, true); });
@@ -186,13 +188,17 @@ class resident final : public carrier {
   struct alignas(128) user {
     std::atomic<bool> busy = false;
     std::uint32_t ticket = 0;
+    std::uint32_t request_words = 0;
+    bool unpacked = false;
     std::vector<std::byte> result;
   };
 
   [[nodiscard]] std::string title() const { return "stage '" + stage_.what->name + "'"; }
 
   void post(const parcel& sent, std::span<const std::byte* const> inputs) {
-    const std::uint32_t ticket = ++users_[sent.place].ticket;
+    user& own = users_[sent.place];
+    const std::uint32_t ticket = ++own.ticket;
+    own.unpacked = false;
     marked_word* const request = board_.request(sent.place);
     if (ticket % tickets_between_sweeps == 0) {
       for (marked_word& word : std::span(request, board_.request_room + board_.result_room)) {
@@ -211,6 +217,10 @@ class resident final : public carrier {
     const std::uint64_t position = sent.items.position;
     const head first{static_cast<std::uint32_t>(position), static_cast<std::uint32_t>(position >> 32U), count};
     pack(std::as_bytes(std::span(&first, 1)), {request, 1}, ticket);
+    marked_word* const expected_end = request + std::exchange(own.request_words, next - request);
+    if (next < expected_end && expected_end - request <= resident_board::most_eager_words) {
+      pack({}, {next, expected_end}, ticket);
+    }
   }
 
   /// Launches again if the newest launch has left this cell. The old blocks all leave with it, so the new ones

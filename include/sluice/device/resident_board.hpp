@@ -29,6 +29,8 @@ struct resident_board {
   static constexpr unsigned most_operands = 12;
   static constexpr std::uint32_t alignment = 16;
   static constexpr std::uint32_t line_words = 8;
+  /// A block may wait for as many words as its last request had, up to this. So a shorter request is padded.
+  static constexpr std::uint32_t most_eager_words = 512;
   static constexpr std::uint64_t idle_ns = 1'000'000;
   static constexpr std::uint64_t lifetime_ns = 10'000'000;
 

@@ -36,99 +36,105 @@ __device__ inline void store_word(marked_word* to, const std::uint32_t* data, st
 struct resident_desk {
   void* buffers[resident_board::most_operands + 1];
   std::uint32_t head[3];  ///< The position's halves, and the count.
-  std::uint32_t located_count;
   std::uint32_t request_words;
-  bool has_head;
-  bool leaving;
 };
 
 /// One thread's view of its block's cell. All threads of the block make the same calls.
 class cell_watcher {
  public:
   __device__ cell_watcher(const resident_board& board, resident_desk& desk, std::uint32_t* unpacked)
-      : board_(board), desk_(desk), unpacked_(unpacked), ticket_(load_word(board.result(blockIdx.x)).ticket + 1) {
-    if (threadIdx.x == 0) {
-      locate(0);
-      desk_.leaving = false;
-    }
-    __syncthreads();
+      : board_(board),
+        desk_(desk),
+        unpacked_(unpacked),
+        request_(board.request(blockIdx.x)),
+        result_(board.result(blockIdx.x)),
+        ticket_(load_word(result_).ticket + 1) {
+    locate(0);
   }
 
-  /// Unpacks the next message, or returns false when the launch ends.
+  /// Unpacks the next message, or returns false when the launch ends. Each warp polls its own words at its own
+  /// pace, since a barrier between polls would make every poll as slow as the block's slowest.
   __device__ bool receive() {
-    unsigned wanted = eager_polls_ != 0 ? desk_.request_words : 1;
-    bool leaving = desk_.leaving;
-    __syncthreads();
-    for (unsigned next = threadIdx.x, polls = 1; !leaving; ++polls) {
-      next = fetch(next, wanted);
-      if (threadIdx.x == 0) {
-        desk_.has_head = next != 0;
-        if (next != 0 && desk_.head[2] != desk_.located_count) locate(desk_.head[2]);
-        if (next == 0 && polls % 32 == 0) consider_leaving();
+    constexpr unsigned polls_between_checks = 64;
+    unsigned wanted = eager_ ? request_words_ : 1;
+    for (unsigned next = threadIdx.x; !leaving_;) {
+      for (unsigned polls = 0; polls < polls_between_checks && __any_sync(~0U, next < wanted) != 0; ++polls) {
+next = fetch(next, wanted);
+}
+      if (__syncthreads_and(next >= wanted) == 0) {
+        leaving_ = __syncthreads_or(threadIdx.x == 0 && is_time_to_leave()) != 0;
+        wanted = 1;
+        continue;
       }
-      __syncthreads();
-      const bool has_head = desk_.has_head;
-      leaving = desk_.leaving;
-      wanted = has_head || polls < eager_polls_ ? desk_.request_words : 1;
-      if (__syncthreads_and(has_head && next >= wanted) != 0) return true;
+      if (desk_.head[2] != count_) locate(desk_.head[2]);
+      if (request_words_ <= wanted) return true;
+      wanted = request_words_;
     }
     return false;
   }
 
-  __device__ void answer(std::uint32_t count) {
+  [[nodiscard]] __device__ extent items() const {
+    return {std::uint64_t{desk_.head[1]} << 32U | desk_.head[0], count_};
+  }
+
+  __device__ void answer() {
     const std::uint32_t* const from = unpacked_ + 3 * board_.request_room;
-    for (unsigned at = threadIdx.x; at < board_.result_words(count); at += blockDim.x) {
-      store_word(board_.result(blockIdx.x) + at, from + 3 * at, ticket_);
-    }
+    for (unsigned at = threadIdx.x; at < result_words_; at += blockDim.x)
+      store_word(result_ + at, from + 3 * at, ticket_);
     ++ticket_;
     // Polling a whole request, not just its head, saves a trip across the link. Only a lone producer can afford it.
     bool alone = false;
+    bool leaves = false;
     if (threadIdx.x == 0) {
-      const std::uint32_t last_cell = atomicExch(&board_.control->last_cell, blockIdx.x);
+      alone = atomicExch(&board_.control->last_cell, blockIdx.x) == blockIdx.x;
       const std::uint64_t now = gpu_nanoseconds();
       board_.control->last_work_ns = now;
-      if (now > born_ + resident_board::lifetime_ns) consider_leaving();
-      alone = last_cell == blockIdx.x;
+      leaves = now > born_ + resident_board::lifetime_ns && is_time_to_leave();
     }
-    eager_polls_ = __syncthreads_or(alone) != 0 && desk_.request_words <= most_eager_words ? most_eager_polls : 0;
+    eager_ = __syncthreads_or(alone) != 0 && request_words_ <= resident_board::most_eager_words;
+    leaving_ = __syncthreads_or(leaves) != 0;
   }
 
  private:
-  static constexpr unsigned most_eager_words = 512;
-  static constexpr unsigned most_eager_polls = 100;
-
   __device__ void locate(std::uint32_t count) {
-    desk_.located_count = count;
-    desk_.request_words = board_.locate(reinterpret_cast<std::byte*>(unpacked_), count, desk_.buffers);
+    if (threadIdx.x == 0) {
+      desk_.request_words = board_.locate(reinterpret_cast<std::byte*>(unpacked_), count, desk_.buffers);
+    }
+    __syncthreads();
+    count_ = count;
+    request_words_ = desk_.request_words;
+    result_words_ = board_.result_words(count);
   }
 
   /// All blocks leave together, when none has had work for a while or their lifetime ends.
-  __device__ void consider_leaving() {
+  __device__ bool is_time_to_leave() {
     volatile resident_control& control = *board_.control;
     const std::uint64_t last_work = control.last_work_ns;
     const bool others_leave = control.leaving == board_.launch;
     const std::uint64_t now = gpu_nanoseconds();
-    desk_.leaving = others_leave || now > (last_work > born_ ? last_work : born_) + resident_board::idle_ns ||
-                    now > born_ + resident_board::lifetime_ns;
-    if (desk_.leaving) control.leaving = board_.launch;
+    const bool leaves = others_leave || now > (last_work > born_ ? last_work : born_) + resident_board::idle_ns ||
+                        now > born_ + resident_board::lifetime_ns;
+    if (leaves) control.leaving = board_.launch;
+    return leaves;
   }
 
-  /// Reads this thread's words from `next` up to `end`. Returns the first that has not arrived.
+  /// Reads a few of this thread's words at once, from `next` up to `end`. Returns the first that it does not have.
   __device__ unsigned fetch(unsigned next, unsigned end) {
     constexpr unsigned overlapped = 4;
-    while (next < end) {
-      marked_word words[overlapped] = {};
+    marked_word words[overlapped] = {};
 #pragma unroll
-      for (unsigned each = 0; each < overlapped; ++each) {
-        const unsigned at = next + each * blockDim.x;
-        if (at < end) words[each] = load_word(board_.request(blockIdx.x) + at);
-      }
+    for (unsigned each = 0; each < overlapped; ++each) {
+      const unsigned at = next + each * blockDim.x;
+      if (at < end) words[each] = load_word(request_ + at);
+    }
+    bool arrived = true;
 #pragma unroll
-      for (unsigned each = 0; each < overlapped; ++each, next += blockDim.x) {
-        if (next >= end || words[each].ticket != ticket_) return next;
-        std::uint32_t* const to = next == 0 ? desk_.head : unpacked_ + 3 * (next - 1);
-        for (unsigned part = 0; part < 3; ++part) to[part] = words[each].data[part];
-      }
+    for (const marked_word& word : words) {
+      arrived = arrived && next < end && word.ticket == ticket_;
+      if (!arrived) continue;
+      std::uint32_t* const to = next == 0 ? desk_.head : unpacked_ + 3 * (next - 1);
+      for (unsigned part = 0; part < 3; ++part) to[part] = word.data[part];
+      next += blockDim.x;
     }
     return next;
   }
@@ -136,9 +142,15 @@ class cell_watcher {
   const resident_board& board_;
   resident_desk& desk_;
   std::uint32_t* unpacked_;
+  const marked_word* request_;
+  marked_word* result_;
   std::uint32_t ticket_;
   std::uint64_t born_ = gpu_nanoseconds();
-  unsigned eager_polls_ = 0;
+  std::uint32_t count_ = 0;  // Of the last message, like the next two.
+  std::uint32_t request_words_ = 0;
+  std::uint32_t result_words_ = 0;
+  bool eager_ = false;
+  bool leaving_ = false;
 };
 
 /// `serve(buffers, items)` runs on the whole block, on a copy of the message in shared memory.
@@ -148,10 +160,9 @@ __global__ void resident_kernel(const __grid_constant__ resident_board board, Se
   __shared__ resident_desk desk;
   cell_watcher cell(board, desk, reinterpret_cast<std::uint32_t*>(unpacked));
   while (cell.receive()) {
-    const std::uint32_t count = desk.head[2];
-    serve(desk.buffers, extent{std::uint64_t{desk.head[1]} << 32U | desk.head[0], count});
+    serve(desk.buffers, cell.items());
     __syncthreads();
-    cell.answer(count);
+    cell.answer();
   }
   if (threadIdx.x == 0) *static_cast<volatile std::uint32_t*>(&board.left(blockIdx.x)) = board.launch;
 }
