@@ -141,10 +141,11 @@ class simulated_backend final : public backend {
 
   void launch(stream_id stream, const kernel& what, call& arguments) override {
     const auto lock = enter("launching");
+    std::array<std::size_t, 2> mapped_bytes{};
     for (const access& touched : what.accesses) {
-      if (touched.bytes != 0 && find(touched.address, touched.bytes) == memory::pageable) {
-        throw error("a kernel reaches outside device and pinned memory");
-      }
+      const memory where = touched.bytes == 0 ? memory::device : find(touched.address, touched.bytes);
+      if (where == memory::pageable) throw error("a kernel reaches outside device and pinned memory");
+      if (where == memory::pinned) mapped_bytes[touched.writes ? 1 : 0] += touched.bytes;
     }
     if (state(stream).capture == nullptr) ++totals_.launches;
     const auto run = [name = what.name, body = what.cpu, arguments] {
@@ -154,7 +155,8 @@ class simulated_backend final : public backend {
         throw kernel_failure(name, arguments.origin, std::current_exception());
       }
     };
-    submit(state(stream), {std::string(what.name), run, {what.accesses.begin(), what.accesses.end()}});
+    submit(state(stream),
+           {std::string(what.name), run, {what.accesses.begin(), what.accesses.end()}, {}, mapped_bytes});
   }
 
   void record(event_id event, stream_id stream) override {

@@ -52,7 +52,14 @@ void simulated_queues::submit(std::size_t stream, simulated_work work) {
     next.reaches = std::make_shared<milestone>(milestone{.time = to.time});
     next.after = std::exchange(engine, next.reaches);
   } else {
-    to.time += launch_seconds + bytes / setup_.kernel_bytes_per_second;
+    const double start = to.time + launch_seconds;
+    to.time = start + bytes / setup_.kernel_bytes_per_second;
+    for (std::size_t way = 0; way < mapped_until_.size(); ++way) {
+      if (work.mapped_bytes[way] == 0) continue;
+      mapped_until_[way] = std::max(mapped_until_[way], start) +
+                           static_cast<double>(work.mapped_bytes[way]) / setup_.link_bytes_per_second;
+      to.time = std::max(to.time, mapped_until_[way]);
+    }
   }
   next.end_time = to.time;
   end_time_ = std::max(end_time_, to.time);

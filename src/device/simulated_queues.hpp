@@ -26,7 +26,8 @@ struct simulated_work {
   std::string name;
   std::function<void()> run;
   std::vector<access> accesses;
-  std::optional<direction> link;  ///< Set for a copy over the link.
+  std::optional<direction> link;              ///< Set for a copy over the link.
+  std::array<std::size_t, 2> mapped_bytes{};  ///< What a kernel reads, and writes, in pinned memory.
 };
 
 /// The streams of a simulated device: their order, their virtual clock, and the running of their work.
@@ -77,6 +78,7 @@ class simulated_queues {
   std::mt19937_64 random_;
   std::deque<queue> queues_;
   std::array<std::shared_ptr<milestone>, 2> last_copy_;
+  std::array<double, 2> mapped_until_{};  // Kernels share each direction of the link.
   vector_clock host_;
   hazard_tracker hazards_;
 };

@@ -124,17 +124,18 @@ TEST_SUITE("simulated") {
   TEST_CASE("on the virtual clock, uploads, kernels and downloads overlap") {
     constexpr std::size_t items = 1 << 16;
     const chain_data data(items);
-    const auto seconds_on = [&](unsigned streams) {
+    const auto seconds_on = [&](unsigned streams, sluice::mode how = sluice::mode::streams) {
       // For the whole input: three seconds of uploads, one for each of two kernels, and one of download.
       const sluice::simulator gpu(
           {.link_bytes_per_second = items * sizeof(float), .kernel_bytes_per_second = 3 * items * sizeof(float)});
       const auto a = pinned_copy(data.a, gpu);
       sluice::pinned_array<float> result(items, gpu);
-      sluice::ready::four_stage_chain().run(
-          {a, a, a}, {result}, {.device = gpu, .chunk = items / 64, .streams = streams, .mode = sluice::mode::streams});
+      sluice::ready::four_stage_chain().run({a, a, a}, {result},
+                                            {.device = gpu, .chunk = items / 64, .streams = streams, .mode = how});
       return gpu.virtual_seconds();
     };
     CHECK(seconds_on(1) == doctest::Approx(6).epsilon(0.001));
     CHECK(seconds_on(4) == doctest::Approx(3 + 3.0 / 64).epsilon(0.001));
+    CHECK(seconds_on(4, sluice::mode::mapped) == doctest::Approx(3).epsilon(0.001));  // The link's time alone.
   }
 }
