@@ -25,10 +25,6 @@ std::string quantity(double value, const std::string& unit) {
   return decimal(value, value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2) + " " + prefixes[prefix] + unit;
 }
 
-std::string counted(std::uint64_t count, const std::string& noun) {
-  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
-}
-
 const char* name_of(part::kind what) {
   constexpr std::array names{"source", "staging", "upload", "stage", "download", "sink"};
   return names.at(static_cast<std::size_t>(what));

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "counted.hpp"
 #include "sluice/runtime/report.hpp"
 
 namespace sluice::inspect::detail {
@@ -13,8 +14,6 @@ std::string decimal(double value, int places);
 std::string percent(double share);
 /// Three figures and an SI prefix: `1.25 ms`, `48.0 GB/s`.
 std::string quantity(double value, const std::string& unit);
-/// `1 stream`, `4 streams`.
-std::string counted(std::uint64_t count, const std::string& noun);
 
 const char* name_of(part::kind what);
 /// `the upload` or `stage 'C'`, printable.

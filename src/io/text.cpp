@@ -24,10 +24,6 @@ std::string excerpt(std::string_view text) {
   return std::string("'").append(text.substr(0, longest)).append(text.size() > longest ? "...'" : "'");
 }
 
-std::string counted(std::uint64_t count, std::string_view noun) {
-  return std::to_string(count).append(" ").append(noun).append(count == 1 ? "" : "s");
-}
-
 std::string listed(const std::vector<std::string>& names) {
   constexpr std::size_t most = 12;
   std::string list;

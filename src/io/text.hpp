@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "counted.hpp"
+
 namespace sluice::io::detail {
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
@@ -16,9 +18,6 @@ std::string extension_of(std::string_view path);
 
 /// For messages: `text` in quotes, cut short if it is long.
 std::string excerpt(std::string_view text);
-
-/// For messages: "1 byte", "3 bytes".
-std::string counted(std::uint64_t count, std::string_view noun);
 
 /// For messages: the first few of `names` as excerpts, with commas between.
 std::string listed(const std::vector<std::string>& names);

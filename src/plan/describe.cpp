@@ -3,6 +3,7 @@
 #include <map>
 #include <sstream>
 
+#include "counted.hpp"
 #include "plan/plan.hpp"
 
 namespace sluice::detail {
@@ -93,14 +94,11 @@ explanation describe(const plan& made, const std::string& device_name, unsigned 
                    made.threads,
                    made.pinned_bytes() * devices,
                    made.device_bytes() * devices};
-  const auto several = [](unsigned count, const char* noun) {
-    return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
-  };
   std::ostringstream text;
   text << "device   " << device_name << "\nmode     " << to_string(made.mode) << "\nchunk    " << made.chunk
-       << " items\nring     " << several(made.slots, "slot") << " on " << several(made.streams, "stream");
+       << " items\nring     " << counted(made.slots, "slot") << " on " << counted(made.streams, "stream");
   if (made.branches > 1) text << " of " << made.branches << " branches each";
-  text << ", " << several(made.threads, "thread") << "\nmemory   " << told.pinned_bytes << " bytes pinned, "
+  text << ", " << counted(made.threads, "thread") << "\nmemory   " << told.pinned_bytes << " bytes pinned, "
        << told.device_bytes << " on the device\n";
   for (std::size_t index = 0; index < made.inputs.size(); ++index) {
     text << "input    " << printable(made.source->input(index).name) << ", " << route_of(made.asked.inputs[index])
