@@ -131,7 +131,7 @@ const char* obstacle_to_capture(const plan& made, const task& candidate) {
   const bool one_chunk = made.asked.items && *made.asked.items <= made.chunk;
   const bool moves = std::ranges::any_of(each.regions, [&](const region& part) {
     const buffer& used = made.buffers[part.buffer];
-    return used.home == home::caller && (used.on_host || !one_chunk || candidate.is_copy);
+    return used.home == home::caller && (used.on_host || !one_chunk);
   });
   return moves ? "it works on the caller's array, whose address changes" : nullptr;
 }

@@ -248,7 +248,8 @@ class issuer {
     for (const int buffer : what.lent) {
       const std::byte* const address = slot_.addresses[buffer];
       now.push_back(reinterpret_cast<std::uintptr_t>(address));
-      // A graph must not outlast memory that it refers to, even if a new array lies at the same address.
+      // A copy in a graph refers to the allocation itself. Replayed on a new one at the same address, it reads
+      // other memory or crashes the driver.
       if (address != nullptr && plan_.buffers[buffer].home == home::caller)
         now.push_back(device_.allocation_number(address));
     }

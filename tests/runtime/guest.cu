@@ -64,6 +64,26 @@ int in_child(const std::string& name) {
 }  // namespace
 
 TEST_SUITE("gpu") {
+  TEST_CASE("a stage's download is replayed while the caller's array lasts, and no longer") {
+    sluice::pinned_array<number> seen(100);
+    int issued = 0;
+    const auto subject = launching([&](cudaStream_t stream, const number* in, number* out) {
+      ++issued;
+      cudaMemcpyAsync(seen.data(), in, seen.size() * sizeof(number), cudaMemcpyDeviceToHost, stream);
+      copy_with_stride<<<1, 100, 0, stream>>>(in, out, 1);
+    });
+    for (int round = 0; round < 100; ++round) {
+      const ints x = integers(100, round);
+      sluice::device_array<number> out(100);
+      const sluice::device_array<number> in(x);
+      issued = 0;
+      for (int run = 0; run < 10; ++run) subject.run({in}, {out}, {.chunk = 100, .mode = sluice::mode::graph});
+      REQUIRE(issued == (round == 0 ? 1 : 2));  // Once on streams, and once for the capture.
+      REQUIRE(std::ranges::equal(seen, x));
+      REQUIRE(out.to_vector() == x);
+    }
+  }
+
   TEST_CASE("a long kernel on the default stream does not stop a pipeline") {
     const auto subject = sum_of_three();
     const ints x = integers(10'000, 1);
