@@ -6,6 +6,9 @@
 
 namespace sluice::detail {
 
+/// What is sure to stay in a core's own cache.
+inline constexpr std::size_t core_cache_bytes = std::size_t{1} << 20U;
+
 /// Page-aligned ordinary memory, released with `std::free`.
 std::byte* allocate_pages(std::size_t bytes);
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "device/host.hpp"
 #include "plan/plan.hpp"
 #include "sluice/error.hpp"
 
@@ -19,13 +20,16 @@ constexpr std::size_t smallest_bulk_bytes = 768 * KiB;
 constexpr std::size_t message_chunk_bytes = 384 * KiB;
 constexpr std::size_t mapped_limit_bytes = 1 * MiB;
 constexpr std::size_t graph_limit_bytes = 2 * MiB;
+// These fill the link. More only lengthen the queue that each kernel's end must wait behind.
+constexpr std::size_t link_in_flight_bytes = 384 * KiB;
 
-constexpr std::size_t cpu_working_set_bytes = 1 * MiB;  // All of a chunk's buffers stay in a core's own cache.
 constexpr std::size_t slot_device_limit_bytes = 192 * MiB;
 constexpr double largest_chunk_bytes = 0x1p52;  // So that no size of a ring can wrap.
 constexpr std::size_t largest_chunk = std::size_t{1} << 40U;
 // Two or four streams are at times as fast, but on some machines or runs lose a quarter of the link.
 constexpr unsigned usual_streams = 8;
+// A mapped kernel's end waits for the link, so its stream idles for several chunks' time.
+constexpr unsigned mapped_streams = 16;
 constexpr unsigned most_streams = 128;
 
 template <class T>
@@ -84,6 +88,27 @@ class chooser {
     return std::ranges::any_of(source_.vertices, [](const vertex& at) { return at.what->runs_on != executor::device; });
   }
 
+  bool reads_inputs_once() const {
+    return std::ranges::all_of(source_.inputs, [&](int input) {
+      const std::vector<int>& readers = source_.edges[input].readers;
+      return readers.size() == 1 &&
+             (source_.vertices[readers[0]].what->elementwise || source_.vertices[readers[0]].what->whole_message);
+    });
+  }
+
+  /// Slots that stay in the cache spare the host's memory two of its three passes. Only a lone mapped kernel turns
+  /// such small chunks round fast enough, and only if its loads are wide and it has few of them in flight.
+  bool stages_through_cache() const {
+    const auto is_wide = [](const edge& each) {
+      return each.description.item_bytes() >= 4 * each.description.shape.width();
+    };
+    const bool one_light_map = source_.vertices.size() == 1 && source_.vertices[0].what->light;
+    return one_light_map && stages_bulk_ && asked_.only_arrays && on_.devices == 1 &&
+           (asked_.mode == mode::automatic || asked_.mode == mode::mapped) && reads_inputs_once() &&
+           std::ranges::all_of(source_.edges, is_wide);
+  }
+  bool stays_in_cache() const { return on_cpu() || stages_through_cache(); }
+
   static std::size_t items_in(std::size_t bytes, double bytes_per_item) {
     return std::bit_floor(
         std::max<std::size_t>(1, static_cast<std::size_t>(static_cast<double>(bytes) / bytes_per_item)));
@@ -95,7 +120,7 @@ class chooser {
     for (const edge& each : source_.edges) reach = std::max(reach, each.history);
     const std::size_t least = std::bit_ceil(4 * reach);
     if (asked_.usage == usage::service) return items_in(message_chunk_bytes, link_bytes_);
-    if (on_cpu()) return std::max(least, items_in(cpu_working_set_bytes, all_bytes_));
+    if (stays_in_cache()) return std::max(least, items_in(core_cache_bytes, all_bytes_));
     std::size_t chunk = items_in(stages_bulk_ ? staged_chunk_bytes : direct_chunk_bytes, link_bytes_);
     chunk = std::min(chunk, items_in(longest_copy_bytes, widest_input_bytes_));
     chunk = std::min(chunk, items_in(slot_device_limit_bytes, std::min(all_bytes_, 16 * link_bytes_)));
@@ -116,11 +141,7 @@ class chooser {
         asked_.usage != usage::enqueue) {
       return {mode::graph, "one replay costs less than " + std::to_string(capturable) + " launches on a small chunk"};
     }
-    const bool read_once = std::ranges::all_of(source_.inputs, [&](int input) {
-      const std::vector<int>& readers = source_.edges[input].readers;
-      return readers.size() == 1 &&
-             (source_.vertices[readers[0]].what->elementwise || source_.vertices[readers[0]].what->whole_message);
-    });
+    const bool read_once = reads_inputs_once();
     if (read_once && bytes <= mapped_limit_bytes) {
       return {mode::mapped, "the chunk is small and each input is read once, so copies would only add delay"};
     }
@@ -134,10 +155,10 @@ class chooser {
     const auto [how, why] = choose_mode(chunk);
     made.mode = how;
     made.reasons.push_back("mode " + std::string(to_string(how)) + ": " + why);
-    made.reasons.push_back(asked_.chunk   ? "chunk: as asked"
-                           : on_cpu()     ? "chunk: sized so that its buffers stay in a core's cache"
-                           : stages_bulk_ ? "chunk: sized for staging through pinned slots"
-                                          : "chunk: sized for long copies straight from the arrays");
+    made.reasons.push_back(asked_.chunk       ? "chunk: as asked"
+                           : stays_in_cache() ? "chunk: sized so that its buffers stay in a core's cache"
+                           : stages_bulk_     ? "chunk: sized for staging through pinned slots"
+                                              : "chunk: sized for long copies straight from the arrays");
     lower(made, on_);
     arrange(made, on_);
     choose_ring(made);
@@ -154,6 +175,10 @@ class chooser {
     return made.needs_host() ? waiting : 1;
   }
 
+  static unsigned streams_for(const plan& made) {
+    return made.mode == mode::mapped && !made.needs_host() ? mapped_streams : usual_streams;
+  }
+
   void choose_ring(plan& made) const {
     const auto chunks = static_cast<unsigned>(
         asked_.items ? std::clamp<std::uint64_t>((*asked_.items + made.chunk - 1) / made.chunk, 1, most_slots)
@@ -163,7 +188,7 @@ class chooser {
     const unsigned slots = asked_.usage == usage::service ? 32
                            : asked_.usage == usage::live
                                ? std::max(each + 2, 8U)
-                               : std::max(2 * each, on_cpu() || made.independent ? 4U : usual_streams);
+                               : std::max(2 * each, on_cpu() || made.independent ? 4U : streams_for(made));
     // A multiple of the streams, or two chunks in a row would share one.
     const unsigned streams = asked_.streams.value_or(1);
     made.slots = std::min(chunks, asked_.slots.value_or((slots + streams - 1) / streams * streams));
@@ -181,8 +206,13 @@ class chooser {
     while (made.slots > fewest && !fits()) --made.slots;
     if (made.slots < wanted) made.reasons.push_back("slots: " + std::to_string(wanted) + " would not fit in memory");
     made.threads = std::min(made.threads, made.slots * on_.devices);
-    const unsigned automatic_streams = asked_.usage == usage::service || made.independent ? made.slots : usual_streams;
+    const unsigned automatic_streams =
+        asked_.usage == usage::service || made.independent ? made.slots : streams_for(made);
     made.streams = on_cpu() ? 1 : std::min(made.slots - spare, asked_.streams.value_or(automatic_streams));
+    if (made.mode == mode::mapped && stages_through_cache()) {
+      made.most_in_flight = items_in(link_in_flight_bytes / made.streams,
+                                     link_bytes_ / static_cast<double>(source_.input(0).shape.width()));
+    }
     return fits();
   }
 

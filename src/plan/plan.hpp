@@ -22,6 +22,7 @@ struct request {
   std::optional<std::uint64_t> items;  ///< An upper bound on the input's length.
   bool in_place = false;               ///< An output is also an input.
   bool ranged = false;                 ///< The run covers a range, after a warm-up.
+  bool only_arrays = false;            ///< A whole run with no source or sink.
   bool timed = false;                  ///< Each operation gets events of its own.
   std::optional<std::size_t> chunk;
   std::optional<unsigned> streams;
@@ -137,6 +138,7 @@ struct plan {
   unsigned branches = 1;
   unsigned slots = 1;
   unsigned threads = 1;
+  std::size_t most_in_flight = SIZE_MAX;  ///< See `call`.
   std::vector<std::string> reasons;
 
   std::vector<buffer> buffers;

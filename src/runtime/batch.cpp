@@ -21,6 +21,8 @@ batch_setup::batch_setup(definition& of, std::span<const any_input> inputs, std:
                           : "the range ends beyond the input's " + std::to_string(*in.items()) + " items");
   }
   asked.ranged = range.has_value();
+  const auto is_array = [](const auto& each) { return each.endpoint == nullptr; };
+  asked.only_arrays = !range && std::ranges::all_of(inputs, is_array) && std::ranges::all_of(outputs, is_array);
   asked.in_place = out.overwrites(inputs, range || where->backends.size() > 1);
   asked.inputs = in.routes(*where);
   asked.outputs = out.routes(*where);
@@ -106,7 +108,7 @@ void batch_run::work() {
       launched.pop_front();
       belt_.retire(oldest);
       setup_.out.write_in_any_order(belt_, oldest);
-      belt_.deposit(oldest);
+      setup_.out.needs_order(running, oldest) ? belt_.deposit(oldest) : belt_.deposit_written(oldest);
     }
   }
 }

@@ -129,15 +129,24 @@ void conveyor::retire(slot& launched) {
   if (plan().independent) freed_.wake();
 }
 
-void conveyor::deposit(slot& retired) {
+void conveyor::deposit(slot& retired) { park({retired.work.sequence, retired.work.end(), &retired}); }
+
+void conveyor::deposit_written(slot& retired) {
+  constexpr unsigned most_rounds_ahead = 4;
+  const parked_job written{retired.work.sequence, retired.work.end(), nullptr};
+  if (combiner_ || written.sequence - delivered_jobs_ >= most_rounds_ahead * plan().slots) return deposit(retired);
+  release(retired);
+  park(written);
+}
+
+void conveyor::park(parked_job retired) {
   std::unique_lock lock(order_mutex_);
-  parked_.push_back(&retired);
+  parked_.push_back(retired);
   if (deliverer_ != std::thread::id()) return;  // That thread will come to it.
   while (!halt().requested()) {
-    const auto head =
-        std::ranges::find(parked_, delivered_jobs_.load(), [](slot* each) { return each->work.sequence; });
+    const auto head = std::ranges::find(parked_, delivered_jobs_.load(), &parked_job::sequence);
     if (head == parked_.end()) break;
-    slot& next = **head;
+    const parked_job next = *head;
     parked_.erase(head);
     deliverer_ = std::this_thread::get_id();
     lock.unlock();
@@ -147,17 +156,20 @@ void conveyor::deposit(slot& retired) {
   }
 }
 
-void conveyor::deliver(slot& head) {
+void conveyor::deliver(parked_job head) {
+  if (head.results != nullptr) hand_over(*head.results);
+  count_delivered(head.end);
+  ++delivered_jobs_;
+  freed_.wake();
+}
+
+void conveyor::hand_over(slot& head) {
   head.doing.store(slot::phase::delivering, std::memory_order_relaxed);
   if (combiner_) combine(head);
   for (std::size_t output = 0; head.work.fills_gap && output < head.results.size(); ++output) {
     if (plan().source->output(output).yield == yield::fixed) head.results[output].bytes = 0;
   }
-  const std::uint64_t end = head.work.end();
   deliver_(head);
-  count_delivered(end);
-  ++delivered_jobs_;
-  freed_.wake();
 }
 
 void conveyor::count_delivered(std::uint64_t position) {

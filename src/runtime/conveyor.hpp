@@ -35,7 +35,7 @@ class conveyor {
   slot& acquire_spare(std::uint64_t sequence);
   /// Returns a slot that was acquired and never launched.
   void put_back(slot& unused);
-  /// Counts a delivered slot in the report, and frees it. Call it in the jobs' order.
+  /// Counts a delivered slot in the report, and frees it.
   void release(slot& delivered);
 
   /// Where the new items of an input go in a slot. The warm-up lies before them.
@@ -62,6 +62,8 @@ class conveyor {
   void launch(slot& filled);
   void retire(slot& launched);
   void deposit(slot& retired);
+  /// The same for a job whose results are all written. Its slot need not wait for those of earlier jobs.
+  void deposit_written(slot& retired);
   /// Counts a job as delivered, for a caller that never waits for single jobs.
   void count_delivered(std::uint64_t position);
 
@@ -72,8 +74,17 @@ class conveyor {
   [[nodiscard]] report read_report() const;
 
  private:
+  /// A job that waits for its turn to be delivered.
+  struct parked_job {
+    std::uint64_t sequence;
+    std::uint64_t end;
+    slot* results;  ///< Null if they are written already.
+  };
+
   void recycle(slot& used);
-  void deliver(slot& head);
+  void park(parked_job retired);
+  void deliver(parked_job head);
+  void hand_over(slot& head);
   void combine(slot& head);
 
   run_control control_;
@@ -92,7 +103,7 @@ class conveyor {
   std::vector<std::vector<std::byte>> tails_;
 
   std::mutex order_mutex_;  // Guards `parked_`, and changes of `deliverer_`.
-  std::vector<slot*> parked_;
+  std::vector<parked_job> parked_;
   std::atomic<std::thread::id> deliverer_;
   std::atomic<std::uint64_t> delivered_jobs_ = 0;
   std::atomic<std::uint64_t> delivered_position_ = 0;

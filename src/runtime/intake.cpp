@@ -184,11 +184,13 @@ void intake::load(conveyor& belt, slot& sealed) const {
     const std::span area(belt.fill_area(sealed, index, work.count - lead_in) - lead_in * item_bytes,
                          work.count * item_bytes);
     const host_timer timer(sealed, given.endpoint != nullptr ? part::kind::source : part::kind::staging, area.size());
-    if (given.endpoint == nullptr) {
-      streaming_copier().copy(area.data(), given.data + work.position * item_bytes, area.size());
+    const std::uint64_t offset = work.position * item_bytes;
+    if (given.endpoint != nullptr) {
+      blaming([&] { return title(index); }, work.position, [&] { given.endpoint->read_at(offset, area); });
+    } else if (running.slot_pinned_bytes <= core_cache_bytes) {
+      std::copy_n(given.data + offset, area.size(), area.data());  // The device then reads it from the cache.
     } else {
-      blaming([&] { return title(index); }, work.position,
-              [&] { given.endpoint->read_at(work.position * item_bytes, area); });
+      streaming_copier().copy(area.data(), given.data + offset, area.size());
     }
   }
 }

@@ -226,6 +226,7 @@ class issuer {
     made.scratch_bytes = what.scratch.bytes;
     made.resource = what.vertex == none ? nullptr : slot_.resources[what.vertex].get();
     made.origin = job_.position;
+    made.most_in_flight = plan_.most_in_flight;
     made.phase = what.phase;
     made.last = job_.last;
     made.spread = job_.spread;

@@ -87,7 +87,7 @@ meter::meter(const plan& running, report heading, observe level)
       }
     }
   }
-  busy_until_.resize(totals_.parts.size());
+  busy_.resize(totals_.parts.size());
 }
 
 void meter::add(const slot& delivered) {
@@ -124,9 +124,8 @@ void meter::add(spent used, std::uint64_t chunk) {
   part& total = totals_.parts[when.part];
   if (total.what != part::kind::upload && total.what != part::kind::download && !later_phase) total.bytes += used.bytes;
   total.seconds += when.end - when.start;
-  double& busy_until = busy_until_[when.part];
-  total.busy_seconds += std::max(0.0, when.end - std::max(when.start, busy_until));
-  busy_until = std::max(busy_until, when.end);
+  busy_[when.part].add(when.start, when.end);
+  total.busy_seconds = busy_[when.part].seconds();
   if (!traces_) return;
   if (totals_.timeline.size() < most_intervals) return totals_.timeline.push_back(when);
   if (latest_.size() == most_intervals) latest_.pop_front();
@@ -164,6 +163,7 @@ report meter::read() const {
   now.latency = latencies_.summary();
   now.gaps.assign(gaps_.begin(), gaps_.end());
   now.timeline.insert(now.timeline.end(), latest_.begin(), latest_.end());
+  std::ranges::stable_sort(now.timeline, {}, &interval::chunk);
   return now;
 }
 

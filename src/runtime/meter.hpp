@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 
+#include "runtime/busy_time.hpp"
 #include "runtime/slot.hpp"
 
 namespace sluice::detail {
@@ -51,7 +52,6 @@ class meter {
  public:
   meter(const plan& running, report heading, observe level);
 
-  /// Jobs must come in order, for the busy times to be right.
   void add(const slot& delivered);
   /// Counts a job whose results go straight to their arrays, and clears the slot's counts.
   void add_issued(slot& issued);
@@ -70,7 +70,7 @@ class meter {
   std::vector<std::size_t> part_of_operation_;
   mutable std::mutex mutex_;  // Guards all below.
   report totals_;
-  std::vector<double> busy_until_;
+  std::vector<busy_time> busy_;
   latency_histogram latencies_;
   std::deque<extent> gaps_;
   std::deque<interval> latest_;

@@ -5,8 +5,6 @@
 namespace sluice::detail {
 namespace {
 
-constexpr std::size_t core_cache_bytes = std::size_t{1} << 20U;
-
 bool overlap(const std::byte* first, std::size_t first_bytes, const std::byte* second, std::size_t second_bytes) {
   const auto a = reinterpret_cast<std::uintptr_t>(first);
   const auto b = reinterpret_cast<std::uintptr_t>(second);
@@ -146,12 +144,22 @@ void outlet::write_in_any_order(conveyor& belt, slot& retired) const {
   }
 }
 
+bool outlet::is_appended(const plan& running, const slot& retired, std::size_t output) const {
+  const bool placed = targets_[output].placed && source_.output(output).yield == yield::fixed;
+  return !placed && running.asked.outputs[output] == memory::pageable && retired.results[output].bytes != 0;
+}
+
+bool outlet::needs_order(const plan& running, const slot& retired) const {
+  for (std::size_t index = 0; index < targets_.size(); ++index) {
+    if (is_appended(running, retired, index)) return true;
+  }
+  return false;
+}
+
 void outlet::write_in_order(conveyor& belt, slot& delivered) {
   for (std::size_t index = 0; index < targets_.size(); ++index) {
+    if (!is_appended(belt.plan(), delivered, index)) continue;
     const any_chunk& result = delivered.results[index];
-    const bool written = (targets_[index].placed && source_.output(index).yield == yield::fixed) ||
-                         belt.plan().asked.outputs[index] != memory::pageable;
-    if (written || result.bytes == 0) continue;
     const host_timer timer(delivered, part::kind::sink, result.bytes);
     blaming([&] { return title(index); }, delivered.work.position, [&] { append(index, result, belt.waits().stop); });
     if (belt.halt().requested()) throw halted{};  // The sink may have given up half way.

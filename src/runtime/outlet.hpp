@@ -27,6 +27,8 @@ class outlet {
   void lend(const plan& running, slot& sealed) const;
   /// Writes the results whose place is known. Any number of threads may call it.
   void write_in_any_order(conveyor& belt, slot& retired) const;
+  /// Whether that leaves anything.
+  [[nodiscard]] bool needs_order(const plan& running, const slot& retired) const;
   /// Writes the rest. One thread at a time calls it, in the jobs' order.
   void write_in_order(conveyor& belt, slot& delivered);
   void append(std::size_t output, any_chunk more, const std::stop_token& stop);
@@ -47,6 +49,7 @@ class outlet {
   };
 
   [[nodiscard]] std::string title(std::size_t output) const;
+  [[nodiscard]] bool is_appended(const plan& running, const slot& retired, std::size_t output) const;
 
   const graph& source_;
   std::vector<target> targets_;

@@ -288,6 +288,59 @@ TEST_CASE("a stage that cannot be captured falls back, and the plan says so") {
   CHECK(test::contains(plan, "graph of upload"));
 }
 
+TEST_CASE("a host stage gets each run's own device array, even at the address of a freed one") {
+  const auto add_one = [](std::uint64_t, std::span<const word> in, std::span<word> out) {
+    std::ranges::transform(in, out.begin(), [](word value) { return value + 1; });
+  };
+  const auto x = sluice::input<word>("x");
+  const sluice::pipeline subject(sluice::inputs(x),
+                                 sluice::outputs(sluice::on_host<word>("add", sluice::order::serial, add_one, x)));
+  const sluice::device gpu = test::accelerator();
+  for (word value = 0; value < 200; value += 2) {
+    sluice::device_array<word> out(2, gpu);
+    const sluice::device_array<word> in(words(2, value), gpu);
+    subject.run({in}, {out}, {.device = gpu, .chunk = 2, .mode = sluice::mode::graph});
+    REQUIRE(out.to_vector() == words(2, value + 1));
+  }
+}
+
+TEST_CASE("chunks may pass a slow one by more than the ring, but are not delivered before it") {
+  constexpr std::size_t slots = 2;
+  for (const bool fails : {false, true}) {
+    std::latch passed(2 * slots);
+    std::atomic<std::size_t> others = 0;
+    std::atomic<std::uint64_t> delivered = 0;
+    std::uint64_t delivered_early = 0;
+    const auto hold_first = [&](std::uint64_t position, std::span<const word> in, std::span<word> out) {
+      out[0] = in[0];
+      if (position != 0 && others++ < 2 * slots) passed.count_down();
+      if (position != 0) return;
+      passed.wait();
+      delivered_early = delivered;
+      if (fails) throw std::runtime_error("too slow");
+    };
+    const auto x = sluice::input<word>("x");
+    const sluice::pipeline subject(
+        sluice::inputs(x), sluice::outputs(sluice::on_host<word>("hold", sluice::order::parallel, hold_first, x)));
+    const words given = tabulate(100, [](std::size_t at) { return static_cast<word>(at); });
+    words found;
+    try {
+      subject.run({given}, {found},
+                  {.device = test::accelerator(),
+                   .chunk = 1,
+                   .slots = slots,
+                   .threads = 2,
+                   .progress = [&](std::uint64_t items) { delivered = items; }});
+      CHECK(found == given);
+    } catch (const sluice::run_error& failed) {
+      CHECK(failed.delivered() == 0);
+      CHECK(others <= 5 * slots);
+    }
+    CHECK(delivered_early == 0);
+    CHECK(delivered == (fails ? 0 : given.size()));
+  }
+}
+
 TEST_CASE("other chunks keep moving while one is in a host stage") {
   std::latch all_there(3);
   const auto meet = [&](std::uint64_t, std::span<const word> in, std::span<word> out) {

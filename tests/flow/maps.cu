@@ -24,6 +24,10 @@ struct calibrate {
   }
 };
 
+struct halve {
+  SLUICE_FN float operator()(float value) const { return value / 2; }
+};
+
 struct label {
   SLUICE_FN std::uint64_t operator()(std::uint8_t, std::uint64_t position, std::size_t channel, std::size_t bin) const {
     return position * 100 + channel * 10 + bin;
@@ -53,6 +57,20 @@ TEST_CASE("a fused product is rounded before it is added") {
     subject.run({a, b, d}, {found}, how);
     CHECK(found == expected);
   });
+}
+
+TEST_CASE("only built-in arithmetic on wide values gets the narrow grid of small mapped chunks") {
+  const auto mode_of = []<class T>(const sluice::signal<T>& x, const auto& result) {
+    const std::vector<T> given(1 << 24);
+    std::vector<T> found;
+    const sluice::pipeline subject(sluice::inputs(x), sluice::outputs(result));
+    return subject.explain({given}, {found}, {.device = test::accelerator()}).mode;
+  };
+  const auto x = sluice::input<float>("x");
+  const auto narrow = sluice::input<std::int16_t>("narrow");
+  CHECK(mode_of(x, x * 2 + 1) == sluice::mode::mapped);
+  CHECK(mode_of(x, sluice::map(halve{}, x * 2) + 1) == sluice::mode::streams);
+  CHECK(mode_of(narrow, narrow * 2 + 1) == sluice::mode::streams);
 }
 
 TEST_CASE("integers keep their type and wrap, and division by zero gives zero") {

@@ -54,7 +54,8 @@ struct call {
   void* resource = nullptr;
   cuda_stream stream = nullptr;
   end_flag flag;
-  std::uint64_t origin = 0;  ///< The chunk's position in the pipeline's input, for errors.
+  std::uint64_t origin = 0;               ///< The chunk's position in the pipeline's input, for errors.
+  std::size_t most_in_flight = SIZE_MAX;  ///< How many values a map's grid may work on at a time.
   unsigned phase = 0;
   bool last = false;
   bool spread = false;  ///< Other cores are idle, so a CPU entry should use them.

@@ -85,7 +85,9 @@ void generate(stage& made, shape form, Bind bind) {
   };
 #ifdef __CUDACC__
   made.cuda = [=](const call& arguments) {
-    const unsigned blocks = blocks_for(arguments.out.known.count * form.width(), block_threads * Batch);
+    const std::size_t count = arguments.out.known.count * form.width();
+    const unsigned blocks =
+        blocks_for(count < arguments.most_in_flight ? count : arguments.most_in_flight, block_threads * Batch);
     generate_kernel<Batch><<<blocks, block_threads, 0, arguments.stream>>>(
         bind(arguments), static_cast<Out*>(arguments.buffers.back()), arguments.out, form, arguments.flag);
   };

@@ -104,6 +104,7 @@ struct stage {
   std::function<std::shared_ptr<void>(std::size_t items, bool on_gpu)> setup;  ///< Called for each slot.
 
   bool elementwise = false;     ///< Each value of the output depends on the same value of the inputs alone.
+  bool light = false;           ///< A map of so little arithmetic that a few blocks keep up with the link.
   bool reads_position = false;  ///< Its kernels read positions through the call's extents.
   bool capturable = false;
   bool takes_records = false;  ///< It reads its count on the device.

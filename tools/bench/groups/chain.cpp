@@ -70,12 +70,16 @@ contender staging_beside_link(workbench& bench, const chain_arrays& pageable, co
 void pageable_arrays(workbench& bench) {
   const chain_arrays arrays = pageable_chain(bench);
   const chain_arrays pinned = pinned_chain(bench);
-  const auto [ceiling, copies, loop, ours] =
+  sluice::schedule copying = bench.on_gpu();
+  copying.mode = sluice::mode::streams;
+  const auto [ceiling, copies, loop, ours, copied] =
       bench.race(bench.rounds(), chain_link(bench, pinned), staging_beside_link(bench, arrays, pinned),
-                 chain_by_loop(bench, arrays, bench.scaled(MiB), 2), chain_by_sluice("sluice", arrays, bench.on_gpu()));
+                 chain_by_loop(bench, arrays, bench.scaled(MiB), 2), chain_by_sluice("sluice", arrays, bench.on_gpu()),
+                 chain_by_sluice("sluice, mode streams", arrays, copying));
   bench.compare("sluice / link", ours / ceiling, {at_least(0.80), at_least(0.92)});
   bench.compare("sluice / loop", ours / loop, {at_least(6)});
-  bench.compare("sluice / host copies alone", ours / copies);
+  bench.compare("mode streams / link", copied / ceiling);
+  bench.compare("mode streams / host copies alone", copied / copies);
 }
 
 void small_pushes(workbench& bench) {

@@ -1,0 +1,22 @@
+#include "runtime/busy_time.hpp"
+
+#include <doctest/doctest.h>
+
+#include <random>
+
+TEST_CASE("busy time is the union of the intervals, though they come out of order") {
+  for (std::uint64_t seed = 0; seed < 20; ++seed) {
+    CAPTURE(seed);
+    std::mt19937_64 random(seed);
+    constexpr std::size_t intervals = 5000;
+    std::vector<bool> busy(10 * intervals + 1000);
+    sluice::detail::busy_time measured;
+    for (std::size_t index = 0; index < intervals; ++index) {
+      const std::size_t start = 10 * index + random() % 900;
+      const std::size_t end = start + random() % (1 + 2 * seed);
+      for (std::size_t at = start; at < end; ++at) busy[at] = true;
+      measured.add(static_cast<double>(start), static_cast<double>(end));
+    }
+    CHECK(measured.seconds() == static_cast<double>(std::count(busy.begin(), busy.end(), true)));
+  }
+}
