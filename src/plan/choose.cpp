@@ -28,8 +28,6 @@ constexpr double largest_chunk_bytes = 0x1p52;  // So that no size of a ring can
 constexpr std::size_t largest_chunk = std::size_t{1} << 40U;
 // Two or four streams are at times as fast, but on some machines or runs lose a quarter of the link.
 constexpr unsigned usual_streams = 8;
-// A mapped kernel's end waits for the link, so its stream idles for several chunks' time.
-constexpr unsigned mapped_streams = 16;
 constexpr unsigned most_streams = 128;
 
 template <class T>
@@ -175,10 +173,6 @@ class chooser {
     return made.needs_host() ? waiting : 1;
   }
 
-  static unsigned streams_for(const plan& made) {
-    return made.mode == mode::mapped && !made.needs_host() ? mapped_streams : usual_streams;
-  }
-
   void choose_ring(plan& made) const {
     const auto chunks = static_cast<unsigned>(
         asked_.items ? std::clamp<std::uint64_t>((*asked_.items + made.chunk - 1) / made.chunk, 1, most_slots)
@@ -188,7 +182,7 @@ class chooser {
     const unsigned slots = asked_.usage == usage::service ? 32
                            : asked_.usage == usage::live
                                ? std::max(each + 2, 8U)
-                               : std::max(2 * each, on_cpu() || made.independent ? 4U : streams_for(made));
+                               : std::max(2 * each, on_cpu() || made.independent ? 4U : usual_streams);
     // A multiple of the streams, or two chunks in a row would share one.
     const unsigned streams = asked_.streams.value_or(1);
     made.slots = std::min(chunks, asked_.slots.value_or((slots + streams - 1) / streams * streams));
@@ -206,8 +200,7 @@ class chooser {
     while (made.slots > fewest && !fits()) --made.slots;
     if (made.slots < wanted) made.reasons.push_back("slots: " + std::to_string(wanted) + " would not fit in memory");
     made.threads = std::min(made.threads, made.slots * on_.devices);
-    const unsigned automatic_streams =
-        asked_.usage == usage::service || made.independent ? made.slots : streams_for(made);
+    const unsigned automatic_streams = asked_.usage == usage::service || made.independent ? made.slots : usual_streams;
     made.streams = on_cpu() ? 1 : std::min(made.slots - spare, asked_.streams.value_or(automatic_streams));
     if (made.mode == mode::mapped && stages_through_cache()) {
       made.most_in_flight = items_in(link_in_flight_bytes / made.streams,

@@ -31,7 +31,8 @@ inline std::uint32_t quarter_at(std::span<const std::byte> bytes, std::size_t of
     std::memcpy(&value, &bytes[offset], sizeof value);
     return value;
   }
-  for (std::size_t at = bytes.size(); at > offset; --at) value = value << 8U | std::to_integer<std::uint32_t>(bytes[at - 1]);
+  for (std::size_t at = bytes.size(); at > offset; --at)
+    value = value << 8U | std::to_integer<std::uint32_t>(bytes[at - 1]);
   return value;
 }
 

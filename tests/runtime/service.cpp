@@ -149,6 +149,18 @@ TEST_CASE("a block-wide function gets each message whole") {
   }
 }
 
+TEST_CASE("a resident block of any size reads a message to its end, however long that takes") {
+  for (const unsigned threads : {1, 33, 1024}) {
+    auto producer = reverser(threads).serve({.device = accelerator(), .chunk = 5800, .mode = mode::resident}).connect();
+    for (const std::size_t size : {5800, 0, 1500, 1499, 2, 5800}) {
+      const ints x = integers(size, size);
+      ints found;
+      producer.call({x}, {found});
+      CHECK(found == ints(x.rbegin(), x.rend()));
+    }
+  }
+}
+
 TEST_CASE("what does not fit a mode is refused, with the stage named") {
   const sluice::schedule resident{.device = accelerator(), .mode = mode::resident};
   CHECK(

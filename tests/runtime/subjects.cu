@@ -78,8 +78,8 @@ int_pipeline fork_and_join() {
   return pipeline_of([](const wire& x) { return sluice::stage("left", x * 2) + sluice::stage("right", x * 3); });
 }
 
-int_pipeline reverser() {
-  return pipeline_of([](const wire& x) { return sluice::per_message<number>("reverse", 32, reverse{}, x); });
+int_pipeline reverser(unsigned threads) {
+  return pipeline_of([=](const wire& x) { return sluice::per_message<number>("reverse", threads, reverse{}, x); });
 }
 
 int_pipeline lookup(const ints& table) {

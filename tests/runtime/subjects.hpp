@@ -31,8 +31,8 @@ int_pipeline with_host_hook(std::function<void(std::uint64_t position)> hook);
 int_pipeline with_device_hook(std::function<void(std::uint64_t position)> hook);
 /// 2 * x and 3 * x side by side, then their sum.
 int_pipeline fork_and_join();
-/// The message backwards, by one block of 32 threads.
-int_pipeline reverser();
+/// The message backwards, by one block.
+int_pipeline reverser(unsigned threads = 32);
 /// table[x] + position.
 int_pipeline lookup(const ints& table);
 /// x itself, and its sum over the whole stream.

@@ -59,10 +59,11 @@ class cell_watcher {
     unsigned wanted = eager_ ? request_words_ : 1;
     for (unsigned next = threadIdx.x; !leaving_;) {
       for (unsigned polls = 0; polls < polls_between_checks && __any_sync(~0U, next < wanted) != 0; ++polls) {
-next = fetch(next, wanted);
-}
+        next = fetch(next, wanted);
+      }
       if (__syncthreads_and(next >= wanted) == 0) {
-        leaving_ = __syncthreads_or(threadIdx.x == 0 && is_time_to_leave()) != 0;
+        // Once the head is there the rest is too, though a small block may need longer than a launch lasts to read it.
+        leaving_ = __syncthreads_or(next == 0 && is_time_to_leave()) != 0;
         wanted = 1;
         continue;
       }
