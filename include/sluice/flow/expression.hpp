@@ -104,7 +104,8 @@ inline constexpr bool is_light<load<T, Kind>> = true;
 template <class T>
 inline constexpr bool is_light<literal<T>> = true;
 template <class F, class Indices, class... Children>
-inline constexpr bool is_light<applied<F, Indices, Children...>> = (is_light<F> && ... && is_light<Children>);
+inline constexpr bool is_light<applied<F, Indices, Children...>> =
+    std::conjunction_v<std::bool_constant<is_light<F>>, std::bool_constant<is_light<Children>>...>;
 
 template <class Evaluator>
 using value_of = std::invoke_result_t<const Evaluator&, place>;
