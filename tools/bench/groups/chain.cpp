@@ -27,6 +27,13 @@ void copy_past_cache(std::span<float> to, std::span<const float> from) {
 #endif
 }
 
+/// As a map with a user's function would run.
+contender chain_on_copy_engines(const workbench& bench, const chain_arrays& arrays) {
+  sluice::schedule how = bench.on_gpu();
+  how.mode = sluice::mode::streams;
+  return chain_by_sluice("sluice, mode streams", arrays, how);
+}
+
 void link_ceilings(workbench& bench) {
   const chain_arrays arrays = pinned_chain(bench);
   const auto up = std::as_bytes(arrays.a);
@@ -37,12 +44,13 @@ void link_ceilings(workbench& bench) {
 
 void pinned_arrays(workbench& bench) {
   const chain_arrays arrays = pinned_chain(bench);
-  const auto [ceiling, loop, fused, four_stage] =
+  const auto [ceiling, loop, fused, copied, four_stage] =
       bench.race(bench.rounds(15), chain_link(bench, arrays), chain_by_bulk_loop(bench, arrays),
-                 chain_by_sluice("sluice", arrays, bench.on_gpu()),
+                 chain_by_sluice("sluice", arrays, bench.on_gpu()), chain_on_copy_engines(bench, arrays),
                  chain_by_sluice("sluice, four stages", arrays, bench.on_gpu(), sluice::ready::four_stage_chain()));
   bench.compare("fused / link", fused / ceiling, {at_least(0.95)});
   bench.compare("four stages / link", four_stage / ceiling, {at_least(0.95)});
+  bench.compare("mode streams / link", copied / ceiling);
   bench.compare("fused / loop", fused / loop);
 }
 
@@ -70,12 +78,10 @@ contender staging_beside_link(workbench& bench, const chain_arrays& pageable, co
 void pageable_arrays(workbench& bench) {
   const chain_arrays arrays = pageable_chain(bench);
   const chain_arrays pinned = pinned_chain(bench);
-  sluice::schedule copying = bench.on_gpu();
-  copying.mode = sluice::mode::streams;
   const auto [ceiling, copies, loop, ours, copied] =
       bench.race(bench.rounds(), chain_link(bench, pinned), staging_beside_link(bench, arrays, pinned),
                  chain_by_loop(bench, arrays, bench.scaled(MiB), 2), chain_by_sluice("sluice", arrays, bench.on_gpu()),
-                 chain_by_sluice("sluice, mode streams", arrays, copying));
+                 chain_on_copy_engines(bench, arrays));
   bench.compare("sluice / link", ours / ceiling, {at_least(0.80), at_least(0.92)});
   bench.compare("sluice / loop", ours / loop, {at_least(6)});
   bench.compare("mode streams / link", copied / ceiling);
