@@ -2,6 +2,11 @@
 
 include(GNUInstallDirs)
 
+find_package(fmt 9 CONFIG QUIET)
+if(NOT fmt_FOUND)
+  message(FATAL_ERROR "sluice needs fmt 9 or later (libfmt-dev)")
+endif()
+
 function(sluice_warnings target)
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>"
@@ -17,6 +22,12 @@ function(sluice_warnings target)
   endif()
 endfunction()
 
+# Gives a target the helpers in src/support, and fmt. Only .cpp files include fmt, since nvcc cannot compile it.
+function(sluice_private_support target)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${target} PRIVATE fmt::fmt)
+endfunction()
+
 # sluice_library(<name> <source>...) makes the static library sluice_<name>, known to users as sluice::<name>.
 function(sluice_library name)
   add_library(sluice_${name} STATIC)
@@ -25,7 +36,7 @@ function(sluice_library name)
   if(NOT SLUICE_INSTALL)  # A project that embeds sluice builds only what it links.
     set_target_properties(sluice_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
   endif()
-  target_include_directories(sluice_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  sluice_private_support(sluice_${name})
   if(ARGN)
     sluice_sources(sluice_${name} ${ARGN})
   endif()
@@ -39,5 +50,6 @@ function(sluice_program name)
   add_executable(${name})
   sluice_sources(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE sluice::sluice ${arg_LIBRARIES})
+  sluice_private_support(${name})
   sluice_warnings(${name})
 endfunction()

@@ -15,6 +15,7 @@ if(TARGET sluice::fft)
 else()
   sluice_sources(sluice_ready no_spectrum.cpp)
 endif()
+sluice_private_support(sluice_ready)
 sluice_warnings(sluice_ready)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 sees a write past the end where a vector of one element grows.

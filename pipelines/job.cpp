@@ -1,13 +1,7 @@
 #include "ready.hpp"
+#include "support/text.hpp"
 
 namespace sluice::ready {
-namespace {
-
-std::string counted(std::uint64_t count, const std::string& noun) {
-  return std::to_string(count) + " " + noun + (count == 1 ? "" : "s");
-}
-
-}  // namespace
 
 std::vector<std::string> job::check_length(std::uint64_t input_items) const {
   const auto [length, hop, frames_per_row] = framing;

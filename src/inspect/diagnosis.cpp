@@ -136,7 +136,7 @@ class doctor {
   [[nodiscard]] std::string why_nothing_is_busy(const part& top) const {
     const double chunk_seconds = run_.seconds / static_cast<double>(run_.chunks);
     if (chunk_seconds < short_chunk_seconds) {
-      return "A chunk lasts only " + quantity(chunk_seconds, "s") +
+      return "A chunk lasts only " + with_si_prefix(chunk_seconds, "s") +
              ", so the cost of issuing it weighs most; try a larger chunk.";
     }
     if (!run_.timed) {

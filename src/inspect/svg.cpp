@@ -120,7 +120,7 @@ class painter {
     if (shown_.empty()) return "This run has no timeline.";
     return run_.device + " · " + std::to_string(shown_.size()) + " of " + counted(run_.chunks, "chunk") + " of " +
            counted(run_.chunk, "item") + " · " + counted(run_.streams, "stream") + " · " +
-           quantity(ratio(static_cast<double>(run_.input_bytes), run_.seconds), "B/s") + " of input";
+           with_si_prefix(ratio(static_cast<double>(run_.input_bytes), run_.seconds), "B/s") + " of input";
   }
 
   [[nodiscard]] double x_of(double seconds) const {

@@ -13,8 +13,8 @@ std::string heading(const report& run) {
                      counted(run.slots, "slot") + ", " + counted(run.threads, "thread") + "\n";
   for (const std::string& notice : run.notices) text += io::printable(notice) + "\n";
   return text + counted(run.items, "item") + " in " + counted(run.chunks, "chunk") + " and " +
-         quantity(run.seconds, "s") + ": " + quantity(ratio(static_cast<double>(run.input_bytes), run.seconds), "B/s") +
-         " of input\n";
+         with_si_prefix(run.seconds, "s") + ": " +
+         with_si_prefix(ratio(static_cast<double>(run.input_bytes), run.seconds), "B/s") + " of input\n";
 }
 
 std::string parts_table(const report& run) {
@@ -23,9 +23,9 @@ std::string parts_table(const report& run) {
     const part& each = run.parts[index];
     const auto bytes = static_cast<double>(each.bytes);
     const auto if_timed = [&](const std::string& cell) { return each.busy_seconds > 0 ? cell : "-"; };
-    rows.push_back({quantity(bytes, "B"), if_timed(quantity(each.busy_seconds, "s")),
+    rows.push_back({with_si_prefix(bytes, "B"), if_timed(with_si_prefix(each.busy_seconds, "s")),
                     if_timed(percent(ratio(each.busy_seconds, run.seconds))),
-                    if_timed(quantity(ratio(bytes, each.busy_seconds), "B/s")),
+                    if_timed(with_si_prefix(ratio(bytes, each.busy_seconds), "B/s")),
                     each.what == part::kind::stage ? title_of(each) : name_of(each.what)});
   }
   return rows.size() > 1 ? table(rows) : "";
@@ -38,12 +38,12 @@ std::string to_text(const report& run, link_speed link) {
   std::string text = heading(run) + parts_table(run);
   if (found.overlap) text += "overlap: " + percent(*found.overlap) + " of what could hide behind the busiest part\n";
   if (found.upload_share && found.download_share) {
-    text += "link: " + percent(*found.upload_share) + " of " + quantity(link.up, "B/s") + " up, " +
-            percent(*found.download_share) + " of " + quantity(link.down, "B/s") + " down\n";
+    text += "link: " + percent(*found.upload_share) + " of " + with_si_prefix(link.up, "B/s") + " up, " +
+            percent(*found.download_share) + " of " + with_si_prefix(link.down, "B/s") + " down\n";
   }
   if (run.latency.worst > 0) {
-    text += "latency: median " + quantity(run.latency.median, "s") + ", 99% " + quantity(run.latency.p99, "s") +
-            ", worst " + quantity(run.latency.worst, "s") + "\n";
+    text += "latency: median " + with_si_prefix(run.latency.median, "s") + ", 99% " +
+            with_si_prefix(run.latency.p99, "s") + ", worst " + with_si_prefix(run.latency.worst, "s") + "\n";
   }
   if (run.dropped != 0) text += "dropped: " + counted(run.dropped, "item") + "\n";
   if (run.spare_bytes != 0) text += "left over: " + counted(run.spare_bytes, "byte") + " that made no whole item\n";

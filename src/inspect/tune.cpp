@@ -37,7 +37,7 @@ std::string times_as_fast(const trial& one, const trial& other) {
 std::string verdict_on(const search_result& found, const tuning_goal& goal) {
   const trial& best = found.trials.front();
   if (!keeps_bound(best, goal)) {
-    return "No schedule kept the latency bound; the nearest takes " + quantity(best.latency_seconds, "s") + ".";
+    return "No schedule kept the latency bound; the nearest takes " + with_si_prefix(best.latency_seconds, "s") + ".";
   }
   const trial& standard =
       *std::ranges::find(found.defaults, best.how.device, [](const trial& each) { return each.how.device; });
@@ -91,9 +91,9 @@ std::string to_flags(const schedule& how) {
 std::string to_text(const tuning& found) {
   std::vector<std::vector<std::string>> rows{{"items/s", "latency", "runs", "schedule"}};
   for (const trial& each : found.trials) {
-    rows.push_back({quantity(each.items_per_second, ""),
-                    each.latency_seconds > 0 ? quantity(each.latency_seconds, "s") : "-", std::to_string(each.runs),
-                    to_flags(each.how)});
+    rows.push_back({with_si_prefix(each.items_per_second, ""),
+                    each.latency_seconds > 0 ? with_si_prefix(each.latency_seconds, "s") : "-",
+                    std::to_string(each.runs), to_flags(each.how)});
   }
   return table(rows) + found.verdict + "\n";
 }

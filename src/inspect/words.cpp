@@ -17,14 +17,6 @@ std::string decimal(double value, int places) {
 
 std::string percent(double share) { return decimal(100 * share, 0) + "%"; }
 
-std::string quantity(double value, const std::string& unit) {
-  if (value == 0) return "0 " + unit;
-  constexpr std::array prefixes{"n", "µ", "m", "", "k", "M", "G", "T", "P"};
-  std::size_t prefix = 0;
-  for (value *= 1e9; value >= 999.5 && prefix + 1 < prefixes.size(); value /= 1000) ++prefix;
-  return decimal(value, value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2) + " " + prefixes[prefix] + unit;
-}
-
 const char* name_of(part::kind what) {
   constexpr std::array names{"source", "staging", "upload", "stage", "download", "sink"};
   return names.at(static_cast<std::size_t>(what));

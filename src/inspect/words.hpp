@@ -5,15 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "counted.hpp"
 #include "sluice/runtime/report.hpp"
+#include "support/text.hpp"
 
 namespace sluice::inspect::detail {
 
 std::string decimal(double value, int places);
 std::string percent(double share);
-/// Three figures and an SI prefix: `1.25 ms`, `48.0 GB/s`.
-std::string quantity(double value, const std::string& unit);
 
 const char* name_of(part::kind what);
 /// `the upload` or `stage 'C'`, printable.

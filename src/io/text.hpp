@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "counted.hpp"
+#include "support/text.hpp"
 
 namespace sluice::io::detail {
 

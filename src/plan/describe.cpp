@@ -3,8 +3,8 @@
 #include <map>
 #include <sstream>
 
-#include "counted.hpp"
 #include "plan/plan.hpp"
+#include "support/text.hpp"
 
 namespace sluice::detail {
 namespace {

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "support/text.hpp"
+
 namespace sluice::plot::detail {
 namespace {
 
@@ -39,9 +41,8 @@ display_unit choose_unit(const axis& along) {
   const int thousands = static_cast<int>(std::floor(std::log10(narrow ? magnitude / 10 : magnitude) / 3));
   const real size = std::pow(1000.0L, thousands);
   const auto with_prefix = [&](const std::string& symbol) -> display_unit {
-    constexpr std::array prefixes{"p", "n", "µ", "m", "", "k", "M", "G", "T"};
     if (std::abs(thousands) > 4) return {size, times_power_of_ten(3 * thousands) + ' ' + symbol};
-    return {size, prefixes[thousands + 4] + symbol};
+    return {size, std::string(si_prefix(thousands)) + symbol};
   };
   switch (along.unit) {
     case unit::decibels: return {1, "dB"};

@@ -12,6 +12,7 @@ target_include_directories(sluice_cli PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(sluice_cli
   PUBLIC sluice::io
   PRIVATE sluice_ready sluice::inspect sluice::net sluice::plot CLI11::CLI11)
+sluice_private_support(sluice_cli)
 sluice_warnings(sluice_cli)
 # Speed does not matter there, and it compiles in half the time.
 set_source_files_properties(parse.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "cli/values.hpp"
+#include "support/text.hpp"
 
 namespace sluice::cli {
 namespace {
@@ -28,7 +29,7 @@ ready::fir_options read_filter(const request& asked, lines& notices) {
   }
   io::number_table table = io::read_numbers(asked.taps, {.stop = asked.reading.stop});
   if (table.format.channels > 1 && table.format.channels != table.values.size()) {
-    throw error(asked.taps + ": has " + counted(table.format.channels, "column") +
+    throw error(asked.taps + ": has " + counted(table.format.channels, "column", digit_style::grouped) +
                 ", but taps are one row or one column; pick one as FILE:COLUMN");
   }
   notices.insert(notices.end(), table.notices.begin(), table.notices.end());

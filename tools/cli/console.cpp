@@ -5,9 +5,9 @@
 
 #include <cstdio>
 
-#include "cli/values.hpp"
 #include "sluice/io/output_file.hpp"
 #include "sluice/io/printable.hpp"
+#include "support/text.hpp"
 
 namespace sluice::cli {
 namespace {
@@ -50,13 +50,14 @@ void progress_bar::show(std::uint64_t items) {
   next_drawing_ = now + drawing_period;
   const double seconds = std::chrono::duration<double>(now - start_).count();
   const double bytes = static_cast<double>(items) * static_cast<double>(item_bytes_);
-  std::string line = scaled(bytes, "B") + "  " + scaled(bytes / seconds, "B/s");
+  std::string line = with_si_prefix(bytes, "B", si_style::sentence) + "  " +
+                     with_si_prefix(bytes / seconds, "B/s", si_style::sentence);
   if (total_items_) {
     const double done = std::min(1.0, static_cast<double>(items) / static_cast<double>(*total_items_));
     std::string bar(static_cast<std::size_t>(done * bar_columns), '#');
     bar.resize(bar_columns, '.');
     line = "[" + bar + "] " + std::to_string(static_cast<int>(done * 100)) + "%  " + line + "  " +
-           scaled(seconds / done - seconds, "s") + " left";
+           with_si_prefix(seconds / done - seconds, "s", si_style::sentence) + " left";
   }
   to_standard_error(std::string(clear_line) + line.substr(0, terminal_columns() - 1));
   drawn_ = true;

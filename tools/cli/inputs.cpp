@@ -8,6 +8,7 @@
 #include "cli/catalog.hpp"
 #include "cli/console.hpp"
 #include "cli/values.hpp"
+#include "support/text.hpp"
 
 namespace sluice::cli {
 namespace {
@@ -171,9 +172,10 @@ std::vector<std::string> inputs::take_notices(bool ended) {
     }
     const std::vector<net::gap> gaps = each->socket->gaps();
     for (const net::gap& gap : std::span(gaps).last(std::min(gaps.size(), most_gaps_listed))) {
-      const std::string what = gap.datagrams == 0 ? "the numbering began anew"
-                                                  : counted(gap.datagrams, "datagram") + " lost and " +
-                                                        counted(gap.filled_bytes, "byte") + " filled";
+      const std::string what = gap.datagrams == 0
+                                   ? "the numbering began anew"
+                                   : counted(gap.datagrams, "datagram", digit_style::grouped) + " lost and " +
+                                         counted(gap.filled_bytes, "byte", digit_style::grouped) + " filled";
       lines.push_back(name + ": at byte " + std::to_string(gap.offset_bytes).append(", ").append(what));
     }
   }

@@ -8,6 +8,7 @@
 #include "cli/flags.hpp"
 #include "cli/values.hpp"
 #include "sluice/version.hpp"
+#include "support/text.hpp"
 
 namespace sluice::cli {
 namespace {
@@ -133,8 +134,8 @@ class parser {
     const pipeline_entry& chosen = *asked_.pipeline;
     asked_.inputs.assign(operands.begin() + 1, operands.end());
     if (asked_.inputs.size() != chosen.inputs) {
-      throw usage_error(joined({chosen.name, "takes", counted(chosen.inputs, "input") + ",", "not",
-                                std::to_string(asked_.inputs.size()) + ";", "for example:", example()}));
+      throw usage_error(joined({chosen.name, "takes", counted(chosen.inputs, "input", digit_style::grouped) + ",",
+                                "not", std::to_string(asked_.inputs.size()) + ";", "for example:", example()}));
     }
     if (asked_.output.empty() && chosen.example_output.empty()) asked_.output = "-";
     if (asked_.output.empty() && asked_.command == command::run) {

@@ -5,9 +5,9 @@
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
 #include "cli/output.hpp"
-#include "cli/values.hpp"
 #include "sluice/inspect/diagnosis.hpp"
 #include "sluice/inspect/timeline.hpp"
+#include "support/text.hpp"
 
 namespace sluice::cli {
 namespace {
@@ -96,7 +96,8 @@ class session {
   void conclude(const report& done) {
     tell(done.notices);
     tell(in_->take_notices(true));
-    if (done.spare_bytes != 0) tell({counted(done.spare_bytes, "spare byte") + " at the end made no whole frame"});
+    if (done.spare_bytes != 0)
+      tell({counted(done.spare_bytes, "spare byte", digit_style::grouped) + " at the end made no whole frame"});
     if (!in_->items()) tell(in_->job().check_length(done.items));
     if (report_) write_report(done);
     if (trace_) {
@@ -120,11 +121,13 @@ class session {
   void write(sink& to, const std::string& text) const { to.write(std::as_bytes(std::span(text)), how_.stop); }
 
   [[nodiscard]] std::string summary(const report& done) const {
-    std::string line = std::string(asked_.pipeline->name) + " of " + counted(done.items, "item") + " on " + done.device;
-    if (crew_.splits()) line += " with " + counted(crew_.size(), "rank");
+    std::string line = std::string(asked_.pipeline->name) + " of " + counted(done.items, "item", digit_style::grouped) +
+                       " on " + done.device;
+    if (crew_.splits()) line += " with " + counted(crew_.size(), "rank", digit_style::grouped);
     if (done.seconds == 0) return line;
-    return line + " in " + scaled(done.seconds, "s") + ", " +
-           scaled(static_cast<double>(done.input_bytes) / done.seconds, "B/s") + " of input";
+    return line + " in " + with_si_prefix(done.seconds, "s", si_style::sentence) + ", " +
+           with_si_prefix(static_cast<double>(done.input_bytes) / done.seconds, "B/s", si_style::sentence) +
+           " of input";
   }
 
   const request& asked_;

@@ -4,7 +4,6 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <cstdio>
 #include <initializer_list>
 #include <optional>
 
@@ -114,22 +113,6 @@ void refuse_unknown(std::string_view kind, std::string_view name, const std::vec
   if (known.size() > longest_list) throw usage_error(message + "; --help lists them");
   for (const std::string_view each : known) message.append(each == known.front() ? "; use one of " : ", ").append(each);
   throw usage_error(message);
-}
-
-std::string counted(std::uint64_t count, std::string_view noun) {
-  std::string text = std::to_string(count);
-  for (std::size_t end = text.size(); end > 3; end -= 3) text.insert(end - 3, ",");
-  return text.append(" ").append(noun).append(count == 1 ? "" : "s");
-}
-
-std::string scaled(double value, std::string_view unit) {
-  static constexpr std::array prefixes = {"u", "m", "", "k", "M", "G", "T"};
-  std::size_t prefix = 2;
-  for (; value >= 999.5 && prefix + 1 < prefixes.size() && unit != "s"; ++prefix) value /= 1000;
-  for (; value > 0 && value < 0.9995 && prefix > 0; --prefix) value *= 1000;
-  std::array<char, 64> text{};
-  std::snprintf(text.data(), text.size(), value < 999.5 ? "%.3g %s" : "%.0f %s", value, prefixes[prefix]);
-  return text.data() + std::string(unit);
 }
 
 }  // namespace sluice::cli

@@ -23,9 +23,4 @@ std::chrono::nanoseconds parse_duration(std::string_view text);
 [[noreturn]] void refuse_unknown(std::string_view kind, std::string_view name,
                                  const std::vector<std::string_view>& known);
 
-/// Such as `1,024 items` and `1 item`.
-std::string counted(std::uint64_t count, std::string_view noun);
-/// Three digits with a decimal prefix, such as `52.1 GB/s` and `310 ms`.
-std::string scaled(double value, std::string_view unit);
-
 }  // namespace sluice::cli

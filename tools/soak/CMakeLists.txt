@@ -7,6 +7,7 @@ endif()
 add_library(soak_trend STATIC trend.cpp)
 target_include_directories(soak_trend PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_features(soak_trend PUBLIC cxx_std_20)
+sluice_private_support(soak_trend)
 sluice_warnings(soak_trend)
 
 sluice_program(sluice-soak

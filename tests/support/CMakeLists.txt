@@ -1,0 +1,1 @@
+sluice_test(text SOURCES text_test.cpp)
