@@ -44,8 +44,6 @@ std::string escaped(std::string_view raw, std::size_t most) {
   for (const char byte : text) {
     if ((byte & 0xC0) != 0x80 && ++characters > most) return xml + "…";
     xml += byte == '&' ? "&amp;" : byte == '<' ? "&lt;" : byte == '>' ? "&gt;" : std::string(1, byte);
-    // XML forbids U+FFFE and U+FFFF.
-    if (xml.ends_with("\xEF\xBF\xBE") || xml.ends_with("\xEF\xBF\xBF")) xml.back() = '\xBD';
   }
   return xml;
 }

@@ -5,28 +5,13 @@
 #include "io/bytes/endian.hpp"
 #include "io/bytes/layers.hpp"
 #include "sluice/io/printable.hpp"
+#include "support/printable.hpp"
 
 namespace sluice::io {
 namespace detail {
 namespace {
 
 constexpr bool is_surrogate(char32_t code_point) { return code_point >= 0xd800 && code_point < 0xe000; }
-
-/// The length of the character that starts `text`, or 0 if it is invalid or steers a terminal.
-std::size_t harmless_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  const std::size_t length = std::countl_one(lead);
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  char32_t code = lead & (0x7f >> length);
-  for (const char c : text.substr(1, length - 1)) code = code << 6 | (c & 0x3f);
-  std::string canonical;
-  append_utf8(canonical, code);
-  const bool valid = text.starts_with(canonical) && code <= 0x10ffff && !is_surrogate(code);
-  const bool steers = code < 0xa0 || code == 0x61c || code == 0x200e || code == 0x200f ||
-                      (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-  return valid && !steers ? length : 0;
-}
 
 class utf16_source final : public buffered_source {
  public:
@@ -89,17 +74,6 @@ std::unique_ptr<input> as_utf8(std::unique_ptr<input> text) {
 
 }  // namespace detail
 
-std::string printable(std::string_view text) {
-  constexpr std::string_view hex = "0123456789abcdef";
-  std::string safe;
-  while (!text.empty()) {
-    const std::size_t length = detail::harmless_length(text);
-    const auto byte = static_cast<unsigned char>(text[0]);
-    if (length == 0) safe += {'\\', 'x', hex[byte / 16], hex[byte % 16]};
-    safe += text.substr(0, length);
-    text.remove_prefix(std::max<std::size_t>(length, 1));
-  }
-  return safe;
-}
+std::string printable(std::string_view text) { return sluice::printable(text); }
 
 }  // namespace sluice::io

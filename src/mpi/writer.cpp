@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "mpi/group.hpp"
+#include "support/file_descriptor.hpp"
 
 namespace sluice::mpi {
 namespace {
@@ -19,65 +20,42 @@ constexpr std::size_t relayed_bytes = std::size_t{16} << 20U;
 /// so a rank that has nothing to write needs no access.
 class part_file {
  public:
-  part_file() = default;
-  part_file(const part_file&) = delete;
-  part_file& operator=(const part_file&) = delete;
-  ~part_file() {
-    if (descriptor_ >= 0) ::close(descriptor_);
-  }
-
   void place_in(io::shared_output shared) { shared_ = std::move(shared); }
 
   /// Several threads may call it at once.
   void write_at(std::uint64_t offset, std::span<const std::byte> bytes) {
     open();
-    transfer(::pwrite, shared_.data_offset + offset, bytes, "write");
+    check(file_.write_at(shared_.data_offset + offset, bytes), "write");
   }
 
-  void read_at(std::uint64_t offset, std::span<std::byte> into) const { transfer(::pread, offset, into, "read"); }
+  void read_at(std::uint64_t offset, std::span<std::byte> into) const { check(file_.read_at(offset, into), "read"); }
 
   /// Closing is what sends a network file system the data, and where a full disk may show.
-  void close() {
-    if (descriptor_ >= 0 && ::close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR) fail("write");
-  }
+  void close() { check(file_.close(), "write"); }
 
  private:
   void open() {
     const std::lock_guard lock(opening_);
-    if (descriptor_ >= 0) return;
+    if (file_) return;
     if (!shared_.path.empty()) {
       path_ = shared_.path;
-      descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
-      if (descriptor_ < 0) fail("open", "; every rank must see the output's folder");
-      return;
+      file_ = file_descriptor(::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+      return check(file_ ? 0 : errno, "open", "; every rank must see the output's folder");
     }
     path_ = std::filesystem::temp_directory_path() / "sluice-part-XXXXXX";
-    descriptor_ = ::mkostemp(path_.data(), O_CLOEXEC);
-    if (descriptor_ < 0) fail("create");
+    file_ = file_descriptor(::mkostemp(path_.data(), O_CLOEXEC));
+    check(file_ ? 0 : errno, "create");
     ::unlink(path_.c_str());
   }
 
-  template <class Call, class Byte>
-  void transfer(Call call, std::uint64_t offset, std::span<Byte> bytes, const char* doing) const {
-    while (!bytes.empty()) {
-      const ssize_t count = call(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
-      if (count < 0 && errno == EINTR) continue;
-      if (count == 0) errno = EIO;
-      if (count <= 0) fail(doing);
-      offset += count;
-      bytes = bytes.subspan(count);
-    }
-  }
-
-  [[noreturn]] void fail(const char* doing, const char* advice = "") const {
-    const std::string cause = std::generic_category().message(errno);
-    throw error(path_ + ": cannot " + doing + ": " + cause + advice);
+  void check(int code, const char* doing, const char* advice = "") const {
+    if (code != 0) throw error(path_ + ": cannot " + doing + ": " + std::generic_category().message(code) + advice);
   }
 
   io::shared_output shared_;
   std::mutex opening_;
   std::string path_;
-  int descriptor_ = -1;
+  file_descriptor file_;
 };
 
 class joint_writer final : public io::writer {

@@ -11,7 +11,7 @@ datagram_batch::datagram_batch(std::size_t header_bytes)
     : header_bytes_(header_bytes),
       memory_(std::make_unique_for_overwrite<std::byte[]>(capacity * max_datagram_bytes)) {}
 
-std::size_t datagram_batch::receive(const descriptor& socket, std::string_view name, std::span<std::byte> into,
+std::size_t datagram_batch::receive(const file_descriptor& socket, std::string_view name, std::span<std::byte> into,
                                     std::uint64_t limit) {
   // With no guess, or no room for it, one datagram takes the slow way, and the others wait for a better buffer.
   scattered_ = into.data();

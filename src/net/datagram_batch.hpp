@@ -10,7 +10,7 @@
 #include <span>
 #include <string_view>
 
-#include "net/descriptor.hpp"
+#include "net/socket_calls.hpp"
 #include "sluice/net/layout.hpp"
 
 namespace sluice::net::detail {
@@ -28,7 +28,8 @@ class datagram_batch {
 
   /// Refills the empty queue with at most `limit` datagrams, without waiting, and returns how many.
   /// Call `gather` before writing to `into` or letting go of it.
-  std::size_t receive(const descriptor& socket, std::string_view name, std::span<std::byte> into, std::uint64_t limit);
+  std::size_t receive(const file_descriptor& socket, std::string_view name, std::span<std::byte> into,
+                      std::uint64_t limit);
 
   /// Copies the payloads still queued out of the reader's buffer.
   void gather();

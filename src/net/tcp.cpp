@@ -19,7 +19,7 @@ namespace {
 class connection final : public tcp_connection {
  public:
   /// `socket` is connected to `where`, or is still listening if that is a `tcp-listen` address.
-  connection(descriptor socket, const url& where, std::optional<std::chrono::nanoseconds> idle)
+  connection(file_descriptor socket, const url& where, std::optional<std::chrono::nanoseconds> idle)
       : socket_(std::move(socket)),
         listening_(where.protocol == protocol::tcp_listen),
         name_(to_string(where)),
@@ -80,7 +80,7 @@ class connection final : public tcp_connection {
   bool connected() {
     if (!listening_) return true;
     address peer;
-    descriptor client = accept_from(socket_, peer);
+    file_descriptor client = accept_from(socket_, peer);
     if (!client) return false;
     socket_ = std::move(client);
     listening_ = false;
@@ -112,7 +112,7 @@ class connection final : public tcp_connection {
     return count;
   }
 
-  descriptor socket_;
+  file_descriptor socket_;
   bool listening_;
   std::string name_;
   std::uint16_t port_;
@@ -137,7 +137,7 @@ std::unique_ptr<tcp_connection> connect(const address& peer, const std::stop_tok
 }
 
 struct tcp_listener::state {
-  detail::descriptor socket;
+  file_descriptor socket;
   detail::waiter waiter;
 };
 

@@ -48,7 +48,7 @@ class udp_sink final : public socket_sink {
 
   packet_layout layout_;
   std::string name_;
-  descriptor socket_;
+  file_descriptor socket_;
   waiter waiter_;
   std::vector<std::byte> datagram_;
   std::size_t used_bytes_;

@@ -23,15 +23,15 @@ source_options with_numbers(source_options options) {
   return options;
 }
 
-descriptor open_socket(const url& where, std::size_t buffer_bytes) {
-  return bind_to(where, [&](const descriptor& socket) {
+file_descriptor open_socket(const url& where, std::size_t buffer_bytes) {
+  return bind_to(where, [&](const file_descriptor& socket) {
     prefer_option(socket, SOL_SOCKET, SO_RCVBUF, static_cast<int>(std::min<std::size_t>(buffer_bytes, INT_MAX)));
     prefer_option(socket, SOL_SOCKET, SO_RXQ_OVFL, 1);
   });
 }
 
 /// The socket's drops so far, given that there were `known` at some earlier time. The kernel's count has 32 bits.
-std::uint64_t drops_now(const descriptor& socket, std::uint64_t known) {
+std::uint64_t drops_now(const file_descriptor& socket, std::uint64_t known) {
   std::array<std::uint32_t, SK_MEMINFO_VARS> facts{};
   socklen_t size = sizeof facts;
   if (::getsockopt(socket.get(), SOL_SOCKET, SO_MEMINFO, facts.data(), &size) != 0) return known;
@@ -39,7 +39,7 @@ std::uint64_t drops_now(const descriptor& socket, std::uint64_t known) {
 }
 
 /// More datagrams than the socket can have queued: each costs the kernel over 256 bytes of the receive buffer.
-std::uint64_t most_queued(const descriptor& socket, std::string_view name) {
+std::uint64_t most_queued(const file_descriptor& socket, std::string_view name) {
   int granted_bytes = 0;
   socklen_t size = sizeof granted_bytes;
   if (::getsockopt(socket.get(), SOL_SOCKET, SO_RCVBUF, &granted_bytes, &size) != 0) throw_errno("read from", name);
@@ -192,7 +192,7 @@ class udp_source final : public socket_source {
   net::counters totals_;
   reorderer reorderer_;
   datagram_batch batch_;
-  descriptor socket_;
+  file_descriptor socket_;
   ending ending_;
   time_point batch_arrived_;
   std::uint64_t datagrams_to_end_;

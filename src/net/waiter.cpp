@@ -15,7 +15,8 @@ waiter::waiter() : event_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!event_) throw_errno("create", "an event descriptor");
 }
 
-bool waiter::wait(const descriptor& socket, short events, clock::time_point deadline, const std::stop_token& stop) {
+bool waiter::wait(const file_descriptor& socket, short events, clock::time_point deadline,
+                  const std::stop_token& stop) {
   const bool timed = deadline != clock::time_point::max();
   timespec timeout{};
   if (timed) {
@@ -35,7 +36,7 @@ bool waiter::wait(const descriptor& socket, short events, clock::time_point dead
   return watched[0].revents != 0;
 }
 
-void waiter::wait_or_cancel(const descriptor& socket, short events, const std::stop_token& stop) {
+void waiter::wait_or_cancel(const file_descriptor& socket, short events, const std::stop_token& stop) {
   while (!wait(socket, events, clock::time_point::max(), stop)) {
     if (stop.stop_requested()) throw cancelled();
   }
@@ -47,7 +48,7 @@ void waiter::wake() noexcept {
   errno = interrupted_errno;
 }
 
-void ending::wait(const descriptor& socket, clock::time_point deadline, const std::stop_token& stop) {
+void ending::wait(const file_descriptor& socket, clock::time_point deadline, const std::stop_token& stop) {
   waiter_.wait(socket, POLLIN, std::min(deadline, silent_at_.value_or(deadline)), stop);
 }
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <stop_token>
 
-#include "net/descriptor.hpp"
+#include "net/socket_calls.hpp"
 
 namespace sluice::net::detail {
 
@@ -23,16 +23,16 @@ class waiter {
 
   /// Sleeps until `socket` has one of the poll `events` or an error, which returns true, or until the deadline,
   /// a stop request, a signal or `wake`.
-  bool wait(const descriptor& socket, short events, clock::time_point deadline, const std::stop_token& stop);
+  bool wait(const file_descriptor& socket, short events, clock::time_point deadline, const std::stop_token& stop);
 
   /// Sleeps until `socket` is ready, or throws `cancelled`.
-  void wait_or_cancel(const descriptor& socket, short events, const std::stop_token& stop);
+  void wait_or_cancel(const file_descriptor& socket, short events, const std::stop_token& stop);
 
   /// Ends the current wait, or else the next. Safe in a signal handler.
   void wake() noexcept;
 
  private:
-  descriptor event_;
+  file_descriptor event_;
 };
 
 /// The two ways in which a live input ends from our side: on request and after a silence.
@@ -56,7 +56,7 @@ class ending {
   }
 
   /// Sleeps until there is something to read, or a reason to look at the deadline, `stop` or this ending.
-  void wait(const descriptor& socket, clock::time_point deadline, const std::stop_token& stop);
+  void wait(const file_descriptor& socket, clock::time_point deadline, const std::stop_token& stop);
 
  private:
   clock::duration idle_;

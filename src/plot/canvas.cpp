@@ -8,8 +8,8 @@
 #include <numbers>
 #include <string>
 
-#include "plot/printable.hpp"
 #include "sluice/error.hpp"
+#include "support/printable.hpp"
 
 namespace sluice::plot::detail {
 namespace {

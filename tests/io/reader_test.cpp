@@ -53,7 +53,7 @@ class feed {
   void send(std::string_view bytes) { REQUIRE(::write(end_.get(), bytes.data(), bytes.size()) == std::ssize(bytes)); }
 
  private:
-  detail::descriptor end_;
+  sluice::file_descriptor end_;
 };
 
 }  // namespace

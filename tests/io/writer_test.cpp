@@ -84,10 +84,10 @@ TEST_CASE("a FIFO's writer can be stopped, and outlives its reader") {
   stop.request_stop();
   CHECK_THROWS_AS(output_file(path, stop.get_token()), sluice::cancelled);
 
-  detail::descriptor listener(::open(path.c_str(), O_RDONLY | O_NONBLOCK));
+  sluice::file_descriptor listener(::open(path.c_str(), O_RDONLY | O_NONBLOCK));
   output_file file(path);
   CHECK_THROWS_AS(file.write(bytes(std::string(4 << 20, 'x')), stop.get_token()), sluice::cancelled);
-  listener = detail::descriptor();
+  listener = sluice::file_descriptor();
   CHECK_THROWS_WITH(file.write("x"), saying("Broken pipe"));
   CHECK(fs::is_fifo(path));
 }
@@ -121,7 +121,7 @@ TEST_CASE("others write their parts of a shared output") {
   const test::scratch folder;
   const auto file = open_writer(folder.path("x.npy"), {.type = sample_type::u8});
   const shared_output shared = file->share().value();
-  const detail::descriptor other(::open(shared.path.c_str(), O_WRONLY));
+  const sluice::file_descriptor other(::open(shared.path.c_str(), O_WRONLY));
   CHECK(::pwrite(other.get(), "cd", 2, shared.data_offset + 2) == 2);
   file->write_at(0, bytes("ab"));
   file->commit();

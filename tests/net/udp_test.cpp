@@ -6,7 +6,7 @@
 #include <numeric>
 #include <thread>
 
-#include "net/descriptor.hpp"
+#include "net/socket_calls.hpp"
 #include "support.hpp"
 #include "support/data.hpp"
 
@@ -38,7 +38,7 @@ struct udp_pair {
   }
 
   std::unique_ptr<socket_source> input;
-  detail::descriptor sender{::socket(AF_INET, SOCK_DGRAM, 0)};
+  sluice::file_descriptor sender{::socket(AF_INET, SOCK_DGRAM, 0)};
   bytes stream;
 };
 

@@ -5,7 +5,7 @@
 
 #include "plot/axis.hpp"
 #include "plot/frequency.hpp"
-#include "plot/printable.hpp"
+#include "support/printable.hpp"
 
 using namespace sluice::plot::detail;
 
@@ -69,10 +69,11 @@ TEST_CASE("bins lie where NumPy's rfftfreq and shifted fftfreq put them") {
 
 TEST_CASE("text keeps what is printable and marks the rest") {
   using namespace std::string_view_literals;
-  CHECK(printable("<b>%s & µ€𝄞", 99) == "<b>%s & µ€𝄞");
-  CHECK(printable("a\0b\n"sv, 99) == "a\uFFFDb\uFFFD");
-  CHECK(printable("caf\xE9 \xE2\x82", 99) == "caf\uFFFD \uFFFD\uFFFD");
-  CHECK(printable("\xC0\xAF", 99) == "\uFFFD\uFFFD");
-  CHECK(printable("\xED\xA0\x80|\xEF\xBF\xBF|\xF4\x90\x80\x80", 99) == "\uFFFD|\uFFFD|\uFFFD");
+  using sluice::printable;
+  CHECK(printable("<b>%s & µ€𝄞") == "<b>%s & µ€𝄞");
+  CHECK(printable("a\0b\n"sv) == R"(a\x00b\x0a)");
+  CHECK(printable("caf\xE9 \xE2\x82") == R"(caf\xe9 \xe2\x82)");
+  CHECK(printable("\xC0\xAF") == R"(\xc0\xaf)");
+  CHECK(printable("\xED\xA0\x80|\xEF\xBF\xBF|\xF4\x90\x80\x80") == R"(\xed\xa0\x80|\xef\xbf\xbf|\xf4\x90\x80\x80)");
   CHECK(printable("µµµ", 2) == "µµ…");
 }

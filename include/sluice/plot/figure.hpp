@@ -24,7 +24,7 @@ class figure {
   [[nodiscard]] virtual std::vector<std::byte> png() const = 0;
 };
 
-/// Texts may hold any bytes: what is not printable UTF-8 is drawn as U+FFFD, and what is too long is cut.
+/// Texts may hold any bytes: what is not printable UTF-8 is drawn as `\xNN`, and what is too long is cut.
 struct options {
   std::string title;
   std::optional<double> rate_hz;  ///< Of the signal's frames. Without it, the axes count samples.

@@ -19,7 +19,6 @@ namespace sluice::io {
 namespace {
 
 namespace fs = std::filesystem;
-using detail::descriptor;
 
 std::string path_of_descriptor(int number) { return "/proc/self/fd/" + std::to_string(number); }
 
@@ -76,7 +75,7 @@ struct output_file::state {
     is_socket = S_ISSOCK(status.st_mode);
     // Opening a pipe afresh makes it non-blocking for us without changing it for whoever shares it.
     if (S_ISFIFO(status.st_mode)) file = open_directly(path_of_descriptor(number));
-    if (!file) file = descriptor(::fcntl(number, F_DUPFD_CLOEXEC, 0));
+    if (!file) file = file_descriptor(::fcntl(number, F_DUPFD_CLOEXEC, 0));
   }
 
   void open_special(bool is_fifo, const std::stop_token& stop) {
@@ -92,11 +91,11 @@ struct output_file::state {
   void stage(mode_t mode) {
     staged = seekable = true;
     if (::access("/proc/self/fd", X_OK) == 0) {
-      file = descriptor(::open(target.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
+      file = file_descriptor(::open(target.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
     }
     if (file) return;
     name_temporary([&](const char* path) {
-      file = descriptor(::open(path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
+      file = file_descriptor(::open(path, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode));
       return static_cast<bool>(file);
     });
   }
@@ -127,12 +126,12 @@ struct output_file::state {
     }
   }
 
-  static descriptor open_directly(const fs::path& path) {
-    return descriptor(::open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY));
+  static file_descriptor open_directly(const fs::path& path) {
+    return file_descriptor(::open(path.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY));
   }
 
   detail::origin to;
-  descriptor file;
+  file_descriptor file;
   fs::path target;
   fs::path temporary;
   bool staged = false;
@@ -189,14 +188,14 @@ bool output_file::random_access() const { return state_->seekable; }
 
 void output_file::write_at(std::uint64_t offset, std::span<const std::byte> bytes) {
   if (!random_access()) state_->to.refuse("can only be written in order");
-  detail::write_all_at(state_->to, state_->file, offset, bytes, "write");
+  if (const int code = state_->file.write_at(offset, bytes)) state_->to.fail_call("write", code);
   if (!bytes.empty()) state_->grow_to(offset + bytes.size());
 }
 
 std::uint64_t output_file::size() const {
   if (state_->temporary.empty()) return state_->written;
   // Opening the file again makes a network file system show what other machines wrote.
-  const descriptor fresh = state::open_directly(state_->temporary);
+  const file_descriptor fresh = state::open_directly(state_->temporary);
   struct stat status{};
   if (::fstat(fresh ? fresh.get() : state_->file.get(), &status) != 0) state_->to.fail_call("measure");
   return status.st_size;
@@ -213,8 +212,7 @@ void output_file::commit() {
   state& self = *state_;
   if (!self.file) self.to.refuse("was committed twice");
   if (self.staged) self.link_temporary();
-  // A full disk may show only now.
-  if (::close(self.file.release()) != 0 && errno != EINTR) self.to.fail_call("write");
+  if (const int code = self.file.close()) self.to.fail_call("write", code);
   if (self.staged && ::rename(self.temporary.c_str(), self.target.c_str()) != 0) self.to.fail_call("replace");
   self.temporary.clear();
 }

@@ -18,29 +18,24 @@ namespace {
 
 class file_source final : public positioned_source {
  public:
-  file_source(const origin& from, descriptor file, std::uint64_t start, std::uint64_t end)
+  file_source(const origin& from, file_descriptor file, std::uint64_t start, std::uint64_t end)
       : positioned_source(end - start), from_(from), file_(std::move(file)), start_(start) {}
 
  private:
   void read_items(std::uint64_t offset, std::span<std::byte> into) override {
-    while (!into.empty()) {
-      const ssize_t count = ::pread(file_.get(), into.data(), into.size(), static_cast<off_t>(start_ + offset));
-      if (count < 0 && errno == EINTR) continue;
-      if (count < 0) from_.fail_call("read");
-      if (count == 0) from_.fail("shrank while it was being read");
-      offset += count;
-      into = into.subspan(count);
-    }
+    const int code = file_.read_at(start_ + offset, into);
+    if (code == ENODATA) from_.fail("shrank while it was being read");
+    if (code != 0) from_.fail_call("read", code);
   }
 
   const origin& from_;
-  descriptor file_;
+  file_descriptor file_;
   std::uint64_t start_;
 };
 
 class pipe_source final : public source {
  public:
-  pipe_source(const origin& from, descriptor pipe) : from_(from), pipe_(std::move(pipe)) {
+  pipe_source(const origin& from, file_descriptor pipe) : from_(from), pipe_(std::move(pipe)) {
     ::fcntl(pipe_.get(), F_SETPIPE_SZ, 1 << 20);  // fewer wake-ups; a refusal does no harm
   }
 
@@ -58,22 +53,18 @@ class pipe_source final : public source {
 
  private:
   const origin& from_;
-  descriptor pipe_;
+  file_descriptor pipe_;
 };
 
 }  // namespace
 
-descriptor::~descriptor() {
-  if (number_ >= 0) ::close(number_);
-}
-
-bool wait_until_ready(const origin& from, const descriptor& file, short events, source::time_point deadline,
+bool wait_until_ready(const origin& from, const file_descriptor& file, short events, source::time_point deadline,
                       const std::stop_token& stop) {
   using namespace std::chrono;
   std::array<pollfd, 2> watched = {{{file.get(), events, 0}, {-1, POLLIN, 0}}};
   if (::poll(watched.data(), 1, 0) > 0) return true;
 
-  const descriptor wake(::eventfd(0, EFD_CLOEXEC));
+  const file_descriptor wake(::eventfd(0, EFD_CLOEXEC));
   if (!wake) from.fail_call("wait");
   watched[1].fd = wake.get();
   const std::stop_callback on_stop(stop, [&] { ::eventfd_write(wake.get(), 1); });
@@ -86,20 +77,9 @@ bool wait_until_ready(const origin& from, const descriptor& file, short events, 
   return false;
 }
 
-void write_all_at(const origin& to, const descriptor& file, std::uint64_t offset, std::span<const std::byte> bytes,
-                  const char* doing) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::pwrite(file.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno == EINTR) continue;
-    if (count <= 0) to.fail_call(doing, count == 0 ? ENOSPC : errno);
-    offset += count;
-    bytes = bytes.subspan(count);
-  }
-}
-
 std::unique_ptr<source> open_bytes(const origin& from, const std::string& path) {
-  descriptor file(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                              : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+  file_descriptor file(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                                   : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
   struct stat status{};
   if (!file || ::fstat(file.get(), &status) != 0) from.fail_call("open");
   if (S_ISDIR(status.st_mode)) from.fail("is a directory, not a file of samples");
@@ -114,14 +94,14 @@ std::unique_ptr<source> spool(const origin& from, source& bytes, const std::stop
   const std::string folder = chosen != nullptr && *chosen != 0 ? chosen : "/tmp";
   const std::string doing = "make a temporary copy in " + excerpt(folder) + " (set TMPDIR to use another folder)";
   std::string path = folder + "/sluice-XXXXXX";
-  descriptor file(::mkostemp(path.data(), O_CLOEXEC));
+  file_descriptor file(::mkostemp(path.data(), O_CLOEXEC));
   if (!file) from.fail_call(doing.c_str());
   ::unlink(path.c_str());
 
   std::uint64_t size = 0;
   for (std::string block; append_some(bytes, block, source::time_point::max(), stop); block.clear()) {
     if (stop.stop_requested()) throw cancelled();
-    write_all_at(from, file, size, std::as_bytes(std::span(block)), doing.c_str());
+    if (const int code = file.write_at(size, std::as_bytes(std::span(block)))) from.fail_call(doing.c_str(), code);
     size += block.size();
   }
   return std::make_unique<file_source>(from, std::move(file), 0, size);

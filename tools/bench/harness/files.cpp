@@ -13,18 +13,14 @@
 namespace bench {
 
 descriptor::descriptor(const std::string& path, int flags)
-    : number_(checked(::open(path.c_str(), flags | O_CLOEXEC, 0600), path.c_str())) {}
-
-descriptor::~descriptor() { ::close(number_); }
+    : file_descriptor(checked(::open(path.c_str(), flags | O_CLOEXEC, 0600), path.c_str())) {}
 
 void descriptor::read_at(std::uint64_t offset, std::span<std::byte> into) const {
-  const auto count = checked(::pread(number_, into.data(), into.size(), static_cast<off_t>(offset)), "reading a file");
-  require(count == std::ssize(into), "a file is shorter than it should be");
+  require(file_descriptor::read_at(offset, into) == 0, "a file cannot be read to its end");
 }
 
 void descriptor::write_at(std::uint64_t offset, std::span<const std::byte> bytes) const {
-  const auto count = checked(::pwrite(number_, bytes.data(), bytes.size(), static_cast<off_t>(offset)), "writing");
-  require(count == std::ssize(bytes), "the disk is full");
+  require(file_descriptor::write_at(offset, bytes) == 0, "a file cannot be written; is the disk full?");
 }
 
 scratch_folder::scratch_folder() {

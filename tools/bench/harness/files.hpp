@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "sluice/io/stream_format.hpp"
+#include "support/file_descriptor.hpp"
 
 namespace bench {
 
@@ -19,21 +20,14 @@ T checked(T result, const char* doing) {
   return result;
 }
 
-/// Owns a file or a socket.
-class descriptor {
+/// A file or a socket whose failures throw.
+class descriptor : public sluice::file_descriptor {
  public:
-  explicit descriptor(int number) : number_(number) {}
+  using file_descriptor::file_descriptor;
   descriptor(const std::string& path, int flags);
-  descriptor(const descriptor&) = delete;
-  descriptor& operator=(const descriptor&) = delete;
-  ~descriptor();
 
-  [[nodiscard]] int get() const { return number_; }
   void read_at(std::uint64_t offset, std::span<std::byte> into) const;
   void write_at(std::uint64_t offset, std::span<const std::byte> bytes) const;
-
- private:
-  int number_;
 };
 
 /// A new folder under TMPDIR, which is removed with all that it holds.

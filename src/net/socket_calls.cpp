@@ -1,4 +1,4 @@
-#include "net/descriptor.hpp"
+#include "net/socket_calls.hpp"
 
 #include <netdb.h>
 #include <netinet/in.h>
@@ -37,14 +37,14 @@ address_list resolve(const url& where) {
 
 /// The socket for the first of the host's addresses on which `attempt` returns 0 rather than an error code.
 /// IPv4 goes first, so that both ends agree on what a name like "localhost" means.
-descriptor open_first(const url& where, std::string_view verb,
-                      const std::function<int(const descriptor&, const addrinfo&)>& attempt) {
+file_descriptor open_first(const url& where, std::string_view verb,
+                           const std::function<int(const file_descriptor&, const addrinfo&)>& attempt) {
   const address_list candidates = resolve(where);
   int first_failure = 0;
   for (const int family : {AF_INET, AF_INET6}) {
     for (const addrinfo* candidate = candidates.get(); candidate != nullptr; candidate = candidate->ai_next) {
       if (candidate->ai_family != family) continue;
-      descriptor socket(::socket(family, candidate->ai_socktype | socket_flags, 0));
+      file_descriptor socket(::socket(family, candidate->ai_socktype | socket_flags, 0));
       const int failure = socket ? attempt(socket, *candidate) : errno;
       if (failure == 0) return socket;
       if (failure == EADDRINUSE) throw_errno(verb, to_string(where), failure);  // senders would reach the other owner
@@ -73,26 +73,22 @@ struct socket_name {
 
 }  // namespace
 
-descriptor::~descriptor() {
-  if (number_ >= 0) ::close(number_);
-}
-
 void throw_errno(std::string_view verb, std::string_view object, int code) {
   throw error("cannot " + std::string(verb) + " " + std::string(object) + ": " + std::generic_category().message(code));
 }
 
-void prefer_option(const descriptor& socket, int level, int name, int value) {
+void prefer_option(const file_descriptor& socket, int level, int name, int value) {
   ::setsockopt(socket.get(), level, name, &value, sizeof value);
 }
 
-int take_error(const descriptor& socket) {
+int take_error(const file_descriptor& socket) {
   int code = 0;
   socklen_t size = sizeof code;
   return ::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &code, &size) == 0 ? code : errno;
 }
 
-descriptor bind_to(const url& where, const std::function<void(const descriptor&)>& prepare) {
-  return open_first(where, "listen on", [&](const descriptor& socket, const addrinfo& local) {
+file_descriptor bind_to(const url& where, const std::function<void(const file_descriptor&)>& prepare) {
+  return open_first(where, "listen on", [&](const file_descriptor& socket, const addrinfo& local) {
     // Left to itself, [::] would listen on every IPv4 address as well.
     const int on = 1;
     if (local.ai_family == AF_INET6 && ::setsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &on, sizeof on) != 0) {
@@ -106,10 +102,10 @@ descriptor bind_to(const url& where, const std::function<void(const descriptor&)
   });
 }
 
-descriptor connect_to(const url& where, const std::stop_token& stop) {
+file_descriptor connect_to(const url& where, const std::stop_token& stop) {
   if (where.address.port == 0) throw usage_error("cannot connect to " + to_string(where) + ": name the peer's port");
   waiter sleeper;
-  return open_first(where, "connect to", [&](const descriptor& socket, const addrinfo& peer) {
+  return open_first(where, "connect to", [&](const file_descriptor& socket, const addrinfo& peer) {
     if (::connect(socket.get(), peer.ai_addr, peer.ai_addrlen) == 0) return 0;
     if (errno != EINPROGRESS) return errno;
     const auto deadline = clock::now() + connect_timeout;
@@ -121,9 +117,9 @@ descriptor connect_to(const url& where, const std::stop_token& stop) {
   });
 }
 
-descriptor accept_from(const descriptor& listener, address& peer) {
+file_descriptor accept_from(const file_descriptor& listener, address& peer) {
   socket_name name;
-  descriptor client(::accept4(listener.get(), name.get(), &name.size, socket_flags));
+  file_descriptor client(::accept4(listener.get(), name.get(), &name.size, socket_flags));
   if (client) {
     peer = name.to_address();
   } else if (const int code = errno; code == EMFILE || code == ENFILE || code == ENOBUFS || code == ENOMEM) {
@@ -133,7 +129,7 @@ descriptor accept_from(const descriptor& listener, address& peer) {
   return client;
 }
 
-address local_address(const descriptor& socket) {
+address local_address(const file_descriptor& socket) {
   socket_name name;
   if (::getsockname(socket.get(), name.get(), &name.size) != 0) throw_errno("read", "a socket's address");
   return name.to_address();
