@@ -12,6 +12,7 @@ sluice_sources(sluice_sluice
   version.cpp support/printable.cpp support/text.cpp
   device/cpu.cpp device/device.cpp device/hazards.cpp device/host.cpp device/memory.cpp device/move.cu
   device/simulated.cpp device/simulated_queues.cpp
+  filters/cpu.cpp filters/gpu.cu filters/stage.cpp
   flow/check.cpp flow/lowering.cpp
   plan/arrange.cpp plan/choose.cpp plan/describe.cpp plan/graph.cpp plan/lower.cpp plan/sequence.cpp plan/stage.cpp
   runtime/aligner.cpp runtime/any_pipeline.cpp runtime/batch.cpp runtime/client.cpp runtime/combiner.cpp
@@ -19,6 +20,8 @@ sluice_sources(sluice_sluice
   runtime/intake.cpp runtime/issuer.cpp runtime/launching_carrier.cpp runtime/live.cpp runtime/meter.cpp
   runtime/outlet.cpp runtime/ranges.cpp runtime/ready_ring.cpp runtime/resident_carrier.cpp runtime/service.cpp
   runtime/tenancy.cpp)
+# The filters say themselves where they fuse, so that an output's bits do not depend on the loop that computes it.
+set_source_files_properties(filters/cpu.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 target_include_directories(sluice_sluice PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(sluice_sluice PUBLIC cxx_std_20)

@@ -1,1 +1,1 @@
-sluice_test(filters GPU SOURCES fir_test.cu)
+sluice_test(filters GPU SOURCES fir_test.cpp)

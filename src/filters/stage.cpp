@@ -1,0 +1,26 @@
+#include "filters/devices.hpp"
+
+namespace sluice::detail {
+
+stage filter_stage(const filter_definition& filter) {
+  constexpr std::size_t limit = std::size_t{1} << 31U;
+  const std::size_t taps = filter.tap_count();
+  if (taps == 0) throw usage_error(filter.name + " needs a number of taps of at least 1, not 0");
+  if (taps >= limit) throw usage_error(filter.name + " has " + std::to_string(taps) + " taps; the most is 2^31 - 1");
+  for (const std::size_t factor : {filter.up, filter.down}) {
+    if (factor != 0 && factor < limit) continue;
+    throw usage_error(filter.name + " needs a factor of at least 1 and at most 2^31 - 1, not " +
+                      std::to_string(factor));
+  }
+  stage made{.name = filter.name};
+  made.outputs = {filter.output};
+  made.rate = {static_cast<std::uint32_t>(filter.up), filter.down};
+  made.history = (taps - 1) / filter.up;
+  made.reads_position = true;
+  made.capturable = true;
+  add_cpu_filter(made, filter, best_vector_unit());
+  add_gpu_filter(made, filter);
+  return made;
+}
+
+}  // namespace sluice::detail
