@@ -106,6 +106,18 @@ void group::pass(std::span<std::byte> bytes, int from) const {
   }
 }
 
+std::vector<std::vector<std::byte>> group::gather(std::vector<std::byte> own) const {
+  const std::vector<std::uint64_t> sizes = collect(own.size());
+  std::vector<std::vector<std::byte>> gathered;
+  together([&] {
+    gathered.push_back(std::move(own));
+    for (int from = 1; leads() && from < size_; ++from) gathered.emplace_back(sizes[from]);
+  });
+  if (!leads()) pass(gathered[0], rank_);
+  for (int from = 1; leads() && from < size_; ++from) pass(gathered[from], from);
+  return gathered;
+}
+
 void group::agree(const std::exception_ptr& failure) const {
   auto [own, message] = outcome_of(failure);
   const std::vector<std::uint64_t> outcomes = collect(own);

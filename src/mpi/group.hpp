@@ -33,6 +33,8 @@ class group {
   void broadcast(std::string& text, int from) const;
   /// Copies `bytes`, of any length, from rank `from` to rank 0. Those two call it, with equal lengths.
   void pass(std::span<std::byte> bytes, int from) const;
+  /// On rank 0, every rank's bytes in order.
+  [[nodiscard]] std::vector<std::vector<std::byte>> gather(std::vector<std::byte> own) const;
 
   /// Returns if no rank has a failure, and otherwise throws the same one on all.
   void agree(const std::exception_ptr& failure) const;

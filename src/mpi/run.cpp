@@ -78,19 +78,6 @@ partial run_share(const group& all, const any_pipeline& what, extent range, std:
   return made;
 }
 
-/// On rank 0, every rank's bytes in order.
-std::vector<std::vector<std::byte>> gather(const group& all, std::vector<std::byte> own) {
-  const std::vector<std::uint64_t> sizes = all.collect(own.size());
-  std::vector<std::vector<std::byte>> gathered;
-  all.together([&] {
-    gathered.push_back(std::move(own));
-    for (int rank = 1; all.leads() && rank < all.size(); ++rank) gathered.emplace_back(sizes[rank]);
-  });
-  if (!all.leads()) all.pass(gathered[0], all.rank());
-  for (int rank = 1; all.leads() && rank < all.size(); ++rank) all.pass(gathered[rank], rank);
-  return gathered;
-}
-
 void add_up_totals(const group& all, report& own) {
   std::array totals = {own.items, own.input_bytes, own.chunks};
   all.add_up(totals);
@@ -131,7 +118,7 @@ report run(MPI_Comm ranks, const any_pipeline& what, std::span<const any_input> 
   const auto start = std::chrono::steady_clock::now();
   partial share = run_share(all, what, range, inputs, outputs, own);
   report done = std::move(share.report);
-  const std::vector<std::vector<std::byte>> partials = gather(all, std::move(share.bytes));
+  const std::vector<std::vector<std::byte>> partials = all.gather(std::move(share.bytes));
   all.together([&] {
     const std::vector<port> ports = what.outputs();
     if (std::ranges::all_of(ports, [](const port& each) { return each.yield == yield::fixed; })) return;

@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "mpi/group.hpp"
+#include "mpi/whole_pages.hpp"
 #include "support/file_descriptor.hpp"
 
 namespace sluice::mpi {
@@ -20,12 +21,12 @@ constexpr std::size_t relayed_bytes = std::size_t{16} << 20U;
 /// so a rank that has nothing to write needs no access.
 class part_file {
  public:
-  void place_in(io::shared_output shared) { shared_ = std::move(shared); }
+  void place_in(std::string shared_path) { shared_path_ = std::move(shared_path); }
 
   /// Several threads may call it at once.
   void write_at(std::uint64_t offset, std::span<const std::byte> bytes) {
     open();
-    check(file_.write_at(shared_.data_offset + offset, bytes), "write");
+    check(file_.write_at(offset, bytes), "write");
   }
 
   void read_at(std::uint64_t offset, std::span<std::byte> into) const { check(file_.read_at(offset, into), "read"); }
@@ -37,8 +38,8 @@ class part_file {
   void open() {
     const std::lock_guard lock(opening_);
     if (file_) return;
-    if (!shared_.path.empty()) {
-      path_ = shared_.path;
+    if (!shared_path_.empty()) {
+      path_ = shared_path_;
       file_ = file_descriptor(::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
       return check(file_ ? 0 : errno, "open", "; every rank must see the output's folder");
     }
@@ -52,7 +53,7 @@ class part_file {
     if (code != 0) throw error(path_ + ": cannot " + doing + ": " + std::generic_category().message(code) + advice);
   }
 
-  io::shared_output shared_;
+  std::string shared_path_;
   std::mutex opening_;
   std::string path_;
   file_descriptor file_;
@@ -68,9 +69,9 @@ class joint_writer final : public io::writer {
       if (all_.leads() && all_.size() > 1) shared = whole_->share().value_or(shared);
     });
     all_.broadcast(shared.path, 0);
-    shared.data_offset = all_.collect(shared.data_offset)[0];
+    data_offset_ = all_.collect(shared.data_offset)[0];
     placed_ = all_.size() == 1 ? whole_->random_access() : !shared.path.empty();
-    part_.place_in(std::move(shared));
+    part_.place_in(std::move(shared.path));
   }
 
   void write(std::span<const std::byte> bytes, const std::stop_token& stop) override {
@@ -84,13 +85,14 @@ class joint_writer final : public io::writer {
 
   void write_at(std::uint64_t offset, std::span<const std::byte> bytes) override {
     if (!placed_) return writer::write_at(offset, bytes);
-    return whole_ ? whole_->write_at(offset, bytes) : part_.write_at(offset, bytes);
+    return whole_ ? whole_->write_at(offset, bytes) : pages_.write_at(data_offset_ + offset, bytes);
   }
 
   void commit() override {
     const std::vector<std::uint64_t> kept = all_.collect(kept_bytes_);
     for (int rank = 1; rank < all_.size(); ++rank) relay(rank, kept[rank]);
     all_.together([&] { part_.close(); });
+    if (placed_) write_leftovers();
     all_.together([&] {
       if (whole_) whole_->commit();
     });
@@ -101,6 +103,20 @@ class joint_writer final : public io::writer {
   }
 
  private:
+  /// Rank 0 writes every page that holds bytes of more than one rank.
+  void write_leftovers() {
+    std::vector<std::byte> own;
+    all_.together([&] { own = pages_.take_leftovers(); });
+    const std::vector<std::vector<std::byte>> leftovers = all_.gather(std::move(own));
+    all_.together([&] {
+      if (!whole_) return;
+      for (const std::vector<std::byte>& records : leftovers) {
+        detail::whole_pages::write_leftovers(
+            records, [&](std::uint64_t offset, auto bytes) { whole_->write_at(offset - data_offset_, bytes); });
+      }
+    });
+  }
+
   void relay(int from, std::uint64_t bytes) {
     const bool sends = all_.rank() == from;
     std::vector<std::byte> piece;
@@ -121,6 +137,8 @@ class joint_writer final : public io::writer {
   std::stop_token stop_;
   std::unique_ptr<io::writer> whole_;  ///< On rank 0 alone.
   part_file part_;
+  detail::whole_pages pages_{[this](std::uint64_t offset, auto bytes) { part_.write_at(offset, bytes); }};
+  std::uint64_t data_offset_ = 0;
   bool placed_ = false;
   std::uint64_t kept_bytes_ = 0;
 };

@@ -15,6 +15,7 @@ namespace sluice::mpi {
 /// Commit or destroy it before MPI ends.
 ///
 /// Where samples are stored as they are, each rank writes its part of the file, in a folder that all must see.
+/// Pages that two parts share go through rank 0, which makes a network file system safe.
 /// Otherwise, as for text or a pipe, the other ranks keep their parts in nameless files under `TMPDIR`, and `commit`
 /// sends them through rank 0. Only rank 0 has notices.
 std::unique_ptr<io::writer> open_writer(MPI_Comm ranks, const std::string& name, const io::stream_format& format,
