@@ -14,6 +14,7 @@ reorderer::reorderer(const source_options& options, counters& totals, std::funct
       patience_(options.patience),
       fill_(options.fill),
       max_gap_bytes_(options.max_gap_bytes),
+      frame_bytes_(std::max<std::size_t>(options.frame_bytes, 1)),
       totals_(totals),
       on_gap_(std::move(on_gap)) {
   if (window_datagrams_ > history_datagrams) {
@@ -31,6 +32,7 @@ reorderer::reorderer(const source_options& options, counters& totals, std::funct
 
 bool reorderer::pass(std::uint64_t number, std::size_t payload_bytes) {
   if (!next_index_ || !held_.empty() || suspect_ || number != successor(field_, *highest_number_)) return false;
+  after_silence_ = false;
   highest_number_ = number;
   ++highest_index_;
   count_delivery(payload_bytes);
@@ -40,14 +42,15 @@ bool reorderer::pass(std::uint64_t number, std::size_t payload_bytes) {
 
 void reorderer::push(std::uint64_t number, std::span<const std::byte> payload, time_point now) {
   const auto index = index_of(number, payload.size());
-  if (!index) {
-    suspect(copy(number, payload, now));
-  } else if (next_index_ && *index < *next_index_) {
-    ++(delivered_[*index % history_datagrams] ? totals_.repeated : totals_.late);
-  } else if (std::ranges::binary_search(held_, *index, {}, &packet::index)) {
-    ++totals_.repeated;
+  if (!index) return suspect(copy(number, payload, now), &counters::stray);
+  const bool passed = next_index_ && *index < *next_index_;
+  const auto discarded_as = passed && !delivered_[*index % history_datagrams] ? &counters::late : &counters::repeated;
+  if (after_silence_ && starts_over(number, *index)) {
+    suspect(copy(number, payload, now), passed ? discarded_as : &counters::stray);
+  } else if (passed || std::ranges::binary_search(held_, *index, {}, &packet::index)) {
+    ++(totals_.*discarded_as);
   } else {
-    dismiss_suspect(totals_.stray);
+    dismiss_suspect();
     if (*index < highest_index_) ++totals_.reordered;
     if (index == next_index_) progressed_ = now;
     hold(copy(number, payload, now), *index);
@@ -84,7 +87,7 @@ void reorderer::give_up() {
 }
 
 void reorderer::finish() {
-  dismiss_suspect(totals_.stray);
+  dismiss_suspect();
   due_index_ = highest_index_;
 }
 
@@ -107,6 +110,14 @@ std::optional<std::int64_t> reorderer::index_of(std::uint64_t number, std::size_
   return index;
 }
 
+/// True for a number that goes back, other than into a gap, or that jumps round to the first values of the counter.
+bool reorderer::starts_over(std::uint64_t number, std::int64_t index) const {
+  constexpr std::int64_t few_datagrams = 8;
+  if (!next_index_) return false;
+  if (index < *next_index_) return index < first_index_ || delivered_[index % history_datagrams];
+  return number < *highest_number_ && number / field_.step < few_datagrams && index - highest_index_ > few_datagrams;
+}
+
 reorderer::packet reorderer::copy(std::uint64_t number, std::span<const std::byte> payload, time_point now) {
   const std::span buffer(free_buffers_.back(), payload.size());
   free_buffers_.pop_back();
@@ -115,6 +126,7 @@ reorderer::packet reorderer::copy(std::uint64_t number, std::span<const std::byt
 }
 
 void reorderer::hold(packet arrival, std::int64_t index) {
+  after_silence_ = false;
   arrival.index = index;
   held_.insert(std::ranges::upper_bound(held_, index, {}, &packet::index), arrival);
   if (index >= highest_index_) {
@@ -124,10 +136,12 @@ void reorderer::hold(packet arrival, std::int64_t index) {
 }
 
 /// One unbelievable number is a stray. Two neighbours in a row are a sender that has started counting anew.
-void reorderer::suspect(const packet& arrival) {
+void reorderer::suspect(packet arrival, std::uint64_t counters::* counted_as) {
+  arrival.counted_as = counted_as;
   const auto apart = suspect_ ? distance(field_, suspect_->number, arrival.number) : std::nullopt;
   if (!apart || *apart == 0 || std::abs(*apart) > static_cast<std::int64_t>(window_datagrams_) + 1) {
-    dismiss_suspect(apart == 0 ? totals_.repeated : totals_.stray);
+    if (apart == 0) suspect_->counted_as = &counters::repeated;
+    dismiss_suspect();
     suspect_ = arrival;
     return;
   }
@@ -141,9 +155,9 @@ void reorderer::suspect(const packet& arrival) {
   hold(second, due_index_ + std::abs(*apart));
 }
 
-void reorderer::dismiss_suspect(std::uint64_t& counter) {
+void reorderer::dismiss_suspect() {
   if (!suspect_) return;
-  ++counter;
+  ++(totals_.*suspect_->counted_as);
   free_buffers_.push_back(suspect_->payload.data());
   suspect_.reset();
 }
@@ -163,6 +177,7 @@ bool reorderer::release() {
     ++totals_.restarts;
     open_gap(0, 0);
   }
+  if (!next_index_) first_index_ = front.index;
   next_index_ = front.index;
   count_delivery(front.payload.size());
   unread_payload_ = front.payload;
@@ -175,6 +190,9 @@ void reorderer::count_delivery(std::size_t payload_bytes) {
   delivered_[*next_index_ % history_datagrams] = true;
   ++*next_index_;
   ++totals_.delivered;
+  if (payload_bytes % frame_bytes_ != 0 && ++totals_.ragged == 1) {
+    totals_.first_ragged_offset_bytes = totals_.bytes + unread_fill_bytes_;
+  }
   if (payload_bytes > 0) usual_bytes_ = payload_bytes;
 }
 

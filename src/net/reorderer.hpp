@@ -20,6 +20,9 @@ class reorderer {
   /// How far behind the stream a number is still taken for a repeat or a latecomer, rather than for a restart.
   static constexpr std::int64_t history_datagrams = 1024;
 
+  /// A pause after which the sender may have been started again.
+  static constexpr std::chrono::milliseconds restart_silence{250};
+
   /// `options.layout.sequence` must be set. `totals` must outlive this.
   reorderer(const source_options& options, counters& totals, std::function<void(const gap&)> on_gap);
 
@@ -29,6 +32,9 @@ class reorderer {
 
   /// Takes a copy of a payload, or discards it. `pull` must have run dry since the last call.
   void push(std::uint64_t number, std::span<const std::byte> payload, time_point now);
+
+  /// Says that nothing arrived for `restart_silence` before the next payload.
+  void note_silence() { after_silence_ = true; }
 
   /// Writes the stream's next bytes. It has run dry when it returns fewer than were asked for.
   std::size_t pull(std::span<std::byte> into);
@@ -52,13 +58,15 @@ class reorderer {
     time_point arrived;
     std::int64_t index = 0;
     bool restarts = false;
+    std::uint64_t counters::* counted_as = &counters::stray;  // if it is a suspect, and is dismissed
   };
 
   [[nodiscard]] std::optional<std::int64_t> index_of(std::uint64_t number, std::size_t payload_bytes) const;
+  [[nodiscard]] bool starts_over(std::uint64_t number, std::int64_t index) const;
   packet copy(std::uint64_t number, std::span<const std::byte> payload, time_point now);
   void hold(packet arrival, std::int64_t index);
-  void suspect(const packet& arrival);
-  void dismiss_suspect(std::uint64_t& counter);
+  void suspect(packet arrival, std::uint64_t counters::* counted_as);
+  void dismiss_suspect();
   bool release();
   void count_delivery(std::size_t payload_bytes);
 
@@ -67,18 +75,21 @@ class reorderer {
   std::chrono::nanoseconds patience_;
   std::byte fill_;
   std::uint64_t max_gap_bytes_;
+  std::size_t frame_bytes_;
   counters& totals_;
   std::function<void(const gap&)> on_gap_;
 
   std::unique_ptr<std::byte[]> memory_;
   std::vector<std::byte*> free_buffers_;
   std::vector<packet> held_;       // by index
-  std::optional<packet> suspect_;  // a stray, unless the next arrival continues from it
+  std::optional<packet> suspect_;  // discarded, unless the next arrival continues from it
+  bool after_silence_ = false;     // and no payload has been believed since
 
   // Indices start far enough from 0 that those before the first arrival are positive too.
   std::int64_t highest_index_ = 2 * history_datagrams;
   std::optional<std::uint64_t> highest_number_;
   std::optional<std::int64_t> next_index_;    // unset until the first release: an earlier datagram may yet come
+  std::int64_t first_index_ = 0;              // of the first release
   std::int64_t due_index_ = 0;                // nothing before this is waited for
   std::bitset<history_datagrams> delivered_;  // of the indices just before the next, modulo its size
   time_point progressed_;

@@ -85,7 +85,7 @@ std::uint64_t detail::decode(const sequence_field& field, std::span<const std::b
   for (std::size_t i = 0; i < field.width_bytes; ++i) {
     value |= std::to_integer<std::uint64_t>(bytes[i]) << shift_bits(field, i);
   }
-  return value;
+  return field.wrap == 0 ? value : value % field.wrap;
 }
 
 void detail::encode(const sequence_field& field, std::uint64_t value, std::span<std::byte> datagram) {
@@ -101,7 +101,6 @@ std::uint64_t detail::successor(const sequence_field& field, std::uint64_t value
 
 std::optional<std::int64_t> detail::distance(const sequence_field& field, std::uint64_t from, std::uint64_t to) {
   const std::uint64_t greatest = greatest_value(field);
-  if (from > greatest || to > greatest) return std::nullopt;
   const std::uint64_t forward = to >= from ? to - from : greatest - (from - to) + 1;
   const bool ahead = forward <= greatest / 2;
   const std::uint64_t length = ahead ? forward : greatest - forward + 1;

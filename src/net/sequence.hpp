@@ -15,7 +15,7 @@ inline constexpr std::size_t max_datagram_bytes = 65'527;
 /// Throws `usage_error` for a layout that no datagram could follow.
 void validate(const packet_layout& layout);
 
-/// The value in `bytes`, which are the field alone.
+/// The value in `bytes`, which are the field alone, modulo its wrap: flags in the higher bits do not count.
 std::uint64_t decode(const sequence_field& field, std::span<const std::byte> bytes);
 
 /// Writes `value` at the field's place in `datagram`.

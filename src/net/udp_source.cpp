@@ -117,13 +117,15 @@ class udp_source final : public socket_source {
     }
     const std::size_t received =
         datagrams_to_end_ > 0 ? batch_.receive(socket_, name_, into.subspan(count), datagrams_to_end_) : 0;
+    const bool had_run_dry = std::exchange(ran_dry_, received == 0);
     if (received == 0) {
       if (draining_ || datagrams_to_end_ == 0) finish(datagrams_to_end_ > 0);
       return false;
     }
     totals_.received += received;
     datagrams_to_end_ -= received;
-    batch_arrived_ = clock::now();
+    const time_point before = std::exchange(batch_arrived_, clock::now());
+    if (had_run_dry && batch_arrived_ - before >= reorderer::restart_silence) reorderer_.note_silence();
     ending_.heard(batch_arrived_);
     count += keep_in_place(into.subspan(count));
     batch_.gather();
@@ -198,6 +200,7 @@ class udp_source final : public socket_source {
   std::uint64_t datagrams_to_end_;
   std::uint64_t well_formed_ = 0;
   std::uint64_t final_drops_ = 0;
+  bool ran_dry_ = false;   // the socket was empty when last asked, so a pause is not just a stall of the reader
   bool draining_ = false;  // the end was requested: take what is queued, but no more than could have been
   bool finished_ = false;  // nothing more is taken from the socket
 

@@ -199,3 +199,25 @@ TEST_CASE("patience runs from the last progress, and gives up one gap at a time"
   actual.feed({7, 5});
   CHECK(actual.totals == counters{.bytes = 54, .delivered = 8, .reordered = 2, .late = 1, .lost = 1, .gaps = 1});
 }
+
+TEST_CASE("after a silence, a sender that goes back or round to zero is believed") {
+  for (const std::uint64_t last : {3, 500, 40'000}) {
+    CAPTURE(last);
+    harness actual({.width_bytes = 2}, 0);
+    actual.feed({last - 2, last - 1, last});
+    actual.subject.note_silence();
+    actual.feed({0, 1, 2});
+    actual.finish();
+    CHECK(actual.stream == stream_of({last - 2, last - 1, last, 0, 1, 2}));
+    CHECK(actual.totals == counters{.bytes = 36, .delivered = 6, .restarts = 1, .gaps = 1});
+  }
+}
+
+TEST_CASE("after a silence, latecomers, a lone repeat and a loss are still what they are") {
+  harness actual({}, 0);
+  for (const auto burst : {std::initializer_list<std::uint64_t>{0, 1, 4}, {2, 3}, {4, 5}, {30}}) {
+    actual.feed(burst);
+    actual.subject.note_silence();
+  }
+  CHECK(actual.totals == counters{.bytes = 186, .delivered = 5, .repeated = 1, .late = 2, .lost = 26, .gaps = 2});
+}

@@ -14,7 +14,7 @@ struct sequence_field {
   std::size_t width_bytes = 4;   ///< 1 to 8.
   std::endian byte_order = std::endian::big;
   std::uint64_t step = 1;  ///< What the counter grows by from one datagram to the next.
-  std::uint64_t wrap = 0;  ///< The counter runs modulo this; 0 means the whole range of its width.
+  std::uint64_t wrap = 0;  ///< The field is taken modulo this; 0 means the whole range of its width.
 };
 
 struct packet_layout {

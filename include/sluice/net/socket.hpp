@@ -29,6 +29,8 @@ struct counters {
   std::uint64_t kernel_drops = 0;  ///< Datagrams that reached this machine and found the receive buffer full.
   std::uint64_t restarts = 0;      ///< Times the numbering began anew. What was missed then is unknown.
   std::uint64_t gaps = 0;          ///< Breaks in the stream: runs of lost datagrams, and restarts.
+  std::uint64_t ragged = 0;        ///< Delivered, though they held no whole number of frames.
+  std::uint64_t first_ragged_offset_bytes = 0;  ///< Where the first of them starts in the bytes read.
 
   bool operator==(const counters&) const = default;
 };
@@ -87,6 +89,8 @@ struct source_options {
   std::uint64_t max_gap_bytes = std::uint64_t{256} << 20;
   /// Asked of the kernel, which grants at most `net.core.rmem_max`.
   std::size_t receive_buffer_bytes = std::size_t{32} << 20;
+  /// The size of one sample of all channels. A payload that is no multiple of it is counted as `ragged`.
+  std::size_t frame_bytes = 1;
 };
 
 /// For UDP.
