@@ -14,10 +14,20 @@ namespace {
 /// The angle from one sample to the next, or 0 if either is zero. Products of floats are exact in double, so both
 /// devices agree on the sign of a half turn.
 struct discriminator {
+  bool mutes_nan;  // The de-emphasis would never forget one.
+
   template <class Real>
   SLUICE_FN Real operator()(recent<complex<Real>> y) const {
     const complex<double> turn = complex<double>(y[1]) * conj(complex<double>(y[0]));
-    return turn == complex<double>{} ? 0 : static_cast<Real>(std::atan2(turn.im, turn.re));
+    const Real angle = turn == complex<double>{} ? 0 : static_cast<Real>(std::atan2(turn.im, turn.re));
+    return mutes_nan && std::isnan(angle) ? 0 : angle;
+  }
+};
+
+struct not_finite_count : sum<std::uint64_t> {
+  template <class Real>
+  SLUICE_FN total lift(complex<Real> z) const {
+    return std::isfinite(z.re) && std::isfinite(z.im) ? 0 : 1;
   }
 };
 
@@ -30,7 +40,7 @@ template <class Real>
 signal<Real> receive(signal<complex<Real>> y, const fm_design& design, bool stop_at_angles) {
   if (design.phase_step != 0) y = stage("tune", map(oscillator{design.phase_step}, y, at::position));
   if (!stop_at_angles) y = sluice::fir(y, taps_as<Real>(design.channel_taps), design.decimation);
-  signal<Real> angles = window(2, discriminator{}, y);
+  signal<Real> angles = window(2, discriminator{!stop_at_angles}, y);
   if (stop_at_angles) return angles;
   if (design.feedback != 0) angles = scan(angles, one_pole<Real>{1 - design.feedback, design.feedback}, "de-emphasis");
   return resample(angles, taps_as<Real>(design.audio_taps), design.up, design.down);
@@ -39,8 +49,16 @@ signal<Real> receive(signal<complex<Real>> y, const fm_design& design, bool stop
 template <class Real>
 job receiver_job(const io::stream_format& input, const fm_options& options) {
   const fm_design design = design_fm(input.rate_hz, options);
-  const any_pipeline receiver = on_samples<complex<Real>>(
-      encoding_of(input), input.channels, [&](const auto& y) { return receive(y, design, options.discriminator); });
+  const auto receiver_of = [&](const auto& stored, const signal<complex<Real>>& y) -> any_pipeline {
+    const signal<Real> audio = receive(y, design, options.discriminator);
+    if (!options.count_not_finite || !io::is_floating(input.type)) return pipeline(inputs(stored), outputs(audio));
+    return pipeline(inputs(stored), outputs(audio, reduce(y, not_finite_count{})));
+  };
+  const auto samples = sluice::input<complex<Real>>("IN", input.channels);
+  const bytes stored = stored_input(input);
+  const any_pipeline receiver = input.type == type_of<complex<Real>>
+                                    ? receiver_of(samples, samples)
+                                    : receiver_of(stored, decode<complex<Real>>(stored, encoding_of(input)));
   io::stream_format output =
       resampled(input, receiver, type_of<Real>, options.discriminator ? input.rate_hz : options.audio_rate_hz);
   output.normalized = !options.discriminator;

@@ -94,6 +94,8 @@ struct fm_options {
   double deemphasis_seconds = 75e-6;  ///< 0 for none.
   double audio_rate_hz = 48e3;
   bool discriminator = false;
+  /// For floating-point input, adds a second output: for each channel, a `std::uint64_t` count of NaNs and infinities.
+  bool count_not_finite = false;
 };
 
 struct pulses_options {

@@ -1,10 +1,11 @@
 #include "parts/fm_design.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <numeric>
-#include <sstream>
 
 namespace sluice::ready {
 namespace {
@@ -17,24 +18,18 @@ constexpr double audio_stop_hz = 19e3;  // The stereo pilot.
 constexpr std::size_t most_phases = 1024;
 constexpr double most_taps = 1 << 22;
 
-std::string text(double number) {
-  std::ostringstream out;
-  out.precision(12);
-  out << number;
-  return out.str();
-}
-
 void require_positive(double value, const std::string& flag) {
   if (value > 0 && std::isfinite(value)) return;
-  throw usage_error(flag + " is " + text(value) + "; give a positive number");
+  throw usage_error(fmt::format("{} is {:.12g}; give a positive number", flag, value));
 }
 
 /// A Kaiser-windowed sinc, by the formulas in Oppenheim and Schafer. The edges are fractions of the sample rate.
 std::vector<double> lowpass(double pass, double stop, double gain, const std::string& narrowed_by) {
   const double reach = std::ceil((stopband_db - 7.95) / (2.285 * 2 * pi * (stop - pass)) / 2);
   if (!(2 * reach < most_taps)) {
-    throw usage_error(narrowed_by + " is too low for the input's rate: its filter would need " + text(2 * reach + 1) +
-                      " taps; decimate first, with fir");
+    throw usage_error(
+        fmt::format("{} is too low for the input's rate: its filter would need {:.12g} taps; decimate first, with fir",
+                    narrowed_by, 2 * reach + 1));
   }
   const double beta = 0.1102 * (stopband_db - 8.7);
   std::vector<double> taps(2 * static_cast<std::size_t>(reach) + 1);
@@ -51,8 +46,9 @@ std::vector<double> lowpass(double pass, double stop, double gain, const std::st
 
 std::uint64_t phase_step(double shift_hz, double rate_hz) {
   if (!(std::abs(shift_hz) <= rate_hz / 2)) {
-    throw usage_error("--shift is " + text(shift_hz) + " Hz, but the input reaches only " + text(rate_hz / 2) +
-                      " Hz to each side of its centre");
+    throw usage_error(
+        fmt::format("--shift is {:.12g} Hz, but the input reaches only {:.12g} Hz to each side of its centre", shift_hz,
+                    rate_hz / 2));
   }
   const auto step = static_cast<std::uint64_t>(std::ldexp(std::abs(shift_hz) / rate_hz, 64));
   return shift_hz > 0 ? 0 - step : step;
@@ -70,7 +66,7 @@ void choose_ratio(fm_design& design, double from_hz, double to_hz) {
     design.down = static_cast<std::size_t>(std::min(down, most_taps));
   }
   if (to_hz > from_hz * most_phases) {
-    throw usage_error("--audio-rate is " + text(to_hz) + " Hz; give at most " + text(from_hz * most_phases));
+    throw usage_error(fmt::format("--audio-rate is {:.12g} Hz; give at most {:.12g}", to_hz, from_hz * most_phases));
   }
 }
 

@@ -164,6 +164,16 @@ class Signals(Case):
         steps = self.result("fm x.npy --rate 1.2M --shift -250k --discriminator")
         self.assert_close(steps, references.discriminator(x, -250e3 / 1.2e6))
 
+    def test_fm_recovers_from_samples_that_are_not_finite(self):
+        carrier = np.exp(1j * np.pi / 4 * np.arange(4800))  # 30 kHz at 240 kS/s
+        carrier[[100, 101, 2000]] = np.nan, complex(0, np.inf), -np.inf
+        for dtype, flags in [("c8", "--chunk 99"), ("c16", "")]:
+            self.save(x=carrier.astype(dtype))
+            audio = self.result(f"fm x.npy --rate 240k {flags}")
+            self.assertIn("NaN or infinity in 3 samples", self.messages)
+            self.assertTrue(np.isfinite(audio).all())
+            np.testing.assert_allclose(audio[-100:], 30 / 75, rtol=1e-3)
+
 
 if __name__ == "__main__":
     main()
