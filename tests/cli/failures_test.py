@@ -2,6 +2,7 @@
 
 import os
 import resource
+import subprocess
 
 import numpy as np
 from cli_case import Case, main
@@ -20,6 +21,8 @@ class Failures(Case):
         self.write("cut.npy", self.read("x.npy")[:-100])
         self.write("bad.csv", "1\n2\n" * 50_000 + "three\n")
         self.write("mystery.dat", bytes(range(256)))
+        self.write("hole.csv", "0.25,,0.25\n")
+        self.save(infinite=[1, complex(0, np.inf)])
         os.mkdir(self.folder / "folder")
         for line, status, *causes in [
             ("convert missing.npy", 1, "missing.npy", "No such file"),
@@ -27,13 +30,20 @@ class Failures(Case):
             ("convert cut.npy", 1, "cut.npy", "cut off"),
             ("convert bad.csv --chunk 100", 1, "bad.csv", "line 100001"),
             ("convert mystery.dat", 2, "mystery.dat", "--type"),
-            ("chain x.npy short.npy x.npy", 1, "10000", "9"),
+            ("chain x.npy short.npy x.npy", 1, "10000", "9", "B is short.npy"),
             ("chain short.npy table.npy short.npy", 1, "(3, 3)"),
             ("fir x.npy --taps missing.txt", 1, "missing.txt"),
             ("fir x.npy --taps table.npy", 1, "table.npy", "3 columns"),
+            ("fir x.npy --taps hole.csv", 1, "hole.csv: tap 2 of 3"),
+            ("fir x.npy --taps infinite.npy", 1, "infinite.npy: tap 2 of 2"),
+            ("fir x.npy --taps 1e300,1", 1, "tap 1 of 2 is too large"),
+            ("fir x.npy --taps 1 --decimate 2G", 2, "--decimate"),
+            ("spectrum x.npy --fft 16 --average 2G", 2, "--average"),
+            ("spectrum x.npy --fft 64M", 1, "x.npy: has 10000 samples"),
+            ("convert x.npy --threads 9999", 2, "--threads"),
             ("spectrum short.npy --fft 16", 1, "9 samples", "--fft"),
             ("spectrum x.npy --fft 16 --overlap 16", 2, "--overlap"),
-            ("convert x.npy --chunk 1k --memory 1k", 2, "memory"),
+            ("convert x.npy --chunk 1k --memory 1k", 2, "--memory"),
             ("convert x.npy --mode resident", 2, "resident"),
             ("convert x.npy --device cuda:99", 2, "cuda"),
         ]:
@@ -42,7 +52,9 @@ class Failures(Case):
 
     def test_pipes_that_end_early(self):
         self.assert_refused("convert - -o out.npy", 1, "standard input", stdin=self.read("x.npy")[:-100])
-        self.assert_refused("chain - x.npy x.npy --type f32 -o out.npy", 1, "equally long", stdin=bytes(40))
+        self.assert_refused(
+            "chain - x.npy x.npy --type f32 -o out.npy", 1, "equally long", "A is standard input", stdin=bytes(40)
+        )
         self.assert_refused("spectrum - --type f32 --fft 16 -o out.npy", 1, "10 samples", stdin=bytes(40))
 
     def test_a_full_disk(self):
@@ -84,6 +96,25 @@ class Failures(Case):
         ]:
             self.assert_refused(line, 2, "is also an input")
         self.assertEqual({name: self.read(name) for name in self.files()}, before)
+
+    def test_closed_standard_descriptors_put_no_message_into_the_output(self):
+        for closed in (">&- 2>&-", "<&- 2>&-", "<&- >&- 2>&-"):
+            self.execute(
+                ["sh", "-c", f'"$@" {closed}', "sh", *self.run_command("convert x.npy --type i16 -o copy.npy")]
+            )
+            self.assert_same(self.load("copy.npy"), self.load("x.npy"))
+        self.execute(["sh", "-c", '"$@" >&-', "sh", *self.run_command("stats x.npy")], status=1)
+        self.assertIn("standard output", self.messages)
+
+    def test_an_output_that_is_a_mount_point(self):
+        if subprocess.run(["unshare", "-m", "true"], capture_output=True, check=False).returncode != 0:
+            self.skipTest("needs the right to mount")
+        self.write("outside.npy", "x" * 100_000)
+        script = 'mount --bind outside.npy out.npy && "$@"'
+        self.execute(["unshare", "-m", "sh", "-c", script, "sh", *self.run_command("convert x.npy -o out.npy")])
+        self.assertEqual(self.read("outside.npy")[-40_000:], self.load("x.npy").tobytes())
+        self.assert_same(self.load("outside.npy"), self.load("x.npy"))
+        self.assertEqual(self.files(), ["out.npy", "outside.npy", "short.npy", "table.npy", "x.npy"])
 
     def test_names_stay_text(self):
         odd = "a\x1b[31m\n{}%s"

@@ -16,8 +16,10 @@ import references
 from cli_case import PATIENCE_SECONDS, Case, main
 
 HERE = "127.0.0.1"
-STOPS = {signal.SIGINT: 130, signal.SIGTERM: 143}
+STOPS = {signal.SIGHUP: 129, signal.SIGINT: 130, signal.SIGTERM: 143}
+RESET_ON_CLOSE = (socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 socket.setdefaulttimeout(PATIENCE_SECONDS)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # The programs would inherit it if the tests ran under nohup.
 
 
 def is_empty(pipe):
@@ -109,6 +111,59 @@ class Sockets(Live):
             (counters,) = json.loads(self.read("r.json"))["sockets"]
             self.assertEqual((counters["lost"], counters["latest_gaps"][0]["offset_bytes"]), (1, payloads[:4].nbytes))
 
+    def receive(self, flags, *bursts):
+        """Sends the bursts of datagrams, with a silence between them."""
+        process = self.start(f"convert udp://{HERE}:0 --type i16 {flags} --count {sum(map(len, bursts))} -o -")
+        port = self.port_of(process)
+        output = b""
+        with socket.socket(type=socket.SOCK_DGRAM) as sender:
+            for index, burst in enumerate(bursts):
+                if index > 0:
+                    output += self.take(process, 2)
+                    time.sleep(0.5)
+                for datagram in burst:
+                    sender.sendto(datagram, (HERE, port))
+        self.finish(process)
+        return output + process.stdout.read()
+
+    def test_a_counter_under_flag_bits(self):
+        datagrams = [bytes([k % 3 << 6 | k % 16, k, 0]) for k in range(40) if k != 17]
+        received = np.frombuffer(self.receive("--header 1 --sequence 0:u8:1:16", datagrams), "i2")
+        self.assertEqual(received.tolist(), [0 if k == 17 else k for k in range(40)])
+
+    def test_a_datagram_that_splits_a_frame_is_reported(self):
+        self.assertEqual(self.receive("--channels 2", [b"aabb", b"ccddee", b"ffgg", b"hh"]), b"aabbccddeeffgghh")
+        self.assertIn("2 datagrams held no whole number of samples, the first at byte 4", self.messages)
+
+    def test_a_sender_that_restarts_after_a_silence(self):
+        first, second = ([bytes([k]) + tag for k in range(5)] for tag in (b"aa", b"bb"))
+        self.assertEqual(self.receive("--header 1 --sequence 0:u8", first, second), b"a" * 10 + b"b" * 10)
+        self.assertIn("at byte 10, the numbering began anew", self.messages)
+
+    def test_the_fill_is_bounded(self):
+        datagrams = [bytes([k]) + b"xx" for k in (0, 1, 4, 5, 100, 101)]
+        self.assertEqual(self.receive("--header 1 --sequence 0:u8 --max-gap 4", datagrams), b"xxxx\0\0\0\0xxxxxxxx")
+        self.assertIn("restarts 1", self.messages)
+
+    def test_a_reset_keeps_what_had_arrived(self):
+        process = self.start(f"convert tcp-listen://{HERE}:0 --type f32 -o out.npy")
+        with socket.create_connection((HERE, self.port_of(process))) as sender:
+            sender.sendall(self.x[:1000])
+            self.wait_until(lambda: fcntl.ioctl(sender, termios.TIOCOUTQ, bytes(4)) == bytes(4))
+            sender.setsockopt(*RESET_ON_CLOSE)
+        self.finish(process, 1)
+        self.assertIn("reset by peer; the output keeps", self.messages)
+        self.assert_same(self.load("out.npy"), self.x[:1000])
+
+    def test_a_reset_of_one_of_several_inputs(self):
+        process = self.start(f"chain tcp-listen://{HERE}:0 x.npy x.npy --type f32 -o -")
+        with socket.create_connection((HERE, self.port_of(process))) as sender:
+            sender.sendall(self.x[:100])
+            self.assertEqual(self.take(process, 400), ((self.x + self.x) + self.x)[:100].tobytes())
+            sender.setsockopt(*RESET_ON_CLOSE)
+        self.finish(process, 1)
+        self.assertIn("chain of 100 items", self.messages)
+
     def test_silence_ends_a_socket(self):
         self.assert_same(self.result(f"convert udp://{HERE}:0 --type f32 --idle 50ms"), np.float32([]))
 
@@ -129,7 +184,17 @@ class Signals(Live):
             process.send_signal(number)
             self.finish(process, status)
             self.assert_same(self.load("out.npy"), self.x)
+            self.assertIn(f"ended by {number.name}; the output keeps", self.messages)
             os.remove(self.folder / "out.npy")
+
+    def test_a_hangup_that_is_ignored_stays_so(self):
+        process = self.spawn(["nohup", *self.run_command("convert - --type f32 -o -")])
+        for piece in np.split(self.x[:200], 2):
+            process.stdin.write(piece.tobytes())
+            self.assertEqual(self.take(process, 400), piece.tobytes())
+            process.send_signal(signal.SIGHUP)
+        process.stdin.close()
+        self.finish(process)
 
     def test_text_from_a_pipe_is_finished_and_kept(self):
         process = self.start("pulses - --threshold 1")

@@ -1,6 +1,10 @@
 #include "cli/catalog.hpp"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <array>
+#include <cfloat>
 #include <filesystem>
 
 #include "cli/values.hpp"
@@ -38,6 +42,51 @@ ready::fir_options read_filter(const request& asked, lines& notices) {
   return filter;
 }
 
+ready::job make_chain(const request& asked, formats in, lines& /*notices*/) {
+  try {
+    return ready::chain(in[0], in[1], in[2], {.fuse = asked.fuse});
+  } catch (const usage_error&) {
+    throw;
+  } catch (const error& refusal) {
+    throw error(refusal.what() + name_operands(asked));
+  }
+}
+
+ready::job make_fir(const request& asked, formats in, lines& notices) {
+  const ready::fir_options filter = read_filter(asked, notices);
+  const double largest = io::component_of(in[0].type) == io::sample_type::f64 ? DBL_MAX : FLT_MAX;
+  for (std::size_t index = 0; index < filter.taps.size(); ++index) {
+    for (const double part : {filter.taps[index].real(), filter.taps[index].imag()}) {
+      if (std::abs(part) <= largest) continue;
+      throw error(fmt::format("{}: tap {} of {} is {}, which would spoil every result", asked.taps, index + 1,
+                              filter.taps.size(), std::isnan(part) ? "empty or not a number" : "too large"));
+    }
+  }
+  return ready::fir(in[0], filter);
+}
+
+ready::job make_spectrum(const request& asked, formats in, lines& /*notices*/) {
+  ready::spectrum_options options = asked.spectrum;
+  options.fuse = asked.fuse;
+  // A long window takes seconds and gigabytes to prepare, so this comes first.
+  if (const auto& shape = in[0].shape; shape && !shape->empty() && shape->front() < options.fft) {
+    throw error(fmt::format("{}: has {}, fewer than one frame of {}; give a smaller --fft", asked.inputs[0],
+                            counted(shape->front(), "sample"), options.fft));
+  }
+  return ready::spectrum(in[0], options);
+}
+
+ready::job make_fm(const request& asked, formats in, lines& notices) {
+  if (!io::is_complex(in[0].type)) {
+    notices.emplace_back(in[0].channels == 2
+                             ? "each of the 2 channels is demodulated as a real signal; if they are I and Q, give --iq"
+                             : "the samples are real, so they are taken as I with Q at zero");
+  }
+  ready::fm_options options = asked.fm;
+  options.count_not_finite = true;
+  return ready::fm(in[0], options);
+}
+
 constexpr auto command_table = std::to_array<command_entry>({
     {"run", command::run, "PIPELINE INPUT... -o OUTPUT", "Runs a ready pipeline.",
      "chain A.npy B.npy D.npy -o Result.npy"},
@@ -50,38 +99,34 @@ constexpr auto command_table = std::to_array<command_entry>({
 
 constexpr auto pipeline_table = std::to_array<pipeline_entry>({
     {"chain", "A B D", 3, "(A + B) + D, with NumPy's bits, type and shape.", "A.npy B.npy D.npy", "Result.npy",
-     [](const request& asked, formats in, lines&) { return ready::chain(in[0], in[1], in[2], {.fuse = asked.fuse}); }},
+     make_chain},
     {"convert", "IN", 1, "The samples as read, in the output's format.", "radio.cu8 --rate 2.4M", "radio.sigmf-data",
      [](const request&, formats in, lines&) { return ready::convert(in[0]); }},
     {"stats", "IN", 1, "Count, NaNs, minimum, maximum, mean and variance of each channel, as JSON.", "speech.wav", "",
      [](const request&, formats in, lines&) { return ready::stats(in[0]); }},
     {"fir", "IN --taps TAPS", 1, "Filters and decimates, as scipy.signal.lfilter does.",
-     "speech.wav --taps 0.25,0.5,0.25 --decimate 2", "smooth.wav",
-     [](const request& asked, formats in, lines& notices) { return ready::fir(in[0], read_filter(asked, notices)); }},
+     "speech.wav --taps 0.25,0.5,0.25 --decimate 2", "smooth.wav", make_fir},
     {"spectrum", "IN --fft N", 1, "A power spectrum or a waterfall, as scipy.signal.welch gives.",
-     "radio.cu8 --rate 2.4M --fft 1024 --plot spectrum.png", "spectrum.npy",
-     [](const request& asked, formats in, lines&) {
-       ready::spectrum_options options = asked.spectrum;
-       options.fuse = asked.fuse;
-       return ready::spectrum(in[0], options);
-     }},
+     "radio.cu8 --rate 2.4M --fft 1024 --plot spectrum.png", "spectrum.npy", make_spectrum},
     {"fm", "IN", 1, "Tunes to an FM station and demodulates it to mono audio.", "radio.cu8 --rate 2.4M --shift -300k",
-     "audio.wav",
-     [](const request& asked, formats in, lines& notices) {
-       if (!io::is_complex(in[0].type)) {
-         notices.emplace_back(
-             in[0].channels == 2
-                 ? "each of the 2 channels is demodulated as a real signal; if they are I and Q, give --iq"
-                 : "the samples are real, so they are taken as I with Q at zero");
-       }
-       return ready::fm(in[0], asked.fm);
-     }},
+     "audio.wav", make_fm},
     {"pulses", "IN --threshold P", 1, "Start, length and peak of each run of samples with power above P, as CSV.",
      "radio.cu8 --threshold 0.15", "",
      [](const request& asked, formats in, lines&) { return ready::pulses(in[0], {asked.threshold, asked.fuse}); }},
 });
 
 }  // namespace
+
+std::string name_operands(const request& asked) {
+  std::string legend;
+  std::string_view letters = asked.pipeline->operands;
+  for (const std::string& name : asked.inputs) {
+    const std::string_view letter = letters.substr(0, letters.find(' '));
+    letters.remove_prefix(std::min(letter.size() + 1, letters.size()));
+    legend += fmt::format("{} {} is {}", legend.empty() ? ";" : ",", letter, name == "-" ? "standard input" : name);
+  }
+  return legend;
+}
 
 std::span<const command_entry> commands() { return command_table; }
 

@@ -27,6 +27,9 @@ struct pipeline_entry {
                      std::vector<std::string>& notices);
 };
 
+/// To end a message that calls inputs by their letters: `; A is a.npy, B is b.npy`.
+std::string name_operands(const request& asked);
+
 std::span<const command_entry> commands();
 std::span<const pipeline_entry> pipelines();
 

@@ -9,6 +9,10 @@
 
 namespace sluice::cli {
 
+/// Occupies the standard descriptors that are closed, so that no file takes their place and gets the messages.
+/// Using one still fails. Call it first of all.
+void reserve_standard_descriptors();
+
 /// One line on standard error, in which nothing can steer a terminal.
 void say(std::string_view line);
 void say(const std::vector<std::string>& lines);

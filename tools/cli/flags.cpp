@@ -1,5 +1,7 @@
 #include "cli/flags.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "cli/values.hpp"
@@ -8,6 +10,9 @@ namespace sluice::cli {
 namespace {
 
 using text = const std::string&;
+
+/// The most items that a stage can turn into one.
+constexpr std::uint64_t largest_group = INT32_MAX;
 
 unsigned parse_small(text value) { return static_cast<unsigned>(parse_count(value, 1, 1U << 16U)); }
 
@@ -71,9 +76,11 @@ std::vector<flag> socket_flags() {
       {"--idle", "TIME", "Ends after this much silence, such as 2s",
        [](request& to, text value) { to.listening.idle = parse_duration(value); }},
       {"--header", "BYTES", "What precedes the samples in each datagram",
-       [](request& to, text value) { to.listening.layout.header_bytes = parse_count(value); }},
+       [](request& to, text value) { to.listening.layout.header_bytes = parse_count(value, 0, 65'526); }},
       {"--sequence", "FIELD", "A datagram's counter, as OFFSET:TYPE[:STEP[:WRAP]], such as 8:u16_le:16",
        [](request& to, text value) { to.listening.layout.sequence = net::parse_sequence(value); }},
+      {"--max-gap", "BYTES", "The most that is filled for one loss; a longer jump is a restart (256M)",
+       [](request& to, text value) { to.listening.max_gap_bytes = parse_count(value, 0, std::uint64_t{1} << 40U); }},
   };
 }
 
@@ -132,20 +139,20 @@ std::vector<flag> fir_flags() {
       {"--taps", "TAPS", "A file of numbers, or a list such as 0.25,0.5,0.25",
        [](request& to, text value) { to.taps = value; }, true},
       {"--decimate", "M", "Keeps every Mth result",
-       [](request& to, text value) { to.decimate = parse_count(value, 1); }},
+       [](request& to, text value) { to.decimate = parse_count(value, 1, largest_group); }},
   };
 }
 
 std::vector<flag> spectrum_flags() {
   return {
-      {"--fft", "N", "Samples in a frame", [](request& to, text value) { to.spectrum.fft = parse_count(value, 1); },
-       true},
+      {"--fft", "N", "Samples in a frame",
+       [](request& to, text value) { to.spectrum.fft = parse_count(value, 1, 1U << 26U); }, true},
       {"--overlap", "K", "Samples that a frame shares with the next (0)",
        [](request& to, text value) { to.spectrum.overlap = parse_count(value); }},
       {"--window", "W", "hann (the default) or boxcar",
        [](request& to, text value) { to.spectrum.window = parse_window(value); }},
       {"--average", "M", "Gives a waterfall, with a row for each M frames",
-       [](request& to, text value) { to.spectrum.average = parse_count(value, 1); }},
+       [](request& to, text value) { to.spectrum.average = parse_count(value, 1, largest_group); }},
   };
 }
 
@@ -167,6 +174,17 @@ std::vector<flag> fm_flags() {
 }
 
 }  // namespace
+
+void rethrow_naming_flags(const usage_error& refusal) {
+  const std::string_view message = refusal.what();
+  std::vector<std::string_view> named;
+  for (const flag& each : schedule_flags()) {
+    const bool is_limit = each.value == "N" || each.value == "BYTES";
+    if (is_limit && message.find(each.name.substr(2)) != std::string_view::npos) named.push_back(each.name);
+  }
+  if (named.empty()) throw refusal;
+  throw usage_error(fmt::format("{} (see {})", message, fmt::join(named, ", ")));
+}
 
 std::vector<flag_group> flag_groups() {
   const flag threshold{"--threshold", "P", "The power, or squared magnitude, that a pulse exceeds",

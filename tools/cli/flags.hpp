@@ -26,4 +26,16 @@ struct flag_group {
 
 std::vector<flag_group> flag_groups();
 
+/// The library speaks of a schedule's chunk, slots and so on. This adds the flags that set those it mentions.
+[[noreturn]] void rethrow_naming_flags(const usage_error& refusal);
+
+template <class Plan>
+auto naming_flags(const Plan& plan) {
+  try {
+    return plan();
+  } catch (const usage_error& refusal) {
+    rethrow_naming_flags(refusal);
+  }
+}
+
 }  // namespace sluice::cli

@@ -1,9 +1,12 @@
 #include "cli/inputs.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <filesystem>
 #include <functional>
+#include <numeric>
 
 #include "cli/catalog.hpp"
 #include "cli/console.hpp"
@@ -29,17 +32,32 @@ constexpr auto datagram_counters = std::to_array<std::pair<const char*, std::uin
     {"kernel_drops", &net::counters::kernel_drops},
     {"restarts", &net::counters::restarts},
     {"gaps", &net::counters::gaps},
+    {"ragged", &net::counters::ragged},
 });
 
-/// Stands in for a socket that is not opened.
-class silence final : public source {
+/// A socket's bytes. If its connection breaks they end, so that what had arrived is kept.
+class until_broken final : public source {
  public:
-  std::optional<std::size_t> read(std::span<std::byte>, time_point, const std::stop_token&) override { return {}; }
+  std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
+                                  const std::stop_token& stop) override {
+    try {
+      if (socket && failure.empty()) return socket->read(into, deadline, stop);
+    } catch (const error& broken) {
+      failure = broken.what();
+    }
+    return std::nullopt;
+  }
+
+  std::unique_ptr<net::socket_source> socket;  // none for `explain`
+  std::string failure;
 };
 
 net::source_options socket_options(const request& asked) {
   net::source_options options = asked.listening;
-  if (io::component_of(asked.reading.type->type) == io::sample_type::u8) options.fill = std::byte{128};
+  const io::sample_type type = asked.reading.type->type;
+  if (io::component_of(type) == io::sample_type::u8) options.fill = std::byte{128};
+  const bool paired = asked.reading.iq && !io::is_complex(type);
+  options.frame_bytes = io::size_of(type) * asked.reading.channels.value_or(paired ? 2 : 1);
   return options;
 }
 
@@ -50,9 +68,34 @@ void check_names(const request& asked) {
   const net::source_options& given = asked.listening;
   const bool has_socket =
       std::ranges::any_of(asked.inputs, [](auto& name) { return net::parse_url(name).has_value(); });
-  if (!has_socket && (given.count || given.idle || given.layout.header_bytes != 0 || given.layout.sequence)) {
-    throw usage_error("--count, --idle, --header and --sequence are for sockets; --skip passes over a file's header");
+  const bool for_sockets = given.count || given.idle || given.layout.header_bytes != 0 || given.layout.sequence ||
+                           given.max_gap_bytes != net::source_options{}.max_gap_bytes;
+  if (!has_socket && for_sockets) {
+    throw usage_error(
+        "--count, --idle, --header, --sequence and --max-gap are for sockets; --skip passes over a file's header");
   }
+}
+
+void describe_datagrams(const std::string& name, const net::socket_source& socket, std::vector<std::string>& lines) {
+  const net::counters seen = socket.counters();
+  std::string& summary = lines.emplace_back(name + ": datagrams");
+  for (const auto& [label, counter] : datagram_counters) {
+    if (seen.*counter == 0 && counter != &net::counters::received && counter != &net::counters::lost) continue;
+    summary += fmt::format("{} {} {}", counter == &net::counters::received ? "" : ",", label, seen.*counter);
+  }
+  const std::vector<net::gap> gaps = socket.gaps();
+  for (const net::gap& gap : std::span(gaps).last(std::min(gaps.size(), most_gaps_listed))) {
+    const std::string what = gap.datagrams == 0
+                                 ? "the numbering began anew"
+                                 : counted(gap.datagrams, "datagram", digit_style::grouped) + " lost and " +
+                                       counted(gap.filled_bytes, "byte", digit_style::grouped) + " filled";
+    lines.push_back(fmt::format("{}: at byte {}, {}", name, gap.offset_bytes, what));
+  }
+  if (seen.ragged == 0) return;
+  lines.push_back(fmt::format(
+      "{}: {} held no whole number of samples, the first at byte {}; unless the sender splits samples between "
+      "datagrams, all that follow are shifted. Check --header, --type and --channels",
+      name, counted(seen.ragged, "datagram", digit_style::grouped), seen.first_ragged_offset_bytes));
 }
 
 }  // namespace
@@ -74,19 +117,19 @@ class inputs::input final : public source {
     options.stop = interrupt;
     if (url && !options.type) throw usage_error(name + ": a socket carries raw samples; give their --type");
     if (url && asked.command != command::explain) {
-      socket = net::open_source(*url, socket_options(asked), interrupt);
+      connection.socket = net::open_source(*url, socket_options(asked), interrupt);
+      socket = connection.socket.get();
       if (url->protocol != net::protocol::tcp) url->address.port = socket->port();
       end_socket_.emplace(interrupt, [this] { socket->end(); });
     }
-    reader = !url ? io::open_reader(name, options)
-                  : io::open_reader(socket ? static_cast<source&>(*socket) : silence_, name, options);
+    reader = url ? io::open_reader(connection, name, options) : io::open_reader(name, options);
     live = is_stream(name) && !reader->size();
   }
 
   std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
                                   const std::stop_token& stop) override {
     owner_.announce_sockets();
-    if (socket) return reader->read(into, deadline, stop);
+    if (url) return reader->read(into, deadline, stop);
     if (interrupt_.stop_requested()) return drain(into, stop);
     std::stop_source either;
     const auto wake = [&] { either.request_stop(); };
@@ -96,7 +139,8 @@ class inputs::input final : public source {
   }
 
   std::optional<net::url> url;
-  std::unique_ptr<net::socket_source> socket;
+  until_broken connection;
+  net::socket_source* socket = nullptr;
   std::unique_ptr<io::reader> reader;
   bool live = false;
   std::size_t notices_taken = 0;
@@ -111,7 +155,6 @@ class inputs::input final : public source {
   }
 
   inputs& owner_;
-  silence silence_;
   std::stop_token interrupt_;
   std::optional<std::stop_callback<std::function<void()>>> end_socket_;
   std::size_t drained_bytes_ = 0;
@@ -136,7 +179,8 @@ inputs::~inputs() = default;
 void inputs::announce_sockets() {
   if (std::exchange(announced_, true)) return;
   for (const auto& each : opened_) {
-    if (each->socket && each->url->protocol != net::protocol::tcp) say("listening on " + to_string(*each->url));
+    if (each->socket != nullptr && each->url->protocol != net::protocol::tcp)
+      say("listening on " + to_string(*each->url));
   }
 }
 
@@ -157,27 +201,30 @@ bool inputs::live() const {
   return std::ranges::any_of(opened_, [](const auto& each) { return each->live; });
 }
 
+std::string inputs::failure() const {
+  for (const auto& each : opened_) {
+    if (!each->connection.failure.empty()) return each->connection.failure;
+  }
+  return "";
+}
+
+std::vector<any_output> inputs::outputs(sink& result) {
+  std::vector<any_output> all = {any_output(result)};
+  if (job_->pipeline.outputs().size() > 1) all.emplace_back(not_finite_);
+  return all;
+}
+
 std::vector<std::string> inputs::take_notices(bool ended) {
   std::vector<std::string> lines = std::exchange(notices_, {});
   for (const auto& each : opened_) {
     const std::vector<std::string> all = each->reader->notices();
     lines.insert(lines.end(), all.begin() + std::exchange(each->notices_taken, all.size()), all.end());
-    if (!ended || !each->socket || each->url->protocol != net::protocol::udp) continue;
-    const std::string name = to_string(*each->url);
-    const net::counters seen = each->socket->counters();
-    std::string& summary = lines.emplace_back(name + ": datagrams");
-    for (const auto& [label, counter] : datagram_counters) {
-      if (seen.*counter == 0 && counter != &net::counters::received && counter != &net::counters::lost) continue;
-      summary += (counter == &net::counters::received ? " " : ", ") + (label + (" " + std::to_string(seen.*counter)));
-    }
-    const std::vector<net::gap> gaps = each->socket->gaps();
-    for (const net::gap& gap : std::span(gaps).last(std::min(gaps.size(), most_gaps_listed))) {
-      const std::string what = gap.datagrams == 0
-                                   ? "the numbering began anew"
-                                   : counted(gap.datagrams, "datagram", digit_style::grouped) + " lost and " +
-                                         counted(gap.filled_bytes, "byte", digit_style::grouped) + " filled";
-      lines.push_back(name + ": at byte " + std::to_string(gap.offset_bytes).append(", ").append(what));
-    }
+    if (!ended || each->socket == nullptr || each->url->protocol != net::protocol::udp) continue;
+    describe_datagrams(to_string(*each->url), *each->socket, lines);
+  }
+  if (const auto count = std::reduce(not_finite_.begin(), not_finite_.end()); ended && count != 0) {
+    lines.push_back(fmt::format("the input has NaN or infinity in {}, which spoil only the results next to them",
+                                counted(count, "sample", digit_style::grouped)));
   }
   return lines;
 }
@@ -185,18 +232,15 @@ std::vector<std::string> inputs::take_notices(bool ended) {
 std::string inputs::counters_as_json() const {
   std::string json;
   for (std::size_t index = 0; index < opened_.size(); ++index) {
-    if (!opened_[index]->socket) continue;
+    if (opened_[index]->socket == nullptr) continue;
     const net::counters seen = opened_[index]->socket->counters();
     json += json.empty() ? "[" : ", ";
-    json += "{\"input\": " + std::to_string(index) + ", \"bytes\": " + std::to_string(seen.bytes);
-    for (const auto& [label, counter] : datagram_counters) {
-      json.append(", \"").append(label).append("\": ").append(std::to_string(seen.*counter));
-    }
+    json += fmt::format(R"({{"input": {}, "bytes": {})", index, seen.bytes);
+    for (const auto& [label, counter] : datagram_counters) json += fmt::format(R"(, "{}": {})", label, seen.*counter);
     std::string places;
     for (const net::gap& gap : opened_[index]->socket->gaps()) {
-      places += (places.empty() ? "{" : ", {") + ("\"offset_bytes\": " + std::to_string(gap.offset_bytes)) +
-                ", \"filled_bytes\": " + std::to_string(gap.filled_bytes) +
-                ", \"datagrams\": " + std::to_string(gap.datagrams) + "}";
+      places += fmt::format(R"({}{{"offset_bytes": {}, "filled_bytes": {}, "datagrams": {}}})",
+                            places.empty() ? "" : ", ", gap.offset_bytes, gap.filled_bytes, gap.datagrams);
     }
     json += ", \"latest_gaps\": [" + places + "]}";
   }

@@ -23,12 +23,16 @@ class inputs {
 
   [[nodiscard]] const ready::job& job() const { return *job_; }
   [[nodiscard]] const std::vector<any_input>& arguments() const { return arguments_; }
+  /// Where the job writes: to `result`, and any count of bad samples to `take_notices`.
+  [[nodiscard]] std::vector<any_output> outputs(sink& result);
   /// The length, if it is known before reading.
   [[nodiscard]] std::optional<std::uint64_t> items() const;
   /// Of all inputs together.
   [[nodiscard]] std::size_t item_bytes() const;
   /// True if one is a stream of no stated length, for which a signal is a normal end.
   [[nodiscard]] bool live() const;
+  /// After the run: why a connection ended early, or an empty string.
+  [[nodiscard]] std::string failure() const;
 
   /// What the user should hear of and has not yet: notices, and with `ended` the sockets' counters.
   [[nodiscard]] std::vector<std::string> take_notices(bool ended);
@@ -44,6 +48,7 @@ class inputs {
   std::vector<any_input> arguments_;
   std::optional<ready::job> job_;
   std::vector<std::string> notices_;
+  std::vector<std::uint64_t> not_finite_;  ///< For each channel.
   bool announced_ = false;
 };
 

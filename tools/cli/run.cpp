@@ -1,8 +1,9 @@
-#include <array>
+#include <fmt/core.h>
 
 #include "cli/catalog.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/flags.hpp"
 #include "cli/inputs.hpp"
 #include "cli/output.hpp"
 #include "sluice/inspect/diagnosis.hpp"
@@ -48,7 +49,12 @@ class session {
       say(result->notices());
       say(summary(done));
     }
-    return in_->live() ? received_.exit_status() : 0;
+    if (!in_->live()) return 0;
+    const std::string broken = in_->failure();
+    if (!broken.empty()) say("error: " + broken + "; the output keeps what had arrived");
+    if (received_.exit_status() == 0) return broken.empty() ? 0 : 1;
+    say(fmt::format("ended by {}; the output keeps what had arrived", received_.name()));
+    return received_.exit_status();
   }
 
  private:
@@ -78,14 +84,17 @@ class session {
     progress_bar bar(in_->items(), in_->item_bytes(), asked_.output == "-");
     schedule how = how_;
     if (crew_.leads()) how.progress = [&](std::uint64_t items) { bar.show(items); };
-    // A signal ends several live inputs at different lengths. The run fails there, and what came before is the result.
+    // A signal or a broken connection ends several live inputs at different lengths. The run fails there, and what
+    // came before is the result.
     const bool may_end_unevenly = in_->live() && asked_.inputs.size() > 1;
     in_order prefix(result);
-    const std::array outputs = {any_output(may_end_unevenly ? prefix : result)};
+    const std::vector<any_output> outputs = in_->outputs(may_end_unevenly ? prefix : result);
     try {
-      return crew_.run(in_->job().pipeline, in_->arguments(), outputs, how);
+      return naming_flags([&] { return crew_.run(in_->job().pipeline, in_->arguments(), outputs, how); });
     } catch (const run_error& failure) {
-      if (!may_end_unevenly || received_.exit_status() == 0 || !failure.where().starts_with("source")) throw;
+      if (asked_.inputs.size() == 1 || !failure.where().starts_with("source")) throw;
+      const bool interrupted = received_.exit_status() != 0 || !in_->failure().empty();
+      if (!may_end_unevenly || !interrupted) throw error(failure.what() + name_operands(asked_));
       return {.device = in_->job().pipeline.explain(in_->arguments(), outputs, how).device,
               .notices = {"the inputs were interrupted at different lengths; the result ends before the shortest"},
               .items = failure.delivered()};

@@ -15,6 +15,9 @@ sigset_t stopping_signals() {
   sigemptyset(&set);
   sigaddset(&set, SIGINT);
   sigaddset(&set, SIGTERM);
+  struct sigaction on_hangup{};
+  ::sigaction(SIGHUP, nullptr, &on_hangup);
+  if (on_hangup.sa_handler != SIG_IGN) sigaddset(&set, SIGHUP);  // as it is under nohup
   return set;
 }
 
@@ -33,12 +36,18 @@ signals::~signals() {
   pthread_kill(listener_.native_handle(), SIGINT);
 }
 
+std::string_view signals::name() const {
+  const int number = exit_status_ - 128;
+  return number == SIGINT ? "SIGINT" : number == SIGTERM ? "SIGTERM" : number == SIGHUP ? "SIGHUP" : "";
+}
+
 void signals::listen(const std::stop_token& leaving) {
   const sigset_t set = stopping_signals();
   auto echoes_until = std::chrono::steady_clock::time_point::min();
   for (int number = 0; sigwait(&set, &number) == 0 && !leaving.stop_requested();) {
     const auto now = std::chrono::steady_clock::now();
-    if (now < echoes_until) continue;
+    // The terminal and the shell each send a hangup, and neither asks to abandon the output.
+    if (now < echoes_until || (number == SIGHUP && exit_status_ != 0)) continue;
     echoes_until = now + echo_time;
     if (exit_status_ == 0) exit_status_ = 128 + number;
     if (!first_.request_stop() && !second_.request_stop()) std::_Exit(exit_status_);

@@ -1,11 +1,11 @@
 // `explain` and `tune`, which write no result.
-#include <array>
 #include <cstdio>
 #include <cstring>
 #include <deque>
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/flags.hpp"
 #include "cli/inputs.hpp"
 #include "sluice/inspect/tune.hpp"
 
@@ -63,7 +63,8 @@ void explain(const request& asked, const signals& received) {
   inputs in(asked, received.first());
   say(in.take_notices(false));
   nowhere discarded;
-  const explanation plan = in.job().pipeline.explain(in.arguments(), std::array{any_output(discarded)}, asked.how);
+  const explanation plan =
+      naming_flags([&] { return in.job().pipeline.explain(in.arguments(), in.outputs(discarded), asked.how); });
   print(asked.dot ? plan.dot : plan.text);
 }
 
@@ -83,8 +84,8 @@ void tune(const request& asked, const signals& received) {
   goal.fixed.stop = received.first();
   goal.budget = asked.budget.value_or(goal.budget);
   nowhere discarded;
-  const inspect::tuning found = inspect::tune(pipeline, std::vector<any_input>(samples.begin(), samples.end()),
-                                              std::array{any_output(discarded)}, goal);
+  const std::vector<any_input> arguments(samples.begin(), samples.end());
+  const auto found = naming_flags([&] { return inspect::tune(pipeline, arguments, in.outputs(discarded), goal); });
   std::fputs(inspect::to_text(found).c_str(), stderr);
   print(found.flags + (asked.fuse ? "\n" : " --no-fuse\n"));
 }

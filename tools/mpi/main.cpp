@@ -38,6 +38,7 @@ class world final : public cli::team {
 }  // namespace
 
 int main(int argc, char** argv) {
+  cli::reserve_standard_descriptors();
   const cli::signals received;
   int provided = MPI_THREAD_SINGLE;
   MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);

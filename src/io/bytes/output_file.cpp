@@ -120,6 +120,17 @@ struct output_file::state {
     }
   }
 
+  /// A mount point, such as one file mounted into a container, cannot be replaced. It is overwritten.
+  void replace_target() {
+    if (::rename(temporary.c_str(), target.c_str()) == 0) return temporary.clear();
+    std::error_code failure(errno, std::generic_category());
+    if (errno == EBUSY || errno == EXDEV)
+      fs::copy_file(temporary, target, fs::copy_options::overwrite_existing, failure);
+    if (!failure) return;
+    to.fail("cannot replace: " + failure.message() + "; the result is kept as " +
+            std::exchange(temporary, {}).string());
+  }
+
   void grow_to(std::uint64_t end) {
     std::uint64_t seen = written;
     while (seen < end && !written.compare_exchange_weak(seen, end)) {
@@ -213,8 +224,7 @@ void output_file::commit() {
   if (!self.file) self.to.refuse("was committed twice");
   if (self.staged) self.link_temporary();
   if (const int code = self.file.close()) self.to.fail_call("write", code);
-  if (self.staged && ::rename(self.temporary.c_str(), self.target.c_str()) != 0) self.to.fail_call("replace");
-  self.temporary.clear();
+  if (self.staged) self.replace_target();
 }
 
 }  // namespace sluice::io
