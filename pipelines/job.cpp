@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "ready.hpp"
 #include "support/text.hpp"
 
@@ -7,17 +9,17 @@ std::vector<std::string> job::check_length(std::uint64_t input_items) const {
   const auto [length, hop, frames_per_row] = framing;
   if (length == 0) return {};
   if (input_items < length) {
-    throw error("the input has " + counted(input_items, "sample") + ", fewer than one frame of " +
-                std::to_string(length) + "; give a smaller --fft");
+    throw error(fmt::format("the input has {}, fewer than one frame of {}; give a smaller --fft",
+                            counted(input_items, "sample"), length));
   }
   std::vector<std::string> unused;
   if (const std::uint64_t spare = (input_items - length) % hop; spare != 0) {
-    unused.push_back(counted(spare, "sample") + " left over after the last whole frame");
+    unused.push_back(fmt::format("{} left over after the last whole frame", counted(spare, "sample")));
   }
   const std::uint64_t frames = (input_items - length) / hop + 1;
   if (frames_per_row != 0 && frames % frames_per_row != 0) {
-    unused.push_back("dropped a partial row of " + counted(frames % frames_per_row, "frame") + "; a row takes " +
-                     std::to_string(frames_per_row));
+    unused.push_back(fmt::format("dropped a partial row of {}; a row takes {}",
+                                 counted(frames % frames_per_row, "frame"), frames_per_row));
   }
   return unused;
 }

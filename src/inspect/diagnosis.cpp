@@ -1,5 +1,7 @@
 #include "sluice/inspect/diagnosis.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cctype>
 
@@ -36,10 +38,10 @@ class doctor {
     if (run_.chunks == 0 || top == run_.parts.end()) {
       found.verdict = "No chunk has been delivered, so there is nothing to judge.";
     } else if (const std::string cause = why_serial(); !cause.empty() && load(*top) < dominant) {
-      found.verdict = "The parts ran one after another, because " + cause + ".";
+      found.verdict = fmt::format("The parts ran one after another, because {}.", cause);
     } else if (load(*top) >= saturated) {
       found.bottleneck = top - run_.parts.begin();
-      found.verdict = title_of(*top) + " sets the pace, " + evidence(*top) + "; " + advice(*top) + ".";
+      found.verdict = fmt::format("{} sets the pace, {}; {}.", title_of(*top), evidence(*top), advice(*top));
       found.verdict[0] = static_cast<char>(std::toupper(found.verdict[0]));
     } else {
       found.verdict = why_nothing_is_busy(*top);
@@ -91,20 +93,21 @@ class doctor {
 
   [[nodiscard]] std::string why_serial() const {
     if (on_cpu() || overlap().value_or(1) > 0.25) return {};
-    if (run_.chunks < 3) return "the input made only " + counted(run_.chunks, "chunk") + "; try a smaller chunk";
+    if (run_.chunks < 3)
+      return fmt::format("the input made only {}; try a smaller chunk", counted(run_.chunks, "chunk"));
     if (run_.slots == 1) return "the ring has one slot; try more slots, a smaller chunk or more pinned memory";
     if (run_.streams == 1) return "they share one stream; try 3 or more streams";
     return {};
   }
 
   [[nodiscard]] std::string evidence(const part& top) const {
-    std::string time = "busy for " + percent(busy(top)) + " of the run";
+    std::string time = fmt::format("busy for {} of the run", percent(busy(top)));
     if (const auto share = is_copy(top) ? link_share(top) : std::nullopt) {
-      return time + " at " + percent(*share) + " of the link's speed";
+      return fmt::format("{} at {} of the link's speed", time, percent(*share));
     }
     if (!is_on_threads(top) || !is_parallel(top)) return time;
-    return "taking " + percent(ratio(top.seconds, run_.seconds * run_.threads)) + " of the time of " +
-           counted(run_.threads, "thread");
+    return fmt::format("taking {} of the time of {}", percent(ratio(top.seconds, run_.seconds * run_.threads)),
+                       counted(run_.threads, "thread"));
   }
 
   [[nodiscard]] std::string advice(const part& top) const {
@@ -136,19 +139,22 @@ class doctor {
   [[nodiscard]] std::string why_nothing_is_busy(const part& top) const {
     const double chunk_seconds = run_.seconds / static_cast<double>(run_.chunks);
     if (chunk_seconds < short_chunk_seconds) {
-      return "A chunk lasts only " + with_si_prefix(chunk_seconds, "s") +
-             ", so the cost of issuing it weighs most; try a larger chunk.";
+      return fmt::format("A chunk lasts only {}, so the cost of issuing it weighs most; try a larger chunk.",
+                         with_si_prefix(chunk_seconds, "s"));
     }
     if (!run_.timed) {
       return "The source, staging and sink do not set the pace; to judge copies and stages, run with timing.";
     }
     if (all_busy_ < idle) {
-      return "The pipeline was idle for at least " + percent(1 - all_busy_) +
-             " of the run, waiting for input or for its results to be taken; it has room for more.";
+      return fmt::format(
+          "The pipeline was idle for at least {} of the run, waiting for input or for its results to be taken; it has "
+          "room for more.",
+          percent(1 - all_busy_));
     }
-    return "No part is always busy (" + title_of(top) + " comes nearest, at " + percent(load(top)) +
-           "), so they wait for each other; try more " + (on_cpu() ? "threads" : "streams and threads") +
-           ", or another chunk size.";
+    return fmt::format(
+        "No part is always busy ({} comes nearest, at {}), so they wait for each other; try more {}, or another chunk "
+        "size.",
+        title_of(top), percent(load(top)), on_cpu() ? "threads" : "streams and threads");
   }
 
   const report& run_;

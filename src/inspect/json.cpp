@@ -1,4 +1,6 @@
 // The report and the timeline as JSON.
+#include <fmt/core.h>
+
 #include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -85,9 +87,9 @@ std::string to_perfetto(const report& run) {
     const unsigned thread = process * 10'000 + each.row;
     const auto [row, is_new] = row_free_at.try_emplace({process, thread}, 0);
     if (is_new) {
-      add(name_event("process_name", process, thread, each.on_host ? "host" : "device " + std::to_string(each.device)));
+      add(name_event("process_name", process, thread, each.on_host ? "host" : fmt::format("device {}", each.device)));
       add(name_event("thread_name", process, thread,
-                     (each.on_host ? "thread " : "stream ") + std::to_string(each.row)));
+                     fmt::format("{} {}", each.on_host ? "thread" : "stream", each.row)));
     }
     const std::int64_t start = std::max(nanoseconds(each.start), row->second);
     row->second = std::max(nanoseconds(each.end), start);

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -48,10 +50,6 @@ std::string escaped(std::string_view raw, std::size_t most) {
   return xml;
 }
 
-std::string attribute(const char* name, double value) {
-  return std::string(" ") + name + "='" + decimal(value, 1) + "'";
-}
-
 /// 1, 2 or 5 times a power of ten, which divides `span` into at most 10 steps.
 double round_step(double span) {
   const double power = std::pow(10, std::floor(std::log10(span / 10)));
@@ -78,9 +76,10 @@ class painter {
     const double bottom = plot_top + row_height * static_cast<double>(rows_.size());
     const std::size_t legend_rows = (shown_.size() + legend_columns - 1) / legend_columns;
     const double height = bottom + 48 + 22 * static_cast<double>(legend_rows);
-    svg_ = "<svg xmlns='http://www.w3.org/2000/svg' role='img'" + attribute("width", width) +
-           attribute("height", height) + " viewBox='0 0 " + decimal(width, 0) + " " + decimal(height, 0) +
-           "'>\n<title>" + escaped(title, 80) + "</title>\n" + style;
+    svg_ = fmt::format(
+        "<svg xmlns='http://www.w3.org/2000/svg' role='img' width='{0:.1f}' height='{1:.1f}' "
+        "viewBox='0 0 {0:.0f} {1:.0f}'>\n<title>{2}</title>\n{3}",
+        width, height, escaped(title, 80), style);
     box(0.5, 0.5, width - 1, height - 1, "class='card' rx='8'");
     text(margin, 34, "class='title'", escaped(title, 80));
     text(margin, 55, "class='note'", escaped(caption(), 130));
@@ -109,16 +108,16 @@ class painter {
     for (const interval& each : all) {
       if (each.chunk < start || each.chunk - start >= count) continue;
       look& own = shown_[each.chunk];
-      own.fill = std::string("fill='") + colours[(each.chunk - start) % colours.size()] + "'";
-      if (own.label.empty() && !each.on_host) own.label = ", stream " + std::to_string(each.row);
+      own.fill = fmt::format("fill='{}'", colours[(each.chunk - start) % colours.size()]);
+      if (own.label.empty() && !each.on_host) own.label = fmt::format(", stream {}", each.row);
     }
   }
 
   [[nodiscard]] std::string caption() const {
     if (shown_.empty()) return "This run has no timeline.";
-    return run_.device + " · " + std::to_string(shown_.size()) + " of " + counted(run_.chunks, "chunk") + " of " +
-           counted(run_.chunk, "item") + " · " + counted(run_.streams, "stream") + " · " +
-           with_si_prefix(ratio(static_cast<double>(run_.input_bytes), run_.seconds), "B/s") + " of input";
+    return fmt::format("{} · {} of {} of {} · {} · {} of input", run_.device, shown_.size(),
+                       counted(run_.chunks, "chunk"), counted(run_.chunk, "item"), counted(run_.streams, "stream"),
+                       with_si_prefix(ratio(static_cast<double>(run_.input_bytes), run_.seconds), "B/s"));
   }
 
   [[nodiscard]] double x_of(double seconds) const {
@@ -127,14 +126,13 @@ class painter {
 
   void paint_axis(double bottom) {
     const double step = round_step(to_ - from_);
-    const auto [unit, name] = step >= 1      ? std::pair(1.0, " s")
-                              : step >= 5e-4 ? std::pair(1e-3, " ms")
-                                             : std::pair(1e-6, " µs");
+    const int thousands = step >= 1 ? 0 : step >= 5e-4 ? -1 : -2;
+    const double unit = std::pow(1000, thousands);
     for (int tick = 0; tick * step <= to_ - from_; ++tick) {
       const double x = x_of(from_ + tick * step);
       box(x - 0.5, plot_top - 4, 1, bottom - plot_top + 4, "class='grid'");
       text(x, bottom + 16, "class='note' text-anchor='middle'",
-           decimal(tick * step / unit, step < 0.99 * unit ? 1 : 0) + name);
+           fmt::format("{:.{}f} {}s", tick * step / unit, step < 0.99 * unit ? 1 : 0, si_prefix(thousands)));
     }
   }
 
@@ -162,17 +160,16 @@ class painter {
       const double x = plot_left + plot_width / legend_columns * static_cast<double>(index++ % legend_columns);
       const double y = top + 22 * static_cast<double>(line);
       box(x, y - 10, 12, 12, "rx='2' " + own.fill);
-      text(x + 18, y, "class='note'", "chunk " + std::to_string(chunk) + own.label);
+      text(x + 18, y, "class='note'", fmt::format("chunk {}{}", chunk, own.label));
     }
   }
 
   void box(double x, double y, double across, double down, const std::string& more) {
-    svg_ += "<rect" + attribute("x", x) + attribute("y", y) + attribute("width", across) + attribute("height", down) +
-            " " + more + "/>\n";
+    svg_ += fmt::format("<rect x='{:.1f}' y='{:.1f}' width='{:.1f}' height='{:.1f}' {}/>\n", x, y, across, down, more);
   }
 
   void text(double x, double y, const std::string& more, const std::string& xml) {
-    svg_ += "<text" + attribute("x", x) + attribute("y", y) + " " + more + ">" + xml + "</text>\n";
+    svg_ += fmt::format("<text x='{:.1f}' y='{:.1f}' {}>{}</text>\n", x, y, more, xml);
   }
 
   const report& run_;

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "inspect/words.hpp"
 #include "sluice/inspect/diagnosis.hpp"
 #include "sluice/io/printable.hpp"
@@ -8,13 +10,13 @@ namespace {
 using namespace detail;
 
 std::string heading(const report& run) {
-  std::string text = io::printable(run.device) + ", mode " + std::string(to_string(run.mode)) + ", chunk " +
-                     std::to_string(run.chunk) + ", " + counted(run.streams, "stream") + ", " +
-                     counted(run.slots, "slot") + ", " + counted(run.threads, "thread") + "\n";
+  std::string text =
+      fmt::format("{}, mode {}, chunk {}, {}, {}, {}\n", io::printable(run.device), to_string(run.mode), run.chunk,
+                  counted(run.streams, "stream"), counted(run.slots, "slot"), counted(run.threads, "thread"));
   for (const std::string& notice : run.notices) text += io::printable(notice) + "\n";
-  return text + counted(run.items, "item") + " in " + counted(run.chunks, "chunk") + " and " +
-         with_si_prefix(run.seconds, "s") + ": " +
-         with_si_prefix(ratio(static_cast<double>(run.input_bytes), run.seconds), "B/s") + " of input\n";
+  return text + fmt::format("{} in {} and {}: {} of input\n", counted(run.items, "item"), counted(run.chunks, "chunk"),
+                            with_si_prefix(run.seconds, "s"),
+                            with_si_prefix(ratio(static_cast<double>(run.input_bytes), run.seconds), "B/s"));
 }
 
 std::string parts_table(const report& run) {
@@ -36,17 +38,22 @@ std::string parts_table(const report& run) {
 std::string to_text(const report& run, link_speed link) {
   const diagnosis found = diagnose(run, link);
   std::string text = heading(run) + parts_table(run);
-  if (found.overlap) text += "overlap: " + percent(*found.overlap) + " of what could hide behind the busiest part\n";
+  if (found.overlap) {
+    text += fmt::format("overlap: {} of what could hide behind the busiest part\n", percent(*found.overlap));
+  }
   if (found.upload_share && found.download_share) {
-    text += "link: " + percent(*found.upload_share) + " of " + with_si_prefix(link.up, "B/s") + " up, " +
-            percent(*found.download_share) + " of " + with_si_prefix(link.down, "B/s") + " down\n";
+    text +=
+        fmt::format("link: {} of {} up, {} of {} down\n", percent(*found.upload_share), with_si_prefix(link.up, "B/s"),
+                    percent(*found.download_share), with_si_prefix(link.down, "B/s"));
   }
   if (run.latency.worst > 0) {
-    text += "latency: median " + with_si_prefix(run.latency.median, "s") + ", 99% " +
-            with_si_prefix(run.latency.p99, "s") + ", worst " + with_si_prefix(run.latency.worst, "s") + "\n";
+    text += fmt::format("latency: median {}, 99% {}, worst {}\n", with_si_prefix(run.latency.median, "s"),
+                        with_si_prefix(run.latency.p99, "s"), with_si_prefix(run.latency.worst, "s"));
   }
-  if (run.dropped != 0) text += "dropped: " + counted(run.dropped, "item") + "\n";
-  if (run.spare_bytes != 0) text += "left over: " + counted(run.spare_bytes, "byte") + " that made no whole item\n";
+  if (run.dropped != 0) text += fmt::format("dropped: {}\n", counted(run.dropped, "item"));
+  if (run.spare_bytes != 0) {
+    text += fmt::format("left over: {} that made no whole item\n", counted(run.spare_bytes, "byte"));
+  }
   return text + found.verdict + "\n";
 }
 

@@ -1,5 +1,7 @@
 #include "sluice/inspect/tune.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "inspect/search.hpp"
@@ -16,8 +18,9 @@ void require_repeatable(const any_pipeline& what, std::span<const any_input> inp
   const std::vector<port> ports = what.inputs();
   for (std::size_t index = 0; index < std::min(inputs.size(), ports.size()); ++index) {
     if (inputs[index].endpoint == nullptr || inputs[index].endpoint->random_access()) continue;
-    throw usage_error("input '" + io::printable(ports[index].name) +
-                      "' can be read only once, but tuning repeats it; give a sample of it as an array or a file");
+    throw usage_error(fmt::format(
+        "input '{}' can be read only once, but tuning repeats it; give a sample of it as an array or a file",
+        io::printable(ports[index].name)));
   }
 }
 
@@ -30,34 +33,34 @@ std::vector<device> devices_for(const tuning_goal& goal, const test_bench& bench
 
 bool on_cpu(const trial& measured) { return measured.how.device.kind() == device_kind::cpu; }
 
-std::string times_as_fast(const trial& one, const trial& other) {
-  return decimal(ratio(one.items_per_second, other.items_per_second), 2) + " times as fast as ";
+std::string times_as_fast(const trial& one, const trial& other, std::string_view name_of_other) {
+  return fmt::format("{:.2f} times as fast as {}", ratio(one.items_per_second, other.items_per_second), name_of_other);
 }
 
 std::string verdict_on(const search_result& found, const tuning_goal& goal) {
   const trial& best = found.trials.front();
   if (!keeps_bound(best, goal)) {
-    return "No schedule kept the latency bound; the nearest takes " + with_si_prefix(best.latency_seconds, "s") + ".";
+    return fmt::format("No schedule kept the latency bound; the nearest takes {}.",
+                       with_si_prefix(best.latency_seconds, "s"));
   }
   const trial& standard =
       *std::ranges::find(found.defaults, best.how.device, [](const trial& each) { return each.how.device; });
   std::string text = to_flags(best.how) == to_flags(standard.how)
                          ? "the default schedule is as good as any that was tried"
-                         : "this schedule is " + times_as_fast(best, standard) + "the default";
+                         : "this schedule is " + times_as_fast(best, standard, "the default");
   if (!keeps_bound(standard, goal)) text += ", which misses the latency bound";
   const auto rival = std::ranges::find(found.trials, !on_cpu(best), on_cpu);
-  if (rival == found.trials.end()) return "On " + best.how.device.name() + ", " + text + ".";
-  const std::string loser = on_cpu(best) ? "the GPU" : "the CPU";
-  return (on_cpu(best) ? "The CPU wins, " : "The GPU wins, ") +
-         (keeps_bound(*rival, goal) ? times_as_fast(best, *rival) + loser
-                                    : "as " + loser + " misses the latency bound") +
-         "; there, " + text + ".";
+  if (rival == found.trials.end()) return fmt::format("On {}, {}.", best.how.device.name(), text);
+  const char* const loser = on_cpu(best) ? "the GPU" : "the CPU";
+  const std::string margin = keeps_bound(*rival, goal) ? times_as_fast(best, *rival, loser)
+                                                       : fmt::format("as {} misses the latency bound", loser);
+  return fmt::format("The {} wins, {}; there, {}.", on_cpu(best) ? "CPU" : "GPU", margin, text);
 }
 
 std::string with_suffix(std::size_t count) {
   constexpr std::size_t kilo = 1024;
-  if (count % (kilo * kilo) == 0) return std::to_string(count / kilo / kilo) + "M";
-  return count % kilo == 0 ? std::to_string(count / kilo) + "k" : std::to_string(count);
+  if (count % (kilo * kilo) == 0) return fmt::format("{}M", count / kilo / kilo);
+  return count % kilo == 0 ? fmt::format("{}k", count / kilo) : std::to_string(count);
 }
 
 }  // namespace
@@ -77,14 +80,14 @@ tuning tune(const any_pipeline& what, std::span<const any_input> inputs, std::sp
 
 std::string to_flags(const schedule& how) {
   std::string flags;
-  const auto add = [&](const char* flag, const std::string& value) {
-    flags += (flags.empty() ? "--" : " --") + (flag + (" " + value));
+  const auto add = [&](const char* flag, const auto& value) {
+    flags += fmt::format("{}--{} {}", flags.empty() ? "" : " ", flag, value);
   };
   if (how.device.kind() != device_kind::automatic) add("device", how.device.name());
   if (how.chunk) add("chunk", with_suffix(*how.chunk));
-  if (how.streams) add("streams", std::to_string(*how.streams));
-  if (how.mode != mode::automatic) add("mode", std::string(to_string(how.mode)));
-  if (how.threads) add("threads", std::to_string(*how.threads));
+  if (how.streams) add("streams", *how.streams);
+  if (how.mode != mode::automatic) add("mode", to_string(how.mode));
+  if (how.threads) add("threads", *how.threads);
   return flags;
 }
 

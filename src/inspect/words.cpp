@@ -1,21 +1,15 @@
 #include "inspect/words.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <cmath>
 
 #include "sluice/io/printable.hpp"
 
 namespace sluice::inspect::detail {
 
-std::string decimal(double value, int places) {
-  std::array<char, 400> text{};  // Room for the largest double.
-  return {text.data(),
-          std::to_chars(text.data(), text.data() + text.size(), value, std::chars_format::fixed, places).ptr};
-}
-
-std::string percent(double share) { return decimal(100 * share, 0) + "%"; }
+std::string percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
 
 const char* name_of(part::kind what) {
   constexpr std::array names{"source", "staging", "upload", "stage", "download", "sink"};
@@ -23,8 +17,8 @@ const char* name_of(part::kind what) {
 }
 
 std::string title_of(const part& which) {
-  if (which.what == part::kind::stage) return "stage '" + io::printable(which.name) + "'";
-  return std::string("the ") + name_of(which.what);
+  if (which.what == part::kind::stage) return fmt::format("stage '{}'", io::printable(which.name));
+  return fmt::format("the {}", name_of(which.what));
 }
 
 std::vector<std::size_t> parts_in_order(const report& run) {

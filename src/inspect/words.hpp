@@ -10,7 +10,6 @@
 
 namespace sluice::inspect::detail {
 
-std::string decimal(double value, int places);
 std::string percent(double share);
 
 const char* name_of(part::kind what);

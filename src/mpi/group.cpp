@@ -1,5 +1,7 @@
 #include "mpi/group.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -18,7 +20,7 @@ void check(int status) {
   std::array<char, MPI_MAX_ERROR_STRING> text{};
   int length = 0;
   MPI_Error_string(status, text.data(), &length);
-  throw error("MPI failed: " + std::string(text.data(), length));
+  throw error(fmt::format("MPI failed: {}", std::string_view(text.data(), length)));
 }
 
 bool is_running() {
@@ -126,7 +128,7 @@ void group::agree(const std::exception_ptr& failure) const {
   if (*worst == was_cancelled) throw cancelled();
   const auto culprit = static_cast<int>(worst - outcomes.begin());
   broadcast(message, culprit);
-  if (std::ranges::count(outcomes, *worst) != size_) message = "rank " + std::to_string(culprit) + ": " + message;
+  if (std::ranges::count(outcomes, *worst) != size_) message = fmt::format("rank {}: {}", culprit, message);
   if (*worst == was_refused) throw usage_error(message);
   throw error(message);
 }

@@ -1,5 +1,7 @@
 #include "sluice/mpi/run.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -23,13 +25,12 @@ device gpu_for(int rank_on_node) {
 std::uint64_t length_of(const any_pipeline& what, std::span<const any_input> inputs) {
   const std::vector<port> ports = what.inputs();
   if (inputs.size() != ports.size() || ports.empty()) {
-    throw usage_error("the pipeline has " + std::to_string(ports.size()) + " inputs but was given " +
-                      std::to_string(inputs.size()));
+    throw usage_error(fmt::format("the pipeline has {} inputs but was given {}", ports.size(), inputs.size()));
   }
   for (std::size_t index = 0; index < ports.size(); ++index) {
     const source* const from = inputs[index].endpoint;
     if (from == nullptr || (from->random_access() && from->size())) continue;
-    throw usage_error("input '" + ports[index].name + "' can only be read in order, so ranks cannot share it");
+    throw usage_error(fmt::format("input '{}' can only be read in order, so ranks cannot share it", ports[index].name));
   }
   return (inputs[0].endpoint != nullptr ? *inputs[0].endpoint->size() : inputs[0].bytes) / ports[0].item_bytes();
 }
@@ -37,8 +38,8 @@ std::uint64_t length_of(const any_pipeline& what, std::span<const any_input> inp
 void require_one_length(const std::vector<std::uint64_t>& lengths) {
   const auto other = std::ranges::find_if(lengths, [&](std::uint64_t items) { return items != lengths[0]; });
   if (other == lengths.end()) return;
-  throw error("rank " + std::to_string(other - lengths.begin()) + " sees " + std::to_string(*other) +
-              " input items and rank 0 sees " + std::to_string(lengths[0]) + "; all must read the same input");
+  throw error(fmt::format("rank {} sees {} input items and rank 0 sees {}; all must read the same input",
+                          other - lengths.begin(), *other, lengths[0]));
 }
 
 /// Runs this rank's range on another thread, while this one keeps in touch with the other ranks.

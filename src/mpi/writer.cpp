@@ -1,5 +1,7 @@
 #include "sluice/mpi/writer.hpp"
 
+#include <fmt/core.h>
+
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -50,7 +52,8 @@ class part_file {
   }
 
   void check(int code, const char* doing, const char* advice = "") const {
-    if (code != 0) throw error(path_ + ": cannot " + doing + ": " + std::generic_category().message(code) + advice);
+    if (code == 0) return;
+    throw error(fmt::format("{}: cannot {}: {}{}", path_, doing, std::generic_category().message(code), advice));
   }
 
   std::string shared_path_;

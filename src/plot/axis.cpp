@@ -1,5 +1,7 @@
 #include "plot/axis.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -41,8 +43,8 @@ display_unit choose_unit(const axis& along) {
   const int thousands = static_cast<int>(std::floor(std::log10(narrow ? magnitude / 10 : magnitude) / 3));
   const real size = std::pow(1000.0L, thousands);
   const auto with_prefix = [&](const std::string& symbol) -> display_unit {
-    if (std::abs(thousands) > 4) return {size, times_power_of_ten(3 * thousands) + ' ' + symbol};
-    return {size, std::string(si_prefix(thousands)) + symbol};
+    if (std::abs(thousands) > 4) return {size, fmt::format("{} {}", times_power_of_ten(3 * thousands), symbol)};
+    return {size, fmt::format("{}{}", si_prefix(thousands), symbol)};
   };
   switch (along.unit) {
     case unit::decibels: return {1, "dB"};
@@ -86,7 +88,7 @@ scale round_ticks(const axis& along, double max_intervals) {
   const real step = digit * std::pow(10.0L, exponent) * size;
 
   constexpr real rounding_slack = 1e-6;  // of a step, so that a tick at the very end is kept
-  scale result{symbol.empty() ? along.name : along.name + " (" + symbol + ')'};
+  scale result{symbol.empty() ? along.name : fmt::format("{} ({})", along.name, symbol)};
   const long long last = std::llround(std::floor(along.high / step + rounding_slack));
   for (long long index = std::llround(std::ceil(along.low / step - rounding_slack)); index <= last; ++index) {
     result.ticks.push_back({along.fraction(index * step), decimal(index * digit, exponent)});

@@ -1,5 +1,7 @@
 #include "plot/canvas.hpp"
 
+#include <fmt/core.h>
+
 #include <cairo.h>
 
 #include <cmath>
@@ -21,7 +23,7 @@ double component(colour ink, int shift_bits) { return (ink >> shift_bits) & 0xFF
 
 void check(cairo_status_t status) {
   if (status != CAIRO_STATUS_SUCCESS)
-    throw error(std::string("cannot draw the plot: ") + cairo_status_to_string(status));
+    throw error(fmt::format("cannot draw the plot: {}", cairo_status_to_string(status)));
 }
 
 void set_ink(cairo_t* pen, colour ink, double opacity) {

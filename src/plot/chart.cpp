@@ -1,5 +1,7 @@
 #include "plot/chart.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -47,12 +49,11 @@ colour heat_colour(double fraction) {
 
 options validated(options settings) {
   for (const int side : {settings.width_pixels, settings.height_pixels}) {
-    if (side < 480 || side > 8192)
-      throw usage_error("a plot's side is 480 to 8192 pixels, not " + std::to_string(side));
+    if (side < 480 || side > 8192) throw usage_error(fmt::format("a plot's side is 480 to 8192 pixels, not {}", side));
   }
   if (settings.channels == 0) throw usage_error("a plot needs at least one channel");
   if (settings.rate_hz && !(std::isfinite(*settings.rate_hz) && *settings.rate_hz > 0)) {
-    throw usage_error("a plot's rate must be positive and finite, not " + std::to_string(*settings.rate_hz));
+    throw usage_error(fmt::format("a plot's rate must be positive and finite, not {:f}", *settings.rate_hz));
   }
   return settings;
 }
@@ -120,7 +121,7 @@ std::vector<std::byte> chart::finish() {
 
 std::string chart::channel_name(std::size_t channel) const {
   const auto& names = settings_.channel_names;
-  return channel < names.size() ? names[channel] : "Channel " + std::to_string(channel);
+  return channel < names.size() ? names[channel] : fmt::format("Channel {}", channel);
 }
 
 int chart::widest_label(const scale& marks) {
@@ -196,12 +197,11 @@ void chart::draw_colour_bar(const scale& marks) {
 }
 
 void chart::draw_notes() {
-  using std::to_string;
   std::string notes;
   if (plan_.channels < settings_.channels) {
-    notes = "The first " + to_string(plan_.channels) + " of " + to_string(settings_.channels) + " channels. ";
+    notes = fmt::format("The first {} of {} channels. ", plan_.channels, settings_.channels);
   }
-  if (plan_.not_finite > 0) notes += "Values left out as NaN or infinite: " + to_string(plan_.not_finite) + '.';
+  if (plan_.not_finite > 0) notes += fmt::format("Values left out as NaN or infinite: {}.", plan_.not_finite);
   canvas_.text(at(area_.left, settings_.height_pixels - margin), notes, note_style,
                settings_.width_pixels - area_.left);
 }

@@ -1,16 +1,18 @@
 #include "plot/frequency.hpp"
 
+#include <fmt/core.h>
+
 #include "sluice/error.hpp"
 
 namespace sluice::plot::detail {
 
 std::size_t bin_count(const frequency_bins& bins, const options& settings) {
   if (bins.fft_size == 0 || bins.fft_size > std::size_t{1} << 32) {
-    throw usage_error("a plot's FFT size is 1 to 2^32, not " + std::to_string(bins.fft_size));
+    throw usage_error(fmt::format("a plot's FFT size is 1 to 2^32, not {}", bins.fft_size));
   }
   if (settings.rate_hz && !(std::abs(bins.centre_hz) / *settings.rate_hz < 1e13)) {
-    throw usage_error("a plot's centre frequency must be finite and under 1e13 times the rate, not " +
-                      std::to_string(bins.centre_hz));
+    throw usage_error(fmt::format("a plot's centre frequency must be finite and under 1e13 times the rate, not {:f}",
+                                  bins.centre_hz));
   }
   return bins.two_sided ? bins.fft_size : bins.fft_size / 2 + 1;
 }
