@@ -13,4 +13,6 @@ sluice_warnings(soak_trend)
 sluice_program(sluice-soak
   SOURCES chain_load.cpp episode.cpp gauges.cpp ledger.cpp main.cpp options.cpp recipe.cpp stages.cu summary.cpp
           supervisor.cpp trial.cpp witness.cpp
-  LIBRARIES sluice_chain soak_trend nlohmann_json::nlohmann_json)
+  LIBRARIES sluice_chain soak_trend CLI11::CLI11 nlohmann_json::nlohmann_json)
+# Speed does not matter there, and it compiles in half the time.
+set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)

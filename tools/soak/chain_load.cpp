@@ -1,5 +1,7 @@
 #include "chain_load.hpp"
 
+#include <fmt/core.h>
+
 #include <array>
 #include <future>
 #include <thread>
@@ -48,7 +50,7 @@ void check(std::span<const float> results, const origins& from, std::uint64_t po
   if (is_right(results, from, position)) return;
   std::size_t at = 0;
   while (at + 1 < results.size() && is_right(results.subspan(at, 1), from, position + at)) ++at;
-  throw wrong_result("element " + std::to_string(position + at) + " is wrong: " + std::to_string(results[at]));
+  throw wrong_result(fmt::format("element {} is wrong: {:f}", position + at, results[at]));
 }
 
 /// Starts threads that check a slice each.
@@ -83,7 +85,7 @@ void run_chain(const options& chosen, const sluice::device& where, ledger& book,
 
   const sluice::ready::chain_pipeline chain = sluice::ready::four_stage_chain();
   std::atomic<std::uint64_t> done = 0;
-  const post::detail progress(mine, [&] { return std::to_string(done) + " items of this pass are done\n"; });
+  const post::detail progress(mine, [&] { return fmt::format("{} items of this pass are done\n", done.load()); });
   const sluice::schedule how{.device = where, .progress = [&](std::uint64_t so_far) { done = so_far; }};
   dice roll(chosen.seed);
   std::vector<std::future<void>> checks;
@@ -122,8 +124,8 @@ void run_probe(const options& chosen, const sluice::device& where, ledger& book,
     const sluice::chunk<float> got = live.next().value();
     book.note({.latency_seconds = now_seconds() - start});
     if (got.position != position || got.size() != items) {
-      throw wrong_result(std::to_string(got.size()) + " elements came at " + std::to_string(got.position) + ", not " +
-                         std::to_string(items) + " at " + std::to_string(position));
+      throw wrong_result(
+          fmt::format("{} elements came at {}, not {} at {}", got.size(), got.position, items, position));
     }
     check(got, {}, position, book);
     ++book.probes;

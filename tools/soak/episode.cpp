@@ -1,5 +1,7 @@
 #include "episode.hpp"
 
+#include <fmt/core.h>
+
 #include <array>
 
 #include "sluice/device/simulator.hpp"
@@ -27,13 +29,12 @@ std::string describe(const trial& plan) {
                             "a file",          "live to a callback", "live and pulled", "messages"};
   constexpr std::array ends{"finished", "cancelled", "failing", "destroyed"};
   const auto setting = [](const char* name, const auto& value) {
-    return value ? std::string(", ") + name + " " + std::to_string(*value) : "";
+    return value ? fmt::format(", {} {}", name, *value) : "";
   };
   const sluice::schedule& how = plan.how;
-  return std::to_string(plan.items) + " items, " + ways.at(static_cast<std::size_t>(plan.way)) + ", " +
-         ends.at(static_cast<std::size_t>(plan.end)) + "; mode " + std::string(to_string(how.mode)) +
-         setting("chunk", how.chunk) + setting("streams", how.streams) + setting("slots", how.slots) +
-         setting("threads", how.threads);
+  return fmt::format("{} items, {}, {}; mode {}{}{}{}{}", plan.items, ways.at(static_cast<std::size_t>(plan.way)),
+                     ends.at(static_cast<std::size_t>(plan.end)), to_string(how.mode), setting("chunk", how.chunk),
+                     setting("streams", how.streams), setting("slots", how.slots), setting("threads", how.threads));
 }
 
 class episode {
@@ -57,7 +58,7 @@ class episode {
     run_trials(book, mine);
     for (const sluice::simulator& each : simulators_) {
       if (each.resources() == 0) continue;
-      throw leak(std::to_string(each.resources()) + " allocations, streams, events or graphs outlived the pipeline");
+      throw leak(fmt::format("{} allocations, streams, events or graphs outlived the pipeline", each.resources()));
     }
   }
 
@@ -70,8 +71,8 @@ class episode {
       // The same schedule again gets the memory that the last run left, however that ended.
       if (run == 0 || roll_.one_in(2)) plan = random_trial(pipeline);
       choose_ending(plan);
-      mine.begin("episode " + std::to_string(number_) + " (" + soak::describe(steps_) + "; " + describe(plan) +
-                     (plan.how.device == one_ ? ")" : "; several devices)"),
+      mine.begin(fmt::format("episode {} ({}; {}{})", number_, soak::describe(steps_), describe(plan),
+                             plan.how.device == one_ ? "" : "; several devices"),
                  number_);
       perform(plan, steps_, pipeline, book, mine);
     }

@@ -33,7 +33,7 @@ int main(int count, char** words) {
   } catch (const sluice::usage_error& refused) {
     return complain(refused, "; see --help", 2);
   }
-  if (chosen.help) return std::fputs(soak::usage, stdout) == EOF ? 1 : 0;
+  if (!chosen.help.empty()) return std::fputs(chosen.help.c_str(), stdout) == EOF ? 1 : 0;
   try {
     const sluice::pinned_array<char> proof_of_device(1, chosen.device);
     catch_signals();

@@ -23,13 +23,11 @@ struct options {
   double stall_seconds = 60;
   fault plant = fault::none;
   bool json = false;
-  bool help = false;
+  std::string help;  ///< The text to print in place of a soak, if it was asked for.
 
   /// The command that runs the same soak, starting its churn with this episode.
   [[nodiscard]] std::string command(std::uint64_t episode) const;
 };
-
-extern const char* const usage;
 
 /// Throws `sluice::usage_error`.
 options parse_options(int count, char** words);

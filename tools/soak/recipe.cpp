@@ -1,5 +1,7 @@
 #include "recipe.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
@@ -57,8 +59,7 @@ std::string describe(const recipe& steps) {
                              "filter", "decimate", "serial host", "parallel host"};
   std::string text;
   for (const step& each : steps) {
-    text += (text.empty() ? "" : " > ") +
-            (names.at(static_cast<std::size_t>(each.what)) + (" " + std::to_string(each.size)));
+    text += fmt::format("{}{} {}", text.empty() ? "" : " > ", names.at(static_cast<std::size_t>(each.what)), each.size);
   }
   return text;
 }

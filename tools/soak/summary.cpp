@@ -1,8 +1,10 @@
 #include "summary.hpp"
 
-#include <iomanip>
+#include <fmt/core.h>
+
 #include <nlohmann/json.hpp>
-#include <sstream>
+
+#include "support/text.hpp"
 
 namespace soak {
 namespace {
@@ -13,12 +15,6 @@ using json = nlohmann::ordered_json;
 template <class T>
 std::pair<T, T> warm_and_last(const std::vector<T>& samples) {
   return samples.empty() ? std::pair<T, T>() : std::pair(samples[samples.size() / 4], samples.back());
-}
-
-std::ostringstream writer() {
-  std::ostringstream text;
-  text << std::fixed << std::setprecision(1);
-  return text;
 }
 
 double gigabytes(const summary& of) { return static_cast<double>(of.book.chain_bytes) / 1e9; }
@@ -66,25 +62,22 @@ std::string as_json(const summary& ended) {
 
 std::string as_text(const summary& ended) {
   const ledger& book = ended.book;
-  std::ostringstream text = writer();
-  text << result_of(ended) << " after " << ended.seconds << " s on " << ended.chosen.device.name() << ", seed "
-       << ended.chosen.seed << "\n";
+  std::string text = fmt::format("{} after {:.1f} s on {}, seed {}\n", result_of(ended), ended.seconds,
+                                 ended.chosen.device.name(), ended.chosen.seed);
   if (!ended.chosen.schedules) {
-    text << "chain: " << gigabytes(ended) << " GB of inputs and results, " << gigabytes(ended) / ended.seconds
-         << " GB/s\n";
+    text += fmt::format("chain: {:.1f} GB of inputs and results, {:.1f} GB/s\n", gigabytes(ended),
+                        gigabytes(ended) / ended.seconds);
   }
-  text << "churn: " << book.episodes << " pipelines, " << book.runs << " runs, " << book.runs_cut_short
-       << " of them cut short on purpose\n"
-       << "checked: " << book.checked_elements << " elements\n";
+  text += fmt::format("churn: {} pipelines, {} runs, {} of them cut short on purpose\nchecked: {} elements\n",
+                      book.episodes.load(), book.runs.load(), book.runs_cut_short.load(), book.checked_elements.load());
   const auto row = [&](const std::string& name, double warm, double last, double unit) {
-    text << "  " << std::left << std::setw(22) << name << std::right << std::setw(12) << warm / unit << std::setw(12)
-         << last / unit << "\n";
+    text += fmt::format("  {:<22}{:12.1f}{:12.1f}\n", name, warm / unit, last / unit);
   };
   if (ended.rounds.size() < fewest_samples) {
-    text << "too short to judge growth and decay\n";
+    text += "too short to judge growth and decay\n";
   } else {
-    text << std::left << std::setw(24) << std::to_string(ended.rounds.size()) + " samples" << std::right
-         << std::setw(12) << "when warm" << std::setw(12) << "at the end" << "\n";
+    text +=
+        fmt::format("{:<24}{:>12}{:>12}\n", sluice::counted(ended.rounds.size(), "sample"), "when warm", "at the end");
     for (const gauge& each : ended.gauges) {
       const auto [warm, last] = warm_and_last(each.samples);
       const std::size_t unit = each.name.find("_bytes");
@@ -97,21 +90,21 @@ std::string as_text(const summary& ended) {
     }
   }
   if (const std::optional<failure> failed = book.first_failure()) {
-    text << failed->kind << ": " << failed->message << "\nreplay: " << replay(ended, *failed) << "\n";
+    text += fmt::format("{}: {}\nreplay: {}\n", failed->kind, failed->message, replay(ended, *failed));
   }
-  return text.str();
+  return text;
 }
 
 }  // namespace
 
 std::string status_line(const summary& so_far) {
-  std::ostringstream text = writer();
-  text << so_far.seconds << " s  ";
-  if (!so_far.chosen.schedules)
-    text << gigabytes(so_far) << " GB at " << gigabytes(so_far) / so_far.seconds << " GB/s  ";
-  text << so_far.book.episodes << " pipelines";
-  if (!so_far.rounds.empty()) text << "  " << so_far.gauges.front().samples.back() / 1e6 << " MB resident";
-  return text.str();
+  std::string text = fmt::format("{:.1f} s  ", so_far.seconds);
+  if (!so_far.chosen.schedules) {
+    text += fmt::format("{:.1f} GB at {:.1f} GB/s  ", gigabytes(so_far), gigabytes(so_far) / so_far.seconds);
+  }
+  text += fmt::format("{} pipelines", so_far.book.episodes.load());
+  if (!so_far.rounds.empty()) text += fmt::format("  {:.1f} MB resident", so_far.gauges.front().samples.back() / 1e6);
+  return text;
 }
 
 std::string final_report(const summary& ended) { return ended.chosen.json ? as_json(ended) : as_text(ended); }

@@ -1,5 +1,7 @@
 #include "supervisor.hpp"
 
+#include <fmt/core.h>
+
 #include <unistd.h>
 
 #include <cstdio>
@@ -146,9 +148,8 @@ class supervisor {
   void judge() {
     for (const gauge& each : gauges_) {
       if (!grows(each.samples, each.allowance)) continue;
-      const auto whole = [](double value) { return std::to_string(std::llround(value)); };
-      book_.fail({"growth", each.name + " rose steadily, from " + whole(each.samples[each.samples.size() / 4]) +
-                                " to " + whole(each.samples.back())});
+      book_.fail({"growth", fmt::format("{} rose steadily, from {:.0f} to {:.0f}", each.name,
+                                        each.samples[each.samples.size() / 4], each.samples.back())});
     }
     if (const std::string decay = decay_in(rounds_); !decay.empty() && elapsed() > settled_seconds) {
       book_.fail({"decay", decay});

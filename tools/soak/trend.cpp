@@ -1,8 +1,9 @@
 #include "trend.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
-#include <sstream>
 
 namespace soak {
 namespace {
@@ -45,16 +46,15 @@ std::string decay_in(std::span<const speeds> samples) {
   const speeds after = best_of(thirds_of(samples).back());
   if (after.control_bytes_per_second == 0) return {};
   const double excuse = std::max(1.0, before.control_bytes_per_second / after.control_bytes_per_second);
-  std::ostringstream text;
-  text.precision(3);
   if (after.chain_bytes_per_second * most_slowdown * excuse < before.chain_bytes_per_second) {
-    text << "the chain's best throughput fell from " << before.chain_bytes_per_second / 1e9 << " to "
-         << after.chain_bytes_per_second / 1e9 << " GB/s";
-  } else if (after.latency_seconds > (most_latency_factor * before.latency_seconds + latency_noise_seconds) * excuse) {
-    text << "the best latency rose from " << before.latency_seconds * 1e3 << " to " << after.latency_seconds * 1e3
-         << " ms";
+    return fmt::format("the chain's best throughput fell from {:.3g} to {:.3g} GB/s",
+                       before.chain_bytes_per_second / 1e9, after.chain_bytes_per_second / 1e9);
   }
-  return text.str();
+  if (after.latency_seconds > (most_latency_factor * before.latency_seconds + latency_noise_seconds) * excuse) {
+    return fmt::format("the best latency rose from {:.3g} to {:.3g} ms", before.latency_seconds * 1e3,
+                       after.latency_seconds * 1e3);
+  }
+  return {};
 }
 
 }  // namespace soak

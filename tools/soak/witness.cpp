@@ -1,5 +1,7 @@
 #include "witness.hpp"
 
+#include <fmt/core.h>
+
 namespace soak {
 
 witness::witness(const trial& plan, const recipe& steps, unsigned producer, ledger& book, post& mine)
@@ -12,8 +14,7 @@ witness::witness(const trial& plan, const recipe& steps, unsigned producer, ledg
       expected_(reference(steps, input_)) {}
 
 std::size_t witness::results_of(std::size_t items) const {
-  if (items > input_.size())
-    throw wrong_result("it claims " + std::to_string(items) + " items, more than it was given");
+  if (items > input_.size()) throw wrong_result(fmt::format("it claims {} items, more than it was given", items));
   return items == input_.size() ? expected_.size() : reference(steps_, std::span(input_).first(items)).size();
 }
 
@@ -26,9 +27,9 @@ void witness::see(std::span<const word> results, std::optional<std::uint64_t> po
     spoiled.assign(results.begin(), results.end());
     results = sabotage(plant_, std::span(spoiled));
   }
-  problem_ = position.value_or(seen_) == seen_ ? fault_in(results)
-                                               : "results came for position " + std::to_string(*position) + " when " +
-                                                     std::to_string(seen_) + " was next";
+  problem_ = position.value_or(seen_) == seen_
+                 ? fault_in(results)
+                 : fmt::format("results came for position {} when {} was next", *position, seen_);
   seen_ += results.size();
   book_.checked_elements += results.size();
 }
@@ -37,17 +38,16 @@ std::string witness::fault_in(std::span<const word> results) const {
   const auto [got, wanted] = std::ranges::mismatch(results, std::span(expected_).subspan(seen_));
   if (got == results.end()) return {};
   const auto at = static_cast<std::size_t>(seen_ + (got - results.begin()));
-  if (at == expected_.size()) return "more than the " + std::to_string(at) + " expected elements came";
+  if (at == expected_.size()) return fmt::format("more than the {} expected elements came", at);
   const auto home = std::ranges::find(expected_, *got);
-  return "element " + std::to_string(at) + " is " + std::to_string(*got) + ", not " + std::to_string(*wanted) +
-         (home == expected_.end() ? "" : "; that belongs at " + std::to_string(home - expected_.begin()));
+  return fmt::format("element {} is {}, not {}", at, *got, *wanted) +
+         (home == expected_.end() ? "" : fmt::format("; that belongs at {}", home - expected_.begin()));
 }
 
 void witness::require(std::size_t items) const {
   if (!problem_.empty()) throw wrong_result(problem_);
   const std::size_t due = results_of(items);
-  if (seen_ < due)
-    throw wrong_result("only " + std::to_string(seen_) + " of " + std::to_string(due) + " elements came");
+  if (seen_ < due) throw wrong_result(fmt::format("only {} of {} elements came", seen_, due));
 }
 
 }  // namespace soak
