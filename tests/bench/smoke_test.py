@@ -61,6 +61,17 @@ class Smoke(unittest.TestCase):
         rows = [(row["kind"], row["text"]) for row in self.rows("graphs", "--peers", script, status=1)]
         self.assertEqual(rows[-2:], [("failure", 'a "quoted" \\ reason'), ("skipped", "later")])
 
+    def test_cases_are_picked_by_part_of_their_title(self):
+        def listed(*words):
+            return bench("--list", *words).stdout.splitlines()
+
+        self.assertEqual(listed("chain:KiB chunks"), ["chain: 64 KiB chunks", "chain: 4 KiB chunks"])
+        for line in listed():
+            self.assertEqual(listed(line), [line])
+        cases = {(row["group"], row["case"]) for row in self.rows("signal:puls", "chain:CPU dev")}
+        self.assertEqual(cases, {("signal", "pulses"), ("chain", "CPU device")})
+        self.assertEqual(bench("chain:no such title").returncode, 2)
+
     def test_bad_arguments_are_named(self):
         for word in ("chains", "--fast", "--json"):
             done = bench(word)

@@ -5,13 +5,13 @@ foreach(needed sluice_inspect sluice_io sluice_net)
   endif()
 endforeach()
 
+file(GLOB cases CONFIGURE_DEPENDS groups/*.cpp groups/*.cu work/*.cpp work/*.cu)
 sluice_program(sluice-bench
   SOURCES
-    main.cpp
+    main.cpp options.cpp ${cases}
     harness/files.cpp harness/measure.cpp harness/process.cpp harness/table.cpp harness/workbench.cpp
-    work/chain_work.cpp work/pipelines.cu work/signal_work.cpp
-    groups/chain.cpp groups/footprint.cpp groups/graphs.cpp groups/io.cpp groups/messages.cpp groups/observe.cpp
-    groups/peers.cpp groups/signal.cpp groups/sockets.cpp groups/sweep.cpp
     $<IF:$<BOOL:${SLUICE_HAS_CUDA}>,baselines/gpu.cu,baselines/no_gpu.cpp>
-  LIBRARIES sluice_chain sluice_ready sluice::inspect sluice::io sluice::net)
+  LIBRARIES sluice_chain sluice_ready sluice::inspect sluice::io sluice::net CLI11::CLI11)
 target_include_directories(sluice-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+# Speed does not matter there, and it compiles in half the time.
+set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)

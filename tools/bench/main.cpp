@@ -1,83 +1,74 @@
+#include <fmt/core.h>
+
 #include <iostream>
 
 #include "groups/groups.hpp"
+#include "options.hpp"
 #include "sluice/error.hpp"
 #include "sluice/io/output_file.hpp"
 
 namespace bench {
-namespace {
 
-constexpr const char* usage = R"(usage: sluice-bench [GROUP...] [--json FILE] [--peers PATH] [--quick] [--list]
-
-Races sluice against hand-written code, checks every result, and prints each ratio beside its goal.
-Rates count input bytes. A figure is a median, and its spread is the distance between the quartiles.
-
-  GROUP         run only these groups; without any, all but the sweeps
-  --json FILE   also write the results there
-  --peers PATH  then run peers.py from there, for NumPy, SciPy, CuPy and PyTorch; it uses $SLUICE_PYTHON or python3
-  --quick       tiny sizes, which check the results and say nothing about speed
-  --list        list the groups and their cases
-
-Files are written under $TMPDIR, and sockets stay on 127.0.0.1.
-The exit status is 1 if a case fails or a result is wrong. A missed goal does not change it.
-)";
+enum class runs : bool { by_default, if_named };
 
 struct group {
   std::string name;
   std::vector<bench_case> cases;
-  bool by_default = true;
+  bench::runs runs = runs::by_default;
 };
 
-struct options {
-  std::vector<std::string> groups;
-  std::string json_path;
-  std::string peers_path;
-  bool quick = false;
-  bool list = false;
-  bool help = false;
-};
+// Declares and calls `std::vector<bench_case> function()`, which a file in groups/ defines.
+#define CASES(function)                        \
+  [] {                                         \
+    extern std::vector<bench_case> function(); \
+    return function();                         \
+  }()
 
-options parse(const std::vector<std::string>& words) {
-  options parsed;
-  for (auto word = words.begin(); word != words.end(); ++word) {
-    const auto value = [&] {
-      if (word + 1 == words.end()) throw sluice::usage_error(*word + " needs a value");
-      return *++word;
-    };
-    if (*word == "--json") {
-      parsed.json_path = value();
-    } else if (*word == "--peers") {
-      parsed.peers_path = value();
-    } else if (*word == "--quick") {
-      parsed.quick = true;
-    } else if (*word == "--list") {
-      parsed.list = true;
-    } else if (*word == "--help" || *word == "-h") {
-      parsed.help = true;
-    } else if (word->starts_with('-')) {
-      throw sluice::usage_error("there is no option " + *word + "; see --help");
-    } else {
-      parsed.groups.push_back(*word);
-    }
+/// In the order in which they run. A new group needs its line here, and nothing else.
+std::vector<group> all_groups() {
+  return {
+      {"chain", CASES(chain_cases)},
+      {"graphs", CASES(graph_cases)},
+      {"messages", CASES(message_cases)},
+      {"signal", CASES(signal_cases)},
+      {"observe", CASES(observe_cases)},
+      {"io", CASES(io_cases)},
+      {"sweep", CASES(sweep_cases), runs::if_named},
+      {"signal-sweep", CASES(signal_sweep_cases), runs::if_named},
+  };
+}
+
+namespace {
+
+/// The cases of `all` whose title is `part`, or else those whose title contains it.
+std::vector<bench_case> cases_titled(std::vector<bench_case> all, const std::string& part) {
+  if (const auto exact = std::ranges::find(all, part, &bench_case::title); exact != all.end()) return {*exact};
+  std::erase_if(all, [&](const bench_case& each) { return each.title.find(part) == std::string::npos; });
+  return all;
+}
+
+/// `choice` is `GROUP` or `GROUP:TEXT`.
+group select(const std::vector<group>& all, const std::string& choice) {
+  const std::string name = choice.substr(0, choice.find(':'));
+  const auto found = std::ranges::find(all, name, &group::name);
+  if (found == all.end()) throw sluice::usage_error(fmt::format("there is no group '{}'; see --list", name));
+  const std::string part = choice.substr(std::min(choice.find_first_not_of(": ", name.size()), choice.size()));
+  group selected{name, cases_titled(found->cases, part)};
+  if (selected.cases.empty()) {
+    throw sluice::usage_error(fmt::format("no case of {} has '{}' in its title; see --list", name, part));
   }
-  return parsed;
+  return selected;
 }
 
 std::vector<group> select_groups(const options& asked) {
-  std::vector<group> all{{"chain", chain_cases()},        {"graphs", graph_cases()},
-                         {"messages", message_cases()},   {"signal", signal_cases()},
-                         {"observe", observe_cases()},    {"io", io_cases()},
-                         {"sweep", sweep_cases(), false}, {"signal-sweep", signal_sweep_cases(), false}};
-  if (asked.groups.empty()) {
-    std::erase_if(all, [&](const group& each) { return !each.by_default && !asked.list; });
+  std::vector<group> all = all_groups();
+  if (asked.choices.empty()) {
+    std::erase_if(all, [&](const group& each) { return each.runs == runs::if_named && !asked.list; });
     return all;
   }
   std::vector<group> selected;
-  for (const std::string& name : asked.groups) {
-    const auto found = std::ranges::find(all, name, &group::name);
-    if (found == all.end()) throw sluice::usage_error("there is no group '" + name + "'; see --list");
-    selected.push_back(*found);
-  }
+  selected.reserve(asked.choices.size());
+  for (const std::string& choice : asked.choices) selected.push_back(select(all, choice));
   return selected;
 }
 
@@ -112,14 +103,13 @@ int run_groups(const std::vector<group>& groups, const options& asked) {
   return bench.has_failures() ? 1 : 0;
 }
 
-int run(const std::vector<std::string>& words) {
-  if (words.size() == 2 && words[0] == "--probe") {
-    run_probe(words[1]);
+int run(const options& asked) {
+  if (!asked.probe.empty()) {
+    run_probe(asked.probe);
     return 0;
   }
-  const options asked = parse(words);
-  if (asked.help) {
-    std::cout << usage;
+  if (!asked.help.empty()) {
+    std::cout << asked.help;
     return 0;
   }
   std::vector<group> groups = select_groups(asked);
@@ -139,7 +129,7 @@ int run(const std::vector<std::string>& words) {
 
 int main(int count, char** words) {
   try {
-    return bench::run({words + 1, words + count});
+    return bench::run(bench::parse_options(count, words));
   } catch (const std::exception& failure) {
     std::cerr << "sluice-bench: " << failure.what() << '\n';
     return dynamic_cast<const sluice::usage_error*>(&failure) != nullptr ? 2 : 1;

@@ -7,15 +7,6 @@
 
 namespace bench {
 
-std::vector<bench_case> chain_cases();
-std::vector<bench_case> graph_cases();
-std::vector<bench_case> message_cases();
-std::vector<bench_case> signal_cases();
-std::vector<bench_case> observe_cases();
-std::vector<bench_case> io_cases();
-std::vector<bench_case> sweep_cases();
-std::vector<bench_case> signal_sweep_cases();
-
 void tcp_on_loopback(workbench& bench);
 void udp_on_loopback(workbench& bench);
 

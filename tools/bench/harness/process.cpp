@@ -1,5 +1,7 @@
 #include "harness/process.hpp"
 
+#include <fmt/core.h>
+
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -47,7 +49,7 @@ void run_program(std::vector<std::string> words, const std::function<void(const 
   }
   int status = 0;
   checked(::waitpid(child, &status, 0), "waiting for a process");
-  if (status != 0) throw std::runtime_error(words.front() + " ended with wait status " + std::to_string(status));
+  if (status != 0) throw std::runtime_error(fmt::format("{} ended with wait status {}", words.front(), status));
 }
 
 }  // namespace bench

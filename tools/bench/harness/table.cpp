@@ -1,18 +1,12 @@
 #include "harness/table.hpp"
 
-#include <array>
+#include <fmt/core.h>
+
 #include <cmath>
 #include <cstdio>
 
 namespace bench {
 namespace {
-
-template <class... Values>
-std::string formatted(const char* format, Values... values) {
-  std::array<char, 256> text{};
-  std::snprintf(text.data(), text.size(), format, values...);
-  return text.data();
-}
 
 void print(const std::string& line) {
   std::puts(line.c_str());
@@ -21,28 +15,28 @@ void print(const std::string& line) {
 
 std::string readable(double value) {
   if (!std::isfinite(value)) return "-";
-  return formatted("%.*f", value >= 1000 ? 0 : value >= 10 ? 1 : value >= 2 ? 2 : 3, value);
+  return fmt::format("{:.{}f}", value, value >= 1000 ? 0 : value >= 10 ? 1 : value >= 2 ? 2 : 3);
 }
 
 std::string columns(const std::string& name, double value, const std::string& unit) {
-  return formatted("  %-58s %9s %-10s", name.c_str(), readable(value).c_str(), unit.c_str());
+  return fmt::format("  {:<58} {:>9} {:<10}", name, readable(value), unit);
 }
 
-std::string json_of(double value) { return std::isfinite(value) ? formatted("%.6g", value) : "null"; }
+std::string json_of(double value) { return std::isfinite(value) ? fmt::format("{:.6g}", value) : "null"; }
 std::string json_of(bool value) { return value ? "true" : "false"; }
 
 std::string json_of(const std::string& text) {
   std::string quoted = "\"";
   for (const char each : text) {
     const bool is_plain = static_cast<unsigned char>(each) >= ' ' && each != '"' && each != '\\';
-    quoted += is_plain ? std::string(1, each) : formatted("\\u%04x", each);
+    quoted += is_plain ? std::string(1, each) : fmt::format("\\u{:04x}", +each);
   }
   return quoted + '"';
 }
 
 template <class T>
 std::string member(const std::string& key, const T& value) {
-  return ", \"" + key + "\": " + json_of(value);
+  return fmt::format(R"(, "{}": {})", key, json_of(value));
 }
 
 }  // namespace
@@ -50,13 +44,13 @@ std::string member(const std::string& key, const T& value) {
 void table::begin(const std::string& group, const std::string& title) {
   group_ = group;
   title_ = title;
-  print("\n" + group + ": " + title);
+  print(fmt::format("\n{}: {}", group, title));
 }
 
 void table::add(const figure& measured) {
   if (measured.failure.empty()) {
     std::string line = columns(measured.name, measured.median(), measured.unit);
-    if (measured.samples.size() > 1) line += formatted(" spread %4.1f%%", 100 * measured.spread());
+    if (measured.samples.size() > 1) line += fmt::format(" spread {:4.1f}%", 100 * measured.spread());
     if (measured.samples.size() >= 100) line += "  p99 " + readable(measured.p99());
     print(line);
   }
@@ -64,8 +58,8 @@ void table::add(const figure& measured) {
 }
 
 void table::add_line(const std::string& label, const std::vector<figure>& figures) {
-  std::string line = formatted("  %-36s", label.c_str());
-  for (const figure& each : figures) line += formatted(" %s:%6s ", each.name.c_str(), readable(each.median()).c_str());
+  std::string line = fmt::format("  {:<36}", label);
+  for (const figure& each : figures) line += fmt::format(" {}:{:>6} ", each.name, readable(each.median()));
   print(line + figures.front().unit);
   for (figure each : figures) {
     each.name = label + " " + each.name;
@@ -79,16 +73,16 @@ void table::compare(const std::string& name, double value, const std::vector<goa
   for (const goal& each : goals) {
     const bool met = each.met_by(value);
     ++(met ? goals_met_ : goals_missed_);
-    line += formatted(" goal %s %g %s ", each.is_floor ? ">=" : "<=", each.bound, met ? "met" : "MISSED");
-    verdicts += std::string(verdicts.empty() ? "" : ", ") + "{\"met\": " + json_of(met) +
-                member(each.is_floor ? "at_least" : "at_most", each.bound) + "}";
+    line += fmt::format(" goal {} {:g} {} ", each.is_floor ? ">=" : "<=", each.bound, met ? "met" : "MISSED");
+    verdicts += fmt::format(R"({}{{"met": {}{}}})", verdicts.empty() ? "" : ", ", met,
+                            member(each.is_floor ? "at_least" : "at_most", each.bound));
   }
   print(line);
-  keep_row("comparison", member("name", name) + member("value", value) + ", \"goals\": [" + verdicts + "]");
+  keep_row("comparison", fmt::format(R"({}{}, "goals": [{}])", member("name", name), member("value", value), verdicts));
 }
 
 void table::note(const std::string& text) {
-  print("  (" + text + ")");
+  print(fmt::format("  ({})", text));
   keep_row("note", member("text", text));
 }
 
@@ -112,12 +106,13 @@ const figure* table::find(const std::string& title, const std::string& name) con
 }
 
 void table::print_summary() const {
-  print(formatted("\n%u goals met, %u missed; %u skipped; %u failed", goals_met_, goals_missed_, skipped_, failures_));
+  print(
+      fmt::format("\n{} goals met, {} missed; {} skipped; {} failed", goals_met_, goals_missed_, skipped_, failures_));
 }
 
 std::string table::json(const std::string& gpu_model, unsigned cores, bool quick) const {
-  return "{\"version\": 1" + member("gpu", gpu_model) + member("cores", static_cast<double>(cores)) +
-         member("quick", quick) + ", \"rows\": [" + json_rows_ + "\n]}\n";
+  return fmt::format("{{\"version\": 1{}{}{}, \"rows\": [{}\n]}}\n", member("gpu", gpu_model),
+                     member("cores", static_cast<double>(cores)), member("quick", quick), json_rows_);
 }
 
 void table::keep(const figure& measured) {
@@ -130,8 +125,8 @@ void table::keep(const figure& measured) {
 }
 
 void table::keep_row(const std::string& kind, const std::string& members) {
-  json_rows_ += std::string(json_rows_.empty() ? "" : ",") + "\n  {\"kind\": " + json_of(kind) +
-                member("group", group_) + member("case", title_) + members + "}";
+  json_rows_ += fmt::format("{}\n  {{\"kind\": {}{}{}{}}}", json_rows_.empty() ? "" : ",", json_of(kind),
+                            member("group", group_), member("case", title_), members);
 }
 
 }  // namespace bench
