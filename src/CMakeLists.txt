@@ -14,7 +14,7 @@ sluice_sources(sluice_sluice
   device/simulated.cpp device/simulated_queues.cpp
   filters/cpu.cpp filters/gpu.cu filters/stage.cpp
   flow/check.cpp flow/lowering.cpp
-  plan/arrange.cpp plan/choose.cpp plan/describe.cpp plan/graph.cpp plan/lower.cpp plan/sequence.cpp plan/stage.cpp
+  plan/arrange.cpp plan/choose.cpp plan/clocks.cpp plan/port.cpp plan/describe.cpp plan/graph.cpp plan/lower.cpp plan/sequence.cpp plan/stage.cpp
   runtime/aligner.cpp runtime/any_pipeline.cpp runtime/batch.cpp runtime/client.cpp runtime/combiner.cpp
   runtime/conveyor.cpp runtime/crew.cpp runtime/definition.cpp runtime/engine.cpp runtime/gatherer.cpp runtime/halt.cpp
   runtime/intake.cpp runtime/issuer.cpp runtime/launching_carrier.cpp runtime/live.cpp runtime/meter.cpp

@@ -12,6 +12,7 @@ namespace sluice::detail {
 
 void move_on_cpu(const counted_move& move) {
   const extent items = move.items.get();
+  if (move.from == nullptr) return void(std::memset(move.to, 0, move.fixed_bytes));
   std::memcpy(move.to, move.from + items.count * move.skip_per_item,
               move.fixed_bytes + items.count * move.bytes_per_item);
   if (move.echo != nullptr) *move.echo = items;
@@ -47,6 +48,10 @@ __global__ void move_kernel(counted_move move) {
 }  // namespace
 
 void move_on_gpu(const counted_move& move, cuda_stream stream) {
+  if (move.from == nullptr) {
+    if (move.fixed_bytes != 0) check(cudaMemsetAsync(move.to, 0, move.fixed_bytes, stream), "padding a stream's end");
+    return;
+  }
   const std::size_t most_bytes = move.fixed_bytes + move.items.known.count * move.bytes_per_item;
   const auto blocks = static_cast<unsigned>(std::min<std::size_t>(most_bytes / 4096 + 1, 128));
   move_kernel<<<blocks, 256, 0, stream>>>(move);

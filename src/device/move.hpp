@@ -9,7 +9,7 @@ namespace sluice::detail {
 /// A copy whose place or length depends on a count of items that may be known on the device alone.
 struct counted_move {
   std::byte* to = nullptr;
-  const std::byte* from = nullptr;
+  const std::byte* from = nullptr;  ///< Null for `fixed_bytes` zeros.
   extent_ref items;
   std::size_t fixed_bytes = 0;
   std::size_t bytes_per_item = 0;  ///< The length is `fixed_bytes` and this much for each item.

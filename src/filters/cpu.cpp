@@ -82,7 +82,7 @@ class cpu_filter {
   void add_to(stage& to) const {
     to.cpu = *this;
     if (tap_parts_ == 2) {
-      to.scratch_bytes = [step = to.rate, columns = filter_.columns](std::size_t items) {
+      to.scratch_bytes = [step = to.rate, columns = filter_.columns](std::size_t items, bool) {
         return 2 * step.count(items) * columns * sizeof(Real);
       };
     }

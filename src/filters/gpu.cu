@@ -35,7 +35,7 @@ entry entry_for(const filter_definition& defined) {
 void add_gpu_filter(stage& to, const filter_definition& filter) {
   if (filter.real_bytes > sizeof(double)) return;
   to.cuda = filter.real_bytes == sizeof(float) ? entry_for<float>(filter) : entry_for<double>(filter);
-  to.raises_flag = true;
+  to.launches.raises_flag = true;
 }
 #else
 void add_gpu_filter(stage&, const filter_definition&) {}

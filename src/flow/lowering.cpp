@@ -36,17 +36,19 @@ stage declared_stage(const stage_options& declared, const std::vector<operand>& 
     rules.push_back(
         {width, each.table ? each.table->bytes.size() / value_bytes.begin()[index] : declared.history * width});
   }
+  decltype(stage::scratch_bytes) scratch_bytes;
+  if (declared.scratch_bytes) {
+    scratch_bytes = [bytes = declared.scratch_bytes](std::size_t items, bool) { return bytes(items); };
+  }
   return {.name = declared.name,
           .stream = declared.stream,
           .rate = declared.rate,
           .history = declared.history,
+          .touches = declared.padded ? room::full_chunk : room::its_items,
           .state = declared.state,
-          .scratch_bytes = declared.scratch_bytes,
+          .scratch_bytes = std::move(scratch_bytes),
           .setup = declared.setup,
-          .reads_position = declared.reads_position,
-          .capturable = declared.capturable,
-          .takes_records = declared.takes_records,
-          .padded = declared.padded};
+          .launches = {declared.capturable, declared.reads_position, declared.takes_records}};
 }
 
 }  // namespace sluice::detail

@@ -127,7 +127,7 @@ const char* obstacle_to_capture(const plan& made, const task& candidate) {
   const operation& each = made.operations[candidate.operation];
   if (candidate.host_waits || each.only_if_stale) return "the host takes part in it";
   if (each.code != nullptr && !each.code->state.empty()) return "it carries state from chunk to chunk";
-  if (each.code != nullptr && !each.code->capturable) return "it does not declare that it can be captured";
+  if (each.code != nullptr && !each.code->launches.capturable) return "it does not declare that it can be captured";
   const bool one_chunk = made.asked.items && *made.asked.items <= made.chunk;
   const bool moves = std::ranges::any_of(each.regions, [&](const region& part) {
     const buffer& used = made.buffers[part.buffer];
@@ -194,7 +194,7 @@ task group(plan& made, const std::vector<task>& tasks, const std::vector<int>& m
 void add_block_counter(plan& made, const hardware& on) {
   const int last = made.steps.empty() ? none : made.steps.back().operation;
   if (last == none || on.device.kind != device_kind::cuda || made.asked.timed) return;
-  if (const stage* code = made.operations[last].code; code == nullptr || !code->raises_flag) return;
+  if (const stage* code = made.operations[last].code; code == nullptr || !code->launches.raises_flag) return;
   constexpr std::size_t bytes = (most_slots + 1) * sizeof(std::uint32_t);
   made.block_counter = static_cast<int>(made.buffers.size());
   made.buffers.push_back({home::shared, false, bytes, append(made.shared_bytes, bytes)});

@@ -20,8 +20,6 @@ constexpr std::size_t smallest_bulk_bytes = 768 * KiB;
 constexpr std::size_t message_chunk_bytes = 384 * KiB;
 constexpr std::size_t mapped_limit_bytes = 1 * MiB;
 constexpr std::size_t graph_limit_bytes = 2 * MiB;
-// These fill the link. More only lengthen the queue that each kernel's end must wait behind.
-constexpr std::size_t link_in_flight_bytes = 384 * KiB;
 
 constexpr std::size_t slot_device_limit_bytes = 192 * MiB;
 constexpr double largest_chunk_bytes = 0x1p52;  // So that no size of a ring can wrap.
@@ -77,20 +75,21 @@ class chooser {
 
  private:
   double bytes_per_input(const edge& signal, std::size_t sample) const {
-    return static_cast<double>(source_.capacity(signal.clock, sample)) *
+    return static_cast<double>(source_.clocks.capacity(signal.clock, sample)) *
            static_cast<double>(signal.description.item_bytes()) / static_cast<double>(sample);
   }
 
   bool on_cpu() const { return on_.device.kind == device_kind::cpu; }
   bool has_host_stage() const {
-    return std::ranges::any_of(source_.vertices, [](const vertex& at) { return at.what->runs_on != executor::device; });
+    return std::ranges::any_of(source_.vertices,
+                               [](const vertex& at) { return at.what->runs_on != processor::device; });
   }
 
   bool reads_inputs_once() const {
     return std::ranges::all_of(source_.inputs, [&](int input) {
       const std::vector<int>& readers = source_.edges[input].readers;
-      return readers.size() == 1 &&
-             (source_.vertices[readers[0]].what->elementwise || source_.vertices[readers[0]].what->whole_message);
+      return readers.size() == 1 && (source_.vertices[readers[0]].what->reads == reading::each_value ||
+                                     source_.vertices[readers[0]].what->reads == reading::whole_message);
     });
   }
 
@@ -100,7 +99,7 @@ class chooser {
     const auto is_wide = [](const edge& each) {
       return each.description.item_bytes() >= 4 * each.description.shape.width();
     };
-    const bool one_light_map = source_.vertices.size() == 1 && source_.vertices[0].what->light;
+    const bool one_light_map = source_.vertices.size() == 1 && source_.vertices[0].what->reads == reading::each_value;
     return one_light_map && stages_bulk_ && asked_.only_arrays && on_.devices == 1 &&
            (asked_.mode == mode::automatic || asked_.mode == mode::mapped) && reads_inputs_once() &&
            std::ranges::all_of(source_.edges, is_wide);
@@ -134,7 +133,7 @@ class chooser {
     if (asked_.mode != mode::automatic) return {asked_.mode, "as asked"};
     const auto bytes = static_cast<std::size_t>(link_bytes_ * static_cast<double>(chunk));
     const auto capturable = std::ranges::count_if(
-        source_.vertices, [](const vertex& at) { return at.what->capturable && at.what->state.empty(); });
+        source_.vertices, [](const vertex& at) { return at.what->launches.capturable && at.what->state.empty(); });
     if (capturable > 3 && bytes <= graph_limit_bytes && asked_.usage != usage::service &&
         asked_.usage != usage::enqueue) {
       return {mode::graph, "one replay costs less than " + std::to_string(capturable) + " launches on a small chunk"};
@@ -202,10 +201,6 @@ class chooser {
     made.threads = std::min(made.threads, made.slots * on_.devices);
     const unsigned automatic_streams = asked_.usage == usage::service || made.independent ? made.slots : usual_streams;
     made.streams = on_cpu() ? 1 : std::min(made.slots - spare, asked_.streams.value_or(automatic_streams));
-    if (made.mode == mode::mapped && stages_through_cache()) {
-      made.most_in_flight = items_in(link_in_flight_bytes / made.streams,
-                                     link_bytes_ / static_cast<double>(source_.input(0).shape.width()));
-    }
     return fits();
   }
 
@@ -239,7 +234,8 @@ class chooser {
 bool plan::needs_host() const {
   return independent || asked.ranged || extents != none || std::ranges::count(asked.inputs, memory::pageable) != 0 ||
          std::ranges::count(asked.outputs, memory::pageable) != 0 ||
-         std::ranges::any_of(operations, [](const operation& each) { return each.what == operation::kind::host; }) ||
+         std::ranges::any_of(
+             operations, [](const operation& each) { return each.what == operation::kind::host || each.fault_word; }) ||
          std::ranges::any_of(steps, [](const step& each) { return !each.host_waits.empty(); });
 }
 

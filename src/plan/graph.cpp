@@ -1,40 +1,48 @@
 #include "plan/graph.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <numeric>
 #include <unordered_map>
 
 #include "sluice/error.hpp"
+#include "support/text.hpp"
 
 namespace sluice::detail {
 namespace {
-
-std::string in_quotes(const std::string& name) { return "'" + name + "'"; }
 
 /// Builds a graph from the nodes that the outputs depend on.
 class flattener {
  public:
   graph run(const std::vector<wire>& inputs, const std::vector<wire>& outputs) {
-    made_.clocks.emplace_back();
     for (const wire& input : inputs) add_input(input);
     for (const wire& output : outputs) {
       visit(output.from.get());
-      made_.outputs.push_back(edge_of(output));
+      graph_.outputs.push_back(edge_of(output));
+      refuse_view(graph_.edges[graph_.outputs.back()], "be an output");
     }
-    return std::move(made_);
+    return std::move(graph_);
   }
 
  private:
   int edge_of(const wire& signal) const { return first_edge_.at(signal.from.get()) + static_cast<int>(signal.output); }
 
+  static void refuse_view(const edge& signal, const std::string& use) {
+    if (signal.description.type != element_type::view) return;
+    throw usage_error(fmt::format("'{}' holds views into one chunk, so it cannot {}; map it to values first",
+                                  signal.description.name, use));
+  }
+
   void add_input(const wire& input) {
-    const std::string name = in_quotes(port_of(input).name);
-    if (!input.from->operands.empty()) throw usage_error(name + " is computed, so it cannot be a pipeline's input");
-    if (!first_edge_.emplace(input.from.get(), made_.edges.size()).second) {
-      throw usage_error("input " + name + " is listed twice");
+    const std::string& name = port_of(input).name;
+    if (!input.from->operands.empty()) {
+      throw usage_error(fmt::format("'{}' is computed, so it cannot be a pipeline's input", name));
     }
-    made_.inputs.push_back(static_cast<int>(made_.edges.size()));
-    made_.edges.push_back({port_of(input)});
+    if (!first_edge_.emplace(input.from.get(), graph_.edges.size()).second) {
+      throw usage_error(fmt::format("input '{}' is listed twice", name));
+    }
+    graph_.inputs.push_back(static_cast<int>(graph_.edges.size()));
+    graph_.edges.push_back({port_of(input)});
   }
 
   /// Depth first without recursion, since `repeat` makes long chains.
@@ -57,102 +65,100 @@ class flattener {
   void add_vertex(const node& from) {
     const stage& what = *from.what;
     if (from.operands.empty()) {
-      throw usage_error("the outputs depend on " + in_quotes(what.name) + ", which is not among the pipeline's inputs");
+      throw usage_error(fmt::format("the outputs depend on '{}', which is not among the pipeline's inputs", what.name));
     }
-    const auto index = static_cast<int>(made_.vertices.size());
+    const auto index = static_cast<int>(graph_.vertices.size());
     vertex added{from.what};
-    const edge* first = nullptr;
     for (const operand& each : from.operands) {
-      if (each.table) {
-        added.operands.push_back({.constant = constant_of(each.table)});
-        continue;
-      }
-      added.operands.push_back({.edge = edge_of(each.signal)});
-      edge& read = made_.edges[added.operands.back().edge];
-      read.readers.push_back(index);
-      read.history = std::max(read.history, what.history);
-      if (first == nullptr) first = &read;
-      if (read.clock != first->clock) {
-        throw usage_error("stage " + in_quotes(what.name) + " joins " + in_quotes(first->description.name) + " (" +
-                          describe(first->clock) + ") and " + in_quotes(read.description.name) + " (" +
-                          describe(read.clock) + "); the signals of a join must have the same rate");
-      }
+      added.operands.push_back(each.table ? vertex::use{.constant = constant_of(each.table)}
+                                          : vertex::use{.edge = edge_of(each.signal)});
     }
-    added.in_clock = first->clock;
+    const int joined = join(added);
+    check_input_rate(what, graph_.clocks[joined].yield());
+    added.in_clock = graph_.clocks.delayed(joined, what.ahead);
     added.out_clock = clock_after(what, added.in_clock);
-    first_edge_.emplace(&from, made_.edges.size());
-    for (port output : what.outputs) {
-      output.yield = made_.clocks[added.out_clock].yield;
-      added.outputs.push_back(static_cast<int>(made_.edges.size()));
-      made_.edges.push_back({std::move(output), index, added.out_clock});
+    for (const vertex::use& use : added.operands) {
+      if (use.edge != none) add_reader(graph_.edges[use.edge], added, index);
     }
-    made_.vertices.push_back(std::move(added));
+    first_edge_.emplace(&from, graph_.edges.size());
+    for (port output : what.outputs) {
+      output.yield = graph_.clocks[added.out_clock].yield();
+      added.outputs.push_back(static_cast<int>(graph_.edges.size()));
+      graph_.edges.push_back({std::move(output), index, added.out_clock});
+    }
+    graph_.vertices.push_back(std::move(added));
   }
 
   int constant_of(const std::shared_ptr<const constant>& table) {
-    const auto found = std::ranges::find(made_.constants, table) - made_.constants.begin();
-    if (found == std::ssize(made_.constants)) made_.constants.push_back(table);
+    const auto found = std::ranges::find(graph_.constants, table) - graph_.constants.begin();
+    if (found == std::ssize(graph_.constants)) graph_.constants.push_back(table);
     return static_cast<int>(found);
   }
 
-  std::string describe(int index) const {
-    if (index == 0) return "every input item";
-    const signal_clock& clock = made_.clocks[index];
-    if (clock.yield != yield::fixed) return clock.yield == yield::records ? "varying" : "a summary";
-    return std::to_string(clock.rate.out) + " for " + std::to_string(clock.rate.in) +
-           (clock.rate.lead != 0 ? " after " + std::to_string(clock.rate.lead) : "") +
-           (clock.parent != 0 ? " of " + describe(clock.parent) : "");
+  /// The clock on which all of a stage's signals have arrived.
+  int join(const vertex& at) {
+    clock_set& clocks = graph_.clocks;
+    const edge* first = nullptr;
+    int joined = none;
+    for (const vertex::use& use : at.operands) {
+      if (use.edge == none) continue;
+      const edge& read = graph_.edges[use.edge];
+      if (first == nullptr) first = &read;
+      if (clocks[read.clock].family != clocks[first->clock].family) {
+        throw usage_error(
+            fmt::format("stage '{}' joins '{}' ({}) and '{}' ({}); the signals of a join must have the same rate",
+                        at.what->name, first->description.name, clocks.describe(first->clock), read.description.name,
+                        clocks.describe(read.clock)));
+      }
+      joined = joined == none ? read.clock : clocks.slower_of(joined, read.clock);
+    }
+    return joined;
   }
+
+  static void check_input_rate(const stage& what, yield input) {
+    const bool keeps_pace = what.rate == rate{} && what.ahead == 0;
+    if (input == yield::summary &&
+        !(keeps_pace && what.yield == yield::fixed && what.history == 0 && what.state.empty())) {
+      throw usage_error(fmt::format("stage '{}' cannot follow a summary, which is one item; only maps can", what.name));
+    }
+    if (input == yield::records && !(keeps_pace && what.launches.takes_records)) {
+      throw usage_error(fmt::format("stage '{}' needs a signal of fixed rate, but its input's rate varies", what.name));
+    }
+  }
+
+  static bool keeps_leftover(const stage& what) { return what.leftover.value_or(leftover::drop) != leftover::drop; }
 
   int clock_after(const stage& what, int before) {
-    const signal_clock input = made_.clocks[before];
-    const bool keeps_rate = what.yield == yield::fixed && what.rate == rate{};
-    if (input.yield == yield::summary && !(keeps_rate && what.history == 0 && what.state.empty())) {
-      throw usage_error("stage " + in_quotes(what.name) + " cannot follow a summary, which is one item; only maps can");
-    }
-    if (input.yield == yield::records && (!what.takes_records || what.rate != rate{})) {
-      throw usage_error("stage " + in_quotes(what.name) + " needs a signal of fixed rate, but its input's rate varies");
-    }
-    if (keeps_rate) return before;
-    if (what.yield == yield::records) return add_clock({before, {}, yield::records, what.most_records});
-    if (what.yield == yield::summary) return shared_clock({0, {}, yield::summary});
-
-    const std::uint64_t common = std::gcd(std::uint64_t{what.rate.out}, what.rate.in);
-    const rate step{static_cast<std::uint32_t>(what.rate.out / common), what.rate.in / common, what.rate.lead};
-    if (step == rate{}) return before;
-    // Two decimations count as one, so that 2 then 2 can join 4.
-    if (before != 0 && step.out == 1 && input.rate.out == 1 && input.rate.in < (1ULL << 31U)) {
-      return shared_clock({input.parent, {1, input.rate.in * step.in, input.rate.lead + step.lead * input.rate.in}});
-    }
-    return shared_clock({before, step});
+    if (what.yield == yield::records) return graph_.clocks.records(before, what.most_records);
+    if (what.yield == yield::summary) return graph_.clocks.summary();
+    return graph_.clocks.at_rate(before, what.rate, keeps_leftover(what));
   }
 
-  int add_clock(const signal_clock& clock) {
-    made_.clocks.push_back(clock);
-    return static_cast<int>(made_.clocks.size()) - 1;
+  void add_reader(edge& signal, const vertex& reader, int index) const {
+    const stage& what = *reader.what;
+    const std::size_t last_group = keeps_leftover(what) ? std::min<std::size_t>(what.history, what.rate.lead) : 0;
+    signal.readers.push_back(index);
+    signal.history = std::max(signal.history, what.history + graph_.clocks.distance(signal.clock, reader.in_clock));
+    signal.padding = std::max(signal.padding, what.ahead + last_group);
+    if (signal.history != 0) refuse_view(signal, fmt::format("give stage '{}' its history", what.name));
+    if (what.runs_on != processor::device) refuse_view(signal, fmt::format("go to the host stage '{}'", what.name));
   }
 
-  int shared_clock(const signal_clock& wanted) {
-    const auto found = std::ranges::find_if(made_.clocks, [&](const signal_clock& each) {
-      return each.parent == wanted.parent && each.rate == wanted.rate && each.yield == wanted.yield;
-    });
-    return found != made_.clocks.end() ? static_cast<int>(found - made_.clocks.begin()) : add_clock(wanted);
-  }
-
-  graph made_;
+  graph graph_;
   std::unordered_map<const node*, int> first_edge_;
 };
 
 bool is_sequential(const graph& definition, const vertex& at) {
   const stage& what = *at.what;
-  if (what.runs_on == executor::host_serial && definition.clocks[at.in_clock].yield != yield::summary) return true;
+  const yield input = definition.clocks[at.in_clock].yield();
+  if (what.runs_on == processor::host_serial && input != yield::summary) return true;
   // A range cannot know how many records came before it, or what they were.
-  if (definition.clocks[at.in_clock].yield == yield::records &&
-      (what.history != 0 || (what.reads_position && !what.merge))) {
-    return true;
+  const bool merges = std::holds_alternative<splits::by_merging>(what.split);
+  if (input == yield::records && (what.history != 0 || (what.launches.reads_position && !merges))) return true;
+  if (std::holds_alternative<splits::by_stitching>(what.split)) {
+    return !definition.edges[at.outputs.front()].readers.empty();
   }
-  if (what.stitch) return !definition.edges[at.outputs.front()].readers.empty();
-  return !what.state.empty() && !what.forgets_after && !what.merge && !what.independent_records;
+  return !what.state.empty() && std::holds_alternative<splits::never>(what.split);
 }
 
 /// Follows each stage's reach back from the outputs to the input.
@@ -163,9 +169,12 @@ std::uint64_t warm_up_of(const graph& definition) {
     std::uint64_t later = 0;
     for (const int output : at->outputs) later = std::max(later, needed[output]);
     if (later != 0 && what.rate != rate{}) later = later * what.rate.in / what.rate.out + 2;
-    const std::uint64_t own = what.history + what.forgets_after.value_or(0);
+    const auto* const forgets = std::get_if<splits::by_forgetting>(&what.split);
+    const std::uint64_t own = what.history + (forgets != nullptr ? forgets->after : 0);
     for (const vertex::use& use : at->operands) {
-      if (use.edge != none) needed[use.edge] = std::max(needed[use.edge], later + own);
+      if (use.edge == none) continue;
+      const std::uint64_t trails = definition.clocks.distance(definition.edges[use.edge].clock, at->in_clock);
+      needed[use.edge] = std::max(needed[use.edge], later + own + trails);
     }
   }
   std::uint64_t most = 0;
@@ -175,45 +184,49 @@ std::uint64_t warm_up_of(const graph& definition) {
 
 }  // namespace
 
+std::size_t graph::input_item_bytes() const {
+  std::size_t bytes = 0;
+  for (const int each : inputs) bytes += edges[each].description.item_bytes();
+  return bytes;
+}
+
 const stage* graph::producer_of_output(std::size_t index) const {
   const int producer = edges[outputs[index]].producer;
   return producer == none ? nullptr : vertices[producer].what.get();
 }
 
-std::uint64_t graph::count(int clock, std::uint64_t input_items) const {
-  return clock == 0 ? input_items : clocks[clock].rate.count(count(clocks[clock].parent, input_items));
-}
-
-std::size_t graph::capacity(int clock, std::size_t input_items) const {
-  if (clock == 0) return input_items;
-  const signal_clock& at = clocks[clock];
-  const std::size_t before = capacity(at.parent, input_items);
-  switch (at.yield) {
-    case yield::records: return at.most_records.for_chunk(before);
-    case yield::summary: return 1;
-    case yield::fixed: break;
-  }
-  return rate{at.rate.out, at.rate.in}.count(before);
-}
-
 bool graph::remembers() const {
   return std::ranges::any_of(vertices, [](const vertex& at) {
-    return at.what->history != 0 || !at.what->state.empty() || at.what->runs_on == executor::host_serial;
+    const stage& what = *at.what;
+    return what.history != 0 || what.ahead != 0 || !what.state.empty() || what.runs_on == processor::host_serial;
   });
 }
 
 bool graph::batchable() const {
-  return std::ranges::all_of(vertices,
-                             [](const vertex& at) { return at.what->elementwise && !at.what->reads_position; });
+  return std::ranges::all_of(vertices, [](const vertex& at) {
+    return at.what->reads == reading::each_value && !at.what->launches.reads_position;
+  });
+}
+
+std::vector<std::string> graph::dropped_at_end(std::uint64_t input_items) const {
+  std::vector<std::string> lines;
+  for (const vertex& at : vertices) {
+    if (at.what->leftover != leftover::drop) continue;
+    const std::uint64_t items = leftover_items(at.what->rate, clocks.count(at.in_clock, input_items, true));
+    if (items == 0) continue;
+    lines.push_back(fmt::format("stage '{}' dropped {} left over after its last whole group of {}", at.what->name,
+                                counted(items, "item"), at.what->rate.lead + 1));
+  }
+  return lines;
 }
 
 graph flatten(const std::vector<wire>& inputs, const std::vector<wire>& outputs) {
   if (inputs.empty() || outputs.empty()) throw usage_error("a pipeline needs at least one input and one output");
-  graph made = flattener().run(inputs, outputs);
-  made.warm_up = warm_up_of(made);
-  const auto stuck = std::ranges::find_if(made.vertices, [&](const vertex& at) { return is_sequential(made, at); });
-  if (stuck != made.vertices.end()) made.sequential = "stage " + in_quotes(stuck->what->name);
-  return made;
+  graph flat = flattener().run(inputs, outputs);
+  flat.warm_up = warm_up_of(flat);
+  const auto stuck = std::ranges::find_if(flat.vertices, [&](const vertex& at) { return is_sequential(flat, at); });
+  if (stuck != flat.vertices.end()) flat.sequential = fmt::format("stage '{}'", stuck->what->name);
+  return flat;
 }
 
 std::vector<wire> instantiate(const graph& body, const std::vector<wire>& inputs) {
@@ -222,10 +235,9 @@ std::vector<wire> instantiate(const graph& body, const std::vector<wire>& inputs
     const port& given = port_of(inputs[index]);
     const port& wanted = body.input(index);
     if (given.shape != wanted.shape) {
-      throw usage_error(in_quotes(given.name) + " has items of " + std::to_string(given.shape.channels) + " by " +
-                        std::to_string(given.shape.length) + " values, but the inner pipeline's " +
-                        in_quotes(wanted.name) + " takes " + std::to_string(wanted.shape.channels) + " by " +
-                        std::to_string(wanted.shape.length));
+      throw usage_error(fmt::format("'{}' has items of {} by {} values, but the inner pipeline's '{}' takes {} by {}",
+                                    given.name, given.shape.channels, given.shape.length, wanted.name,
+                                    wanted.shape.channels, wanted.shape.length));
     }
     wires[body.inputs[index]] = inputs[index];
   }

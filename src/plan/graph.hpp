@@ -4,29 +4,21 @@
 #include <string>
 #include <vector>
 
-#include "sluice/plan/stage.hpp"
+#include "plan/clocks.hpp"
 
 namespace sluice::detail {
 
-/// Stands for "none" among indices.
-inline constexpr int none = -1;
-
-/// Signals of one clock always have the same positions. Clock 0 is the input's; a parent comes before its children.
-struct signal_clock {
-  int parent = none;
-  sluice::rate rate;
-  sluice::yield yield = yield::fixed;
-  record_bound most_records;
-};
-
+/// A signal.
 struct edge {
   port description;
   int producer = none;
   int clock = 0;
-  std::size_t history = 0;  ///< The most that any reader needs.
+  std::size_t history = 0;  ///< The most items before a chunk that any reader needs, also because it trails the signal.
+  std::size_t padding = 0;  ///< The most zeros that any reader needs after the stream's end.
   std::vector<int> readers;
 };
 
+/// A stage in its place.
 struct vertex {
   struct use {
     int edge = none;
@@ -44,7 +36,7 @@ struct vertex {
 struct graph {
   std::vector<vertex> vertices;
   std::vector<edge> edges;
-  std::vector<signal_clock> clocks;
+  clock_set clocks;
   std::vector<std::shared_ptr<const constant>> constants;
   std::vector<int> inputs;
   std::vector<int> outputs;
@@ -54,16 +46,17 @@ struct graph {
 
   [[nodiscard]] const port& input(std::size_t index) const { return edges[inputs[index]].description; }
   [[nodiscard]] const port& output(std::size_t index) const { return edges[outputs[index]].description; }
+  [[nodiscard]] int output_clock(std::size_t index) const { return edges[outputs[index]].clock; }
+  /// The bytes of one item of all the inputs.
+  [[nodiscard]] std::size_t input_item_bytes() const;
   /// The stage that writes an output, or null for an input that passes through.
   [[nodiscard]] const stage* producer_of_output(std::size_t index) const;
-  /// How many items a clock of fixed rate has after `input_items`.
-  [[nodiscard]] std::uint64_t count(int clock, std::uint64_t input_items) const;
-  /// The most items of a clock in a chunk of `input_items`.
-  [[nodiscard]] std::size_t capacity(int clock, std::size_t input_items) const;
   /// Whether anything is carried from one chunk to the next.
   [[nodiscard]] bool remembers() const;
   /// Whether unrelated pieces of input can share a chunk.
   [[nodiscard]] bool batchable() const;
+  /// What stages that group drop at the end of a stream of this length, a line each.
+  [[nodiscard]] std::vector<std::string> dropped_at_end(std::uint64_t input_items) const;
 };
 
 /// Throws `usage_error` for a definition that cannot run.

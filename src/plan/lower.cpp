@@ -40,11 +40,16 @@ stage moving_stage(std::string name, Moves moves) {
 stage carry_stage(const edge& signal) {
   const std::size_t item_bytes = signal.description.item_bytes();
   const std::size_t bytes = signal.history * item_bytes;
+  const std::size_t padding_bytes = signal.padding * item_bytes;
   stage made = moving_stage("history of " + signal.description.name, [=](const call& arguments) {
     std::byte* const headroom = bytes_at(arguments, 0) - bytes;
     auto* const carry = static_cast<std::byte*>(arguments.state);
     return std::array{counted_move{headroom, carry, {}, bytes},
-                      counted_move{carry, headroom, arguments.in, bytes, 0, item_bytes}};
+                      counted_move{carry, headroom, arguments.in, bytes, 0, item_bytes},
+                      counted_move{bytes_at(arguments, 0) + arguments.in.known.count * item_bytes,
+                                   nullptr,
+                                   {},
+                                   arguments.ends_stream ? padding_bytes : 0}};
   });
   made.state.resize(bytes);
   return made;
@@ -66,6 +71,7 @@ class lowering {
       : made_(made),
         source_(*made.source),
         unified_(on.device.kind == device_kind::cpu),
+        on_gpu_(on.device.kind == device_kind::cuda),
         maps_host_(unified_ || made.mode == mode::mapped),
         warms_up_((made.independent || made.asked.ranged) && source_.warm_up != 0),
         places_(source_.edges.size()),
@@ -84,7 +90,8 @@ class lowering {
     if (made_.operations.front().regions.empty()) made_.operations.erase(made_.operations.begin());
     for (std::size_t index = 0; index < made_.operations.size(); ++index) {
       const operation& each = made_.operations[index];
-      if (each.state && each.code->merge) made_.merged_states.push_back(static_cast<int>(index));
+      if (each.state && std::holds_alternative<splits::by_merging>(each.code->split))
+        made_.merged_states.push_back(static_cast<int>(index));
     }
   }
 
@@ -92,6 +99,7 @@ class lowering {
   struct place {
     region device;  ///< Where kernels reach it.
     region host;    ///< Where the host reaches it.
+    std::vector<region> viewed;
   };
 
   region new_buffer(home where, std::size_t bytes, bool on_host) {
@@ -100,14 +108,18 @@ class lowering {
   }
   region new_buffer(home where, std::size_t bytes) { return new_buffer(where, bytes, where == home::pinned); }
 
-  std::size_t capacity(int clock) const { return source_.capacity(clock, made_.job_capacity()); }
+  std::size_t capacity(int clock) const { return source_.clocks.capacity(clock, made_.job_capacity()); }
 
   region new_signal(int index, home where, bool on_host) {
     const edge& signal = source_.edges[index];
     const std::size_t item_bytes = signal.description.item_bytes();
     const std::size_t history_bytes = where == home::device ? signal.history * item_bytes : 0;
     const std::size_t headroom = (history_bytes + headroom_alignment - 1) / headroom_alignment * headroom_alignment;
-    const int buffer = new_buffer(where, headroom + capacity(signal.clock) * item_bytes, on_host).buffer;
+    const int buffer =
+        new_buffer(where,
+                   headroom + (capacity(signal.clock) + (where == home::device ? signal.padding : 0)) * item_bytes,
+                   on_host)
+            .buffer;
     return {buffer, headroom, signal.clock, item_bytes};
   }
 
@@ -155,7 +167,7 @@ class lowering {
   /// Whether a signal needs a slot's device buffer, rather than any memory that kernels can reach.
   bool needs_own_buffer(int index) const {
     const edge& signal = source_.edges[index];
-    const auto padded = [&](int at) { return at != none && source_.vertices[at].what->padded; };
+    const auto padded = [&](int at) { return at != none && source_.vertices[at].what->touches == room::full_chunk; };
     if (made_.asked.in_place && signal.producer == none && std::ranges::count(source_.outputs, index) != 0) return true;
     return signal.history != 0 || padded(signal.producer) || std::ranges::any_of(signal.readers, padded);
   }
@@ -214,6 +226,7 @@ class lowering {
     if (signal.history == 0) return;
     region whole = writing(places_[index].device);
     whole.history_bytes = signal.history * whole.bytes;
+    whole.ahead_bytes = signal.padding * whole.bytes;
     operation carry = helper(carry_stage(signal), signal.clock, {whole});
     give_state(carry);
     made_.operations.push_back(std::move(carry));
@@ -224,7 +237,7 @@ class lowering {
     const auto output = std::ranges::find(source_.outputs, index) - source_.outputs.begin();
     if (output == std::ssize(source_.outputs) || warms_up_) return {};
     const region end = output_regions_[output];
-    const bool one_map = source_.vertices.size() == 1 && source_.vertices[0].what->elementwise;
+    const bool one_map = source_.vertices.size() == 1 && source_.vertices[0].what->reads == reading::each_value;
     if (made_.asked.in_place && !(one_map && source_.outputs.size() == 1)) return {};
     if (from_host) return on_host(end) ? end : region{};
     const bool reachable = maps_host_ || !on_host(end);
@@ -241,9 +254,10 @@ class lowering {
   region place_update(const vertex& at) {
     const int input = at.operands.front().edge;
     const int output = at.outputs.front();
-    const region before = on_device(input);
+    const region before = read_by(at, input, false);
     if (made_.buffers[before.buffer].home == home::device && source_.edges[input].readers.size() == 1 &&
-        source_.edges[output].history == 0 && std::ranges::count(source_.outputs, input) == 0) {
+        before.buffer_clock == none && source_.edges[output].history == 0 &&
+        std::ranges::count(source_.outputs, input) == 0) {
       return places_[output].device = before;
     }
     places_[output].device = new_signal(output, home::device, false);
@@ -263,19 +277,47 @@ class lowering {
     return {.buffer = extents_.buffer, .offset = clock * sizeof(extent), .bytes = sizeof(extent)};
   }
 
+  /// A signal as a stage sees it, which may trail it.
+  region read_by(const vertex& at, int index, bool from_host) {
+    if (source_.edges[index].clock == at.in_clock) return from_host ? on_host_side(index) : on_device(index);
+    region trailing = on_device(index);
+    trailing.buffer_clock = std::exchange(trailing.clock, at.in_clock);
+    if (!from_host || unified_) return trailing;
+    const region copy{new_buffer(home::pinned, capacity(at.in_clock) * trailing.bytes).buffer, 0, at.in_clock,
+                      trailing.bytes};
+    add_copy("download " + name_of(index), trailing, copy);
+    return copy;
+  }
+
+  /// A signal of views keeps alive all that its stage read.
+  void pass_on_views(operation& to, const vertex& at) {
+    std::vector<region> read;
+    for (std::size_t index = 0; index < at.operands.size(); ++index) {
+      const int signal = at.operands[index].edge;
+      if (signal == none) continue;
+      to.viewed.insert(to.viewed.end(), places_[signal].viewed.begin(), places_[signal].viewed.end());
+      if (source_.edges[signal].description.type != element_type::view) read.push_back(to.regions[index]);
+    }
+    read.insert(read.end(), to.viewed.begin(), to.viewed.end());
+    for (const int output : at.outputs) {
+      if (source_.edges[output].description.type == element_type::view) places_[output].viewed = read;
+    }
+  }
+
   void add_regions(operation& to, const vertex& at, bool from_host) {
     for (const vertex::use& use : at.operands) {
       if (use.edge == none) {
         to.regions.push_back(constants_[use.constant]);
-      } else if (at.what->in_place && to.regions.empty()) {
+      } else if (at.what->reads == reading::in_place && to.regions.empty()) {
         to.regions.push_back(place_update(at));
       } else {
-        to.regions.push_back(stretched(from_host ? on_host_side(use.edge) : on_device(use.edge), to.in_stretch));
+        to.regions.push_back(stretched(read_by(at, use.edge, from_host), to.in_stretch));
+        to.regions.back().ahead_bytes = at.what->ahead * to.regions.back().bytes;
         to.regions.back().history_bytes = at.what->history * to.regions.back().bytes;
       }
     }
     for (const int output : at.outputs) {
-      const bool updated = at.what->in_place && output == at.outputs.front();
+      const bool updated = at.what->reads == reading::in_place && output == at.outputs.front();
       to.regions.push_back(writing(updated ? to.regions.front() : place_result(output, from_host)));
     }
   }
@@ -283,7 +325,7 @@ class lowering {
   void add_stage(int index) {
     const vertex& at = source_.vertices[index];
     const stage& code = *at.what;
-    const bool from_host = code.runs_on != executor::device;
+    const bool from_host = code.runs_on != processor::device;
     operation made{.what = from_host ? operation::kind::host : operation::kind::kernel,
                    .name = code.name,
                    .code = &code,
@@ -292,18 +334,25 @@ class lowering {
                    .out_clock = at.out_clock,
                    .in_stretch = code.yield == yield::fixed ? stretch::all : stretch::owned};
     add_regions(made, at, from_host);
+    pass_on_views(made, at);
+    if (!code.faults.empty()) {
+      made.fault_word = new_buffer(home::shared, (most_slots + 1) * sizeof(std::uint64_t));
+      made.fault_raised = new_buffer(home::pinned, sizeof(std::uint32_t));
+    }
     made.in_extent = record_extents_[at.in_clock];
     if (code.yield == yield::records) {
       record_extents_[at.out_clock] = new_buffer(home::device, sizeof(extent));
       made.records = writing(record_extents_[at.out_clock]);
-    } else if (made_.mode == mode::graph && code.capturable && code.reads_position && code.state.empty()) {
+    } else if (made_.mode == mode::graph && code.launches.capturable && code.launches.reads_position &&
+               code.state.empty()) {
       made.in_extent = uploaded_extent(at.in_clock);
       made.out_extent = uploaded_extent(at.out_clock);
     } else {
       made.out_extent = record_extents_[at.out_clock];
     }
-    if (code.scratch_bytes) made.scratch = writing(new_buffer(home::device, code.scratch_bytes(capacity(at.in_clock))));
-    if (code.runs_on == executor::host_serial && !made_.independent) made.turn = made_.turns++;
+    if (code.scratch_bytes)
+      made.scratch = writing(new_buffer(home::device, code.scratch_bytes(capacity(at.in_clock), on_gpu_)));
+    if (code.runs_on == processor::host_serial && !made_.independent) made.turn = made_.turns++;
     for (; made.phase < code.phases; ++made.phase) {
       made_.operations.push_back(made);
       if (!code.state.empty() && made.phase == code.state_phase) give_state(made_.operations.back());
@@ -332,7 +381,8 @@ class lowering {
 
   plan& made_;
   const graph& source_;
-  bool unified_;    // The host's memory is the device's.
+  bool unified_;  // The host's memory is the device's.
+  bool on_gpu_;
   bool maps_host_;  // Kernels work on host memory where it lies.
   bool warms_up_;
   std::vector<place> places_;
@@ -347,6 +397,7 @@ class lowering {
 
 std::vector<region> operation::touched() const {
   std::vector<region> all = regions;
+  all.insert(all.end(), viewed.begin(), viewed.end());
   for (const region& part : {scratch, state, in_extent, out_extent, records}) {
     if (part) all.push_back(part);
   }

@@ -72,6 +72,8 @@ struct region {
   std::size_t history_bytes = 0;
   detail::stretch stretch = stretch::all;
   bool writes = false;
+  std::size_t ahead_bytes = 0;
+  int buffer_clock = none;  ///< The buffer's own clock, if `clock` trails it.
 
   explicit operator bool() const noexcept { return buffer != none; }
 };
@@ -103,6 +105,8 @@ struct operation {
   int out_clock = 0;
   stretch in_stretch = stretch::all;
   region scratch, state, first_state, in_extent, out_extent, records;
+  region fault_word, fault_raised;
+  std::vector<region> viewed;       ///< What its operands point into.
   int turn = none;                  ///< Chunks pass this operation one at a time, in order.
   bool waits_for_previous = false;  ///< On the device as well, through the lane's event.
 
@@ -138,7 +142,6 @@ struct plan {
   unsigned branches = 1;
   unsigned slots = 1;
   unsigned threads = 1;
-  std::size_t most_in_flight = SIZE_MAX;  ///< See `call`.
   std::vector<std::string> reasons;
 
   std::vector<buffer> buffers;

@@ -41,7 +41,7 @@ void require_enqueueable(const graph& source, const batch_setup& setup, cuda_str
     throw refuse("it needs one GPU and a stream of it, not " + setup.where->name);
   }
   for (const vertex& at : source.vertices) {
-    if (at.what->runs_on != executor::device) throw refuse("it cannot run the host stage '" + at.what->name + "'");
+    if (at.what->runs_on != processor::device) throw refuse("it cannot run the host stage '" + at.what->name + "'");
   }
   const auto require_direct = [&](const std::vector<memory>& routes, const std::vector<int>& edges) {
     const auto staged = std::ranges::find(routes, memory::pageable);
@@ -69,7 +69,7 @@ std::uint64_t any_pipeline::output_items(std::size_t output, std::uint64_t input
   if (signal.description.yield == yield::records) {
     throw usage_error("the length of output '" + signal.description.name + "' depends on the data");
   }
-  return signal.description.yield == yield::summary ? 1 : source.count(signal.clock, input_items);
+  return signal.description.yield == yield::summary ? 1 : source.clocks.count(signal.clock, input_items, true);
 }
 
 report any_pipeline::run(std::span<const any_input> inputs, std::span<const any_output> outputs,

@@ -65,7 +65,8 @@ void client::check_room(const message& sent, std::size_t items) const {
     if (to.resize != nullptr || described.yield != yield::fixed) continue;
     const int clock = graph_.edges[graph_.outputs[output]].clock;
     const std::uint64_t start = position_ + gap_;
-    const std::uint64_t needed = graph_.count(clock, start + items) - graph_.count(clock, start);
+    const std::uint64_t needed =
+        graph_.clocks.count(clock, start + items, false) - graph_.clocks.count(clock, start, false);
     if (to.bytes >= needed * described.item_bytes()) continue;
     throw usage_error("output '" + described.name + "' has room for " +
                       std::to_string(to.bytes / described.item_bytes()) + " items but gets " + std::to_string(needed));
@@ -149,7 +150,8 @@ bool client::send_piece(const std::shared_ptr<message>& of, std::uint64_t count,
                  .count = count,
                  .first = sequence_ == 0,
                  .last = ends_lane,
-                 .summarize = ends_lane};
+                 .summarize = ends_lane,
+                 .ends_input = ends_lane};
   std::optional<parcel> where;
   const auto try_send = [&] {
     if (const std::lock_guard lock(mutex_); flights_.size() >= most_flights_) return false;

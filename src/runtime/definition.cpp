@@ -12,7 +12,7 @@ namespace {
 
 const stage* first_without(const graph& source, entry stage::* code) {
   const auto found = std::ranges::find_if(
-      source.vertices, [&](const vertex& at) { return at.what->runs_on == executor::device && !((*at.what).*code); });
+      source.vertices, [&](const vertex& at) { return at.what->runs_on == processor::device && !((*at.what).*code); });
   return found == source.vertices.end() ? nullptr : found->what.get();
 }
 
@@ -78,7 +78,8 @@ plan definition::plan_for(const site& where, const request& asked) const {
   if (asked.usage != usage::service) {
     if (asked.mode == mode::resident) throw usage_error("resident mode answers messages: use it with serve");
     for (const vertex& at : graph_.vertices) {
-      if (at.what->whole_message) throw usage_error("stage '" + at.what->name + "' works on whole messages: use serve");
+      if (at.what->reads == reading::whole_message)
+        throw usage_error("stage '" + at.what->name + "' works on whole messages: use serve");
     }
   }
   const auto devices = static_cast<unsigned>(where.backends.size());

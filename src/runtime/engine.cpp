@@ -119,12 +119,15 @@ void engine::build_slot(slot& made, unsigned index) {
   for (std::size_t at = 0; at < source.vertices.size(); ++at) {
     const stage& code = *source.vertices[at].what;
     if (!code.setup) continue;
-    const std::size_t items = source.capacity(source.vertices[at].in_clock, plan_.job_capacity());
+    const std::size_t items = source.clocks.capacity(source.vertices[at].in_clock, plan_.job_capacity());
     blaming([&] { return "the set-up of stage '" + code.name + "'"; }, 0,
             [&] {
               device_->with_device(
                   [&] { made.resources[at] = code.setup(items, device_->about().kind == device_kind::cuda); });
             });
+  }
+  for (const operation& each : plan_.operations) {
+    if (each.fault_raised) std::memset(made.addresses[each.fault_raised.buffer], 0, each.fault_raised.bytes);
   }
   if (plan_.independent) made.own_lane = &lanes_[index];
   made.tallies.resize(source.clocks.size());
@@ -170,6 +173,14 @@ void engine::await(slot& marked, const patience& how) {
 }
 
 void engine::collect(slot& ended) {
+  for (const operation& each : plan_.operations) {
+    if (!each.fault_raised || *ended.addresses[each.fault_raised.buffer] == std::byte{}) continue;
+    std::uint64_t word = 0;
+    copy_and_wait(*device_, &word, ended.addresses[each.fault_word.buffer] + ended.index * sizeof word, sizeof word,
+                  direction::down);
+    throw failure{title_of(each), ~word >> fault_flag::code_bits,
+                  std::make_exception_ptr(error(each.code->faults.at(~word % (1U << fault_flag::code_bits))))};
+  }
   on_device(ended, [&] {
     for (std::size_t index = 0; index < plan_.outputs.size(); ++index) {
       const output_place& place = plan_.outputs[index];
@@ -212,7 +223,7 @@ void engine::write_states(slot& idle, const std::vector<std::vector<std::byte>>&
   auto merged = states.begin();
   for (const operation& each : plan_.operations) {
     if (!each.state) continue;
-    std::ranges::copy(each.code->merge ? *merged++ : each.code->state,
+    std::ranges::copy(std::holds_alternative<splits::by_merging>(each.code->split) ? *merged++ : each.code->state,
                       mirror + plan_.buffers[each.state.buffer].offset);
   }
   copy_lane(idle, lane_base(idle), mirror, direction::up);

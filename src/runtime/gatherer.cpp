@@ -28,8 +28,7 @@ gatherer::gatherer(conveyor& belt, const schedule& how)
       graph_(*belt.plan().source),
       overload_(how.overload),
       max_delay_(std::min<std::chrono::nanoseconds>(how.max_delay, std::chrono::years(1))),
-      holds_back_(
-          std::ranges::any_of(graph_.clocks, [](const signal_clock& each) { return each.yield != yield::fixed; })),
+      holds_back_(graph_.clocks.gives_more_at_end()),
       ring_(belt),
       areas_(graph_.inputs.size()) {
   if (overload_ == overload::drop) require_one_device(belt.plan());

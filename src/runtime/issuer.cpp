@@ -33,15 +33,17 @@ class issuer {
   };
 
   void count_items() {
-    const std::vector<signal_clock>& clocks = plan_.source->clocks;
+    const clock_set& clocks = plan_.source->clocks;
     slot_.tallies[0] = {job_.position, std::clamp(job_.owned_from, job_.position, job_.end()), job_.end()};
     for (std::size_t index = 1; index < clocks.size(); ++index) {
       const signal_clock& clock = clocks[index];
       const tally& parent = slot_.tallies[clock.parent];
       tally& own = slot_.tallies[index];
-      switch (clock.yield) {
+      const tally& other = slot_.tallies[std::max(clock.other, 0)];
+      switch (clock.yield()) {
         case yield::fixed:
-          own = {clock.rate.count(parent.first), clock.rate.count(parent.owned), clock.rate.count(parent.end)};
+          own = {clock.count(parent.first, other.first, false), clock.count(parent.owned, other.owned, false),
+                 clock.count(parent.end, other.end, job_.ends_input)};
           break;
         case yield::records: own = {0, 0, clock.most_records.for_chunk(parent.end - parent.owned)}; break;
         case yield::summary: own = {0, 0, job_.summarize ? 1U : 0U}; break;
@@ -84,7 +86,8 @@ class issuer {
     if (part.clock == none) return {start, part.bytes};
     const tally& items = slot_.tallies[part.clock];
     const std::uint64_t skipped = part.stretch == stretch::owned ? items.owned - items.first : 0;
-    return {start + skipped * part.bytes, items.of(part.stretch).count * part.bytes};
+    const std::uint64_t trails = part.buffer_clock == none ? 0 : slot_.tallies[part.buffer_clock].first - items.first;
+    return {start - trails * part.bytes + skipped * part.bytes, items.of(part.stretch).count * part.bytes};
   }
 
   [[nodiscard]] const operation* operation_of(const step& next) const {
@@ -142,7 +145,8 @@ class issuer {
   [[nodiscard]] bool has_work(const operation& what) const {
     if (what.code == nullptr) return stale_ || !what.only_if_stale;
     return slot_.tallies[what.out_clock].of(stretch::all).count != 0 ||
-           (!what.code->state.empty() && slot_.tallies[what.in_clock].of(what.in_stretch).count != 0);
+           (!what.code->state.empty() &&
+            (slot_.tallies[what.in_clock].of(what.in_stretch).count != 0 || (what.vertex == none && job_.ends_input)));
   }
 
   void perform_timed(const step& next, const operation& what, stream_id stream) {
@@ -226,7 +230,12 @@ class issuer {
     made.scratch_bytes = what.scratch.bytes;
     made.resource = what.vertex == none ? nullptr : slot_.resources[what.vertex].get();
     made.origin = job_.position;
-    made.most_in_flight = plan_.most_in_flight;
+    made.state_bytes = what.state.bytes;
+    made.ends_stream = job_.ends_input;
+    made.fault = {};
+    if (what.fault_word)
+      made.fault = {reinterpret_cast<unsigned long long*>(locate(what.fault_word).data) + slot_.index,
+                    reinterpret_cast<std::uint32_t*>(locate(what.fault_raised).data)};
     made.phase = what.phase;
     made.last = job_.last;
     made.spread = job_.spread;
@@ -235,7 +244,9 @@ class issuer {
     slot_.accesses.clear();
     for (const region& part : what.touched()) {
       const auto [data, bytes] = locate(part);
-      slot_.accesses.push_back({data - part.history_bytes, bytes + part.history_bytes, part.writes});
+      slot_.accesses.push_back({data - part.history_bytes,
+                                bytes + part.history_bytes + (bytes != 0 || part.writes ? part.ahead_bytes : 0),
+                                part.writes});
     }
   }
 
@@ -245,7 +256,9 @@ class issuer {
     std::vector<std::uint64_t>& now = slot_.signature;
     now.clear();
     for (const tally& items : slot_.tallies)
-      now.insert(now.end(), {items.owned - items.first, items.end - items.first});
+      now.insert(now.end(),
+                 {slot_.tallies[plan_.source->clocks[&items - slot_.tallies.data()].family].first - items.first,
+                  items.owned - items.first, items.end - items.first});
     for (const int buffer : what.lent) {
       const std::byte* const address = slot_.addresses[buffer];
       now.push_back(reinterpret_cast<std::uintptr_t>(address));

@@ -33,7 +33,7 @@ outlet::outlet(const graph& source, std::span<const any_output> outputs, std::op
         targets_.emplace_back(target{outputs[index], writes == scope::all || fixed == (writes == scope::fixed_rate)});
     if (!made.in_scope) continue;
     if (fixed && input_items) {
-      made.bytes = source.count(source.edges[source.outputs[index]].clock, *input_items) * output.item_bytes();
+      made.bytes = source.clocks.count(source.output_clock(index), *input_items, true) * output.item_bytes();
     } else if (output.yield == yield::summary) {
       made.bytes = output.item_bytes();
     }
@@ -115,8 +115,9 @@ void outlet::lend(const plan& running, slot& sealed) const {
     if (running.asked.outputs[index] == memory::pageable) continue;
     const port& output = source_.output(index);
     const output_place& place = running.outputs[index];
-    const std::uint64_t first =
-        output.yield == yield::fixed ? source_.count(place.clock, std::max(work.position, work.owned_from)) : 0;
+    const std::uint64_t first = output.yield == yield::fixed
+                                    ? source_.clocks.count(place.clock, std::max(work.position, work.owned_from), false)
+                                    : 0;
     sealed.addresses[place.buffer] = targets_[index].given.data + first * output.item_bytes();
   }
 }

@@ -21,7 +21,7 @@ const vertex& only_stage(const graph& source) {
   };
   if (source.vertices.empty()) throw usage_error("resident mode needs a stage to run");
   for (const vertex& at : source.vertices) {
-    if (!at.what->elementwise && !at.what->whole_message)
+    if (at.what->reads != reading::each_value && at.what->reads != reading::whole_message)
       throw refuse(at, "it is neither a map nor a per_message stage");
   }
   const vertex& only = source.vertices.back();

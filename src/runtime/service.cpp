@@ -51,7 +51,8 @@ service_run::service_run(std::shared_ptr<definition> of, const schedule& how)
   transport = uses_resident_kernel(source, *where, how) ? resident_carrier(source, *where, how, control)
                                                         : launching_carrier(defined_by, where, how, control);
   heading = transport->describe();
-  needs_whole_messages = std::ranges::any_of(source.vertices, [](const vertex& at) { return at.what->whole_message; });
+  needs_whole_messages =
+      std::ranges::any_of(source.vertices, [](const vertex& at) { return at.what->reads == reading::whole_message; });
   departed_.outputs.resize(source.outputs.size());
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <stop_token>
 #include <vector>
 
 /// Marks a function or lambda that runs on both the CPU and the GPU.
@@ -42,6 +43,27 @@ struct end_flag {
   std::uint32_t ticket = 0;
 };
 
+/// Lets a stage fail the run from any thread, on any device, without trapping. The stage then goes on, and must stay
+/// within its buffers. The run fails at the earliest position that was raised, with the stage's reason for that code.
+struct fault_flag {
+  static constexpr unsigned code_bits = 4;
+
+  unsigned long long* earliest = nullptr;  ///< In device memory: the complement of the position and the code.
+  std::uint32_t* raised = nullptr;         ///< In pinned memory.
+
+  SLUICE_FN void raise(std::uint64_t position, unsigned code = 0) const {
+    const unsigned long long word = ~(position << code_bits | code);
+#ifdef __CUDA_ARCH__
+    if (atomicMax(earliest, word) < word) *static_cast<volatile std::uint32_t*>(raised) = 1;
+#else
+    for (auto seen = __atomic_load_n(earliest, __ATOMIC_RELAXED); seen < word;) {
+      if (__atomic_compare_exchange_n(earliest, &seen, word, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) break;
+    }
+    __atomic_store_n(raised, 1, __ATOMIC_RELAXED);
+#endif
+  }
+};
+
 /// The arguments of one launch.
 struct call {
   std::vector<void*> buffers;  ///< Operands, then outputs. A signal's history lies before its pointer.
@@ -49,16 +71,19 @@ struct call {
   extent_ref out;
   extent* records = nullptr;  ///< Where a stage of varying rate writes what it produced.
   void* state = nullptr;
+  std::size_t state_bytes = 0;
   void* scratch = nullptr;
   std::size_t scratch_bytes = 0;
   void* resource = nullptr;
   cuda_stream stream = nullptr;
   end_flag flag;
-  std::uint64_t origin = 0;               ///< The chunk's position in the pipeline's input, for errors.
-  std::size_t most_in_flight = SIZE_MAX;  ///< How many values a map's grid may work on at a time.
+  fault_flag fault;          ///< Set for a stage that declares `faults`.
+  std::stop_token stop;      ///< Once it is requested nobody will see the results, so a CPU entry may give up.
+  std::uint64_t origin = 0;  ///< The chunk's position in the pipeline's input, for errors.
   unsigned phase = 0;
-  bool last = false;
-  bool spread = false;  ///< Other cores are idle, so a CPU entry should use them.
+  bool last = false;         ///< No chunk follows in this range, so the stage gives up what it holds back.
+  bool ends_stream = false;  ///< No range follows either.
+  bool spread = false;       ///< Other cores are idle, so a CPU entry should use them.
 };
 
 using entry = std::function<void(const call&)>;

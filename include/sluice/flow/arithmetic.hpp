@@ -73,11 +73,6 @@ struct arithmetic {
   }
 };
 
-template <class To>
-inline constexpr bool is_light<conversion<To>> = true;
-template <char Symbol>
-inline constexpr bool is_light<arithmetic<Symbol>> = true;
-
 template <class X>
 concept number = std::is_arithmetic_v<X> || is_complex<X>;
 

@@ -96,17 +96,6 @@ struct applied<F, std::index_sequence<Index...>, Children...> : child<Index, Chi
   }
 };
 
-/// Whether a function or evaluator is known to cost next to nothing. A user's function is not.
-template <class>
-inline constexpr bool is_light = false;
-template <class T, leaf Kind>
-inline constexpr bool is_light<load<T, Kind>> = true;
-template <class T>
-inline constexpr bool is_light<literal<T>> = true;
-template <class F, class Indices, class... Children>
-inline constexpr bool is_light<applied<F, Indices, Children...>> =
-    std::conjunction_v<std::bool_constant<is_light<F>>, std::bool_constant<is_light<Children>>...>;
-
 template <class Evaluator>
 using value_of = std::invoke_result_t<const Evaluator&, place>;
 
@@ -157,9 +146,9 @@ struct expression {
     detail::generate<value_type, 4>(made, form, [unbound = tree](const detail::call& arguments) {
       return detail::bound(unbound, arguments.buffers.data());
     });
-    made.elementwise = made.takes_records = true;
-    made.reads_position = Evaluator::positional;
-    made.light = detail::is_light<Evaluator>;
+    made.reads = detail::reading::each_value;
+    made.launches.takes_records = true;
+    made.launches.reads_position = Evaluator::positional;
 #ifdef __CUDACC__
     const detail::serve_map<Evaluator> serve{tree, form, static_cast<unsigned>(operands.size())};
     made.resident = detail::resident_launcher(serve, detail::block_threads);

@@ -220,7 +220,7 @@ void make_fold(stage& made, const Value& first_state, std::size_t columns, std::
   made.phases = Fold::stores ? 3 : 2;
   made.state_phase = 1;
   made.state = bytes_of<Value>(std::vector<Value>(columns, first_state));
-  made.scratch_bytes = [=](std::size_t items) {
+  made.scratch_bytes = [=](std::size_t items, bool) {
     return tiling{{}, items_per_row, columns}.most_tiles(items * items_per_row) * columns * sizeof(Value);
   };
   made.cpu = [=](const call& arguments) {

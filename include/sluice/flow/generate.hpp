@@ -15,11 +15,17 @@ struct place {
   [[nodiscard]] SLUICE_FN std::uint64_t position() const { return first_item + item(); }
 };
 
-/// Calls `body(begin, end)` on all of [0, count), on several cores if the call allows.
+/// Calls `body(begin, end)` on all of [0, count), on several cores if the call allows. It leaves the rest out once the
+/// run has stopped, so `grain` should be well under a second's work.
 template <class Body>
 void spread_over(const call& arguments, std::size_t count, std::size_t grain, const Body& body) {
-  if (!arguments.spread || count <= grain) return body(std::size_t{0}, count);
-  parallel_for(count, grain, std::cref(body));
+  const auto in_steps = [&](std::size_t begin, std::size_t end) {
+    for (; begin < end && !arguments.stop.stop_requested(); begin += grain) {
+      body(begin, end - begin < grain ? end : begin + grain);
+    }
+  };
+  if (!arguments.spread || count <= grain) return in_steps(0, count);
+  parallel_for(count, grain, std::cref(in_steps));
 }
 
 inline namespace SLUICE_COMPILER {
@@ -73,7 +79,7 @@ __global__ void __launch_bounds__(block_threads)
 template <class Out, unsigned Batch = 1, class Bind>
 void generate(stage& made, shape form, Bind bind) {
   made.outputs = {port_for<Out>(form)};
-  made.capturable = true;
+  made.launches.capturable = true;
   made.cpu = [=](const call& arguments) {
     const extent chunk = arguments.out.get();
     spread_over(arguments, chunk.count * form.width(), 1U << 15U, [&](std::size_t begin, std::size_t end) {
@@ -86,12 +92,11 @@ void generate(stage& made, shape form, Bind bind) {
 #ifdef __CUDACC__
   made.cuda = [=](const call& arguments) {
     const std::size_t count = arguments.out.known.count * form.width();
-    const unsigned blocks =
-        blocks_for(count < arguments.most_in_flight ? count : arguments.most_in_flight, block_threads * Batch);
+    const unsigned blocks = blocks_for(count, block_threads * Batch);
     generate_kernel<Batch><<<blocks, block_threads, 0, arguments.stream>>>(
         bind(arguments), static_cast<Out*>(arguments.buffers.back()), arguments.out, form, arguments.flag);
   };
-  made.raises_flag = true;
+  made.launches.raises_flag = true;
 #endif
 }
 

@@ -112,13 +112,13 @@ signal<std::uint64_t> histogram(const X& values, std::size_t bins, double low, d
                      .phases = 2,
                      .state_phase = 1,
                      .state = std::vector<std::byte>(cells * sizeof(std::uint64_t)),
-                     .takes_records = true};
-  made.scratch_bytes = [cells](std::size_t) { return cells * sizeof(std::uint64_t); };
-  made.merge = [cells](void* earlier, const void* later) {
+                     .launches = {.takes_records = true}};
+  made.scratch_bytes = [cells](std::size_t, bool) { return cells * sizeof(std::uint64_t); };
+  made.split = detail::splits::by_merging{[cells](void* earlier, const void* later) {
     for (std::size_t cell = 0; cell < cells; ++cell) {
       static_cast<std::uint64_t*>(earlier)[cell] += static_cast<const std::uint64_t*>(later)[cell];
     }
-  };
+  }};
   made.cpu = [=](const detail::call& arguments) {
     if (arguments.phase == 1) {
       const detail::add_counts add(arguments);

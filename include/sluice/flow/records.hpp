@@ -219,9 +219,8 @@ signal<Record> make_emit(const emit_options& declared, F function, const signal<
              .yield = yield::records,
              .most_records = {form.width() * declared.most},
              .history = declared.history,
-             .independent_records = true,
-             .reads_position = reads_position,
-             .takes_records = true};
+             .split = splits::by_counting{},
+             .launches = {.reads_position = reads_position, .takes_records = true}};
   make_fold(made, std::uint64_t{0}, 1, form.width(), [function, form, most = declared.most](const call& arguments) {
     return emit_fold<T, Record, F>{
         function,     operand_at<T>(arguments, 0), static_cast<Record*>(arguments.buffers.back()),
@@ -272,13 +271,13 @@ signal<run<detail::result_t<Reducer>>> runs(const X& values, Predicate predicate
   }
   detail::stage made{
       .name = "runs", .outputs = {detail::port_for<record>({})}, .yield = yield::records, .most_records = {1, 2}};
-  made.stitch = [reducer](void* earlier, const void* later) {
+  made.split = detail::splits::by_stitching{[reducer](void* earlier, const void* later) {
     record& first = *static_cast<record*>(earlier);
     const record& second = *static_cast<const record*>(later);
     if (first.start + first.length != second.start) return false;
     first = {first.start, first.length + second.length, reducer.combine(first.total, second.total)};
     return true;
-  };
+  }};
   detail::make_fold(made, fold{predicate, reducer}.identity(), 1, 1, [=](const detail::call& arguments) {
     return fold{predicate,
                 reducer,

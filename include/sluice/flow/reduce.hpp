@@ -94,7 +94,7 @@ inline namespace SLUICE_COMPILER {
 
 template <class Fold, class Reducer>
 stage column_stage(const char* name, const Reducer& reducer, shape form) {
-  stage made{.name = name, .outputs = {port_for<result_t<Reducer>>(form)}, .takes_records = true};
+  stage made{.name = name, .outputs = {port_for<result_t<Reducer>>(form)}, .launches = {.takes_records = true}};
   make_fold(made, reducer.identity(), form.width(), 1,
             [reducer, form](const call& arguments) { return Fold{{reducer, arguments, form.width()}}; });
   return made;
@@ -113,12 +113,12 @@ signal<detail::result_t<Reducer>> reduce(const X& values, Reducer reducer) {
   const signal<T>& x = values;
   detail::stage made = detail::column_stage<detail::reduce_fold<T, Reducer>>("reduce", reducer, x.shape());
   made.yield = yield::summary;
-  made.merge = [reducer, columns = x.shape().width()](void* earlier, const void* later) {
+  made.split = detail::splits::by_merging{[reducer, columns = x.shape().width()](void* earlier, const void* later) {
     for (std::size_t column = 0; column < columns; ++column) {
       total& into = static_cast<total*>(earlier)[column];
       into = reducer.combine(into, static_cast<const total*>(later)[column]);
     }
-  };
+  }};
   return detail::attach<detail::result_t<Reducer>>(std::move(made), x);
 }
 
@@ -131,7 +131,8 @@ signal<detail::result_t<Reducer>> reduce_every(const X& values, std::size_t size
   detail::stage made{.name = "reduce_every",
                      .outputs = {detail::port_for<detail::result_t<Reducer>>(x.shape())},
                      .rate = {1, size, size - 1},
-                     .forgets_after = size - 1};
+                     .leftover = leftover::drop,
+                     .split = detail::splits::by_forgetting{size - 1}};
   const std::size_t columns = x.shape().width();
   detail::make_fold(made, typename fold::value{reducer.identity(), false}, columns, 1,
                     [=](const detail::call& arguments) {

@@ -28,6 +28,11 @@ class signal {
                   "sluice: the expression's values are not of this signal's type; convert them with sluice::cast");
   }
 
+  /// There is no move, so that no signal is ever empty.
+  signal(const signal&) = default;
+  signal& operator=(const signal&) = default;
+
+  [[nodiscard]] const sluice::dims& dims() const { return detail::port_of(wire_).dims; }
   [[nodiscard]] sluice::shape shape() const { return detail::port_of(wire_).shape; }
   [[nodiscard]] const std::string& name() const { return detail::port_of(wire_).name; }
 
@@ -39,10 +44,40 @@ class signal {
 
 namespace detail {
 
+/// A type is a view if it has a member type `view_tag`.
+template <class T>
+constexpr element_type element_type_of() {
+  using enum element_type;
+  using part = real_t<T>;
+  constexpr bool is_signed = std::is_signed_v<part>;
+  if constexpr (requires { typename T::view_tag; }) {
+    return view;
+  } else if constexpr (std::is_same_v<part, float> || std::is_same_v<part, double>) {
+    return is_complex<T> ? (sizeof(part) == 4 ? cf32 : cf64) : (sizeof(part) == 4 ? f32 : f64);
+  } else if constexpr (!std::is_integral_v<part> || sizeof(part) > 8) {
+    return opaque;
+  } else if constexpr (is_complex<T>) {
+    return sizeof(part) == 1 ? (is_signed ? ci8 : cu8) : sizeof(part) == 2 && is_signed ? ci16 : opaque;
+  } else if constexpr (std::is_same_v<T, bool>) {
+    return boolean;
+  } else if constexpr (is_signed) {
+    return sizeof(T) == 1 ? i8 : sizeof(T) == 2 ? i16 : sizeof(T) == 4 ? i32 : i64;
+  } else {
+    return sizeof(T) == 1 ? u8 : sizeof(T) == 2 ? u16 : sizeof(T) == 4 ? u32 : u64;
+  }
+}
+
 template <class T>
 port port_for(shape form, std::string name = {}) {
   static_assert(std::is_trivially_copyable_v<T>, "sluice: a signal's values must be trivially copyable");
-  return {std::move(name), sizeof(T), alignof(T), form};
+  return {std::move(name), sizeof(T), alignof(T), form, yield::fixed, element_type_of<T>()};
+}
+
+template <class T>
+port port_with_dims(const dims& sizes, std::string name = {}) {
+  port described = port_for<T>(shape_of(sizes), std::move(name));
+  described.dims = sizes;
+  return described;
 }
 
 template <class T>
@@ -57,6 +92,9 @@ template <class T>
 class constants {
  public:
   using value_type = device_t<T>;
+
+  constants(const constants&) = default;
+  constants& operator=(const constants&) = default;
 
   [[nodiscard]] std::size_t size() const noexcept { return values_->bytes.size() / sizeof(T); }
 
@@ -84,6 +122,13 @@ template <class T>
 signal<detail::device_t<T>> input(std::string name, std::size_t channels = 1) {
   using value = detail::device_t<T>;
   return signal<value>(detail::make_input(detail::port_for<value>({channels}, std::move(name))));
+}
+
+/// The same with items of these dimensions, such as images.
+template <class T>
+signal<detail::device_t<T>> input(std::string name, const dims& sizes) {
+  using value = detail::device_t<T>;
+  return signal<value>(detail::make_input(detail::port_with_dims<value>(sizes, std::move(name))));
 }
 
 /// An array that is copied now and uploaded once. A map gets it as a `device_span<const T>`.

@@ -98,7 +98,11 @@ signal<T> make_frames(const signal<T>& x, std::size_t size, std::size_t overlap,
   }
   if (x.shape().length != 1) throw usage_error("'" + x.name() + "' is in frames already");
   const shape form{x.shape().channels, size};
-  stage made{.name = "frames", .rate = {1, size - overlap, size - 1}, .history = size - 1, .reads_position = true};
+  stage made{.name = "frames",
+             .rate = {1, size - overlap, size - 1},
+             .leftover = leftover::drop,
+             .history = size - 1,
+             .launches = {.reads_position = true}};
   const auto bind = [form, step = made.rate](const call& arguments) {
     return frames_body<T, Taper>{{arguments, step, form.channels}, static_cast<const Taper*>(arguments.buffers[1])};
   };
@@ -132,7 +136,7 @@ auto window(std::size_t size, F function, const X& values) {
   using Out = std::invoke_result_t<const F&, recent<T>>;
   detail::require_positive(size, "window", "a size");
   const signal<T>& x = values;
-  detail::stage made{.name = "window", .history = size - 1, .takes_records = true};
+  detail::stage made{.name = "window", .history = size - 1, .launches = {.takes_records = true}};
   detail::generate<Out>(made, x.shape(), [=](const detail::call& arguments) {
     return detail::window_body<T, F>{function, detail::operand_at<T>(arguments, 0), size};
   });
@@ -145,7 +149,7 @@ detail::signal_for<X> decimate(const X& values, std::size_t factor) {
   using T = typename X::value_type;
   detail::require_positive(factor, "decimate", "a factor");
   const signal<T>& x = values;
-  detail::stage made{.name = "decimate", .rate = {1, factor}, .reads_position = true};
+  detail::stage made{.name = "decimate", .rate = {1, factor}, .launches = {.reads_position = true}};
   detail::generate<T>(made, x.shape(), [step = made.rate, width = x.shape().width()](const detail::call& arguments) {
     return detail::decimate_body<T>{{arguments, step, width}};
   });

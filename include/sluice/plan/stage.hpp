@@ -5,10 +5,13 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "sluice/device/call.hpp"
+#include "sluice/plan/port.hpp"
 
 namespace sluice {
 
@@ -27,51 +30,82 @@ struct rate {
   bool operator==(const rate&) const = default;
 };
 
-/// What one item of a signal holds: for each channel in turn, `length` values.
-struct shape {
-  std::size_t channels = 1;
-  std::size_t length = 1;
-
-  [[nodiscard]] SLUICE_FN std::size_t width() const { return channels * length; }
-  bool operator==(const shape&) const = default;
-};
-
-/// How many items a signal has.
-enum class yield : std::uint8_t {
-  fixed,    ///< A function of the input's length.
-  records,  ///< It depends on the data.
-  summary,  ///< One at the end, and one for each snapshot.
-};
-
-/// An input or output of a pipeline.
-struct port {
-  std::string name;
-  std::size_t value_bytes = 0;
-  std::size_t alignment = 1;
-  sluice::shape shape;
-  sluice::yield yield = yield::fixed;
-
-  [[nodiscard]] std::size_t item_bytes() const noexcept { return value_bytes * shape.width(); }
+/// What a stage that groups items does with those after the stream's last whole group.
+enum class leftover : std::uint8_t {
+  drop,     ///< They give nothing, and the report has a notice.
+  pad,      ///< Zeros complete the group.
+  shorten,  ///< They are a shorter group.
 };
 
 namespace detail {
 
 struct resident_board;
 
-enum class executor : std::uint8_t { device, host_serial, host_parallel };
-
 /// A table or a parameter.
 struct constant {
   std::vector<std::byte> bytes;
   bool changeable = false;
+  sluice::dims dims;  ///< None unless they were given.
 };
 
-/// So many records at most for so many items; one more may follow a chunk.
+/// So many records at most for so many items, and `extra` more for each chunk.
 struct record_bound {
   std::size_t records = 1;
   std::size_t items = 1;
+  std::size_t extra = 1;
 
-  [[nodiscard]] std::size_t for_chunk(std::size_t count) const noexcept { return count * records / items + 1; }
+  [[nodiscard]] std::size_t for_chunk(std::size_t count) const noexcept { return count * records / items + extra; }
+};
+
+enum class processor : std::uint8_t { device, host_serial, host_parallel };
+
+/// How a stage reads its signals.
+enum class reading : std::uint8_t {
+  items,          ///< Any values of the chunk, its history and its look-ahead.
+  each_value,     ///< Each value of the output depends on the same value of the inputs alone.
+  in_place,       ///< Output 0 starts as operand 0.
+  whole_message,  ///< It needs each message entire and alone.
+};
+
+/// How much of its buffers a stage may touch.
+enum class room : std::uint8_t { its_items, full_chunk };
+
+/// How a stage with state can be split into ranges.
+namespace splits {
+
+struct never {};
+/// Items older than this do not affect an output.
+struct by_forgetting {
+  std::size_t after = 0;
+};
+/// Folds one range's state into another's.
+struct by_merging {
+  std::function<void(void* earlier, const void* later)> merge;
+};
+/// Joins two records if they are halves of one.
+struct by_stitching {
+  std::function<bool(void* earlier, const void* later)> stitch;
+};
+/// The state only counts the records.
+struct by_counting {};
+
+}  // namespace splits
+
+using splitting =
+    std::variant<splits::never, splits::by_forgetting, splits::by_merging, splits::by_stitching, splits::by_counting>;
+
+/// What is true of a stage's launches. Each fact is independent of the others.
+struct launch_facts {
+  bool capturable = false;      ///< They depend on nothing that a graph would freeze, such as `known` positions.
+  bool reads_position = false;  ///< They read positions, through the call's extents.
+  bool takes_records = false;   ///< They read their count on the device.
+  bool raises_flag = false;     ///< The CUDA entry is one kernel, which raises the call's flag.
+};
+
+/// How a serial host stage takes part in a checkpoint.
+struct host_state {
+  std::function<std::vector<std::byte>()> save;
+  std::function<void(std::span<const std::byte>)> restore;
 };
 
 /// One stage without its types: all that planning and running need to know of it.
@@ -81,37 +115,37 @@ struct stage {
   std::vector<port> outputs;
   entry cpu;
   entry cuda;
-  executor runs_on = executor::device;
+  processor runs_on = processor::device;
   std::optional<unsigned> stream;
 
   sluice::rate rate;
+  /// For a stage that makes one output of `rate.lead + 1` items. Unless they are dropped, the items left over give one
+  /// more output in the call that `ends_stream`, and zeros follow them as far as its history goes.
+  std::optional<sluice::leftover> leftover;
   sluice::yield yield = yield::fixed;
   record_bound most_records;
+
+  reading reads = reading::items;
   std::size_t history = 0;  ///< Items that it reads before the chunk's first.
+  /// Items that it reads after the chunk's last. Its chunks trail the input by that many, and the last one catches up
+  /// with zeros after it. Its outputs keep their positions, so they can join signals that did not look ahead.
+  std::size_t ahead = 0;
+  room touches = room::its_items;
 
   /// A stage runs as `phases` launches. Only `state_phase` sees the state, so only it waits for the chunk before.
   unsigned phases = 1;
   unsigned state_phase = 0;
-  std::vector<std::byte> state;  ///< The first value. Empty for a stage without state.
+  /// The first value, or empty for a stage without state. Checkpoints store it, so its layout must be the same on
+  /// every device and in every release.
+  std::vector<std::byte> state;
+  splitting split;
+  host_state on_host;
 
-  // What lets a stage with state be split into ranges. With none of these it is sequential.
-  std::optional<std::size_t> forgets_after;                      ///< Older items than this do not affect an output.
-  std::function<void(void* earlier, const void* later)> merge;   ///< Folds one range's state into another's.
-  std::function<bool(void* earlier, const void* later)> stitch;  ///< Joins two records if they are halves of one.
-  bool independent_records = false;                              ///< The state only counts the records.
-
-  std::function<std::size_t(std::size_t items)> scratch_bytes;
+  std::function<std::size_t(std::size_t items, bool on_gpu)> scratch_bytes;
   std::function<std::shared_ptr<void>(std::size_t items, bool on_gpu)> setup;  ///< Called for each slot.
 
-  bool elementwise = false;     ///< Each value of the output depends on the same value of the inputs alone.
-  bool light = false;           ///< A map of so little arithmetic that a few blocks keep up with the link.
-  bool reads_position = false;  ///< Its kernels read positions through the call's extents.
-  bool capturable = false;
-  bool takes_records = false;  ///< It reads its count on the device.
-  bool in_place = false;       ///< Output 0 starts as operand 0.
-  bool padded = false;         ///< Its buffers always have room for a full chunk, and it may touch all of it.
-  bool whole_message = false;  ///< It needs each message entire and alone.
-  bool raises_flag = false;    ///< Its CUDA entry is one kernel, which raises the call's flag.
+  launch_facts launches;
+  std::vector<std::string> faults;  ///< The reason for each code that it may give to the call's `fault`.
   std::function<void(const resident_board&, cuda_stream)> resident;  ///< Launches its polling kernel.
 };
 
@@ -137,7 +171,8 @@ struct node {
 
 inline const port& port_of(const wire& signal) { return signal.from->what->outputs[signal.output]; }
 
-/// Checks a stage against its operands, and returns its first output.
+/// Checks a stage against its operands, and returns its first output. An output without `dims` takes those of the
+/// first signal of its shape, and otherwise has its channels and its length as dimensions where they are above 1.
 wire connect(stage what, std::vector<operand> operands);
 wire make_input(port description);
 
