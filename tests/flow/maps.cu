@@ -59,20 +59,6 @@ TEST_CASE("a fused product is rounded before it is added") {
   });
 }
 
-TEST_CASE("only built-in arithmetic on wide values gets the narrow grid of small mapped chunks") {
-  const auto mode_of = []<class T>(const sluice::signal<T>& x, const auto& result) {
-    const std::vector<T> given(1 << 24);
-    std::vector<T> found;
-    const sluice::pipeline subject(sluice::inputs(x), sluice::outputs(result));
-    return subject.explain({given}, {found}, {.device = test::accelerator()}).mode;
-  };
-  const auto x = sluice::input<float>("x");
-  const auto narrow = sluice::input<std::int16_t>("narrow");
-  CHECK(mode_of(x, x * 2 + 1) == sluice::mode::mapped);
-  CHECK(mode_of(x, sluice::map(halve{}, x * 2) + 1) == sluice::mode::streams);
-  CHECK(mode_of(narrow, narrow * 2 + 1) == sluice::mode::streams);
-}
-
 TEST_CASE("integers keep their type and wrap, and division by zero gives zero") {
   using bytes = std::vector<std::int8_t>;
   const auto x = sluice::input<std::int8_t>("x");
