@@ -4,6 +4,9 @@
 #include "parts/decode.hpp"
 #include "parts/formats.hpp"
 #include "ready.hpp"
+#ifdef SLUICE_HAS_FFT
+#include "sluice/fft/fft.hpp"
+#endif
 
 namespace sluice::ready {
 namespace {
@@ -22,11 +25,24 @@ table<Tap> taps_as(const fir_options& options) {
   return table<Tap>(taps);
 }
 
+template <class Tap, class Value>
+signal<Value> filtered(const signal<Value>& x, [[maybe_unused]] const io::stream_format& input,
+                       const fir_options& options) {
+#ifdef SLUICE_HAS_FFT
+  // Overlap-save waits for up to 20 samples for each tap. That must not hold up a slow live input.
+  const double wait_samples = 20 * static_cast<double>(options.taps.size());
+  const double wait_seconds = std::chrono::duration<double>(schedule{}.max_delay).count();
+  if (input.shape || wait_samples <= wait_seconds * input.rate_hz.value_or(0)) {
+    return fft::convolve(x, taps_as<Tap>(options), options.decimate);
+  }
+#endif
+  return sluice::fir(x, taps_as<Tap>(options), options.decimate);
+}
+
 template <class Value>
 job filter_job(const io::stream_format& input, const fir_options& options) {
   const any_pipeline filter = on_samples<Value>(encoding_of(input), input.channels, [&](const signal<Value>& x) {
-    return options.complex_taps ? sluice::fir(x, taps_as<Value>(options), options.decimate)
-                                : sluice::fir(x, taps_as<real_of<Value>>(options), options.decimate);
+    return options.complex_taps ? filtered<Value>(x, input, options) : filtered<real_of<Value>>(x, input, options);
   });
   io::stream_format output = resampled(input, filter, type_of<Value>, input.rate_hz);
   if (output.rate_hz) *output.rate_hz /= static_cast<double>(options.decimate);

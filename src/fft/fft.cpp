@@ -1,33 +1,42 @@
 #include "sluice/fft/fft.hpp"
 
-#include "fft/plan.hpp"
-#include "sluice/flow/custom.hpp"
+#include <span>
+
+#include "fft/transform.hpp"
 
 namespace sluice::fft {
 namespace {
 
 using detail::kind;
 
+template <class Real>
+detail::device_code transform_on_cpu(const detail::transform& what, std::size_t rows_per_item) {
+  const auto run = [=](const detail::call& arguments) {
+    const auto* const input = static_cast<const std::byte*>(arguments.buffers[0]);
+    const std::size_t values = what.output_bytes() / sizeof(Real);
+    const std::size_t rows = arguments.in.known.count * rows_per_item;
+    const Real scale = Real{1} / static_cast<Real>(what.length);
+    for (std::size_t row = 0; row < rows && !arguments.stop.stop_requested(); ++row) {
+      const std::span output(static_cast<Real*>(arguments.buffers[1]) + row * values, values);
+      static_cast<detail::cpu_plan*>(arguments.resource)->run(input + row * what.input_bytes(), output.data());
+      if (!what.is_inverse()) continue;
+      for (Real& value : output) value *= scale;
+    }
+  };
+  return {run, [what](std::size_t) { return plan_on_cpu(what); }};
+}
+
 template <class Out, class In>
 signal<Out> add_transform(kind which, const signal<In>& from, std::size_t length) {
-  const detail::transform what{which, length, sizeof(sluice::detail::real_t<In>)};
+  using real = sluice::detail::real_t<In>;
+  const detail::transform what{which, length, sizeof(real)};
   const std::size_t channels = from.shape().channels;
-  stage_options declared{.name = what.is_inverse() ? "inverse fft" : "fft",
-                         .shape = shape{channels, what.output_bytes() / sizeof(Out)},
-                         .capturable = true,
-                         .padded = true};
-  declared.setup = [=](std::size_t frames, bool on_gpu) {
-    return on_gpu ? plan_on_gpu(what, frames * channels) : plan_on_cpu(what);
-  };
-  if (which == kind::inverse_real) {
-    declared.scratch_bytes = [=](std::size_t frames) { return frames * channels * what.input_bytes(); };
-  }
-  const auto run = [channels](const context& chunk, auto input, auto output) {
-    chunk.resource<detail::plan>().run({reinterpret_cast<const std::byte*>(input.data()),
-                                        reinterpret_cast<std::byte*>(output.data()), chunk.input.known.count * channels,
-                                        static_cast<std::byte*>(chunk.scratch), chunk.stream});
-  };
-  return custom<Out>(declared, run, from);
+  detail::stage made{.name = what.is_inverse() ? "inverse fft" : "fft"};
+  made.outputs = {sluice::detail::port_for<Out>({channels, what.output_bytes() / sizeof(Out)})};
+  made.launches.capturable = true;
+  detail::set_code(made, false, transform_on_cpu<real>(what, channels));
+  detail::set_code(made, true, transform_on_gpu(what, channels));
+  return signal<Out>(connect(std::move(made), {{wire_of(from)}}));
 }
 
 template <class Real>

@@ -5,10 +5,9 @@
 #include <cstring>
 #include <mutex>
 #include <new>
-#include <span>
 #include <string>
 
-#include "fft/plan.hpp"
+#include "fft/transform.hpp"
 #include "sluice/error.hpp"
 
 namespace sluice::fft::detail {
@@ -58,22 +57,27 @@ aligned_row new_row(std::size_t bytes) {
 }
 
 template <class Library>
-class cpu_plan final : public plan {
+class fftw_row_plan final : public cpu_plan {
  public:
-  explicit cpu_plan(const transform& what)
+  explicit fftw_row_plan(const transform& what)
       : what_(what), input_(new_row(what.input_bytes())), output_(new_row(what.output_bytes())), handle_(make()) {
     if (handle_ == nullptr) throw error("FFTW cannot plan a transform of length " + std::to_string(what.length));
   }
 
-  ~cpu_plan() override {
+  ~fftw_row_plan() override {
     const std::lock_guard lock(planner_mutex);
     Library::destroy(handle_);
   }
 
-  void run(const batch& work) override {
-    for (std::size_t row = 0; row < work.rows; ++row) {
-      run_row(const_cast<std::byte*>(work.input) + row * what_.input_bytes(), work.output + row * what_.output_bytes());
-    }
+  /// A row that is not aligned as the plan's were, or that FFTW would overwrite, goes through those.
+  void run(const void* input_row, void* output_row) override {
+    auto* const input = static_cast<std::byte*>(const_cast<void*>(input_row));
+    auto* const output = static_cast<std::byte*>(output_row);
+    std::byte* const from = suits_simd(input) && what_.kind != kind::inverse_real ? input : input_.get();
+    std::byte* const to = suits_simd(output) ? output : output_.get();
+    if (from != input) std::memcpy(from, input, what_.input_bytes());
+    execute(from, to);
+    if (to != output) std::memcpy(output, to, what_.output_bytes());
   }
 
  private:
@@ -105,18 +109,6 @@ class cpu_plan final : public plan {
     }
   }
 
-  /// A row that is not aligned as the plan's were, or that FFTW would overwrite, goes through those.
-  void run_row(std::byte* input, std::byte* output) {
-    std::byte* const from = suits_simd(input) && what_.kind != kind::inverse_real ? input : input_.get();
-    std::byte* const to = suits_simd(output) ? output : output_.get();
-    if (from != input) std::memcpy(from, input, what_.input_bytes());
-    execute(from, to);
-    if (to != output) std::memcpy(output, to, what_.output_bytes());
-    if (!what_.is_inverse()) return;
-    const real scale = real{1} / static_cast<real>(what_.length);
-    for (real& value : std::span(reals(output), what_.output_bytes() / sizeof(real))) value *= scale;
-  }
-
   transform what_;
   aligned_row input_;
   aligned_row output_;
@@ -125,9 +117,11 @@ class cpu_plan final : public plan {
 
 }  // namespace
 
-std::shared_ptr<plan> plan_on_cpu(const transform& what) {
-  if (what.real_bytes == sizeof(float)) return std::make_shared<cpu_plan<single_precision>>(what);
-  return std::make_shared<cpu_plan<double_precision>>(what);
+const std::size_t cpu_products_per_point = 300;
+
+std::shared_ptr<cpu_plan> plan_on_cpu(const transform& what) {
+  if (what.real_bytes == sizeof(float)) return std::make_shared<fftw_row_plan<single_precision>>(what);
+  return std::make_shared<fftw_row_plan<double_precision>>(what);
 }
 
 }  // namespace sluice::fft::detail

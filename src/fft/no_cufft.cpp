@@ -1,10 +1,10 @@
-#include "fft/plan.hpp"
-#include "sluice/error.hpp"
+#include "fft/overlap_save.hpp"
+#include "fft/transform.hpp"
 
 namespace sluice::fft::detail {
 
-std::shared_ptr<plan> plan_on_gpu(const transform&, std::size_t) {
-  throw usage_error("sluice::fft was built without cuFFT, so it runs on the CPU alone");
-}
+device_code transform_on_gpu(const transform&, std::size_t) { return {}; }
+
+device_code overlap_save_on_gpu(const filter_definition&, const block_layout&) { return {}; }
 
 }  // namespace sluice::fft::detail

@@ -82,8 +82,8 @@ class cpu_filter {
   void add_to(stage& to) const {
     to.cpu = *this;
     if (tap_parts_ == 2) {
-      to.scratch_bytes = [step = to.rate, columns = filter_.columns](std::size_t items, bool) {
-        return 2 * step.count(items) * columns * sizeof(Real);
+      to.scratch_bytes = [step = to.rate, columns = filter_.columns](std::size_t items, bool on_gpu) {
+        return on_gpu ? 0 : 2 * step.count(items) * columns * sizeof(Real);
       };
     }
     if (!uses_dot_products(filter_, kernel_.lanes)) return;
@@ -96,10 +96,8 @@ class cpu_filter {
   void operator()(const call& arguments) const {
     auto* const laid_out = static_cast<laid_out_taps<Real>*>(arguments.resource);
     if (laid_out != nullptr) laid_out->update(static_cast<const Real*>(arguments.buffers[1]));
-    const std::size_t piece = piece_outputs();
-    spread_over(arguments, arguments.out.get().count, piece, [&](std::size_t begin, std::size_t end) {
-      for (; begin < end; begin += piece) run_piece(arguments, laid_out, begin, std::min(piece, end - begin));
-    });
+    spread_over(arguments, arguments.out.get().count, piece_outputs(),
+                [&](std::size_t begin, std::size_t end) { run_piece(arguments, laid_out, begin, end - begin); });
   }
 
  private:

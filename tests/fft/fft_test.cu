@@ -5,6 +5,7 @@
 #include <future>
 
 #include "fft/reference.hpp"
+#include "sluice/flow/arithmetic.hpp"
 #include "sluice/flow/pipeline.hpp"
 #include "sluice/flow/window.hpp"
 #include "support/devices.hpp"
@@ -12,18 +13,9 @@
 namespace {
 
 using namespace sluice;
+using test::noise_of;
 using test::numbers;
-
-template <class T>
-std::vector<T> noise_of(std::size_t count, std::uint64_t seed) {
-  const std::vector<float> parts = test::noise(2 * count, seed);
-  std::vector<T> values(count);
-  for (std::size_t at = 0; at < count; ++at) {
-    values[at] = parts[2 * at];
-    if constexpr (!std::is_floating_point_v<T>) values[at].imag(parts[2 * at + 1]);
-  }
-  return values;
-}
+using test::result_of;
 
 /// `transform` of each channel of each whole frame, one after the other.
 template <class T, class Transform>
@@ -66,13 +58,6 @@ template <class In, class Stage>
 any_pipeline on_frames(shape form, const Stage& transform) {
   const auto x = input<In>("x", form.channels);
   return pipeline(inputs(x), outputs(transform(frames(x, form.length))));
-}
-
-template <class Out, class In>
-std::vector<Out> result_of(const any_pipeline& tested, const std::vector<In>& x, const schedule& how) {
-  std::vector<Out> y;
-  tested.run(std::array{any_input(x)}, std::array{any_output(y)}, how);
-  return y;
 }
 
 template <class In, class Out, class Stage, class Reference>
@@ -156,6 +141,77 @@ TEST_CASE("what an earlier chunk left in a slot does not reach a short one") {
   auto got = result_of<std::complex<float>>(on_frames<float>(form, forward), x, how);
   got.erase(got.begin(), got.begin() + 4 * (form.length / 2 + 1));
   CHECK(test::relative_rms(got, for_each_row(last, form, real_dft)) < 2e-6);
+}
+
+/// Frame 10 of 64 is multiplied by `spoiler`, which must change no bit of the others.
+template <class In, class Out, class Stage>
+void check_neighbours(std::size_t frame_size, const Stage& transform) {
+  constexpr std::size_t count = 64;
+  const any_pipeline tested = on_frames<In>({1, frame_size}, transform);
+  const schedule how{.device = test::accelerator(), .chunk = whole};
+  const auto others = [&](float spoiler) {
+    std::vector<In> x = noise_of<In>(frame_size * count, frame_size);
+    for (In& value : std::span(x).subspan(10 * frame_size, frame_size)) value *= spoiler;
+    std::vector<Out> y = result_of<Out>(tested, x, how);
+    REQUIRE(y.size() >= count);
+    y.erase(y.begin() + 10 * (y.size() / count), y.begin() + 11 * (y.size() / count));
+    return y;
+  };
+  const std::vector<Out> undisturbed = others(1);
+  CHECK((others(std::numeric_limits<float>::quiet_NaN()) == undisturbed));
+  CHECK((others(1e7F) == undisturbed));
+}
+
+TEST_CASE("a NaN or a loud frame does not reach its neighbours in real transforms") {
+  for (const std::size_t length : {1, 2, 63, 64, 127, 250, 262, 1001, 2018, 4096, 4099}) {
+    CAPTURE(length);
+    const auto inverse = [&](const auto& bins) { return fft::inverse_real(bins, length); };
+    check_neighbours<float, std::complex<float>>(length, forward);
+    check_neighbours<std::complex<float>, float>(length / 2 + 1, inverse);
+    if (length > 300) continue;
+    check_neighbours<double, std::complex<double>>(length, forward);
+    check_neighbours<std::complex<double>, double>(length / 2 + 1, inverse);
+  }
+}
+
+TEST_CASE("a last chunk of any length is transformed whole") {
+  constexpr std::size_t length = 6;
+  const auto samples = input<float>("x");
+  const pipeline round_trip(inputs(samples), outputs(fft::inverse_real(fft::forward(frames(samples, length)), length)));
+  const schedule how{.device = test::accelerator(), .chunk = 40 * length};
+  for (std::size_t count = 41; count <= 80; ++count) {
+    const std::vector<float> x = test::noise(count * length, count);
+    CHECK(test::relative_rms(result_of<float>(round_trip, x, how), x) < 2e-6);
+  }
+}
+
+TEST_CASE("transforms take expressions") {
+  const std::vector<float> x = test::noise(16 * 9, 4);
+  const auto samples = input<float>("x");
+  const signal<float> rows = frames(samples, 16);
+  const signal<complex<float>> bins = fft::forward(rows * 2);
+  const pipeline subject(inputs(samples), outputs(fft::inverse_real(bins * 0.5F, 16), fft::inverse(bins * 0.5F),
+                                                  fft::inverse(fft::forward(rows))));
+  std::vector<float> again;
+  std::vector<std::complex<float>> from_expression;
+  std::vector<std::complex<float>> from_signal;
+  subject.run({x}, {again, from_expression, from_signal}, {.device = test::accelerator()});
+  CHECK(test::relative_rms(again, x) < 2e-6);
+  CHECK(test::relative_rms(from_expression, from_signal) < 2e-6);
+}
+
+TEST_CASE("a convolution joins its own input") {
+  constexpr std::size_t delay = 1999;
+  const std::vector<float> x = test::noise(70'000, 5);
+  std::vector<float> taps(delay + 1);
+  taps.back() = 1;
+  std::vector<float> wanted = x;
+  for (std::size_t at = delay; at < x.size(); ++at) wanted[at] -= x[at - delay] / 2;
+  const auto samples = input<float>("x");
+  const pipeline echo(inputs(samples), outputs(samples - fft::convolve(samples * 0.5F, table(taps))));
+  test::for_random_schedules(6, 4, x.size(), [&](const schedule& how) {
+    CHECK(test::relative_rms(result_of<float>(echo, x, how), wanted) < 2e-6);
+  });
 }
 
 TEST_CASE("an inverse to real values refuses bins that do not fit its length") {

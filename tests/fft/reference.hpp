@@ -6,9 +6,9 @@
 #include <numbers>
 #include <vector>
 
-namespace test {
+#include "filters/reference.hpp"
 
-using numbers = std::vector<std::complex<double>>;
+namespace test {
 
 /// The transform by its definition, with `sign` in the exponent.
 inline numbers direct_dft(const numbers& x, double sign = -1) {

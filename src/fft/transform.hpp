@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "sluice/device/call.hpp"
+#include "fft/device_code.hpp"
 
 namespace sluice::fft::detail {
 
@@ -27,27 +27,24 @@ struct transform {
   [[nodiscard]] std::size_t bin_bytes() const { return bins() * 2 * real_bytes; }
 };
 
-/// The rows of one chunk. Every buffer has room for as many as the plan was made for.
-struct batch {
-  const std::byte* input;
-  std::byte* output;
-  std::size_t rows;
-  std::byte* scratch;  ///< As large as the input, for `inverse_real`: both libraries overwrite what they are given.
-  cuda_stream stream;
-};
-
-/// A library's plan and work area. Each slot has its own, so one chunk uses it at a time.
-class plan {
+/// The CPU library's plan for one row, with its work area. One thread may use it at a time.
+class cpu_plan {
  public:
-  plan() = default;
-  plan(const plan&) = delete;
-  plan& operator=(const plan&) = delete;
-  virtual ~plan() = default;
+  cpu_plan() = default;
+  cpu_plan(const cpu_plan&) = delete;
+  cpu_plan& operator=(const cpu_plan&) = delete;
+  virtual ~cpu_plan() = default;
 
-  virtual void run(const batch& work) = 0;
+  /// The rows must not overlap. An inverse is not divided by the length.
+  virtual void run(const void* input, void* output) = 0;
 };
 
-std::shared_ptr<plan> plan_on_cpu(const transform& what);
-std::shared_ptr<plan> plan_on_gpu(const transform& what, std::size_t most_rows);
+std::shared_ptr<cpu_plan> plan_on_cpu(const transform& what);
+
+/// What overlap-save costs with the CPU library for each complex point, as a number of `fir`'s real products.
+extern const std::size_t cpu_products_per_point;
+
+/// For items of `rows` rows each.
+device_code transform_on_gpu(const transform& what, std::size_t rows);
 
 }  // namespace sluice::fft::detail

@@ -1,0 +1,23 @@
+#pragma once
+
+// Every size that was chosen for the speed of transforms and of overlap-save. The GPU's are from an H100.
+
+#include <cstddef>
+
+namespace sluice::fft::detail {
+
+/// The most input for one call of cuFFT, which bounds the scratch memory.
+inline constexpr std::size_t transform_batch_bytes = std::size_t{128} << 20U;
+/// The same for overlap-save, whose five kernels pass a batch on through the L2 cache.
+inline constexpr std::size_t convolve_batch_bytes = std::size_t{16} << 20U;
+
+/// A block is the first power of two with this many points for each tap, and at least `shortest_block`.
+inline constexpr std::size_t block_points_per_tap = 5;
+inline constexpr std::size_t shortest_block = 1024;
+/// Wide items get shorter blocks, down to two points for each tap, to keep a block of all channels within this.
+inline constexpr std::size_t block_bytes = std::size_t{8} << 20U;
+
+/// What overlap-save costs on a GPU for each complex point, as a number of `fir`'s real products.
+inline constexpr std::size_t gpu_products_per_point = 700;
+
+}  // namespace sluice::fft::detail
