@@ -1,4 +1,4 @@
-foreach(needed sluice_inspect sluice_io sluice_net)
+foreach(needed sluice_fft sluice_inspect sluice_io sluice_net)
   if(NOT TARGET ${needed})
     message(STATUS "sluice: skipping sluice-bench, which needs ${needed}")
     return()
@@ -11,7 +11,7 @@ sluice_program(sluice-bench
     main.cpp options.cpp ${cases}
     harness/files.cpp harness/measure.cpp harness/process.cpp harness/table.cpp harness/workbench.cpp
     $<IF:$<BOOL:${SLUICE_HAS_CUDA}>,baselines/gpu.cu,baselines/no_gpu.cpp>
-  LIBRARIES sluice_chain sluice_ready sluice::inspect sluice::io sluice::net CLI11::CLI11)
+  LIBRARIES sluice_chain sluice_ready sluice::fft sluice::inspect sluice::io sluice::net CLI11::CLI11)
 target_include_directories(sluice-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # Speed does not matter there, and it compiles in half the time.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -31,6 +31,7 @@ std::vector<group> all_groups() {
       {"graphs", CASES(graph_cases)},
       {"messages", CASES(message_cases)},
       {"signal", CASES(signal_cases)},
+      {"filters", CASES(filter_cases)},
       {"observe", CASES(observe_cases)},
       {"io", CASES(io_cases)},
       {"sweep", CASES(sweep_cases), runs::if_named},
