@@ -18,7 +18,9 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CUDAToolkit_LIBRARY_DIR})
 # ways, and often not at all.
 set(io_packages libsndfile1-dev zlib1g-dev)
 set(plot_packages libcairo2-dev fonts-dejavu-core)
-set(fft_packages libfftw3-dev)
+if(SLUICE_FFT STREQUAL "fftw")  # KissFFT is compiled in.
+  set(fft_packages libfftw3-dev)
+endif()
 set(mpi_packages "libopenmpi-dev | libmpich-dev")
 set(packages libtbb-dev libfmt-dev)
 foreach(component ${sluice_built})

@@ -25,7 +25,9 @@ block_layout layout_for(const filter_definition& filter) {
 }
 
 bool is_cheaper_than_fir(const filter_definition& filter, const block_layout& layout, std::size_t products_per_point) {
-  const std::size_t products = layout.taps * (filter.complex_values ? 2 : 1) * (filter.complex_taps ? 2 : 1);
+  // The kernels for decimation load more for each product, and reach about half the rate.
+  const std::size_t products =
+      (layout.decimation == 1 ? 1 : 2) * layout.taps * (filter.complex_values ? 2 : 1) * (filter.complex_taps ? 2 : 1);
   return products * layout.block_items() / layout.decimation > products_per_point * layout.points;
 }
 

@@ -12,7 +12,7 @@ inline constexpr std::size_t transform_batch_bytes = std::size_t{128} << 20U;
 inline constexpr std::size_t convolve_batch_bytes = std::size_t{16} << 20U;
 
 /// A block is the first power of two with this many points for each tap, and at least `shortest_block`.
-inline constexpr std::size_t block_points_per_tap = 5;
+inline constexpr std::size_t block_points_per_tap = 3;
 inline constexpr std::size_t shortest_block = 1024;
 /// Wide items get shorter blocks, down to two points for each tap, to keep a block of all channels within this.
 inline constexpr std::size_t block_bytes = std::size_t{8} << 20U;

@@ -96,6 +96,14 @@ class Signals(Case):
             result = self.result("fir x.npy --taps taps.txt --decimate 3 --chunk 1000")
             self.assert_signal(result, references.fir(x, taps, 3), x)
 
+    def test_a_long_filter_takes_overlap_save_unless_that_would_delay_a_live_input(self):
+        x, taps = np.resize(self.noise(10_007, "c8"), 50_000), self.noise(2000, "f8")
+        self.save(x=x, taps=taps)
+        self.assert_signal(self.result("fir x.npy --taps taps.npy --decimate 2"), references.fir(x, taps, 2), x)
+        for source, in_blocks in [("x.npy", True), ("- --type cf32", False), ("- --type cf32 --rate 20e6", True)]:
+            plan = self.sluice(f"explain fir {source} --taps taps.npy --device cpu", stdin=b"").decode()
+            self.assertEqual("blocks of" in plan, in_blocks, plan)
+
     def test_taps_as_a_list_a_row_and_complex_numbers(self):
         x = self.noise(100, "f4")
         self.save(x=x, turning=[1, 1j, -1])

@@ -3,7 +3,7 @@
 
 #include "fft/reference.hpp"
 #include "sluice/fft/fft.hpp"
-#include "sluice/flow/pipeline.hpp"
+#include "sluice/sluice.hpp"
 
 namespace {
 
@@ -146,6 +146,27 @@ TEST_CASE("a channelizer matches its definition") {
   check_channelizer<float, float>(1, 50, 15, 2e-6);
   check_channelizer<cd, double>(1, 5, 8, 1e-14);
   check_channelizer<double, double>(3, 48, 16, 1e-14);
+}
+
+TEST_CASE("the manual's examples have the shapes that it states") {
+  const auto stereo = sluice::input<float>("stereo", 2);
+  const sluice::table mean(std::vector<float>(8, 1.0F / 8));
+  const auto smooth = sluice::fir(stereo, mean);
+  const auto quarter = sluice::fir(stereo, mean, 4);  // computes only items 0, 4, 8 and so on
+  const sluice::table line(std::vector<float>{0.5F, 1, 0.5F});
+  const auto doubled = sluice::resample(stereo, line, 2, 1);  // linear interpolation
+
+  const auto dry = sluice::input<float>("dry");
+  const sluice::table room(std::vector<float>(48'000, 1e-4F));
+  const auto mixed = dry + sluice::fft::convolve(dry, room);
+
+  const auto antennas = sluice::input<std::complex<float>>("antennas", 8);
+  const sluice::table prototype(std::vector<float>(4 * 1024, 1.0F / 4096));
+  const auto bands = sluice::fft::channelize(antennas, prototype, 1024);  // 8 channels of 1,024 bins an item
+
+  for (const auto& each : {smooth, quarter, doubled}) CHECK(each.shape() == stereo.shape());
+  CHECK(sluice::signal<float>(mixed).shape() == dry.shape());
+  CHECK(bands.shape() == shape{8, 1024});
 }
 
 TEST_CASE("filters that make no sense are refused by name") {
