@@ -9,7 +9,7 @@ sluice_library(sluice)
 set_target_properties(sluice_sluice PROPERTIES
   OUTPUT_NAME sluice SLUICE_HAS_CUDA ${SLUICE_HAS_CUDA} EXPORT_PROPERTIES SLUICE_HAS_CUDA)
 sluice_sources(sluice_sluice
-  version.cpp support/printable.cpp support/text.cpp
+  version.cpp support/printable.cpp support/text.cpp support/waiter.cpp
   device/cpu.cpp device/device.cpp device/hazards.cpp device/host.cpp device/memory.cpp device/move.cu
   device/simulated.cpp device/simulated_queues.cpp
   filters/cpu.cpp filters/gpu.cu filters/stage.cpp

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "net/ending.hpp"
 #include "net/sequence.hpp"
-#include "net/waiter.hpp"
 
 namespace sluice::net::detail {
 

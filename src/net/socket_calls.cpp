@@ -11,8 +11,8 @@
 #include <string>
 #include <system_error>
 
+#include "net/ending.hpp"
 #include "net/parse_number.hpp"
-#include "net/waiter.hpp"
 #include "sluice/error.hpp"
 
 namespace sluice::net::detail {

@@ -9,8 +9,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include "net/ending.hpp"
 #include "net/open.hpp"
-#include "net/waiter.hpp"
 
 namespace sluice::net {
 namespace detail {
@@ -138,7 +138,7 @@ std::unique_ptr<tcp_connection> connect(const address& peer, const std::stop_tok
 
 struct tcp_listener::state {
   file_descriptor socket;
-  detail::waiter waiter;
+  sluice::waiter waiter;
 };
 
 tcp_listener::tcp_listener(const address& local) : state_(new state{detail::bind_to({protocol::tcp_listen, local})}) {}

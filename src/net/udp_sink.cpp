@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
+#include "net/ending.hpp"
 #include "net/open.hpp"
 #include "net/sequence.hpp"
-#include "net/waiter.hpp"
 
 namespace sluice::net::detail {
 namespace {

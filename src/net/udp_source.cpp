@@ -7,9 +7,9 @@
 #include <mutex>
 
 #include "net/datagram_batch.hpp"
+#include "net/ending.hpp"
 #include "net/open.hpp"
 #include "net/reorderer.hpp"
-#include "net/waiter.hpp"
 
 namespace sluice::net::detail {
 namespace {

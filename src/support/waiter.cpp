@@ -1,4 +1,4 @@
-#include "net/waiter.hpp"
+#include "support/waiter.hpp"
 
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -6,17 +6,26 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <system_error>
 
 #include "sluice/error.hpp"
 
-namespace sluice::net::detail {
+namespace sluice {
+namespace {
 
-waiter::waiter() : event_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (!event_) throw_errno("create", "an event descriptor");
+using clock = std::chrono::steady_clock;
+
+[[noreturn]] void fail() {
+  throw error("cannot wait for a pipe or a socket: " + std::generic_category().message(errno));
 }
 
-bool waiter::wait(const file_descriptor& socket, short events, clock::time_point deadline,
-                  const std::stop_token& stop) {
+}  // namespace
+
+waiter::waiter() : event_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (!event_) fail();
+}
+
+bool waiter::wait(const file_descriptor& file, short events, clock::time_point deadline, const std::stop_token& stop) {
   const bool timed = deadline != clock::time_point::max();
   timespec timeout{};
   if (timed) {
@@ -25,9 +34,9 @@ bool waiter::wait(const file_descriptor& socket, short events, clock::time_point
     timeout = {.tv_sec = left.count() / std::nano::den, .tv_nsec = left.count() % std::nano::den};
   }
   const std::stop_callback on_stop(stop, [this] { wake(); });
-  std::array<pollfd, 2> watched{{{socket.get(), events, 0}, {event_.get(), POLLIN, 0}}};
+  std::array<pollfd, 2> watched{{{file.get(), events, 0}, {event_.get(), POLLIN, 0}}};
   if (::ppoll(watched.data(), watched.size(), timed ? &timeout : nullptr, nullptr) < 0 && errno != EINTR) {
-    throw_errno("wait on", "a socket");
+    fail();
   }
   if (watched[1].revents != 0) {
     eventfd_t wakes = 0;
@@ -36,8 +45,8 @@ bool waiter::wait(const file_descriptor& socket, short events, clock::time_point
   return watched[0].revents != 0;
 }
 
-void waiter::wait_or_cancel(const file_descriptor& socket, short events, const std::stop_token& stop) {
-  while (!wait(socket, events, clock::time_point::max(), stop)) {
+void waiter::wait_or_cancel(const file_descriptor& file, short events, const std::stop_token& stop) {
+  while (!wait(file, events, clock::time_point::max(), stop)) {
     if (stop.stop_requested()) throw cancelled();
   }
 }
@@ -48,8 +57,4 @@ void waiter::wake() noexcept {
   errno = interrupted_errno;
 }
 
-void ending::wait(const file_descriptor& socket, clock::time_point deadline, const std::stop_token& stop) {
-  waiter_.wait(socket, POLLIN, std::min(deadline, silent_at_.value_or(deadline)), stop);
-}
-
-}  // namespace sluice::net::detail
+}  // namespace sluice

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <poll.h>
+
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <optional>
 #include <stop_token>
 
 #include "net/socket_calls.hpp"
+#include "support/waiter.hpp"
 
 namespace sluice::net::detail {
 
@@ -15,25 +19,6 @@ using clock = std::chrono::steady_clock;
 inline clock::time_point after(clock::time_point start, clock::duration length) {
   return length < clock::time_point::max() - start ? start + length : clock::time_point::max();
 }
-
-/// Lets one thread sleep on a socket, and any other wake it.
-class waiter {
- public:
-  waiter();
-
-  /// Sleeps until `socket` has one of the poll `events` or an error, which returns true, or until the deadline,
-  /// a stop request, a signal or `wake`.
-  bool wait(const file_descriptor& socket, short events, clock::time_point deadline, const std::stop_token& stop);
-
-  /// Sleeps until `socket` is ready, or throws `cancelled`.
-  void wait_or_cancel(const file_descriptor& socket, short events, const std::stop_token& stop);
-
-  /// Ends the current wait, or else the next. Safe in a signal handler.
-  void wake() noexcept;
-
- private:
-  file_descriptor event_;
-};
 
 /// The two ways in which a live input ends from our side: on request and after a silence.
 /// All but `request` belong to the reading thread.
@@ -56,7 +41,9 @@ class ending {
   }
 
   /// Sleeps until there is something to read, or a reason to look at the deadline, `stop` or this ending.
-  void wait(const file_descriptor& socket, clock::time_point deadline, const std::stop_token& stop);
+  void wait(const file_descriptor& socket, clock::time_point deadline, const std::stop_token& stop) {
+    waiter_.wait(socket, POLLIN, std::min(deadline, silent_at_.value_or(deadline)), stop);
+  }
 
  private:
   clock::duration idle_;
