@@ -3,9 +3,9 @@
 
 # shellcheck disable=SC2034  # The scripts that source this file read these.
 readonly build_packages=(
-  g++ cmake ninja-build pkgconf libtbb-dev libboost-dev libfmt-dev libcli11-dev libfftw3-dev libsndfile1-dev
+  g++ cmake ninja-build pkgconf libtbb-dev libboost-dev libfmt-dev libcli11-dev libfftw3-dev libsndfile1-dev libarchive-dev
   nlohmann-json3-dev zlib1g-dev libcairo2-dev fonts-dejavu-core libopenmpi-dev openmpi-bin dpkg-dev file
-) test_packages=(doctest-dev socat sox python3-numpy python3-scipy python3-venv)
+) test_packages=(doctest-dev socat sox zstd python3-numpy python3-scipy python3-venv)
 
 say() { printf 'sluice: %s\n' "$*" >&2; }
 

@@ -1,24 +1,23 @@
 find_package(PkgConfig QUIET)
 if(PkgConfig_FOUND)
-  pkg_check_modules(SNDFILE QUIET sndfile)
+  pkg_check_modules(SLUICE_IO QUIET sndfile libarchive)
 endif()
 find_package(ZLIB QUIET)
 find_package(nlohmann_json 3.9 QUIET)
-if(NOT SNDFILE_FOUND OR NOT ZLIB_FOUND OR NOT nlohmann_json_FOUND)
-  message(STATUS "sluice: skipping sluice::io, which needs pkg-config, libsndfile, zlib and nlohmann json")
+if(NOT SLUICE_IO_FOUND OR NOT ZLIB_FOUND OR NOT nlohmann_json_FOUND)
+  message(STATUS "sluice: skipping sluice::io, which needs pkg-config, libsndfile, libarchive, zlib and nlohmann json")
   return()
 endif()
 
 sluice_library(io
-  bytes/input.cpp bytes/layers.cpp bytes/posix.cpp bytes/output_file.cpp
-  csv/cells.cpp csv/delimiter.cpp csv/layout.cpp csv/marks.cpp csv/number.cpp csv/reader.cpp
-  npy/fortran_order.cpp npy/header.cpp npy/reader.cpp npy/zip.cpp
-  wav/codec.cpp wav/header.cpp wav/reader.cpp
-  binary_writer.cpp convert.cpp detect.cpp raw.cpp read_numbers.cpp reader.cpp sample_type.cpp sigmf.cpp text.cpp
-  text_writer.cpp unicode.cpp writer.cpp)
-target_include_directories(sluice_io SYSTEM PRIVATE ${SNDFILE_INCLUDE_DIRS})
+  bytes/archive.cpp bytes/input.cpp bytes/layers.cpp bytes/posix.cpp bytes/output_file.cpp
+  csv/cells.cpp csv/delimiter.cpp csv/layout.cpp csv/marks.cpp csv/number.cpp csv/reader.cpp csv/settings.cpp
+  npy/fortran_order.cpp npy/header.cpp npy/reader.cpp
+  wav/chunks.cpp wav/codec.cpp wav/header.cpp wav/reader.cpp
+  convert.cpp detect.cpp raw.cpp read_numbers.cpp reader.cpp sample_type.cpp sigmf.cpp text.cpp writer.cpp)
+target_include_directories(sluice_io SYSTEM PRIVATE ${SLUICE_IO_INCLUDE_DIRS})
 # Libraries go by path, so that the installed package needs no find_dependency for them.
 target_link_libraries(sluice_io
   PUBLIC sluice::sluice
-  PRIVATE ${SNDFILE_LINK_LIBRARIES} ${ZLIB_LIBRARIES} $<BUILD_INTERFACE:ZLIB::ZLIB>
+  PRIVATE ${SLUICE_IO_LINK_LIBRARIES} ${ZLIB_LIBRARIES} $<BUILD_INTERFACE:ZLIB::ZLIB>
           $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

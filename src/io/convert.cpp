@@ -1,10 +1,7 @@
 #include "io/convert.hpp"
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
-
-#include "io/text.hpp"
 
 namespace sluice::io::detail {
 namespace {
@@ -58,26 +55,9 @@ void to_doubles(meaning from, std::span<const std::byte> bytes, std::vector<doub
   }
 }
 
-bool converter::same_components() const { return component_of(from_.type) == component_of(to_.type); }
-
-std::span<const std::byte> converter::convert(std::span<const std::byte> bytes, std::vector<double>& values,
-                                              std::vector<std::byte>& converted) {
-  to_doubles(from_, bytes, values);
-  if (watch_full_scale_) beyond_full_scale_ += std::ranges::count_if(values, [](double x) { return std::abs(x) > 1; });
-  if (same_components()) return bytes;
-  converted.resize(converted_offset(bytes.size()));
-  clipped_ += with_component(to_.type, [&]<class T>(T) { return store<T>(values, scale_of(to_), converted.data()); });
-  return converted;
-}
-
-void converter::report(origin& to) const {
-  if (clipped_ > 0) {
-    to.notice("clipped " + counted(clipped_, "value") + " that " + std::string(name_of(to_.type)) + " cannot hold");
-  }
-  if (beyond_full_scale_ > 0) {
-    to.notice("has " + counted(beyond_full_scale_, "value") +
-              " beyond full scale (-1 to 1), stored unchanged; expect clipping in players and converters");
-  }
+std::uint64_t from_doubles(meaning to, std::span<const double> values, std::vector<std::byte>& bytes) {
+  bytes.resize(values.size() * size_of(component_of(to.type)));
+  return with_component(to.type, [&]<class T>(T) { return store<T>(values, scale_of(to), bytes.data()); });
 }
 
 }  // namespace sluice::io::detail

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <cstring>
 #include <span>
 #include <vector>
 
-#include "io/origin.hpp"
 #include "sluice/io/sample_type.hpp"
 
 namespace sluice::io::detail {
@@ -47,46 +45,7 @@ T element(const std::byte* bytes, std::size_t index) {
 /// The value of each component in `bytes`.
 void to_doubles(meaning from, std::span<const std::byte> bytes, std::vector<double>& values);
 
-/// Turns the components of one type into those of another, rounding and clipping. Any thread may use it.
-class converter {
- public:
-  /// With `watch_full_scale` it also counts values beyond ±1 that `to` can hold.
-  converter(meaning from, meaning to, bool watch_full_scale = false)
-      : from_(from), to_(to), watch_full_scale_(watch_full_scale) {}
-
-  /// True if bytes need not pass through it.
-  [[nodiscard]] bool is_identity() const { return !watch_full_scale_ && same_components(); }
-
-  /// Where byte `offset` of the input lands in the output.
-  [[nodiscard]] std::uint64_t converted_offset(std::uint64_t offset) const {
-    return offset / size_of(component_of(from_.type)) * size_of(component_of(to_.type));
-  }
-
-  /// Calls `take(converted)` for each block of `bytes`, in order.
-  template <class Take>
-  void for_each_block(std::span<const std::byte> bytes, Take take) {
-    if (is_identity()) return take(bytes);
-    constexpr std::size_t block_bytes = 32 << 10;
-    std::vector<double> values;
-    std::vector<std::byte> converted;
-    for (std::size_t at = 0; at < bytes.size(); at += block_bytes) {
-      take(convert(bytes.subspan(at, std::min(block_bytes, bytes.size() - at)), values, converted));
-    }
-  }
-
-  /// Adds a notice if anything was clipped.
-  void report(origin& to) const;
-
- private:
-  [[nodiscard]] bool same_components() const;
-  std::span<const std::byte> convert(std::span<const std::byte> bytes, std::vector<double>& values,
-                                     std::vector<std::byte>& converted);
-
-  meaning from_;
-  meaning to_;
-  bool watch_full_scale_;
-  std::atomic<std::uint64_t> clipped_ = 0;
-  std::atomic<std::uint64_t> beyond_full_scale_ = 0;
-};
+/// Stores `values` as components, rounding and clipping. Returns how many did not fit.
+std::uint64_t from_doubles(meaning to, std::span<const double> values, std::vector<std::byte>& bytes);
 
 }  // namespace sluice::io::detail

@@ -1,85 +1,99 @@
 // Picks the format of an input from its first bytes, its name and the options.
 
-#include <sys/stat.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <array>
 
+#include "io/bytes/archive.hpp"
 #include "io/bytes/posix.hpp"
 #include "io/formats.hpp"
 #include "io/sigmf.hpp"
 #include "io/text.hpp"
-#include "io/unicode.hpp"
 
 namespace sluice::io::detail {
 namespace {
 
 using namespace std::literals;
 
-enum class content { npy, npz, wav, flac, foreign };
+enum class content {
+  plain,
+  foreign,
+  compressed,
+  archive,
+  npy,
+  wav,
+  flac
+};  // from `archive` on, they describe their samples
 
 struct signature {
-  std::string_view magic;
-  content kind;
-  const char* name;
+  std::string_view magic;  // in which ? is any byte
+  content kind = content::plain;
+  const char* name = "";
 };
 
 constexpr auto signatures = std::to_array<signature>({
     {"\x93NUMPY", content::npy, "npy"},
-    {"PK\3\4", content::npz, "npz"},
-    {"PK\5\6", content::npz, "npz"},
+    {"PK\3\4", content::archive, "npz or zip"},
+    {"PK\5\6", content::archive, "npz or zip"},
     {"RIFF", content::wav, "WAV"},
     {"RIFX", content::wav, "WAV"},
     {"RF64", content::wav, "WAV"},
     {"BW64", content::wav, "WAV"},
     {"fLaC", content::flac, "FLAC"},
-    {"\x1f\x8b\x08\x00"sv, content::foreign, "gzip"},
-    {"\x1f\x8b\x08\x08", content::foreign, "gzip"},
-    {"\x28\xb5\x2f\xfd", content::foreign, "Zstandard"},
-    {"\xfd\x37zXZ", content::foreign, "xz"},
+    {"\x1f\x8b\x08", content::compressed, "gzip"},
+    {"\x28\xb5\x2f\xfd", content::compressed, "Zstandard"},
+    {"\x50\x2a\x4d\x18", content::compressed, "Zstandard"},  // a skippable frame, with which pzstd starts
+    {"\xfd\x37zXZ", content::compressed, "xz"},
+    {"BZh?1AY&SY", content::compressed, "bzip2"},
+    {"BZh?\x17rE8P", content::compressed, "bzip2"},
     {"\x89HDF\r\n", content::foreign, "HDF5"},
-    {"MATLAB 5.0 MAT", content::foreign, "MATLAB"},
-    {"MATLAB 7.3 MAT", content::foreign, "MATLAB"},
+    {"MATLAB ?.? MAT", content::foreign, "MATLAB"},
     {"OggS\0"sv, content::foreign, "Ogg"},
 });
+
+constexpr std::array compression_suffixes{".gz", ".zst", ".xz", ".bz2"};
+constexpr std::array text_extensions{".csv", ".tsv", ".txt"};
+constexpr std::array headed_extensions{".npy", ".npz", ".wav", ".flac", ".sigmf", ".tar"};
+constexpr std::size_t tar_header_bytes = 512;
 
 /// How long a silent pipe of a given type may hold up opening. The writer of several FIFOs may be waiting for us to
 /// open the next one.
 constexpr auto magic_patience = 500ms;
 
-const signature* find_signature(input& bytes, source::time_point deadline) {
-  for (const signature& candidate : signatures) {
-    if (bytes.starts_with(candidate.magic, deadline)) return &candidate;
+/// Waits for no more bytes than it takes to tell, and gives nothing if the time is up before that.
+/// The magic of tar lies too far in to wait for, but its writers send whole headers.
+std::optional<signature> find_signature(input& bytes, source::time_point deadline, const std::stop_token& stop) {
+  for (const signature& known : signatures) {
+    for (std::size_t at = 0;; ++at) {
+      if (at == known.magic.size()) return known;
+      if (!bytes.fill(at + 1, deadline, stop)) return std::nullopt;
+      if (at == bytes.buffered().size() || (known.magic[at] != '?' && known.magic[at] != bytes.buffered()[at])) break;
+    }
   }
-  return nullptr;
+  const std::string_view magic = bytes.buffered().substr(std::min<std::size_t>(257, bytes.buffered().size()));
+  const bool is_tar = magic.starts_with("ustar\0"sv) || magic.starts_with("ustar  \0"sv);
+  return is_tar ? signature{"", content::archive, "tar"} : signature{};
 }
 
 /// A pipe that was taken for raw samples before its first bytes came. Keeps a late header from passing as samples.
-class presumed_raw final : public source {
- public:
-  explicit presumed_raw(std::unique_ptr<input> bytes) : bytes_(std::move(bytes)) {}
-
-  std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
-                                  const std::stop_token& stop) override {
-    const auto count = bytes_->read(into, deadline, stop);
-    constexpr std::size_t magic_bytes = 6;
-    if (!count || start_.size() == magic_bytes) return count;
-    start_.append(reinterpret_cast<const char*>(into.data()), std::min(*count, magic_bytes - start_.size()));
-    for (const signature& known : signatures) {
-      if (known.kind != content::foreign && start_.starts_with(known.magic)) {
-        bytes_->from().fail("holds "s + known.name + " data, not raw samples; leave out --type");
-      }
+input_ptr presumed_raw(input_ptr bytes) {
+  return streamed(bytes->from(), [bytes, unpacked = false](auto into, auto deadline, auto& stop) mutable {
+    while (bytes->position() == 0) {
+      const auto found = find_signature(*bytes, deadline, stop);
+      if (!found) return read_result(0);
+      if (found->kind > content::compressed)
+        bytes->from().fail("holds {} data, not raw samples; leave out --type", found->name);
+      if (found->kind != content::compressed || std::exchange(unpacked, true)) break;
+      bytes = decompressed(bytes);
     }
-    return count;
-  }
-
- private:
-  std::unique_ptr<input> bytes_;
-  std::string start_;
-};
+    return bytes->read(into, deadline, stop);
+  });
+}
 
 /// For formats that have no parts.
 void check_whole(origin& from, const std::string& member, const read_options& options) {
-  if (!member.empty()) from.refuse("only npz, record arrays and CSV have named parts such as " + excerpt(member));
+  if (!member.empty()) from.refuse("only archives, record arrays and CSV have named parts such as {}", excerpt(member));
   if (!options.column.empty()) from.refuse("has no named columns, so --column does not apply");
 }
 
@@ -87,107 +101,127 @@ void check_whole(origin& from, const std::string& member, const read_options& op
 samples check_described(origin& from, samples opened, const read_options& options, bool skipped = false) {
   const stream_format& format = opened.format;
   if (options.type && options.type->type != format.type) {
-    from.notice("is read as its own type, "s.append(name_of(format.type)) + "; --type is for raw samples");
+    from.notice("is read as its own type, {}; --type is for raw samples", name_of(format.type));
   }
   if (options.skip_bytes > 0 && !skipped) from.notice("has a header of its own, so --skip does not apply");
   if (options.channels && *options.channels != format.channels) {
-    from.refuse("has " + counted(format.channels, "channel") + ", not the " + std::to_string(*options.channels) +
-                " of --channels");
+    from.refuse("has {}, not the {} of --channels", counted(format.channels, "channel"), *options.channels);
   }
   return opened;
 }
 
-bool exists(const std::string& path) {
-  struct stat status{};
-  return path == "-" || ::stat(path.c_str(), &status) == 0;
+bool exists(const std::string& path) { return path == "-" || ::access(path.c_str(), F_OK) == 0; }
+
+std::string without_compression_suffix(const std::string& path) {
+  return std::ranges::count(compression_suffixes, extension_of(path)) != 0 ? path.substr(0, path.rfind('.')) : path;
 }
 
 /// Splits `file:member`. A file whose own name has a colon comes first.
-std::pair<std::string, std::string> split_name(const std::string& name) {
-  if (exists(name)) return {name, ""};
-  for (std::size_t colon = name.rfind(':'); colon != std::string::npos && colon > 0;
-       colon = name.rfind(':', colon - 1)) {
-    if (exists(name.substr(0, colon))) return {name.substr(0, colon), name.substr(colon + 1)};
+input_name split_name(const std::string& name) {
+  for (std::size_t end = name.size(); end != std::string::npos && end > 0; end = name.rfind(':', end - 1)) {
+    if (exists(name.substr(0, end))) return {name.substr(0, end), name.substr(std::min(end + 1, name.size()))};
   }
-  return {name, ""};
+  return {name};
 }
 
-samples open_signed(std::unique_ptr<input> bytes, content kind, const std::string& member,
-                    const read_options& options) {
-  if (kind == content::npy) return open_npy(std::move(bytes), member.empty() ? options.column : member);
-  if (kind == content::npz) return open_npz(std::move(bytes), member, options.column);
-  check_whole(bytes->from(), member, options);
-  return kind == content::wav ? open_wav(std::move(bytes)) : open_codec(std::move(bytes));
-}
-
-/// Reads a pipe until its start is either not text, or text with a whole line that has a digit.
-bool may_be_text(input& bytes) {
-  constexpr std::size_t most_bytes = 4 << 10;
-  for (std::size_t seen = 0; seen < most_bytes && bytes.peek(seen + 1).size() > seen;) {
-    const std::string_view start = bytes.peek(most_bytes, std::chrono::steady_clock::now());
-    if (!looks_like_text(start)) return false;
-    if (start.find_first_of("\r\n", start.find_first_of("0123456789")) != std::string_view::npos) return true;
-    seen = start.size();
+/// The parts of an archive are its SigMF recordings, or else its files, of which arrays go without their extension.
+samples open_archive(const input_ptr& bytes, const std::string& wanted, const read_options& options) {
+  origin& from = bytes->from();
+  const input_ptr archive = with_random_access(bytes);
+  const std::vector<archive_member> members = list_members(archive);
+  const auto open = [&](const std::string& path) {
+    const auto found = std::ranges::find(members, path, &archive_member::name);
+    return found == members.end() ? nullptr : open_member(archive, *found);
+  };
+  const auto is_recording = [](const archive_member& each) { return extension_of(each.name) == ".sigmf-meta"; };
+  const bool has_recordings = std::ranges::any_of(members, is_recording);
+  const auto part_name = [&](const std::string& path) {
+    return path.ends_with(has_recordings ? ".sigmf-meta" : ".npy") ? path.substr(0, path.rfind('.')) : path;
+  };
+  std::vector<std::string> paths;
+  std::vector<std::string> parts;
+  for (const archive_member& each : members) {
+    if (each.name == "[Content_Types].xml") from.fail("is an office document; save it as CSV");
+    const bool from_macos = ("/" + each.name).find("/._") != std::string::npos;
+    if (!from_macos && is_recording(each) == has_recordings) parts.push_back(part_name(paths.emplace_back(each.name)));
   }
-  return bytes.peek(most_bytes).find_first_of("\n,; ") != std::string_view::npos;
+  const bool exact = std::ranges::count(parts, wanted) != 0;
+  const std::string part = exact ? wanted : wanted.substr(0, wanted.find(':'));
+  const std::string& path =
+      paths[pick(from, parts, exact ? part : part_name(part), has_recordings ? "recording" : "member")];
+  const input_name inner{path, wanted.substr(std::min(part.size() + 1, wanted.size())), /*in_archive=*/true};
+  if (!has_recordings) return open_samples(open(path), inner, options);
+  check_whole(from, inner.member, options);
+  return check_described(from, open_sigmf(from, sigmf_pair_of(path), open), options);
 }
 
 }  // namespace
 
-samples open_samples(std::unique_ptr<input> bytes, const std::string& extension, const std::string& member,
-                     const read_options& options) {
+samples open_samples(const input_ptr& bytes, input_name name, const read_options& options) {
   origin& from = bytes->from();
-  const auto conventional = type_of_extension(extension);
-  const bool named_as_text = extension == ".csv" || extension == ".tsv" || extension == ".txt";
-  const bool named_as_binary =
-      extension == ".npy" || extension == ".npz" || extension == ".wav" || extension == ".flac";
-  const bool typed = (options.type || conventional) && !named_as_text;
-  const auto deadline =
-      typed && !named_as_binary ? std::chrono::steady_clock::now() + magic_patience : source::time_point::max();
+  const std::string extension = extension_of(name.path);
+  const bool named_as_text = std::ranges::count(text_extensions, extension) != 0;
+  const bool named_as_headed = std::ranges::count(headed_extensions, extension) != 0;
+  const bool typed = (options.type || convention_of(name.path).type) && !named_as_text;
+  const bool patient = !typed || named_as_headed || name.unpacked;
+  if (extension == ".sigmf" || extension == ".tar") bytes->peek(tar_header_bytes);
 
-  const signature* found = find_signature(*bytes, deadline);
-  if (found != nullptr && found->kind != content::foreign) {
-    return check_described(from, open_signed(std::move(bytes), found->kind, member, options), options);
+  const auto found =
+      find_signature(*bytes, patient ? forever : std::chrono::steady_clock::now() + magic_patience, from.stop);
+  if (!found && from.stop.stop_requested()) throw cancelled();
+  const content kind = found ? found->kind : content::plain;
+  if (kind == content::compressed && !std::exchange(name.unpacked, true)) {
+    name.path = without_compression_suffix(name.path);
+    return open_samples(decompressed(bytes), name, options);
   }
-  if (found != nullptr) {
-    if (!options.type || !typed)
-      from.fail("holds "s + found->name + " data, which must be unpacked or converted first");
-    from.notice("is read as raw samples, though it starts like "s + found->name + " data");
+  if (kind == content::archive && !name.in_archive) return open_archive(bytes, name.member, options);
+  const std::string& column = name.member.empty() ? options.column : name.member;
+  if (kind == content::npy) return check_described(from, open_npy(bytes, column), options);
+  if (kind > content::archive || typed) check_whole(from, name.member, options);
+  if (kind > content::archive)
+    return check_described(from, kind == content::wav ? open_wav(bytes) : open_codec(bytes), options);
+  if (kind != content::plain) {
+    if (!options.type || !typed) from.fail("holds {} data, which must be unpacked or converted first", found->name);
+    from.notice("is read as raw samples, though it starts like {} data", found->name);
   }
   if (typed) {
-    check_whole(from, member, options);
-    if (named_as_binary) from.notice("is read as raw samples, as it has no " + extension + " header");
-    if (options.type && conventional && options.type->type != conventional) {
-      from.notice("is read as --type says, though " + extension + " stands for " + std::string(name_of(*conventional)));
+    if (named_as_headed || name.path != without_compression_suffix(name.path)) {
+      from.notice("is read as raw samples, as it has no {} header", extension);
     }
-    if (!bytes->random_access()) {
-      bytes = std::make_unique<input>(from, std::make_unique<presumed_raw>(std::move(bytes)), options.stop);
-    }
-    return open_raw(std::move(bytes), options.type ? *options.type : stored_type{*conventional}, options);
+    return open_raw(found ? bytes : presumed_raw(bytes), convention_of(name.path), options);
   }
-  if (named_as_binary)
-    from.fail(bytes->peek(1).empty() ? "is empty" : "does not start with a " + extension + " header");
-  if (extension == ".sigmf") from.fail("is a SigMF archive; unpack it with tar first");
+  if (named_as_headed && bytes->peek(1).empty()) from.fail("is empty");
+  if (named_as_headed) from.fail("does not start with a {} header", extension);
 
   bytes->skip(options.skip_bytes);
-  if (!named_as_text && !may_be_text(*bytes)) from.refuse(type_is_missing);
+  samples table = open_csv(bytes, column, options, named_as_text);
   if (!named_as_text && !extension.empty()) from.notice("is read as text; --type would read it as raw samples");
-  samples table = open_csv(std::move(bytes), member.empty() ? options.column : member, options, named_as_text);
   return check_described(from, std::move(table), options, /*skipped=*/true);
 }
 
-samples open_named(origin& from, const std::string& name, const read_options& options) {
-  const auto [path, member] = split_name(name);
-  const std::string extension = extension_of(path);
+samples open_named(origin& from, const std::string& given, const read_options& options) {
+  const input_name name = split_name(given);
+  // Either file of a recording may be compressed.
+  const auto stored_as = [](const std::string& path) {
+    const auto* suffix = std::ranges::find_if(compression_suffixes, [&](auto each) { return exists(path + each); });
+    return exists(path) ? path : suffix != compression_suffixes.end() ? path + *suffix : "";
+  };
+  const auto open = [&](const std::string& path) -> input_ptr {
+    if (stored_as(path).empty()) return nullptr;
+    auto bytes = open_bytes(from, path == without_compression_suffix(name.path) ? name.path : stored_as(path));
+    const auto found = find_signature(*bytes, bytes->size() ? forever : std::chrono::steady_clock::now(), from.stop);
+    return found && found->kind == content::compressed ? decompressed(bytes) : bytes;
+  };
+  const std::string path = exists(name.path) ? without_compression_suffix(name.path) : name.path;
   const sigmf_pair pair = sigmf_pair_of(path);
   const bool named_as_sigmf = path == pair.meta || path == pair.data;
-  if ((named_as_sigmf || !exists(path)) && exists(pair.meta)) {
-    check_whole(from, member, options);
-    return check_described(from, open_sigmf(from, pair, options.stop), options);
+  if ((named_as_sigmf || !exists(name.path)) && !stored_as(pair.meta).empty()) {
+    check_whole(from, name.member, options);
+    return check_described(from, open_sigmf(from, pair, open), options);
   }
-  auto bytes = std::make_unique<input>(from, open_bytes(from, path), options.stop);
-  if (named_as_sigmf && !options.type) from.fail("its metadata, " + pair.meta + ", is missing; --type reads it as raw");
-  return open_samples(std::move(bytes), extension, member, options);
+  auto bytes = open_bytes(from, name.path);
+  if (named_as_sigmf && !options.type) from.fail("its metadata, {}, is missing; --type reads it as raw", pair.meta);
+  return open_samples(bytes, name, options);
 }
 
 }  // namespace sluice::io::detail

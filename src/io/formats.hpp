@@ -2,11 +2,6 @@
 
 // What the reader of each format offers to `open_reader`.
 
-#include <memory>
-#include <string>
-#include <string_view>
-
-#include "io/bytes/input.hpp"
 #include "io/bytes/layers.hpp"
 #include "sluice/io/reader.hpp"
 
@@ -15,12 +10,12 @@ namespace sluice::io::detail {
 /// For raw samples, WAV and SigMF. An array may have any shape.
 inline constexpr std::size_t max_channels = 1 << 20;
 
-inline constexpr const char* type_is_missing =
+inline constexpr std::string_view type_is_missing =
     "the type of its samples is unknown; give --type, such as f32, i16, cu8 or cf32";
 
 struct samples {
   stream_format format;
-  std::unique_ptr<source> bytes;
+  input_ptr bytes;
 };
 
 /// `(frames)` for one channel, otherwise `(frames, channels)`.
@@ -35,25 +30,50 @@ inline std::size_t channels_of(const std::vector<std::uint64_t>& shape) {
   return channels == 0 ? 1 : channels;
 }
 
-/// Opens `name` as `open_reader` describes it.
-samples open_named(origin& from, const std::string& name, const read_options& options);
+/// Audio and radio recordings have a full scale of 1.
+inline stream_format recording_of(sample_type type, std::size_t channels, std::optional<double> rate_hz) {
+  return {.type = type,
+          .channels = channels,
+          .rate_hz = rate_hz,
+          .scaled = !is_floating(type),
+          .normalized = is_floating(type)};
+}
 
-/// Finds out the format from the first bytes, the extension and the options. `member` is what followed a colon.
-samples open_samples(std::unique_ptr<input> bytes, const std::string& extension, const std::string& member,
-                     const read_options& options);
+/// Opens a name as `open_reader` describes it.
+samples open_named(origin& from, const std::string& given, const read_options& options);
+
+/// What an input is called, and what it was taken out of. Each kind of wrapping is removed once.
+struct input_name {
+  std::string path;
+  std::string member;  // what followed a colon
+  bool in_archive = false;
+  bool unpacked = false;
+};
+
+/// Finds out the format from the first bytes, the name and the options.
+samples open_samples(const input_ptr& bytes, input_name name, const read_options& options);
+
+/// What a file's name declares by convention.
+struct convention {
+  std::optional<sample_type> type;
+  std::optional<double> rate_hz;
+  std::optional<double> centre_hz;
+  bool is_plain = true;  // the extension spells the type
+};
+
+convention convention_of(std::string_view path);
 
 /// Whole frames of `format`, whose components are stored as `how` says. Fills in the shape if the length is known.
-samples open_frames(std::unique_ptr<input> bytes, stream_format format, const encoding& how);
+samples open_frames(const input_ptr& bytes, stream_format format, const encoding& how);
 
-samples open_raw(std::unique_ptr<input> bytes, stored_type stored, const read_options& options);
-samples open_npy(std::unique_ptr<input> bytes, const std::string& field);
-samples open_npz(std::unique_ptr<input> bytes, const std::string& member, const std::string& field);
-samples open_wav(std::unique_ptr<input> bytes);
+/// The options win over the name. One of the two must have a type.
+samples open_raw(const input_ptr& bytes, const convention& named, const read_options& options);
+samples open_npy(const input_ptr& bytes, const std::string& field);
+samples open_wav(const input_ptr& bytes);
 /// FLAC and compressed WAV, through libsndfile.
-samples open_codec(std::unique_ptr<input> bytes);
+samples open_codec(const input_ptr& bytes);
 /// Unless it is `named_as_text`, an input must show rows of numbers to pass as text.
-samples open_csv(std::unique_ptr<input> bytes, const std::string& column, const read_options& options,
-                 bool named_as_text);
+samples open_csv(input_ptr bytes, const std::string& column, const read_options& options, bool named_as_text);
 
 /// The type that an extension such as `.cs16` stands for by convention.
 std::optional<sample_type> type_of_extension(std::string_view extension);

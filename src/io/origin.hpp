@@ -1,14 +1,16 @@
 #pragma once
 
+#include <fmt/core.h>
+
 #include <cerrno>
 #include <mutex>
+#include <stop_token>
 #include <string>
 #include <system_error>
-#include <utility>
 #include <vector>
 
 #include "sluice/error.hpp"
-#include "sluice/io/printable.hpp"
+#include "support/printable.hpp"
 
 namespace sluice::io::detail {
 
@@ -16,20 +18,27 @@ namespace sluice::io::detail {
 /// A reader or writer owns one, and its parts borrow it. Any thread may use it.
 class origin {
  public:
-  explicit origin(std::string name) : name_(std::move(name)) {}
+  explicit origin(std::string name, std::stop_token opening = {}) : stop(std::move(opening)), name_(std::move(name)) {}
 
   /// The file is at fault.
-  [[noreturn]] void fail(const std::string& cause) const { throw error(line(cause)); }
+  template <class... Values>
+  [[noreturn]] void fail(fmt::format_string<const Values&...> cause, const Values&... values) const {
+    throw error(line(cause, fmt::make_format_args(values...)));
+  }
   /// The caller's options are at fault.
-  [[noreturn]] void refuse(const std::string& cause) const { throw usage_error(line(cause)); }
+  template <class... Values>
+  [[noreturn]] void refuse(fmt::format_string<const Values&...> cause, const Values&... values) const {
+    throw usage_error(line(cause, fmt::make_format_args(values...)));
+  }
   /// A system call has just failed.
-  [[noreturn]] void fail_call(const char* doing, int code = errno) const {
-    fail(std::string("cannot ") + doing + ": " + std::generic_category().message(code));
+  [[noreturn]] void fail_call(std::string_view doing, int code = errno) const {
+    fail("cannot {}: {}", doing, std::generic_category().message(code));
   }
 
-  void notice(const std::string& text) {
+  template <class... Values>
+  void notice(fmt::format_string<const Values&...> text, const Values&... values) {
     const std::scoped_lock lock(mutex_);
-    notices_.push_back(line(text));
+    notices_.push_back(line(text, fmt::make_format_args(values...)));
   }
 
   [[nodiscard]] std::vector<std::string> notices() const {
@@ -37,8 +46,13 @@ class origin {
     return notices_;
   }
 
+  /// Ends the waits while the file is being opened.
+  const std::stop_token stop;
+
  private:
-  [[nodiscard]] std::string line(const std::string& text) const { return printable(name_ + ": " + text); }
+  [[nodiscard]] std::string line(fmt::string_view text, fmt::format_args values) const {
+    return sluice::printable(name_ + ": " + fmt::vformat(text, values));
+  }
 
   std::string name_;
   mutable std::mutex mutex_;

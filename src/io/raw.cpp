@@ -1,8 +1,25 @@
 #include <array>
+#include <charconv>
+#include <cmath>
 
 #include "io/formats.hpp"
+#include "io/text.hpp"
 
 namespace sluice::io::detail {
+namespace {
+
+/// Takes `_NUMBER` and its `unit` from the end of `stem`. `exponent` scales it exactly, as in "e6".
+std::optional<double> take_number(std::string_view& stem, std::string_view unit, const char* exponent = "") {
+  if (!stem.ends_with(unit)) return std::nullopt;
+  const std::size_t start = stem.rfind('_') + 1;
+  const std::string digits = std::string(stem.substr(start, stem.size() - start - unit.size())) + exponent;
+  stem = stem.substr(0, std::max<std::size_t>(start, 1) - 1);
+  double value = 0;
+  const char* const end = std::from_chars(digits.data(), digits.data() + digits.size(), value).ptr;
+  return *end == 0 && value >= 0 && std::isfinite(value) ? std::optional(value) : std::nullopt;
+}
+
+}  // namespace
 
 std::optional<sample_type> type_of_extension(std::string_view extension) {
   using enum sample_type;
@@ -35,19 +52,49 @@ std::optional<sample_type> type_of_extension(std::string_view extension) {
   return stored->type;
 }
 
-samples open_frames(std::unique_ptr<input> bytes, stream_format format, const encoding& how) {
-  const std::size_t stored_frame_bytes = format.frame_bytes() / how.delivered_bytes * how.stored_bytes;
-  if (const auto size = bytes->size()) format.shape = shape_of(*size / stored_frame_bytes, format.channels);
-  return {std::move(format), decoded(whole_frames(std::move(bytes), stored_frame_bytes), how)};
+convention convention_of(std::string_view path) {
+  const std::string extension = extension_of(path);
+  std::string_view stem = path.substr(0, path.size() - extension.size()).substr(path.rfind('/') + 1);
+  // gqrx_DATE_TIME_FREQUENCY_RATE_fc.raw, and rtl_433's NAME_433.92M_250k.cu8.
+  const bool from_gqrx = stem.starts_with("gqrx_") && stem.ends_with("_fc") && extension == ".raw";
+  if (from_gqrx) stem.remove_suffix(3);
+  const auto rate_hz = from_gqrx ? take_number(stem, "") : take_number(stem, "k", "e3");
+  const auto centre_hz = from_gqrx ? take_number(stem, "") : take_number(stem, "M", "e6");
+  convention named{.type = type_of_extension(extension)};
+  // PortaPack's extensions are not kept for outputs, as NumPy means complex floats by them.
+  if (from_gqrx || extension == ".c16" || extension == ".c8") {
+    named = {.type = from_gqrx             ? sample_type::cf32
+                     : extension == ".c16" ? sample_type::ci16
+                                           : sample_type::ci8,
+             .is_plain = false};
+  }
+  return rate_hz > 0 && centre_hz ? convention{named.type, rate_hz, centre_hz, named.is_plain} : named;
 }
 
-samples open_raw(std::unique_ptr<input> bytes, stored_type stored, const read_options& options) {
+samples open_frames(const input_ptr& bytes, stream_format format, const encoding& how) {
+  const std::size_t stored_frame_bytes = format.frame_bytes() / how.delivered_bytes * how.stored_bytes;
+  if (const auto size = bytes->size()) format.shape = shape_of(*size / stored_frame_bytes, format.channels);
+  return {std::move(format), decoded(whole_frames(bytes, stored_frame_bytes), how)};
+}
+
+samples open_raw(const input_ptr& bytes, const convention& named, const read_options& options) {
+  origin& from = bytes->from();
+  const stored_type stored = options.type ? *options.type : stored_type{*named.type};
+  if (named.type && named.type != stored.type) {
+    from.notice("is read as --type says, though its name stands for {}", name_of(*named.type));
+  } else if (!options.type && !named.is_plain) {
+    from.notice("is read as {}, which its name stands for; --type would replace that", name_of(stored.type));
+  }
+  if (named.rate_hz)
+    from.notice("its name gives a rate of {} Hz and a centre of {} Hz", *named.rate_hz, *named.centre_hz);
   const bool paired = options.iq && !is_complex(stored.type);
   const stream_format format{.type = stored.type,
                              .channels = options.channels.value_or(paired ? 2 : 1),
+                             .rate_hz = named.rate_hz,
+                             .centre_hz = named.centre_hz,
                              .scaled = (paired || is_complex(stored.type)) && !is_floating(stored.type)};
   bytes->skip(options.skip_bytes);
-  return open_frames(std::move(bytes), format, encoding_of(stored));
+  return open_frames(bytes, format, encoding_of(stored));
 }
 
 }  // namespace sluice::io::detail

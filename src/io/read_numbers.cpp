@@ -14,9 +14,9 @@ number_table read_numbers(const std::string& name, const read_options& options) 
   do {
     if (options.stop.stop_requested()) throw cancelled();
     if (file->size().value_or(bytes.size()) > most_values * size_of(format.type)) {
-      detail::origin(name).fail("holds more than " + std::to_string(most_values) + " numbers, too many for a table");
+      detail::origin(name).fail("holds more than {} numbers, too many for a table", most_values);
     }
-  } while (detail::append_some(*file, bytes, source::time_point::max(), options.stop));
+  } while (detail::append_some(*file, bytes, detail::forever, options.stop));
 
   std::vector<double> parts;
   detail::to_doubles({format.type, format.scaled}, std::as_bytes(std::span(bytes)), parts);

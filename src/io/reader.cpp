@@ -9,42 +9,23 @@ namespace sluice::io {
 namespace detail {
 namespace {
 
-using namespace std::literals;
-
-/// Lets an `input` own a source that it must not destroy.
-class borrowed final : public source {
- public:
-  explicit borrowed(source& bytes) : bytes_(bytes) {}
-  [[nodiscard]] std::optional<std::uint64_t> size() const override { return bytes_.size(); }
-  std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
-                                  const std::stop_token& stop) override {
-    return bytes_.read(into, deadline, stop);
-  }
-  [[nodiscard]] bool random_access() const override { return bytes_.random_access(); }
-  void read_at(std::uint64_t offset, std::span<std::byte> into) override { bytes_.read_at(offset, into); }
-
- private:
-  source& bytes_;
-};
-
 void check(const origin& from, const read_options& options) {
   if (options.channels && (*options.channels == 0 || *options.channels > max_channels)) {
-    from.refuse("--channels must be from 1 to " + std::to_string(max_channels) + ", not " +
-                std::to_string(*options.channels));
+    from.refuse("--channels must be from 1 to {}, not {}", max_channels, *options.channels);
   }
   if (options.rate_hz && !(*options.rate_hz > 0 && std::isfinite(*options.rate_hz))) {
-    from.refuse("--rate must be above 0, not " + decimal(*options.rate_hz));
+    from.refuse("--rate must be above 0, not {}", *options.rate_hz);
   }
 }
 
 void pair_channels(const origin& from, stream_format& format) {
   auto paired = sample_type::cu8;
   while (component_of(paired) != format.type) {
-    if (paired == sample_type::cf64) from.refuse("--iq cannot pair samples of type "s.append(name_of(format.type)));
+    if (paired == sample_type::cf64) from.refuse("--iq cannot pair samples of type {}", name_of(format.type));
     paired = static_cast<sample_type>(static_cast<int>(paired) + 1);
   }
   const std::size_t last = format.shape && format.shape->size() > 1 ? format.shape->back() : format.channels;
-  if (last % 2 != 0 || last == 0) from.refuse("--iq needs pairs of channels, but it has " + counted(last, "channel"));
+  if (last % 2 != 0 || last == 0) from.refuse("--iq needs pairs of channels, but it has {}", counted(last, "channel"));
   format.type = paired;
   format.channels = std::max<std::size_t>(format.channels / 2, 1);
   if (!format.shape) return;
@@ -55,13 +36,13 @@ void pair_channels(const origin& from, stream_format& format) {
 class file_reader final : public reader {
  public:
   template <class Open>
-  file_reader(const std::string& name, const read_options& options, Open open) : from_(name) {
+  file_reader(const std::string& name, const read_options& options, Open open) : from_(name, options.stop) {
     check(from_, options);
     opened_ = open(from_);
     stream_format& format = opened_.format;
     if (options.iq && !is_complex(format.type)) pair_channels(from_, format);
     if (options.rate_hz && format.rate_hz && options.rate_hz != format.rate_hz) {
-      from_.notice("--rate replaces its own rate of " + decimal(*format.rate_hz) + " Hz");
+      from_.notice("--rate replaces its own rate of {} Hz", *format.rate_hz);
     }
     if (options.rate_hz) format.rate_hz = options.rate_hz;
     if (format.shape) {
@@ -93,7 +74,6 @@ class file_reader final : public reader {
 };
 
 }  // namespace
-
 }  // namespace detail
 
 std::unique_ptr<reader> open_reader(const std::string& name, const read_options& options) {
@@ -105,7 +85,9 @@ std::unique_ptr<reader> open_reader(source& bytes, const std::string& name, cons
   using namespace detail;
   return std::make_unique<file_reader>(name, options, [&](origin& from) {
     if (!options.type) from.refuse(type_is_missing);
-    return open_raw(std::make_unique<input>(from, std::make_unique<borrowed>(bytes), options.stop), *options.type,
+    const position_reader read_at =
+        bytes.random_access() ? std::bind_front(&source::read_at, &bytes) : position_reader();
+    return open_raw(std::make_shared<input>(from, bytes.size(), std::bind_front(&source::read, &bytes), read_at), {},
                     options);
   });
 }

@@ -1,14 +1,11 @@
 #include "io/sigmf.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "io/bytes/posix.hpp"
 #include "io/text.hpp"
-#include "io/unicode.hpp"
 
 namespace sluice::io::detail {
 namespace {
@@ -18,38 +15,11 @@ using nlohmann::json;
 constexpr std::size_t max_meta_bytes = 64 << 20;
 constexpr int max_meta_depth = 100;
 
-/// Bytes that are not samples, just before byte `position` of the samples.
-struct gap {
-  std::uint64_t position;
-  std::uint64_t bytes_so_far;  // of this gap and all before it
-};
-
-class gapped_source final : public positioned_source {
- public:
-  /// The first gap is at position 0.
-  gapped_source(std::unique_ptr<source> file, std::vector<gap> gaps, std::uint64_t sample_bytes)
-      : positioned_source(sample_bytes), file_(std::move(file)), gaps_(std::move(gaps)) {}
-
- private:
-  void read_items(std::uint64_t offset, std::span<std::byte> into) override {
-    while (!into.empty()) {
-      const auto next = std::ranges::upper_bound(gaps_, offset, {}, &gap::position);
-      const std::size_t count = next == gaps_.end() ? into.size() : std::min(into.size(), next->position - offset);
-      file_->read_at(offset + std::prev(next)->bytes_so_far, into.first(count));
-      offset += count;
-      into = into.subspan(count);
-    }
-  }
-
-  std::unique_ptr<source> file_;
-  std::vector<gap> gaps_;
-};
-
 /// One object of the metadata. A field that is missing or null reads as nothing; one of a wrong kind is an error.
 class fields {
  public:
   fields(const origin& from, const json& object, const char* name) : from_(from), object_(object) {
-    if (!object.is_object()) from.fail(std::string(name) + " in its metadata is not a JSON object");
+    if (!object.is_object()) from.fail("{} in its metadata is not a JSON object", name);
   }
 
   [[nodiscard]] const json* find(const char* key) const {
@@ -86,7 +56,7 @@ class fields {
     const std::string found = value == nullptr         ? "missing"
                               : value->is_structured() ? value->type_name()
                                                        : value->dump();
-    from_.fail(std::string(key) + " must be " + expected + ", but is " + found.substr(0, 60));
+    from_.fail("{} must be {}, but is {}", key, expected, found.substr(0, 60));
   }
 
  private:
@@ -106,7 +76,7 @@ void check_depth(const origin& from, std::string_view text) {
     } else if (!in_string && (text[i] == ']' || text[i] == '}')) {
       --depth;
     } else if (!in_string && (text[i] == '[' || text[i] == '{') && ++depth > max_meta_depth) {
-      from.fail("its metadata is nested more than " + std::to_string(max_meta_depth) + " deep");
+      from.fail("its metadata is nested more than {} deep", max_meta_depth);
     }
   }
 }
@@ -119,23 +89,13 @@ json parse_meta(input& meta) {
     return json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const json::exception& failure) {
     const std::string_view what = failure.what();
-    meta.from().fail("its metadata is not valid JSON:" + std::string(what.substr(what.find(']') + 1, 200)));
+    meta.from().fail("its metadata is not valid JSON:{}", what.substr(what.find(']') + 1, 200));
   }
 }
 
-stored_type datatype_of(const fields& global) {
-  const std::string name = global.text("core:datatype");
-  const auto stored = parse_type(name);
-  if (!stored) global.reject("core:datatype", "a type such as cf32_le, ri16_be or cu8");
-  return *stored;
-}
-
 stream_format format_of(const fields& global, sample_type type) {
-  const stream_format format{.type = type,
-                             .channels = global.count("core:num_channels").value_or(1),
-                             .rate_hz = global.number("core:sample_rate"),
-                             .scaled = !is_floating(type),
-                             .normalized = is_floating(type)};
+  stream_format format =
+      recording_of(type, global.count("core:num_channels").value_or(1), global.number("core:sample_rate"));
   if (format.channels == 0 || format.channels > max_channels) {
     global.reject("core:num_channels", "from 1 to " + std::to_string(max_channels));
   }
@@ -172,37 +132,50 @@ std::vector<capture> captures_of(const origin& from, const fields& top, std::uin
 void report_changes(origin& from, const std::vector<capture>& captures) {
   const auto report_first = [&](const char* what, auto changes) {
     const auto before = std::ranges::adjacent_find(captures, changes);
-    if (before != captures.end()) from.notice(what + std::to_string(std::next(before)->start));
+    if (before != captures.end()) from.notice("{} sample {}", what, std::next(before)->start);
   };
-  report_first("only its first centre frequency carries through; it changes at sample ",
+  report_first("only its first centre frequency carries through; it changes at",
                [](const capture& a, const capture& b) { return b.frequency_hz && a.frequency_hz != b.frequency_hz; });
-  report_first("the recorder lost samples, first before sample ", [](const capture& a, const capture& b) {
+  report_first("the recorder lost samples, first before", [](const capture& a, const capture& b) {
     return b.global_index && *b.global_index - a.global_index.value_or(a.start) != b.start - a.start;
   });
 }
 
-/// Leaves out the header of each capture and the trailing bytes.
-std::unique_ptr<source> samples_only(origin& from, std::unique_ptr<source> file, const std::vector<capture>& captures,
-                                     std::uint64_t trailing_bytes, std::size_t frame_bytes) {
-  std::vector<gap> gaps = {{0, 0}};
-  if (!file->random_access()) {
-    if (trailing_bytes == 0 && std::ranges::none_of(captures, &capture::header_bytes)) return file;
-    from.fail("its samples have header or trailing bytes, so they must be in a regular file");
+/// An extension that is not optional changes what the dataset means.
+void check_extensions(const origin& from, const fields& global) {
+  const json* declared = global.find("core:extensions");
+  if (declared == nullptr || !declared->is_array()) return;  // before version 1.0 it was an object
+  for (const json& each : *declared) {
+    if (!each.contains("optional") || each["optional"] != false) continue;
+    from.fail("needs the SigMF extension {}, which is not supported; if the samples are plain, mark it as optional",
+              excerpt(fields(from, each, "an extension").text("name")));
   }
+}
+
+/// Leaves out the header of each capture and the trailing bytes.
+input_ptr samples_only(input_ptr file, const std::vector<capture>& captures, std::uint64_t trailing_bytes,
+                       std::size_t frame_bytes) {
+  origin& from = file->from();
+  if (!file->random_access() && trailing_bytes == 0 && std::ranges::none_of(captures, &capture::header_bytes))
+    return file;
+  file = with_random_access(file);
   if (trailing_bytes > *file->size()) from.fail("its dataset is shorter than its core:trailing_bytes");
-  std::uint64_t sample_bytes = *file->size() - trailing_bytes;
+  std::vector<byte_range> parts = {{0, *file->size() - trailing_bytes}};
+  std::uint64_t last_start = 0;  // of the last part, in samples
   for (const capture& segment : captures) {
-    const bool starts_inside = segment.start <= sample_bytes / frame_bytes;
-    const std::uint64_t position = segment.start * frame_bytes;
-    if (!starts_inside || segment.header_bytes > sample_bytes - position) {
-      from.notice("is cut off before the capture that starts at sample " + std::to_string(segment.start));
-      if (starts_inside) sample_bytes = position;
+    const byte_range rest = parts.back();
+    const bool starts_inside = segment.start - last_start <= rest.bytes / frame_bytes;
+    const std::uint64_t before = starts_inside ? (segment.start - last_start) * frame_bytes : rest.bytes;
+    if (starts_inside && segment.header_bytes == 0) continue;
+    parts.back().bytes = before;
+    if (!starts_inside || segment.header_bytes > rest.bytes - before) {
+      from.notice("is cut off before the capture that starts at sample {}", segment.start);
       break;
     }
-    sample_bytes -= segment.header_bytes;
-    if (segment.header_bytes > 0) gaps.push_back({position, gaps.back().bytes_so_far + segment.header_bytes});
+    parts.push_back({rest.offset + before + segment.header_bytes, rest.bytes - before - segment.header_bytes});
+    last_start = segment.start;
   }
-  return std::make_unique<gapped_source>(std::move(file), std::move(gaps), sample_bytes);
+  return joined(file, std::move(parts));
 }
 
 }  // namespace
@@ -219,25 +192,16 @@ sigmf_pair sigmf_pair_of(const std::string& path) {
   return {stem + (capitals ? "META" : "meta"), path};
 }
 
-samples open_sigmf(origin& from, const sigmf_pair& pair, const std::stop_token& stop) {
-  return open_sigmf(std::make_unique<input>(from, open_bytes(from, pair.meta), stop), [&](const std::string& dataset) {
-    const std::string path = dataset.empty() ? pair.data : pair.meta.substr(0, pair.meta.rfind('/') + 1) + dataset;
-    if (::access(path.c_str(), F_OK) != 0) from.fail("its samples, " + path + ", are missing");
-    return open_bytes(from, path);
-  });
-}
-
-samples open_sigmf(std::unique_ptr<input> meta,
-                   const std::function<std::unique_ptr<source>(const std::string&)>& open_dataset) {
-  origin& from = meta->from();
-  meta = as_utf8(std::move(meta));
-  const json document = parse_meta(*meta);
+samples open_sigmf(origin& from, const sigmf_pair& pair, const std::function<input_ptr(const std::string&)>& open) {
+  const json document = parse_meta(*as_utf8(open(pair.meta)));
   const fields top(from, document, "the top level");
   if (top.find("global") == nullptr) top.reject("global", "an object");
   const fields global(from, *top.find("global"), "global");
 
-  const stored_type stored = datatype_of(global);
-  stream_format format = format_of(global, stored.type);
+  check_extensions(from, global);
+  const auto stored = parse_type(global.text("core:datatype"));
+  if (!stored) global.reject("core:datatype", "a type such as cf32_le, ri16_be or cu8");
+  stream_format format = format_of(global, stored->type);
   const std::vector<capture> captures = captures_of(from, top, global.count("core:offset").value_or(0));
   if (!captures.empty()) format.centre_hz = captures[0].frequency_hz;
   report_changes(from, captures);
@@ -246,9 +210,11 @@ samples open_sigmf(std::unique_ptr<input> meta,
   if (dataset == "-" || dataset.find_first_of(std::string_view("/\\\0", 3)) != std::string::npos) {
     global.reject("core:dataset", "the name of a file in the same folder");
   }
-  auto bytes = samples_only(from, open_dataset(dataset), captures, global.count("core:trailing_bytes").value_or(0),
-                            format.frame_bytes());
-  return open_frames(std::make_unique<input>(from, std::move(bytes), meta->stop()), format, encoding_of(stored));
+  const std::string path = dataset.empty() ? pair.data : pair.meta.substr(0, pair.meta.rfind('/') + 1) + dataset;
+  auto bytes = open(path);
+  if (!bytes) from.fail("its samples, {}, are missing", path);
+  bytes = samples_only(bytes, captures, global.count("core:trailing_bytes").value_or(0), format.frame_bytes());
+  return open_frames(bytes, format, encoding_of(*stored));
 }
 
 std::string make_sigmf_meta(sample_type type, const stream_format& format) {

@@ -1,8 +1,12 @@
 #include "io/text.hpp"
 
-#include <array>
-#include <charconv>
-#include <cmath>
+#include <algorithm>
+
+#include "io/bytes/layers.hpp"
+#include "sluice/io/printable.hpp"
+#include "support/transcoder.hpp"
+
+std::string sluice::io::printable(std::string_view text) { return sluice::printable(text); }
 
 namespace sluice::io::detail {
 
@@ -32,11 +36,26 @@ std::string listed(const std::vector<std::string>& names) {
   return list;
 }
 
-std::string decimal(double value) {
-  std::array<char, 32> digits{};
-  const bool whole = value == std::floor(value) && std::abs(value) < 1e15;
-  const auto style = whole ? std::chars_format::fixed : std::chars_format::general;
-  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value, style).ptr};
+std::size_t pick(const origin& from, const std::vector<std::string>& parts, const std::string& wanted,
+                 const char* noun) {
+  if (parts.empty()) from.fail("has no {}", noun);
+  if (wanted.empty() && parts.size() > 1)
+    from.fail("has {}; add :NAME to pick one of {}", counted(parts.size(), noun), listed(parts));
+  const std::size_t index = wanted.empty() ? 0 : std::ranges::find(parts, wanted) - parts.begin();
+  if (index == parts.size()) from.fail("has no {} {}, only {}", noun, excerpt(wanted), listed(parts));
+  return index;
+}
+
+input_ptr as_utf8(input_ptr text) {
+  // Without a mark, the zero byte of the first character gives the order.
+  const std::string_view start = text->peek(2);
+  if (start == "\xff\xfe" || start == "\xfe\xff" || (start.size() == 2 && (start[0] == 0) != (start[1] == 0))) {
+    const auto utf16 =
+        std::make_shared<transcoder>(start[0] == '\xfe' || start[0] == 0 ? "UTF-16BE" : "UTF-16LE", "UTF-8//IGNORE");
+    text = converted(whole_frames(text, 2), [utf16](auto& rest, auto& out, bool) { out = utf16->take(rest); });
+  }
+  if (text->peek(1) == "\xef" && text->peek(3) == "\xef\xbb\xbf") text->skip(3);
+  return text;
 }
 
 }  // namespace sluice::io::detail

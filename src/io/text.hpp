@@ -1,10 +1,10 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "io/bytes/input.hpp"
 #include "support/text.hpp"
 
 namespace sluice::io::detail {
@@ -22,7 +22,11 @@ std::string excerpt(std::string_view text);
 /// For messages: the first few of `names` as excerpts, with commas between.
 std::string listed(const std::vector<std::string>& names);
 
-/// The shortest decimal that reads back as `value`.
-std::string decimal(double value);
+/// The index of the part called `wanted`, or of the only part if none is.
+std::size_t pick(const origin& from, const std::vector<std::string>& parts, const std::string& wanted,
+                 const char* noun);
+
+/// Drops a byte-order mark and turns UTF-16 into UTF-8. Other bytes pass as they are.
+input_ptr as_utf8(input_ptr text);
 
 }  // namespace sluice::io::detail

@@ -1,23 +1,202 @@
-// Picks the format of an output, and the type in which that format can hold the samples.
+// Writes an output in the format that its name picks, and in a type in which that format can hold the samples.
 
 #include "sluice/io/writer.hpp"
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <charconv>
 #include <cmath>
 
+#include "io/convert.hpp"
 #include "io/formats.hpp"
 #include "io/npy/header.hpp"
 #include "io/sigmf.hpp"
 #include "io/text.hpp"
 #include "io/wav/header.hpp"
-#include "io/writers.hpp"
+#include "sluice/io/output_file.hpp"
 
 namespace sluice::io {
 namespace detail {
 namespace {
 
 using enum sample_type;
+
+enum class text_style { none, csv, json };
+
+/// How a format stores samples, and what it puts around them.
+struct container {
+  meaning stored;
+  text_style text = text_style::none;
+  bool watch_full_scale = false;
+  bool pads_to_even_length = false;
+  bool needs_whole_frames = true;
+  /// The header for so many bytes of samples, or for a number not known yet. Its length never changes.
+  std::function<std::string(std::optional<std::uint64_t>)> header = [](auto) { return std::string(); };
+  /// A header that is sent down a pipe cannot be corrected, so it must know the length or be able to leave it open.
+  bool header_needs_length = false;
+  /// A second file, which appears just after the first.
+  std::string companion_name;
+  std::string companion_text;
+  std::vector<std::string> notices;
+};
+
+/// Spells one frame a line. I and Q are two columns of CSV, or an innermost pair in JSON.
+class speller {
+ public:
+  speller(const stream_format& format, bool json) : json_(json) {
+    if (is_complex(format.type)) periods_.push_back(frame_values_ = 2);
+    for (std::size_t axis = format.shape->size(); axis > 1; --axis) {
+      periods_.push_back(frame_values_ *= std::max<std::uint64_t>((*format.shape)[axis - 1], 1));
+    }
+  }
+
+  template <class T>
+  void append(std::string& text, T value) {
+    if (json_) text.append(count_ == 0 ? "" : count_ % frame_values_ == 0 ? ",\n" : ",").append(boundaries(), '[');
+    if (json_ ? !std::isfinite(value) : std::isnan(value)) {
+      text += json_ ? "null" : "nan";
+    } else {
+      std::array<char, 32> digits;
+      text.append(digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr);
+    }
+    ++count_;
+    text.append(json_ ? boundaries() : 1, json_ ? ']' : count_ % frame_values_ == 0 ? '\n' : ',');
+  }
+
+ private:
+  /// How many nested arrays end, and begin, after `count_` values.
+  [[nodiscard]] std::size_t boundaries() const {
+    std::size_t depth = 0;
+    while (depth < periods_.size() && count_ % periods_[depth] == 0) ++depth;
+    return depth;
+  }
+
+  bool json_;
+  std::vector<std::uint64_t> periods_;  // values in each nested array, innermost first
+  std::uint64_t frame_values_ = 1;
+  std::uint64_t count_ = 0;
+};
+
+/// Takes a format that has a shape, and the channels to match.
+class file_writer final : public writer {
+ public:
+  file_writer(const std::string& name, const stream_format& format, container around, const std::stop_token& stop)
+      : to_(name),
+        around_(std::move(around)),
+        given_{format.type, format.scaled},
+        frame_bytes_(stored_bytes(format.frame_bytes())),
+        file_(name, stop) {
+    const std::vector<std::uint64_t>& shape = *format.shape;
+    if (shape.empty() || shape[0] != unknown_length) {
+      promised_bytes_ = stored_bytes(size_of(format.type));
+      for (const std::uint64_t length : shape) *promised_bytes_ *= length;
+    }
+    if (!promised_bytes_ && around_.header_needs_length && !file_.random_access()) {
+      to_.refuse("is a pipe, but its header needs the length, which is not known yet; write a file, or raw samples");
+    }
+    const std::string header = around_.header(promised_bytes_);
+    header_bytes_ = header.size();
+    file_.write(std::as_bytes(std::span(header)), stop);
+    if (around_.text != text_style::none) speller_.emplace(format, around_.text == text_style::json);
+    if (around_.text == text_style::json) file_.write(std::as_bytes(std::span("[", 1)), stop);
+    if (!around_.companion_name.empty()) companion_.emplace(around_.companion_name, stop).write(around_.companion_text);
+    for (const std::string& text : around_.notices) to_.notice("{}", text);
+  }
+
+  void write(std::span<const std::byte> bytes, const std::stop_token& stop) override {
+    for_each_block(bytes, [&](std::span<const std::byte> block) {
+      speller_ ? write_text(block, stop) : file_.write(block, stop);
+    });
+  }
+
+  [[nodiscard]] bool random_access() const override { return file_.random_access() && !speller_; }
+
+  void write_at(std::uint64_t offset, std::span<const std::byte> bytes) override {
+    if (speller_) return writer::write_at(offset, bytes);
+    offset = header_bytes_ + (converts() ? stored_bytes(offset) : offset);
+    for_each_block(bytes, [&](std::span<const std::byte> block) {
+      file_.write_at(offset, block);
+      offset += block.size();
+    });
+  }
+
+  std::optional<shared_output> share() override {
+    if (!random_access() || converts() || around_.watch_full_scale) return std::nullopt;
+    return shared_output{file_.share(), header_bytes_};
+  }
+
+  void commit() override {
+    const std::uint64_t bytes = speller_ ? spelled_bytes_ : file_.size() - header_bytes_;
+    if (around_.needs_whole_frames && bytes % frame_bytes_ != 0) {
+      to_.fail("its last frame has {} of {}", bytes % frame_bytes_, counted(frame_bytes_, "byte"));
+    }
+    if (random_access()) {
+      if (around_.pads_to_even_length && bytes % 2 != 0) file_.write_at(file_.size(), std::array{std::byte{0}});
+      const std::string header = around_.header(bytes);
+      file_.write_at(0, std::as_bytes(std::span(header)));
+    } else if (header_bytes_ > 0 && promised_bytes_ && promised_bytes_ != bytes) {
+      to_.fail("its header promised {}, but {} followed", counted(*promised_bytes_, "byte"), bytes);
+    }
+    if (around_.text == text_style::json) file_.write("]\n");
+    file_.commit();
+    if (companion_) companion_->commit();
+    if (clipped_ > 0)
+      to_.notice("clipped {} that {} cannot hold", counted(clipped_, "value"), name_of(around_.stored.type));
+    if (beyond_full_scale_ == 0) return;
+    to_.notice("has {} beyond full scale (-1 to 1), stored unchanged; expect clipping in players and converters",
+               counted(beyond_full_scale_, "value"));
+  }
+
+  [[nodiscard]] std::vector<std::string> notices() const override { return to_.notices(); }
+
+ private:
+  [[nodiscard]] bool converts() const { return component_of(given_.type) != component_of(around_.stored.type); }
+
+  [[nodiscard]] std::uint64_t stored_bytes(std::uint64_t given_bytes) const {
+    return given_bytes / size_of(component_of(given_.type)) * size_of(component_of(around_.stored.type));
+  }
+
+  /// Calls `take` with `bytes` in the stored type, a block at a time. Any thread may call it.
+  void for_each_block(std::span<const std::byte> bytes, const std::function<void(std::span<const std::byte>)>& take) {
+    if (!converts() && !around_.watch_full_scale) return take(bytes);
+    constexpr std::size_t step_bytes = 32 << 10;
+    std::vector<double> values;
+    std::vector<std::byte> stored;
+    for (std::size_t at = 0; at < bytes.size(); at += step_bytes) {
+      const auto block = bytes.subspan(at, std::min(step_bytes, bytes.size() - at));
+      to_doubles(given_, block, values);
+      if (around_.watch_full_scale)
+        beyond_full_scale_ += std::ranges::count_if(values, [](double x) { return std::abs(x) > 1; });
+      if (converts()) clipped_ += from_doubles(around_.stored, values, stored);
+      take(converts() ? stored : block);
+    }
+  }
+
+  void write_text(std::span<const std::byte> block, const std::stop_token& stop) {
+    spelled_bytes_ += block.size();
+    with_component(around_.stored.type, [&]<class T>(T) {
+      std::string text;
+      for (std::size_t i = 0, count = block.size() / sizeof(T); i < count; text.clear()) {
+        while (i < count && text.size() < (256 << 10)) speller_->append(text, element<T>(block.data(), i++));
+        file_.write(std::as_bytes(std::span(text)), stop);
+      }
+    });
+  }
+
+  origin to_;
+  container around_;
+  meaning given_;
+  std::atomic<std::uint64_t> clipped_ = 0;
+  std::atomic<std::uint64_t> beyond_full_scale_ = 0;
+  std::uint64_t frame_bytes_;
+  std::optional<std::uint64_t> promised_bytes_;
+  std::uint64_t header_bytes_ = 0;
+  std::optional<speller> speller_;
+  std::uint64_t spelled_bytes_ = 0;
+  output_file file_;
+  std::optional<output_file> companion_;
+};
 
 /// float32 for scaled samples and for those that it holds exactly, otherwise float64.
 meaning as_floating(const stream_format& format) {
@@ -47,20 +226,20 @@ container wav_container(const origin& to, const stream_format& format) {
   if (!format.rate_hz) to.refuse("a WAV file needs a sample rate; give --rate");
   const double rate_hz = std::round(*format.rate_hz);
   if (!(rate_hz >= 1 && rate_hz <= std::numeric_limits<std::int32_t>::max())) {
-    to.refuse("a WAV file cannot have a rate of " + decimal(*format.rate_hz) + " Hz; write SigMF");
+    to.refuse("a WAV file cannot have a rate of {} Hz; write SigMF", *format.rate_hz);
   }
   const sample_type component = component_of(format.type);
   const bool fits = format.type == u8 || component == i16 || component == i32 || component == f32 || component == f64;
   const meaning stored = fits ? meaning{format.type} : as_floating(format);
   const std::size_t channels = format.channels * (is_complex(format.type) ? 2 : 1);
   if (format.channels > std::numeric_limits<std::uint16_t>::max() / size_of(stored.type)) {
-    to.refuse("a WAV file cannot have " + counted(channels, "channel") + "; write npy");
+    to.refuse("a WAV file cannot have {} channels; write npy", channels);
   }
   container around{.stored = stored, .watch_full_scale = is_floating(stored.type), .pads_to_even_length = true};
   around.header = [=](std::optional<std::uint64_t> bytes) {
     return make_wav_header(component_of(stored.type), channels, static_cast<std::uint32_t>(rate_hz), bytes);
   };
-  if (rate_hz != format.rate_hz) around.notices.push_back("its rate is rounded to " + decimal(rate_hz) + " Hz");
+  if (rate_hz != format.rate_hz) around.notices.push_back(fmt::format("its rate is rounded to {} Hz", rate_hz));
   return around;
 }
 
@@ -83,7 +262,7 @@ container raw_container(const origin& to, const std::string& extension, const st
     const std::string stands_for = extension + " stands for " + std::string(name_of(*type));
     const bool unpaired = is_complex(*type) && !is_complex(format.type) && format.channels % 2 != 0;
     if (unpaired || (type != format.type && (type == boolean || type == f16))) {
-      to.refuse(stands_for + ", but the samples are " + std::string(name_of(format.type)));
+      to.refuse("{}, but the samples are {}", stands_for, name_of(format.type));
     }
     around.stored = {*type, format.scaled || ((is_complex(*type) || format.normalized) && is_floating(format.type))};
     const bool rounded = is_floating(format.type) && !is_floating(*type) && !around.stored.scaled;
@@ -99,7 +278,7 @@ container raw_container(const origin& to, const std::string& extension, const st
 stream_format completed(const origin& to, stream_format format) {
   if (format.channels == 0 && !format.shape) to.refuse("needs at least one channel");
   if (!format.shape) format.shape = shape_of(unknown_length, format.channels);
-  if (format.shape->size() > max_dimensions) to.refuse("cannot have " + counted(format.shape->size(), "dimension"));
+  if (format.shape->size() > max_dimensions) to.refuse("cannot have {} dimensions", format.shape->size());
   format.channels = channels_of(*format.shape);
   format.scaled = format.scaled && scaling_of(format.type).full_scale != 1;
   return format;
@@ -113,16 +292,18 @@ std::unique_ptr<writer> open_writer(const std::string& name, const stream_format
   const origin to(name);
   const stream_format format = completed(to, given);
   const std::string extension = extension_of(name);
+  const auto open = [&](const std::string& path, container around) {
+    return std::make_unique<file_writer>(path, format, std::move(around), stop);
+  };
   if (extension == ".csv" || extension == ".json") {
     const meaning stored = format.type == f16 ? meaning{f32} : format.type == boolean ? meaning{u8} : as_plain(format);
-    return open_text_writer(name, format, stored, extension == ".csv" ? text_style::csv : text_style::json, stop);
+    return open(name, {stored, extension == ".csv" ? text_style::csv : text_style::json});
   }
-  if (extension == ".npy") return open_binary_writer(name, format, npy_container(format), stop);
-  if (extension == ".wav") return open_binary_writer(name, format, wav_container(to, format), stop);
-  if (const sigmf_pair pair = sigmf_pair_of(name); name == pair.data || name == pair.meta) {
-    return open_binary_writer(pair.data, format, sigmf_container(pair.meta, format), stop);
-  }
-  return open_binary_writer(name, format, raw_container(to, extension, format), stop);
+  if (extension == ".npy") return open(name, npy_container(format));
+  if (extension == ".wav") return open(name, wav_container(to, format));
+  const sigmf_pair pair = sigmf_pair_of(name);
+  if (name == pair.data || name == pair.meta) return open(pair.data, sigmf_container(pair.meta, format));
+  return open(name, raw_container(to, extension, format));
 }
 
 }  // namespace sluice::io

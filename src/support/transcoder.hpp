@@ -33,6 +33,13 @@ class transcoder {
     return into.size() - room;
   }
 
+  /// The same for as much of `text` as there is, into an encoding that takes at most twice the bytes.
+  std::string take(std::string_view& text) {
+    std::string converted(2 * text.size(), 0);
+    converted.resize(convert(text, converted));
+    return converted;
+  }
+
  private:
   iconv_t state_;
 };

@@ -1,5 +1,6 @@
 """Bad inputs and outputs: each names its cause, and loses nothing."""
 
+import gzip
 import os
 import resource
 import subprocess
@@ -23,11 +24,13 @@ class Failures(Case):
         self.write("mystery.dat", bytes(range(256)))
         self.write("hole.csv", "0.25,,0.25\n")
         self.save(infinite=[1, complex(0, np.inf)])
+        self.write("crc.npy.gz", gzip.compress(self.read("x.npy"))[:-8] + bytes(8))
         os.mkdir(self.folder / "folder")
         for line, status, *causes in [
             ("convert missing.npy", 1, "missing.npy", "No such file"),
             ("convert folder", 1, "folder", "directory"),
             ("convert cut.npy", 1, "cut.npy", "cut off"),
+            ("convert crc.npy.gz --chunk 1000", 1, "crc.npy.gz", "damaged"),
             ("convert bad.csv --chunk 100", 1, "bad.csv", "line 100001"),
             ("convert mystery.dat", 2, "mystery.dat", "--type"),
             ("chain x.npy short.npy x.npy", 1, "10000", "9", "B is short.npy"),
@@ -92,6 +95,7 @@ class Failures(Case):
             "fir x.npy --taps short.npy -o short.npy",
             "convert both.npz:a -o both.npz",
             "convert pair -o pair.sigmf-data",
+            "convert pair.sigmf-data.gz -o pair.sigmf-data",
             "convert pair.sigmf-meta -o pair.sigmf-data",
         ]:
             self.assert_refused(line, 2, "is also an input")

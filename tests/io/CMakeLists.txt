@@ -5,7 +5,7 @@ endif()
 sluice_test(io SOURCES reader_test.cpp writer_test.cpp LIBRARIES sluice::io)
 
 sluice_program(test-io-copy SOURCES copy.cpp LIBRARIES sluice::io)
-foreach(suite csv npy raw recordings sigmf wav)
+foreach(suite csv instruments npy packed raw recordings sigmf wav)
   sluice_add_test(io.${suite} ${SLUICE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${suite}_test.py)
 endforeach()
 

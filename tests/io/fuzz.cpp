@@ -1,7 +1,6 @@
 // The libFuzzer targets. FUZZ_PARSER names the function below that a program calls.
 
 #include <cstdlib>
-#include <cstring>
 #include <vector>
 
 #include "io/formats.hpp"
@@ -12,63 +11,39 @@ namespace {
 using namespace sluice::io;
 using namespace sluice::io::detail;
 
-class memory_file final : public positioned_source {
- public:
-  explicit memory_file(std::string_view bytes) : positioned_source(bytes.size()), bytes_(bytes) {}
-
- private:
-  void read_items(std::uint64_t offset, std::span<std::byte> into) override {
-    if (offset > bytes_.size() || into.size() > bytes_.size() - offset) std::abort();
-    std::memcpy(into.data(), bytes_.data() + offset, into.size());
-  }
-
-  std::string_view bytes_;
-};
-
-class memory_pipe final : public sluice::source {
- public:
-  explicit memory_pipe(std::string_view bytes) : file_(bytes) {}
-
-  std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
-                                  const std::stop_token& stop) override {
-    return file_.read(into.first(std::min<std::size_t>(into.size(), 61)), deadline, stop);
-  }
-
- private:
-  memory_file file_;
-};
-
 /// The length of an input picks how it is opened, so that any file of the format serves as a seed.
 struct trial {
   origin from{"fuzz"};
   std::string_view bytes;
 
-  std::unique_ptr<input> open() {
-    if (bytes.size() % 2 == 0) return std::make_unique<input>(from, std::make_unique<memory_file>(bytes), stop);
-    return std::make_unique<input>(from, std::make_unique<memory_pipe>(bytes), stop);
+  input_ptr open() {
+    input_ptr file = positioned(from, bytes.size(), 1, [this](std::uint64_t offset, std::span<std::byte> into) {
+      if (offset > bytes.size() || into.size() > bytes.size() - offset) std::abort();
+      bytes.copy(reinterpret_cast<char*>(into.data()), into.size(), offset);
+    });
+    if (bytes.size() % 2 == 0) return file;
+    return streamed(from, [file](std::span<std::byte> into, auto deadline, auto& stop) {
+      return file->read(into.first(std::min<std::size_t>(into.size(), 301)), deadline, stop);
+    });
   }
   [[nodiscard]] std::string part() const { return bytes.size() % 3 == 0 ? "a" : ""; }
-
-  std::stop_token stop;
 };
 
-[[maybe_unused]] samples npy(trial& given) {
-  return given.bytes.starts_with("PK") ? open_npz(given.open(), given.part(), "")
-                                       : open_npy(given.open(), given.part());
-}
+/// Also whatever is compressed or in an archive.
+[[maybe_unused]] samples npy(trial& given) { return open_samples(given.open(), {"in.npy", given.part()}, {}); }
 
 [[maybe_unused]] samples csv(trial& given) { return open_csv(given.open(), given.part(), {}, true); }
 
 [[maybe_unused]] samples recording(trial& given) {
-  if (given.bytes.starts_with('R')) return open_samples(given.open(), ".wav", "", {});
-  return open_sigmf(given.open(), [&](const std::string&) { return std::make_unique<memory_file>(given.bytes); });
+  if (given.bytes.starts_with('R')) return open_samples(given.open(), {"in.wav"}, {});
+  return open_sigmf(given.from, sigmf_pair_of("in"), [&](const std::string&) { return given.open(); });
 }
 
 /// A stream that ends without an error must be whole frames, and as long as its shape says.
 void drain(const samples& opened) {
   std::vector<std::byte> piece(4099);
   std::uint64_t total = 0;
-  while (const auto count = opened.bytes->read(piece, sluice::source::time_point::max(), {})) {
+  while (const auto count = opened.bytes->read(piece, forever, {})) {
     total += *count;
     if (total > 1 << 20) return;
   }
@@ -84,7 +59,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   try {
     drain(FUZZ_PARSER(given));
   } catch (const sluice::error& refusal) {
-    if (printable(refusal.what()) != refusal.what()) std::abort();
+    if (sluice::printable(refusal.what()) != refusal.what()) std::abort();
   }
   return 0;
 }

@@ -4,6 +4,7 @@ import ctypes
 import ctypes.util
 import os
 import shutil
+import struct
 import subprocess
 import unittest
 from pathlib import Path
@@ -42,6 +43,15 @@ def sndfile_write(path, samples, sound_format):
     library, sound = open_sound(path, 0x20, info)
     library.sf_writef_double(sound, samples.ctypes, ctypes.c_int64(len(samples)))
     library.sf_close(sound)
+
+
+def chunk(name: bytes, body: bytes, pad: bytes = b"\0") -> bytes:
+    return name + struct.pack("<I", len(body)) + body + (pad if len(body) % 2 else b"")
+
+
+def wav(chunks: bytes, bits: int = 16, frame_bytes: int = 4, channels: int = 2) -> bytes:
+    form = struct.pack("<HHIIHH", 1, channels, 48000, 48000 * frame_bytes, frame_bytes, bits)
+    return chunk(b"RIFF", b"WAVE" + chunk(b"fmt ", form) + chunks, b"")
 
 
 def sox(*arguments, stdin=None):

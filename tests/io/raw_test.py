@@ -1,4 +1,4 @@
-import gzip
+import json
 import unittest
 
 import numpy as np
@@ -22,6 +22,25 @@ class Raw(Case):
                 self.assert_same(self.read(self.file(f"in.{extension}", codes.tobytes())), expected)
                 self.assert_same(self.read(self.file("in.bin", codes.tobytes()), f"type={spelling}"), expected)
 
+    def test_conventional_names(self) -> None:
+        for name, datatype, rate_hz, centre_hz, *options in [
+            ("gqrx_20200101_120000_100000000_240000_fc.raw", "cf32_le", 240e3, 100e6),
+            ("g001_433.92M_250k.cu8", "cu8", 250e3, 433.92e6),
+            ("g001_868.3M_1024k.cu8", "ci8", 5, 868.3e6, "type=ci8", "rate=5"),
+            ("BBD_0001.C16", "ci16_le", None, None),
+            ("BBD_0001.C16", "cf64_le", None, None, "type=cf64"),
+            ("take_2M.cu8", "cu8", None, None),
+            ("run_aM_5k.cu8", "cu8", None, None),
+        ]:
+            with self.subTest(name):
+                data = self.copy(self.file(name, bytes(range(32))), "out.sigmf-data", *options)
+                meta = json.loads(data.with_suffix(".sigmf-meta").read_text())
+                self.assertEqual(data.read_bytes(), bytes(range(32)))
+                self.assertEqual(meta["global"]["core:datatype"], datatype)
+                self.assertEqual(meta["global"].get("core:sample_rate"), rate_hz)
+                self.assertEqual(meta["captures"][0].get("core:frequency"), centre_hz)
+                self.assertEqual("its name" in self.messages, rate_hz is not None or "C16" in name)
+
     def test_options(self):
         path = self.file("in.bin", b"hdr" + np.arange(6, dtype=">i2").tobytes())
         self.assert_same(self.read(path, "type=i16_be", "skip=3", "channels=3"), np.int16([[0, 1, 2], [3, 4, 5]]))
@@ -41,7 +60,7 @@ class Raw(Case):
         self.assert_refused(self.file("in.dat", np.arange(9.0).tobytes()), "give --type", status=2)
         for content in (np.int16([-2, 0x3120, 0x0A31, 500]).tobytes(), b"some words\n", b"1234", b""):
             self.assert_refused(content, "give --type", status=2)
-        self.assert_refused(self.file("in.f32", gzip.compress(b"1234")), "gzip")
+        self.assert_refused(self.file("in.f32", b"OggS" + bytes(4)), "Ogg")
         self.assert_refused(self.file("in.wav", b"1234"), "does not start with a .wav header")
         self.assert_refused(self.folder, "is a directory")
         self.assert_refused(self.folder / "none.f32", "No such file")

@@ -6,10 +6,10 @@
 #include <future>
 #include <thread>
 
-#include "io/bytes/posix.hpp"
 #include "scratch.hpp"
 #include "sluice/io/printable.hpp"
 #include "sluice/io/writer.hpp"
+#include "support/file_descriptor.hpp"
 
 namespace {
 
@@ -114,6 +114,21 @@ TEST_CASE("a pipe that falls silent gives what it sent, then honours the deadlin
     pipe.send(content.substr(content.size() - 1));
     arrived += read_bytes(*samples, 1);
     CHECK(arrived == std::string_view(reinterpret_cast<const char*>(values.data()), 24));
+  }
+}
+
+TEST_CASE("a compressed pipe that falls silent honours the deadline and the stop, and can be closed") {
+  const test::scratch folder;
+  for (const auto start : {"\x1f\x8b\x08"sv, "\x28\xb5\x2f\xfd"sv}) {
+    const std::string path = folder.fifo(std::to_string(start.size()) + ".u8");
+    feed pipe(path);
+    const auto samples = open_reader(path);
+    pipe.send(start);
+    std::byte some[64];
+    CHECK(samples->read(some, std::chrono::steady_clock::now() + 5ms, {}) == 0);
+    std::stop_source stop;
+    const std::jthread stopper([&] { stop.request_stop(); });
+    CHECK(samples->read(some, forever, stop.get_token()) == 0);
   }
 }
 

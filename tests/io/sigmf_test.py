@@ -33,7 +33,7 @@ class Recordings(Case):
                         self.assert_same(self.read(stem), expected)
 
     def test_either_file_or_the_stem(self):
-        stem = self.recording(b"\1\2", datatype="ru8", num_channels="1")
+        stem = self.recording(b"\1\2", datatype="ru8", num_channels="1", extensions=[{"name": "x", "optional": True}])
         for ending in ("", ".sigmf-meta", ".sigmf-data"):
             self.assert_same(self.read(f"{stem}{ending}", "narrow"), np.uint8([1, 2]))
 
@@ -62,6 +62,7 @@ class Recordings(Case):
             ({"datatype": "cu8", "num_channels": 0}, "core:num_channels must be from 1"),
             ({"datatype": "cu8", "sample_rate": "fast"}, "core:sample_rate must be a number"),
             ({"datatype": "cu8", "trailing_bytes": 10**12}, "shorter than its core:trailing_bytes"),
+            ({"datatype": "cu8", "extensions": [{"name": "packed", "optional": False}]}, "extension 'packed'"),
             ({"datatype": "cu8", "dataset": "../x"}, "a file in the same folder"),
         ]:
             with self.subTest(cause):

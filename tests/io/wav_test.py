@@ -1,9 +1,11 @@
+import json
 import os
+import struct
 import unittest
 import warnings
 
 import numpy as np
-from io_case import Case, needs_sox, sndfile_read, sndfile_write, sox
+from io_case import Case, chunk, needs_sox, sndfile_read, sndfile_write, sox, wav
 from scipy.io import wavfile
 
 CONTAINERS = {"riff": 0x010000, "rifx": 0x20010000, "extensible": 0x130000, "rf64": 0x220000}
@@ -79,6 +81,68 @@ class Reading(Case):
             piped = sox("-t", "s16", "-r", 8000, "-c", 3, "-", "-t", kind, "-", stdin=samples.tobytes())
             self.assert_same(self.read(piped, "narrow"), samples)
             self.assertEqual(self.messages, "")
+
+
+class Chunks(Case):
+    def setUp(self) -> None:
+        super().setUp()
+        self.x = self.random.integers(-30000, 30000, (600, 2), dtype="i2")
+
+    def check(self, content: bytes, expected: object, notice: str = "") -> None:
+        for source in (content, self.file("in.wav", content)):
+            self.assert_same(self.read(source, "narrow", "piece=100"), expected)
+            self.assertIn(notice, self.messages)
+            self.assertEqual(self.messages == "", notice == "", self.messages)
+
+    def test_every_data_chunk_whatever_lies_between(self) -> None:
+        for _ in range(12):
+            pad = [b"", b"\0", b" "][self.random.integers(3)]
+            blocks = np.split(self.x, np.sort(self.random.integers(0, 600, 5)))
+            between = [chunk(b"time", self.random.bytes(self.random.integers(12)), pad) for _ in blocks]
+            content = wav(
+                b"".join(other + chunk(b"data", block.tobytes()) for other, block in zip(between, blocks, strict=True))
+            )
+            self.check(content, self.x)
+            self.check(b"RIFF\x64\0\0\0" + content[8:], self.x)  # The size was never brought up to date.
+
+    def test_odd_data_chunks_with_and_without_their_pad(self) -> None:
+        for pad in (b"", b"\0"):
+            chunks = chunk(b"data", b"abc", pad) + chunk(b"data", b"d", pad) + chunk(b"LIST", b"INFO" * 20)
+            self.check(wav(chunks, 8, 1, 1), np.frombuffer(b"abcd", "u1"))
+
+    def test_what_is_not_read_is_reported(self) -> None:
+        whole = wav(chunk(b"data", self.x.tobytes()))
+        self.check(whole + whole, self.x, f"left out {len(whole)} spare bytes")
+        self.check(wav(chunk(b"data", self.x.tobytes()) + b"\xff" * 400), self.x, "left out 400 spare bytes")
+        self.check(wav(chunk(b"data", self.x.tobytes()) * 2)[:-400], np.r_[self.x, self.x[:500]], "is cut off")
+        self.check(wav(chunk(b"data", self.x.tobytes()) + chunk(b"LIST", bytes(99)))[:-50], self.x)
+
+    def test_a_pipe_goes_on_past_a_wrapped_length(self) -> None:
+        samples = np.resize(self.x, (5 << 20, 2))
+        content = wav(chunk(b"data", samples[:24].tobytes())) + samples[24:].tobytes()
+        self.assert_same(self.read(content, "narrow"), samples)
+        self.assertIn("is longer than its header says", self.messages)
+
+    def test_block_alignment(self) -> None:
+        wide = self.x.astype("i4") * 255
+        for stored, bits, expected, notice in [
+            (wide, 24, wide << 8, "low 3 bytes"),
+            (wide & 0xFFFFFF, 24, wide << 8, "low 3 bytes"),
+            (wide << 8, 24, wide << 8, ""),
+            (self.x.astype("i4"), 16, self.x.astype("i4") << 16, "low 2 bytes"),
+            (np.float32(self.x / 32768), 24, np.float32(self.x / 32768), "floating-point"),
+        ]:
+            self.check(wav(chunk(b"data", stored.tobytes()), bits, 8), expected, notice)
+        self.check(wav(chunk(b"data", self.x.tobytes()), 16, 2), self.x, "block alignment of 2")
+        self.assert_refused(wav(chunk(b"data", bytes(1 << 16) + (wide << 8).tobytes()), 24, 8), "do not stay")
+        self.assert_refused(wav(chunk(b"data", self.x.tobytes()), 16, 6), "frames of 6 bytes")
+
+    def test_the_centre_frequency(self) -> None:
+        binary = struct.pack("<8H", 2020, 1, 3, 1, 12, 0, 0, 0) * 2 + struct.pack("<II", 7_100_000, 48000) + bytes(124)
+        for body in (binary, '<?xml version="1.0"?><Definition RadioCenterFreq="7100000"/>'.encode("utf-16-le")):
+            data = self.copy(wav(chunk(b"auxi", body) + chunk(b"data", self.x.tobytes())), "out.sigmf-data", "iq")
+            captures = json.loads(data.with_suffix(".sigmf-meta").read_text())["captures"]
+            self.assertEqual(captures[0]["core:frequency"], 7.1e6)
 
 
 class Writing(Case):

@@ -7,10 +7,10 @@
 #include <csignal>
 #include <future>
 
-#include "io/bytes/posix.hpp"
 #include "scratch.hpp"
 #include "sluice/io/output_file.hpp"
 #include "sluice/io/reader.hpp"
+#include "support/file_descriptor.hpp"
 
 namespace {
 

@@ -56,10 +56,11 @@ std::vector<fs::path> files_behind(const std::string& name, bool is_input) {
   if (name == "-") return {is_input ? "/dev/stdin" : "/dev/stdout"};
   std::error_code ignored;
   const bool may_be_short = is_input && !fs::exists(name, ignored);
-  const bool is_sigmf = extension_of(name).starts_with(".sigmf-");
+  const bool is_sigmf = extension_of(name).starts_with(".sigmf-") ||
+                        (is_input && extension_of(fs::path(name).stem()).starts_with(".sigmf-"));
   std::vector<fs::path> paths = {name};
   if (is_sigmf || may_be_short) {
-    const std::string stem = is_sigmf ? name.substr(0, name.rfind('.')) : name;
+    const std::string stem = is_sigmf ? name.substr(0, name.rfind('.', name.rfind('-'))) : name;
     paths.insert(paths.end(), {stem + ".sigmf-data", stem + ".sigmf-meta"});
   }
   for (std::size_t colon = name.find(':'); may_be_short && colon != std::string::npos;

@@ -3,113 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <vector>
 
 #include "io/bytes/loops.hpp"
 #include "io/text.hpp"
 
 namespace sluice::io::detail {
 namespace {
-
-/// Small enough to stay in the processor's cache between reading and decoding.
-constexpr std::size_t block_bytes = 128 << 10;
-
-void report_spare(origin& from, std::uint64_t spare_bytes, std::size_t frame_bytes) {
-  if (spare_bytes == 0) return;
-  from.notice("left out " + counted(spare_bytes, "spare byte") + " at the end, as a frame takes " +
-              std::to_string(frame_bytes));
-}
-
-/// Holds back the start of a frame until its end has arrived.
-class framed_stream final : public source {
- public:
-  framed_stream(std::unique_ptr<input> bytes, std::size_t frame_bytes)
-      : bytes_(std::move(bytes)), frame_(frame_bytes) {}
-
-  std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
-                                  const std::stop_token& stop) override {
-    if (undelivered_.empty()) {
-      if (into.size() >= frame_.size()) return read_frames(into, deadline, stop);
-      const auto count = read_frames(frame_, deadline, stop);
-      if (count != frame_.size()) return count;
-      undelivered_ = frame_;
-    }
-    const std::size_t count = std::min(into.size(), undelivered_.size());
-    std::copy_n(undelivered_.begin(), count, into.begin());
-    undelivered_ = undelivered_.subspan(count);
-    return count;
-  }
-
- private:
-  std::optional<std::size_t> read_frames(std::span<std::byte> into, time_point deadline, const std::stop_token& stop) {
-    std::size_t filled = std::exchange(held_, 0);
-    std::memmove(into.data(), frame_.data(), filled);
-    while (filled < frame_.size()) {
-      const auto count = bytes_->read(into.subspan(filled), deadline, stop);
-      if (!count) {
-        report_spare(bytes_->from(), filled, frame_.size());
-        return std::nullopt;
-      }
-      if (count == 0) break;
-      filled += *count;
-    }
-    held_ = filled % frame_.size();
-    std::memmove(frame_.data(), into.data() + filled - held_, held_);
-    return filled - held_;
-  }
-
-  std::unique_ptr<input> bytes_;
-  std::vector<std::byte> frame_;
-  std::size_t held_ = 0;              // bytes of an unfinished frame in `frame_`
-  std::span<std::byte> undelivered_;  // the rest of a whole frame in `frame_`
-};
-
-class decoded_file final : public positioned_source {
- public:
-  decoded_file(std::unique_ptr<source> items, encoding how)
-      : positioned_source(*items->size() / how.stored_bytes, how.delivered_bytes),
-        items_(std::move(items)),
-        how_(std::move(how)) {}
-
- private:
-  void read_items(std::uint64_t first, std::span<std::byte> into) override {
-    const std::size_t total = into.size() / item_bytes();
-    const std::size_t step = std::min(total, 1 + block_bytes / how_.stored_bytes);
-    std::vector<std::byte> scratch(how_.stored_bytes == item_bytes() ? 0 : step * how_.stored_bytes);
-    for (std::size_t done = 0; done < total; done += step) {
-      const std::size_t count = std::min(step, total - done);
-      std::byte* to = into.data() + done * item_bytes();
-      std::byte* stored = scratch.empty() ? to : scratch.data();
-      items_->read_at((first + done) * how_.stored_bytes, {stored, count * how_.stored_bytes});
-      how_.decode(stored, to, count);
-    }
-  }
-
-  std::unique_ptr<source> items_;
-  encoding how_;
-};
-
-class decoded_stream final : public buffered_source {
- public:
-  decoded_stream(std::unique_ptr<source> items, encoding how) : items_(std::move(items)), how_(std::move(how)) {}
-
- private:
-  bool produce(std::string& out, time_point deadline, const std::stop_token& stop) override {
-    const bool more = append_some(*items_, stored_, deadline, stop);
-    const std::size_t count = stored_.size() / how_.stored_bytes;
-    const bool in_place = how_.stored_bytes == how_.delivered_bytes;
-    if (in_place) out = stored_;
-    out.resize(count * how_.delivered_bytes);
-    auto* to = reinterpret_cast<std::byte*>(out.data());
-    how_.decode(in_place ? to : reinterpret_cast<const std::byte*>(stored_.data()), to, count);
-    stored_.erase(0, count * how_.stored_bytes);
-    return more;
-  }
-
-  std::unique_ptr<source> items_;
-  encoding how_;
-  std::string stored_;
-};
 
 /// Works in place, as the sizes are equal.
 template <class Word>
@@ -127,10 +26,6 @@ void reverse_each(const std::byte* /*from*/, std::byte* words, std::size_t count
 
 }  // namespace
 
-bool time_is_up(source::time_point deadline, const std::stop_token& stop) {
-  return stop.stop_requested() || std::chrono::steady_clock::now() >= deadline;
-}
-
 bool append_some(source& from, std::string& to, source::time_point deadline, const std::stop_token& stop) {
   const std::size_t before = to.size();
   to.resize(before + block_bytes);
@@ -139,52 +34,112 @@ bool append_some(source& from, std::string& to, source::time_point deadline, con
   return count.has_value();
 }
 
-std::optional<std::size_t> positioned_source::read(std::span<std::byte> into, time_point /*deadline*/,
-                                                   const std::stop_token& /*stop*/) {
-  if (position_ == size_bytes_) return std::nullopt;
-  into = into.first(std::min<std::uint64_t>(into.size(), size_bytes_ - position_));
-  read_at(position_, into);
-  position_ += into.size();
-  return into.size();
-}
-
-void positioned_source::read_at(std::uint64_t offset, std::span<std::byte> into) {
-  while (!into.empty()) {
-    const std::size_t inside = offset % item_bytes_;
-    std::size_t count = into.size() - into.size() % item_bytes_;
-    if (inside == 0 && count > 0) {
-      read_items(offset / item_bytes_, into.first(count));
-    } else {
-      std::vector<std::byte> item(item_bytes_);
-      read_items(offset / item_bytes_, item);
-      count = std::min(into.size(), item_bytes_ - inside);
-      std::memcpy(into.data(), item.data() + inside, count);
+input_ptr positioned(origin& from, std::uint64_t items, std::size_t item_bytes, const position_reader& read) {
+  return std::make_shared<input>(from, items * item_bytes, nullptr, [=](auto offset, std::span<std::byte> into) {
+    while (!into.empty()) {
+      const std::size_t inside = offset % item_bytes;
+      std::size_t count = into.size() - into.size() % item_bytes;
+      if (inside == 0 && count > 0) {
+        read(offset / item_bytes, into.first(count));
+      } else {
+        std::vector<std::byte> item(item_bytes);
+        read(offset / item_bytes, item);
+        count = std::min(into.size(), item_bytes - inside);
+        std::memcpy(into.data(), item.data() + inside, count);
+      }
+      offset += count;
+      into = into.subspan(count);
     }
-    offset += count;
-    into = into.subspan(count);
-  }
+  });
 }
 
-std::optional<std::size_t> buffered_source::read(std::span<std::byte> into, time_point deadline,
-                                                 const std::stop_token& stop) {
-  while (delivered_ == batch_.size()) {
-    if (!more_) return std::nullopt;
-    batch_.clear();
-    delivered_ = 0;
-    more_ = produce(batch_, deadline, stop);
-    if (more_ && batch_.empty() && time_is_up(deadline, stop)) return 0;
-  }
-  const std::size_t count = batch_.copy(reinterpret_cast<char*>(into.data()), into.size(), delivered_);
-  delivered_ += count;
-  return count;
+input_ptr batched(origin& from, const batch_producer& produce) {
+  std::string batch;
+  std::size_t delivered = 0;
+  return streamed(from, [=, more = true](auto into, auto deadline, auto& stop) mutable -> read_result {
+    while (delivered == batch.size()) {
+      if (!more) return std::nullopt;
+      batch.clear();
+      delivered = 0;
+      more = produce(batch, deadline, stop);
+      if (more && batch.empty() && time_is_up(deadline, stop)) return 0;
+    }
+    const std::size_t count = batch.copy(reinterpret_cast<char*>(into.data()), into.size(), delivered);
+    delivered += count;
+    return count;
+  });
 }
 
-std::unique_ptr<source> whole_frames(std::unique_ptr<input> bytes, std::size_t frame_bytes) {
-  const auto size = bytes->size();
-  if (!size) return std::make_unique<framed_stream>(std::move(bytes), frame_bytes);
-  const std::uint64_t spare = *size % frame_bytes;
-  bytes->limit(*size - spare, [&](std::uint64_t) { report_spare(bytes->from(), spare, frame_bytes); });
-  return bytes;
+input_ptr converted(const input_ptr& bytes, const conversion& convert) {
+  std::string pending;
+  std::string_view rest;  // the end of `pending`
+  return batched(bytes->from(), [=, ended = false](std::string& out, auto deadline, auto& stop) mutable {
+    convert(rest, out, ended);
+    if (!out.empty() || ended) return !out.empty();
+    pending.erase(0, pending.size() - rest.size());
+    ended = !append_some(*bytes, pending, deadline, stop);
+    rest = pending;
+    convert(rest, out, ended);
+    return !out.empty() || !ended;
+  });
+}
+
+input_ptr joined(const input_ptr& file, const std::vector<byte_range>& parts) {
+  std::vector<std::uint64_t> starts = {0};  // of the parts in the result, and then its end
+  for (const byte_range& part : parts) starts.push_back(starts.back() + part.bytes);
+  return positioned(file->from(), starts.back(), 1, [=](std::uint64_t offset, std::span<std::byte> into) {
+    for (std::size_t part = std::ranges::upper_bound(starts, offset) - starts.begin() - 1; !into.empty(); ++part) {
+      const std::size_t count = std::min<std::uint64_t>(into.size(), starts[part + 1] - offset);
+      file->read_at(parts[part].offset + offset - starts[part], into.first(count));
+      offset += count;
+      into = into.subspan(count);
+    }
+  });
+}
+
+input_ptr limited(const input_ptr& bytes, std::uint64_t count, const std::function<void(std::uint64_t)>& check) {
+  if (bytes->random_access()) {
+    check(*bytes->size());
+    return joined(bytes, {{0, std::min(count, *bytes->size())}});
+  }
+  std::uint64_t found = 0;
+  return streamed(bytes->from(), [=](auto into, auto deadline, auto& stop) mutable -> read_result {
+    while (const read_result arrived = bytes->read(into, deadline, stop)) {
+      const std::size_t wanted = std::min<std::uint64_t>(*arrived, count - std::min(count, found));
+      found += *arrived;
+      if (wanted > 0 || time_is_up(deadline, stop)) return wanted;
+    }
+    check(found);
+    return std::nullopt;
+  });
+}
+
+input_ptr whole_frames(const input_ptr& bytes, std::size_t frame_bytes) {
+  const auto report = [&from = bytes->from(), frame_bytes](std::uint64_t found) {
+    if (found % frame_bytes == 0) return;
+    from.notice("left out {} at the end, as a frame takes {}", counted(found % frame_bytes, "spare byte"), frame_bytes);
+  };
+  if (bytes->random_access()) return limited(bytes, *bytes->size() / frame_bytes * frame_bytes, report);
+  std::size_t begun = 0;  // what is left of a frame that did not fit into a read
+  return streamed(bytes->from(), [=](auto into, auto deadline, auto& stop) mutable -> read_result {
+    // Frames go straight to the caller. The start of one is put back until its end has arrived.
+    std::size_t filled = 0;
+    for (read_result count = 1; count > 0 && begun == 0 && filled < frame_bytes && into.size() >= frame_bytes;) {
+      count = bytes->read(into.subspan(filled), deadline, stop);
+      filled += count.value_or(0);
+    }
+    bytes->put_back(into.first(filled).last(filled % frame_bytes));
+    if (filled >= frame_bytes) return filled - filled % frame_bytes;
+    if (begun == 0 && !bytes->fill(frame_bytes, deadline, stop)) return 0;
+    if (begun == 0 && bytes->buffered().size() < frame_bytes) {
+      report(bytes->buffered().size());
+      return std::nullopt;
+    }
+    const std::size_t wanted = begun == 0 ? frame_bytes : begun;
+    const read_result count = bytes->read(into.first(std::min(into.size(), wanted)), deadline, stop);
+    begun = wanted - *count;
+    return count;
+  });
 }
 
 encoding in_byte_order(std::size_t bytes, std::endian order) {
@@ -197,10 +152,54 @@ encoding in_byte_order(std::size_t bytes, std::endian order) {
   return how;
 }
 
-std::unique_ptr<source> decoded(std::unique_ptr<source> items, encoding how) {
+input_ptr decoded(const input_ptr& items, const encoding& how) {
   if (!how.decode) return items;
-  if (items->random_access()) return std::make_unique<decoded_file>(std::move(items), std::move(how));
-  return std::make_unique<decoded_stream>(std::move(items), std::move(how));
+  const bool in_place = how.stored_bytes == how.delivered_bytes;
+  if (!items->random_access()) {
+    return converted(items, [=](std::string_view& rest, std::string& out, bool /*ended*/) {
+      const std::size_t count = rest.size() / how.stored_bytes;
+      if (in_place) out = rest;
+      out.resize(count * how.delivered_bytes);
+      auto* to = reinterpret_cast<std::byte*>(out.data());
+      if (count > 0) how.decode(in_place ? to : reinterpret_cast<const std::byte*>(rest.data()), to, count);
+      rest.remove_prefix(count * how.stored_bytes);
+    });
+  }
+  return positioned(items->from(), *items->size() / how.stored_bytes, how.delivered_bytes, [=](auto first, auto into) {
+    const std::size_t total = into.size() / how.delivered_bytes;
+    const std::size_t step = std::min(total, 1 + block_bytes / how.stored_bytes);
+    std::vector<std::byte> scratch(in_place ? 0 : step * how.stored_bytes);
+    for (std::size_t done = 0; done < total; done += step) {
+      const std::size_t count = std::min(step, total - done);
+      std::byte* to = into.data() + done * how.delivered_bytes;
+      std::byte* stored = in_place ? to : scratch.data();
+      items->read_at((first + done) * how.stored_bytes, {stored, count * how.stored_bytes});
+      how.decode(stored, to, count);
+    }
+  });
+}
+
+std::int64_t callback_file::read(void* to, std::int64_t most) noexcept try {
+  std::span into(static_cast<std::byte*>(to), std::max<std::int64_t>(most, 0));
+  if (bytes->random_access()) {
+    into = into.first(
+        std::min<std::uint64_t>(into.size(), *bytes->size() - std::min<std::uint64_t>(position, *bytes->size())));
+    bytes->read_at(position, into);
+  } else if (const auto count = bytes->read(into, forever, stop); count != 0) {
+    into = into.first(count.value_or(0));
+  } else {
+    throw cancelled();
+  }
+  position += std::ssize(into);
+  return std::ssize(into);
+} catch (...) {
+  failure = std::current_exception();
+  return 0;
+}
+
+std::int64_t callback_file::seek(std::int64_t offset, int whence) {
+  const auto base = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? position : static_cast<std::int64_t>(*bytes->size());
+  return offset < -base || offset > INT64_MAX - base ? -1 : position = base + offset;
 }
 
 }  // namespace sluice::io::detail

@@ -1,62 +1,50 @@
 #pragma once
 
-// The sources that readers are stacked from.
+// The inputs that readers are stacked from.
 
 #include <bit>
-#include <cstdint>
-#include <functional>
-#include <memory>
-#include <string>
+#include <vector>
 
 #include "io/bytes/input.hpp"
 #include "sluice/io/sample_type.hpp"
-#include "sluice/runtime/endpoint.hpp"
 
 namespace sluice::io::detail {
 
-bool time_is_up(source::time_point deadline, const std::stop_token& stop);
+/// Small enough to stay in the processor's cache between reading and decoding.
+inline constexpr std::size_t block_bytes = 128 << 10;
 
 /// Appends what one read gives. Returns false at the end.
 bool append_some(source& from, std::string& to, source::time_point deadline, const std::stop_token& stop);
 
-/// The base of sources that can produce any run of whole items, on any thread.
-class positioned_source : public source {
- public:
-  [[nodiscard]] std::optional<std::uint64_t> size() const final { return size_bytes_; }
-  std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline, const std::stop_token& stop) final;
-  [[nodiscard]] bool random_access() const final { return true; }
-  void read_at(std::uint64_t offset, std::span<std::byte> into) final;
+inline input_ptr streamed(origin& from, stream_reader read) {
+  return std::make_shared<input>(from, std::nullopt, std::move(read));
+}
 
- protected:
-  explicit positioned_source(std::uint64_t items, std::size_t item_bytes = 1)
-      : size_bytes_(items * item_bytes), item_bytes_(item_bytes) {}
+/// An input with random access. `read` gets the index of the first item, and room for whole items.
+input_ptr positioned(origin& from, std::uint64_t items, std::size_t item_bytes, const position_reader& read);
 
-  [[nodiscard]] std::size_t item_bytes() const { return item_bytes_; }
+/// An input whose `produce` puts the next batch, which may be empty, into an empty string, and is false for the last.
+using batch_producer = std::function<bool(std::string&, source::time_point, const std::stop_token&)>;
+input_ptr batched(origin& from, const batch_producer& produce);
 
- private:
-  virtual void read_items(std::uint64_t first, std::span<std::byte> into) = 0;
+/// Takes what it can from the front of `rest`, and puts the result into the empty `out`. It is called until it gives
+/// nothing, and only then gets more bytes, or hears that they have `ended`.
+using conversion = std::function<void(std::string_view& rest, std::string& out, bool ended)>;
+input_ptr converted(const input_ptr& bytes, const conversion& convert);
 
-  std::uint64_t size_bytes_;
-  std::size_t item_bytes_;
-  std::uint64_t position_ = 0;
+struct byte_range {
+  std::uint64_t offset;
+  std::uint64_t bytes;
 };
 
-/// The base of sources that produce their bytes in order, a batch at a time.
-class buffered_source : public source {
- public:
-  std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline, const std::stop_token& stop) final;
+/// Parts of a file with random access, one after the other.
+input_ptr joined(const input_ptr& file, const std::vector<byte_range>& parts);
 
- private:
-  /// Puts the next batch, which may be empty, into the empty `out`. Returns false if it is the last.
-  virtual bool produce(std::string& out, time_point deadline, const std::stop_token& stop) = 0;
-
-  std::string batch_;
-  std::size_t delivered_ = 0;
-  bool more_ = true;
-};
+/// The first `count` bytes. `check` hears how many there really were: at once, or at the end of a pipe.
+input_ptr limited(const input_ptr& bytes, std::uint64_t count, const std::function<void(std::uint64_t)>& check);
 
 /// Leaves out a last frame that is not whole, with a notice.
-std::unique_ptr<source> whole_frames(std::unique_ptr<input> bytes, std::size_t frame_bytes);
+input_ptr whole_frames(const input_ptr& bytes, std::size_t frame_bytes);
 
 /// How stored items become delivered ones.
 struct encoding {
@@ -73,6 +61,19 @@ inline encoding encoding_of(stored_type stored) {
 }
 
 /// `items` must hold whole items. Random access is kept.
-std::unique_ptr<source> decoded(std::unique_ptr<source> items, encoding how);
+input_ptr decoded(const input_ptr& items, const encoding& how);
+
+/// What a C library reads through callbacks. No exception may pass through its frames, so a failure is kept for later.
+struct callback_file {
+  input_ptr bytes;
+  std::stop_token stop;
+  std::int64_t position = 0;
+  std::exception_ptr failure;
+
+  /// Waits for some bytes. Returns 0 at the end, and after a failure.
+  std::int64_t read(void* to, std::int64_t most) noexcept;
+  /// Like `lseek`. It needs random access.
+  std::int64_t seek(std::int64_t offset, int whence);
+};
 
 }  // namespace sluice::io::detail

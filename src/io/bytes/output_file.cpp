@@ -12,8 +12,8 @@
 #include <filesystem>
 #include <thread>
 
-#include "io/bytes/posix.hpp"
 #include "io/origin.hpp"
+#include "support/waiter.hpp"
 
 namespace sluice::io {
 namespace {
@@ -127,8 +127,7 @@ struct output_file::state {
     if (errno == EBUSY || errno == EXDEV)
       fs::copy_file(temporary, target, fs::copy_options::overwrite_existing, failure);
     if (!failure) return;
-    to.fail("cannot replace: " + failure.message() + "; the result is kept as " +
-            std::exchange(temporary, {}).string());
+    to.fail("cannot replace: {}; the result is kept as {}", failure.message(), std::exchange(temporary, {}).string());
   }
 
   void grow_to(std::uint64_t end) {
@@ -189,8 +188,8 @@ void output_file::write(std::span<const std::byte> bytes, const std::stop_token&
       bytes = bytes.subspan(count);
     } else if (errno != EAGAIN && errno != EINTR) {
       self.to.fail_call("write");
-    } else if (!detail::wait_until_ready(self.to, self.file, POLLOUT, source::time_point::max(), stop)) {
-      throw cancelled();
+    } else {
+      waiter().wait_or_cancel(self.file, POLLOUT, stop);
     }
   }
 }

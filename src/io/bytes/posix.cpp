@@ -2,109 +2,85 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/eventfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 
 #include "io/bytes/layers.hpp"
 #include "io/text.hpp"
+#include "support/waiter.hpp"
 
 namespace sluice::io::detail {
 namespace {
 
-class file_source final : public positioned_source {
- public:
-  file_source(const origin& from, file_descriptor file, std::uint64_t start, std::uint64_t end)
-      : positioned_source(end - start), from_(from), file_(std::move(file)), start_(start) {}
+using shared_descriptor = std::shared_ptr<file_descriptor>;
 
- private:
-  void read_items(std::uint64_t offset, std::span<std::byte> into) override {
-    const int code = file_.read_at(start_ + offset, into);
-    if (code == ENODATA) from_.fail("shrank while it was being read");
-    if (code != 0) from_.fail_call("read", code);
-  }
+input_ptr read_file(origin& from, const shared_descriptor& file, std::uint64_t start, std::uint64_t end) {
+  return positioned(from, end - start, 1, [&from, file, start](std::uint64_t offset, std::span<std::byte> into) {
+    const int code = file->read_at(start + offset, into);
+    if (code == ENODATA) from.fail("shrank while it was being read");
+    if (code != 0) from.fail_call("read", code);
+  });
+}
 
-  const origin& from_;
-  file_descriptor file_;
-  std::uint64_t start_;
-};
-
-class pipe_source final : public source {
- public:
-  pipe_source(const origin& from, file_descriptor pipe) : from_(from), pipe_(std::move(pipe)) {
-    ::fcntl(pipe_.get(), F_SETPIPE_SZ, 1 << 20);  // fewer wake-ups; a refusal does no harm
-  }
-
-  std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
-                                  const std::stop_token& stop) override {
-    // Polling comes first, as a FIFO that has no writer yet would read as ended.
-    while (!into.empty() && wait_until_ready(from_, pipe_, POLLIN, deadline, stop)) {
-      const ssize_t count = ::read(pipe_.get(), into.data(), into.size());
-      if (count > 0) return count;
-      if (count == 0) return std::nullopt;
-      if (errno != EINTR && errno != EAGAIN) from_.fail_call("read");
+/// A FIFO that may have no writer yet must be polled at first, as it would read as ended.
+input_ptr read_pipe(origin& from, const shared_descriptor& pipe, bool has_had_writer) {
+  constexpr int wanted_bytes = 1 << 20;  // the most that Linux grants by default; a refusal does no harm
+  if (::fcntl(pipe->get(), F_GETPIPE_SZ) < wanted_bytes) ::fcntl(pipe->get(), F_SETPIPE_SZ, wanted_bytes);
+  const bool non_blocking = (::fcntl(pipe->get(), F_GETFL) & O_NONBLOCK) != 0;
+  const auto sleeper = std::make_shared<waiter>();
+  return streamed(from, [=, &from](auto into, auto deadline, auto& stop) mutable -> read_result {
+    for (bool ready = non_blocking && has_had_writer;; ready = false) {
+      if (ready || sleeper->wait(*pipe, POLLIN, deadline, stop)) {
+        has_had_writer = true;
+        const ssize_t count = ::read(pipe->get(), into.data(), into.size());
+        if (count >= 0) return count > 0 ? read_result(count) : std::nullopt;
+        if (errno != EINTR && errno != EAGAIN) from.fail_call("read");
+      }
+      if (time_is_up(deadline, stop)) return 0;
     }
-    return 0;
-  }
-
- private:
-  const origin& from_;
-  file_descriptor pipe_;
-};
+  });
+}
 
 }  // namespace
 
-bool wait_until_ready(const origin& from, const file_descriptor& file, short events, source::time_point deadline,
-                      const std::stop_token& stop) {
-  using namespace std::chrono;
-  std::array<pollfd, 2> watched = {{{file.get(), events, 0}, {-1, POLLIN, 0}}};
-  if (::poll(watched.data(), 1, 0) > 0) return true;
-
-  const file_descriptor wake(::eventfd(0, EFD_CLOEXEC));
-  if (!wake) from.fail_call("wait");
-  watched[1].fd = wake.get();
-  const std::stop_callback on_stop(stop, [&] { ::eventfd_write(wake.get(), 1); });
-  for (auto now = steady_clock::now(); now < deadline && !stop.stop_requested(); now = steady_clock::now()) {
-    const nanoseconds left = deadline - now;
-    const timespec timeout = {duration_cast<seconds>(left).count(), (left % 1s).count()};
-    if (::ppoll(watched.data(), watched.size(), &timeout, nullptr) < 0 && errno != EINTR) from.fail_call("wait");
-    if (watched[0].revents != 0) return true;
-  }
-  return false;
-}
-
-std::unique_ptr<source> open_bytes(const origin& from, const std::string& path) {
-  file_descriptor file(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                   : ::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+input_ptr open_bytes(origin& from, const std::string& path) {
+  constexpr int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+  file_descriptor file(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : ::open(path.c_str(), flags));
   struct stat status{};
   if (!file || ::fstat(file.get(), &status) != 0) from.fail_call("open");
   if (S_ISDIR(status.st_mode)) from.fail("is a directory, not a file of samples");
-  if (!S_ISREG(status.st_mode)) return std::make_unique<pipe_source>(from, std::move(file));
+  if (path == "-" && S_ISFIFO(status.st_mode)) {
+    // Opening a pipe afresh makes it non-blocking for us without changing it for whoever shares it.
+    if (file_descriptor own{::open("/proc/self/fd/0", flags)}) file = std::move(own);
+  }
+  const auto shared = std::make_shared<file_descriptor>(std::move(file));
+  if (!S_ISREG(status.st_mode)) return read_pipe(from, shared, path == "-");
   // Standard input may be a file that someone has read a part of.
-  const off_t start = std::clamp<off_t>(::lseek(file.get(), 0, SEEK_CUR), 0, status.st_size);
-  return std::make_unique<file_source>(from, std::move(file), start, status.st_size);
+  return read_file(from, shared, std::clamp<off_t>(::lseek(shared->get(), 0, SEEK_CUR), 0, status.st_size),
+                   status.st_size);
 }
 
-std::unique_ptr<source> spool(const origin& from, source& bytes, const std::stop_token& stop) {
+input_ptr with_random_access(const input_ptr& bytes) {
+  if (bytes->random_access()) return bytes;
+  origin& from = bytes->from();
   const char* chosen = std::getenv("TMPDIR");
   const std::string folder = chosen != nullptr && *chosen != 0 ? chosen : "/tmp";
   const std::string doing = "make a temporary copy in " + excerpt(folder) + " (set TMPDIR to use another folder)";
   std::string path = folder + "/sluice-XXXXXX";
   file_descriptor file(::mkostemp(path.data(), O_CLOEXEC));
-  if (!file) from.fail_call(doing.c_str());
+  if (!file) from.fail_call(doing);
   ::unlink(path.c_str());
 
   std::uint64_t size = 0;
-  for (std::string block; append_some(bytes, block, source::time_point::max(), stop); block.clear()) {
-    if (stop.stop_requested()) throw cancelled();
-    if (const int code = file.write_at(size, std::as_bytes(std::span(block)))) from.fail_call(doing.c_str(), code);
+  for (std::string block; append_some(*bytes, block, forever, from.stop); block.clear()) {
+    if (from.stop.stop_requested()) throw cancelled();
+    if (const int code = file.write_at(size, std::as_bytes(std::span(block)))) from.fail_call(doing, code);
     size += block.size();
   }
-  return std::make_unique<file_source>(from, std::move(file), 0, size);
+  return read_file(from, std::make_shared<file_descriptor>(std::move(file)), 0, size);
 }
 
 }  // namespace sluice::io::detail

@@ -20,6 +20,8 @@ struct row {
   std::string_view comment;             // of a line that is nothing else, after its marker
   std::size_t lines = 0;                // more than 1 where a quoted cell has line ends
 
+  /// Empty beyond the last.
+  [[nodiscard]] std::string_view cell(std::size_t index) const { return index < cells.size() ? cells[index] : ""; }
   [[nodiscard]] std::string_view first_line() const { return text.substr(0, text.find_first_of("\r\n")); }
 
   /// True for an empty line, a comment, and the bare delimiters that a spreadsheet saves for an empty row.

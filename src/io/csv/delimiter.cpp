@@ -68,8 +68,6 @@ const preview_row* header_of(const preview& table) {
 
 }  // namespace
 
-bool preview_row::has(cell_kind kind) const { return std::ranges::find(kinds, kind) != kinds.end(); }
-
 preview preview_of(std::string_view text, bool complete, std::size_t columns) {
   const bool one_column = columns == 1;
   struct candidate {
@@ -103,10 +101,11 @@ preview preview_of(std::string_view text, bool complete, std::size_t columns) {
       header != nullptr && header->cells.size() == 1 && header->cells[0].find(' ') == std::string_view::npos;
   if (one_column || one_name || shows_decimal_commas(table, rows_of_one_number)) {
     preview decimals = split_all(text, no_delimiter, complete);
-    decimals.commas_may_part_cells = !one_column && !one_name;
+    if (!one_column && !one_name)
+      decimals.doubt = "one column with decimal commas; if they part two columns, give --channels 2";
     return decimals;
   }
-  table.commas_may_be_decimal = true;
+  table.doubt = "two columns of whole numbers; if its commas mark decimals, give --channels 1";
   return table;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -14,8 +15,12 @@ inline constexpr std::size_t max_preview_rows = 2000;
 struct preview_row : row {
   std::vector<cell_kind> kinds;
   std::size_t line = 0;
+  bool is_setting = false;  // so it has no say in what the columns hold
 
-  [[nodiscard]] bool has(cell_kind kind) const;
+  [[nodiscard]] bool has(cell_kind wanted) const { return std::ranges::find(kinds, wanted) != kinds.end(); }
+  [[nodiscard]] cell_kind kind(std::size_t index) const {
+    return index < kinds.size() ? kinds[index] : cell_kind::missing;
+  }
 };
 
 using rows_view = std::span<const preview_row>;
@@ -25,8 +30,7 @@ struct preview {
   char delimiter = no_delimiter;
   std::vector<preview_row> rows;  // without the blank ones; a comment stays if it comes just before a row
   std::size_t rows_with_numbers = 0;
-  bool commas_may_be_decimal = false;  // every row looks like 1,5
-  bool commas_may_part_cells = false;  // the same, but they were taken for decimal marks
+  const char* doubt = nullptr;  // a notice, if every row looks like 1,5
 };
 
 /// Splits `text` at the delimiter that makes the most sense of it. `columns`, unless 0, settles rows such as 1,5.

@@ -52,12 +52,12 @@ void choose_marks(origin& from, char delimiter, rows_view data, table_layout& la
 
     const std::string what = excerpt(votes[i].doubtful) + " in " + describe(layout.columns, i);
     if (mark == either && written == comma && delimiter == ',') {
-      from.fail("cannot tell if the comma of " + what + " marks decimals or thousands; save it without grouping");
+      from.fail("cannot tell if the comma of {} marks decimals or thousands; save it without grouping", what);
     }
     if (mark == either) mark = written;
     const bool ordinary = mark == point && written == point && delimiter != ';';
     if (!ordinary && !std::exchange(warned, true)) {
-      from.notice("takes " + what + " for " + decimal(parse_complex(votes[i].doubtful, mark)->real()));
+      from.notice("takes {} for {}", what, parse_complex(votes[i].doubtful, mark)->real());
     }
   }
 }

@@ -1,10 +1,12 @@
 #include "io/npy/header.hpp"
 
+#include <fmt/format.h>
+
 #include <charconv>
 
 #include "io/bytes/endian.hpp"
 #include "io/text.hpp"
-#include "io/unicode.hpp"
+#include "support/transcoder.hpp"
 
 namespace sluice::io::detail {
 namespace {
@@ -18,7 +20,7 @@ constexpr int max_record_depth = 32;
 /// A parser for the Python dictionary of the header.
 class header_parser {
  public:
-  header_parser(const origin& from, std::string_view text, bool latin1) : from_(from), rest_(text), latin1_(latin1) {}
+  header_parser(const origin& from, std::string_view text) : from_(from), rest_(text) {}
 
   npy_header parse() {
     bool has_order = false;
@@ -36,7 +38,7 @@ class header_parser {
       } else if (key == "shape" && !std::exchange(has_shape, true)) {
         header_.shape = shape();
       } else {
-        from_.fail("its header has the unknown or repeated key " + excerpt(key));
+        from_.fail("its header has the unknown or repeated key {}", excerpt(key));
       }
     });
     if (!has_descr || !has_order || !has_shape) from_.fail("its header lacks descr, fortran_order or shape");
@@ -94,7 +96,7 @@ class header_parser {
     if (code.starts_with('O')) from_.fail("holds pickled Python objects, which are never loaded; save numbers instead");
     std::uint32_t size = 0;
     if (code.empty() || std::from_chars(code.data() + 1, code.data() + code.size(), size).ec != std::errc{}) {
-      from_.fail("has the unknown type " + excerpt(descr));
+      from_.fail("has the unknown type {}", excerpt(descr));
     }
     const char kind = code[0];
     npy_field result{.name = name,
@@ -113,12 +115,12 @@ class header_parser {
   std::vector<std::uint64_t> shape() {
     std::vector<std::uint64_t> lengths;
     const auto length = [&] {
-      skip_space();
-      const auto [end, status] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), lengths.emplace_back());
+      const std::string_view digits = next();
+      const auto [end, status] = std::from_chars(digits.data(), digits.data() + digits.size(), lengths.emplace_back());
       if (status != std::errc{}) reject("a length");
       rest_.remove_prefix(end - rest_.data());
       accept("L");  // Python 2
-      if (lengths.size() > max_dimensions) from_.fail("has more than " + counted(max_dimensions, "dimension"));
+      if (lengths.size() > max_dimensions) from_.fail("has more than {} dimensions", max_dimensions);
     };
     if (next_is('(')) {
       sequence('(', ')', length);
@@ -144,14 +146,9 @@ class header_parser {
     const char quote = next_is('"') ? '"' : '\'';
     expect({&quote, 1});
     std::string text;
-    while (!rest_.empty() && rest_[0] != quote) {
+    for (; !rest_.empty() && rest_[0] != quote; rest_.remove_prefix(1)) {
       if (rest_[0] == '\\' && rest_.size() > 1) rest_.remove_prefix(1);
-      if (latin1_) {
-        append_utf8(text, static_cast<unsigned char>(rest_[0]));
-      } else {
-        text += rest_[0];
-      }
-      rest_.remove_prefix(1);
+      text += rest_[0];
     }
     expect({&quote, 1});
     return text;
@@ -167,16 +164,11 @@ class header_parser {
     expect({&close, 1});
   }
 
-  void skip_space() { rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size())); }
-
-  bool next_is(char c) {
-    skip_space();
-    return rest_.starts_with(c);
-  }
+  std::string_view next() { return rest_ = rest_.substr(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size())); }
+  bool next_is(char c) { return next().starts_with(c); }
 
   bool accept(std::string_view token) {
-    skip_space();
-    const bool found = rest_.starts_with(token);
+    const bool found = next().starts_with(token);
     if (found) rest_.remove_prefix(token.size());
     return found;
   }
@@ -186,12 +178,11 @@ class header_parser {
   }
 
   [[noreturn]] void reject(const std::string& expected) const {
-    from_.fail("its npy header is damaged: expected " + expected + " at " + excerpt(rest_.substr(0, 20)));
+    from_.fail("its npy header is damaged: expected {} at {}", expected, excerpt(rest_.substr(0, 20)));
   }
 
   const origin& from_;
   std::string_view rest_;
-  bool latin1_;
   npy_header header_;
 };
 
@@ -199,26 +190,28 @@ class header_parser {
 
 npy_header read_npy_header(input& bytes) {
   const origin& from = bytes.from();
-  if (!bytes.starts_with(npy_magic)) from.fail("is not an npy array");
   const unsigned version = load<std::uint8_t>(bytes.peek_header(8), 6);
-  if (version < 1 || version > 3) from.fail("has npy version " + std::to_string(version) + "; 1 to 3 can be read");
+  if (version < 1 || version > 3) from.fail("has npy version {}; 1 to 3 can be read", version);
   const std::size_t start = version == 1 ? 10 : 12;
   const std::size_t length = load<std::uint32_t>(bytes.peek_header(start), 8);
-  if (length > max_header_bytes) from.fail("its header of " + counted(length, "byte") + " is larger than 1 MiB");
-  npy_header header = header_parser(from, bytes.peek_header(start + length).substr(start), version < 3).parse();
+  if (length > max_header_bytes) from.fail("its header of {} bytes is larger than 1 MiB", length);
+  npy_header header = header_parser(from, bytes.peek_header(start + length).substr(start)).parse();
   bytes.skip(start + length);
+  if (version == 3 || !header.is_record) return header;
+  transcoder latin1("ISO-8859-1", "UTF-8");
+  for (npy_field& each : header.fields) {
+    std::string_view name = each.name;
+    each.name = latin1.take(name);
+  }
   return header;
 }
 
 std::string make_npy_header(sample_type type, const std::vector<std::uint64_t>& shape) {
   const char kind = is_complex(type) ? 'c' : name_of(type)[0];
-  std::string text = size_of(type) == 1 ? "{'descr': '|" : "{'descr': '<";
-  text += kind + std::to_string(size_of(type)) + "', 'fortran_order': False, 'shape': (";
-  std::string leading = shape.empty() ? "" : std::to_string(shape[0]) + ",";
-  text += leading;
-  for (std::size_t axis = 1; axis < shape.size(); ++axis) text.append(" ").append(std::to_string(shape[axis])) += ',';
-  if (shape.size() > 1) text.pop_back();
-  text += "), }";
+  std::string text =
+      fmt::format("{{'descr': '{}{}{}', 'fortran_order': False, 'shape': ({}{}), }}", size_of(type) == 1 ? '|' : '<',
+                  kind, size_of(type), fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+  const std::string leading = shape.empty() ? "" : std::to_string(shape[0]) + ",";
   constexpr std::size_t longest_leading = 22;
   constexpr std::size_t start = 10;
   const std::size_t padded = (start + text.size() - leading.size() + longest_leading + 64) / 64 * 64 - start;

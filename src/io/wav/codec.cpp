@@ -1,119 +1,69 @@
 #include <sndfile.h>
 
-#include <algorithm>
-#include <cstdio>
-#include <cstring>
-#include <exception>
-
+#include "io/bytes/posix.hpp"
 #include "io/formats.hpp"
 #include "io/text.hpp"
 
 namespace sluice::io::detail {
 namespace {
 
-/// What libsndfile reads from. No exception may pass through its frames, so a failed read is kept for later.
-struct virtual_file {
-  std::unique_ptr<input> bytes;
-  sf_count_t position = 0;
-  std::exception_ptr failure;
+callback_file& file_of(void* erased) { return *static_cast<callback_file*>(erased); }
 
-  static virtual_file& of(void* self) { return *static_cast<virtual_file*>(self); }
-  static sf_count_t length(void* self) { return static_cast<sf_count_t>(*of(self).bytes->size()); }
-  static sf_count_t tell(void* self) { return of(self).position; }
+template <class Sample, sf_count_t (*Read)(SNDFILE*, Sample*, sf_count_t)>
+sf_count_t read_as(SNDFILE* sound, char* into, sf_count_t frames) {
+  return Read(sound, reinterpret_cast<Sample*>(into), frames);
+}
 
-  static sf_count_t seek(sf_count_t offset, int whence, void* self) {
-    const sf_count_t base = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? tell(self) : length(self);
-    if (offset < -base || offset > SF_COUNT_MAX - base) return -1;
-    return of(self).position = base + offset;
-  }
-
-  static sf_count_t read(void* into, sf_count_t count, void* self) {
-    count = std::min(count, length(self) - tell(self));
-    if (count <= 0) return 0;
-    try {
-      of(self).bytes->read_at(tell(self), {static_cast<std::byte*>(into), static_cast<std::size_t>(count)});
-    } catch (...) {
-      of(self).failure = std::current_exception();
-      return 0;
-    }
-    of(self).position += count;
-    return count;
-  }
-};
-
-sample_type type_that_holds(int format) {
+/// The type that holds a format's samples, and the call that reads it.
+std::pair<sample_type, sf_count_t (*)(SNDFILE*, char*, sf_count_t)> decoder_for(int format) {
   switch (format & SF_FORMAT_SUBMASK) {
     case SF_FORMAT_PCM_24:
-    case SF_FORMAT_PCM_32: return sample_type::i32;
-    case SF_FORMAT_FLOAT: return sample_type::f32;
-    case SF_FORMAT_DOUBLE: return sample_type::f64;
-    default: return sample_type::i16;
+    case SF_FORMAT_PCM_32: return {sample_type::i32, read_as<int, sf_readf_int>};
+    case SF_FORMAT_FLOAT: return {sample_type::f32, read_as<float, sf_readf_float>};
+    case SF_FORMAT_DOUBLE: return {sample_type::f64, read_as<double, sf_readf_double>};
+    default: return {sample_type::i16, read_as<short, sf_readf_short>};
   }
 }
 
-class codec_source final : public buffered_source {
- public:
-  explicit codec_source(std::unique_ptr<input> bytes) : from_(bytes->from()) {
-    file_.bytes = std::move(bytes);
-    SF_VIRTUAL_IO calls{virtual_file::length, virtual_file::seek, virtual_file::read, nullptr, virtual_file::tell};
-    SF_INFO info{};
-    sound_.reset(sf_open_virtual(&calls, SFM_READ, &info, &file_));
-    if (!sound_) fail();
-    format_ = {.type = type_that_holds(info.format),
-               .channels = static_cast<std::size_t>(info.channels),
-               .rate_hz = info.samplerate};
-    format_.normalized = is_floating(format_.type);
-    format_.scaled = !format_.normalized;
-    if (info.frames != SF_COUNT_MAX) format_.shape = shape_of(info.frames, format_.channels);
-  }
-
-  [[nodiscard]] const stream_format& format() const { return format_; }
-
- private:
-  struct closer {
-    void operator()(SNDFILE* sound) const { sf_close(sound); }
-  };
-
-  bool produce(std::string& out, time_point /*deadline*/, const std::stop_token& /*stop*/) override {
-    out.resize((1 + (64 << 10) / format_.frame_bytes()) * format_.frame_bytes());
-    const sf_count_t frames = read_frames(out.data(), static_cast<sf_count_t>(out.size() / format_.frame_bytes()));
-    if (file_.failure || sf_error(sound_.get()) != SF_ERR_NO_ERROR) fail();
-    out.resize(frames * format_.frame_bytes());
-    frames_ += frames;
-    if (frames == 0 && format_.shape && frames_ < format_.shape->front()) {
-      from_.fail("is cut off: its header promises " + counted(format_.shape->front(), "frame") + ", but it has " +
-                 std::to_string(frames_));
-    }
-    return frames > 0;
-  }
-
-  sf_count_t read_frames(void* into, sf_count_t frames) {
-    switch (format_.type) {
-      case sample_type::i16: return sf_readf_short(sound_.get(), static_cast<short*>(into), frames);
-      case sample_type::i32: return sf_readf_int(sound_.get(), static_cast<int*>(into), frames);
-      case sample_type::f32: return sf_readf_float(sound_.get(), static_cast<float*>(into), frames);
-      default: return sf_readf_double(sound_.get(), static_cast<double*>(into), frames);
-    }
-  }
-
-  [[noreturn]] void fail() const {
-    if (file_.failure) std::rethrow_exception(file_.failure);
-    from_.fail("is cut off, damaged or of an unknown kind after " + counted(frames_, "frame") + ": " +
-               sf_strerror(sound_.get()));
-  }
-
-  const origin& from_;
-  virtual_file file_;
-  std::unique_ptr<SNDFILE, closer> sound_;
-  stream_format format_;
-  std::uint64_t frames_ = 0;
-};
+void check(const callback_file& file, SNDFILE* sound, std::uint64_t frames) {
+  if (file.failure) std::rethrow_exception(file.failure);
+  if (sound != nullptr && sf_error(sound) == SF_ERR_NO_ERROR) return;
+  file.bytes->from().fail("is cut off, damaged or of an unknown kind after {}: {}", counted(frames, "frame"),
+                          sf_strerror(sound));
+}
 
 }  // namespace
 
-samples open_codec(std::unique_ptr<input> bytes) {
-  auto sound = std::make_unique<codec_source>(input::make_random_access(std::move(bytes)));
-  return {sound->format(), std::move(sound)};
+samples open_codec(const input_ptr& bytes) {
+  const auto file = std::make_shared<callback_file>(callback_file{with_random_access(bytes)});
+  SF_VIRTUAL_IO calls{
+      .get_filelen = [](void* from) { return static_cast<sf_count_t>(*file_of(from).bytes->size()); },
+      .seek = [](sf_count_t offset, int whence, void* from) { return file_of(from).seek(offset, whence); },
+      .read = [](void* into, sf_count_t count, void* from) { return file_of(from).read(into, count); },
+      .tell = [](void* from) { return file_of(from).position; }};
+  SF_INFO info{};
+  // The file must outlive its decoder.
+  const std::shared_ptr<SNDFILE> sound(sf_open_virtual(&calls, SFM_READ, &info, file.get()),
+                                       [file](SNDFILE* used) { sf_close(used); });
+  if (!sound) check(*file, nullptr, 0);
+  const auto [type, read_frames] = decoder_for(info.format);
+  stream_format format = recording_of(type, info.channels, info.samplerate);
+  if (info.frames != SF_COUNT_MAX) format.shape = shape_of(info.frames, format.channels);
+
+  const auto decode = [=, done = sf_count_t{0}](std::string& out, auto /*deadline*/, auto& /*stop*/) mutable {
+    const std::size_t wanted = 1 + (64 << 10) / format.frame_bytes();
+    out.resize(wanted * format.frame_bytes());
+    const sf_count_t frames = read_frames(sound.get(), out.data(), static_cast<sf_count_t>(wanted));
+    check(*file, sound.get(), done);
+    out.resize(frames * format.frame_bytes());
+    done += frames;
+    if (frames == 0 && format.shape && done < info.frames) {
+      file->bytes->from().fail("is cut off: its header promises {}, but it has {}", counted(info.frames, "frame"),
+                               done);
+    }
+    return frames > 0;
+  };
+  return {format, batched(bytes->from(), decode)};
 }
 
 }  // namespace sluice::io::detail

@@ -3,9 +3,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstring>
 
+#include "io/bytes/endian.hpp"
 #include "io/bytes/loops.hpp"
+#include "io/bytes/posix.hpp"
+#include "io/convert.hpp"
 #include "io/formats.hpp"
 #include "io/text.hpp"
 #include "io/wav/header.hpp"
@@ -49,99 +53,102 @@ void left_justify_24_bits(const std::byte* __restrict from, std::byte* __restric
   }
 }
 
-/// Nothing if the samples need a codec.
-std::optional<std::pair<sample_type, encoding>> fixed_encoding(const wav_header& header) {
+struct stored_samples {
+  sample_type type;
+  encoding how;
+};
+
+/// For samples with nothing between them. Nothing if they need a codec.
+std::optional<stored_samples> packed_encoding(const wav_header& header) {
   using enum sample_type;
   const std::size_t bytes = (header.bits + 7) / 8;
-  if (header.frame_bytes != bytes * header.channels) return std::nullopt;
-  const auto plain = [&](sample_type type) { return std::pair(type, in_byte_order(bytes, header.byte_order)); };
-  if (header.tag == wav_tag::mu_law && bytes == 1) return std::pair(i16, companded(expand_mu_law));
-  if (header.tag == wav_tag::a_law && bytes == 1) return std::pair(i16, companded(expand_a_law));
+  const auto plain = [&](sample_type type) { return stored_samples{type, in_byte_order(bytes, header.byte_order)}; };
+  if (header.tag == wav_tag::mu_law && bytes == 1) return stored_samples{i16, companded(expand_mu_law)};
+  if (header.tag == wav_tag::a_law && bytes == 1) return stored_samples{i16, companded(expand_a_law)};
   if (header.tag == wav_tag::ieee_float && (bytes == 4 || bytes == 8)) return plain(bytes == 4 ? f32 : f64);
   if (header.tag != wav_tag::pcm) return std::nullopt;
-  switch (bytes) {
-    case 1: return plain(u8);
-    case 2: return plain(i16);
-    case 3:
-      return std::pair(i32, encoding{3, 4,
-                                     header.byte_order == std::endian::big
-                                         ? vectorised<left_justify_24_bits<std::endian::big>>()
-                                         : vectorised<left_justify_24_bits<std::endian::little>>()});
-    case 4: return plain(i32);
-    case 8: return plain(i64);
-    default: return std::nullopt;
-  }
+  if (bytes == 1 || bytes == 2) return plain(bytes == 1 ? u8 : i16);
+  if (bytes == 4 || bytes == 8) return plain(bytes == 4 ? i32 : i64);
+  if (bytes != 3) return std::nullopt;
+  if (header.byte_order == std::endian::big)
+    return {{i32, {3, 4, vectorised<left_justify_24_bits<std::endian::big>>()}}};
+  return {{i32, {3, 4, vectorised<left_justify_24_bits<std::endian::little>>()}}};
 }
 
-/// The bytes after the samples that the header accounts for: a pad byte and more chunks.
-std::uint64_t bytes_after_data(const wav_header& header) {
-  const std::uint64_t end = header.data_offset + header.data_bytes;
-  return std::max(header.file_bytes > end ? header.file_bytes - end : 0, header.data_bytes % 2);
+/// Whether samples of 16 or 24 bits fill the low or the high bytes of four is not in the header, so the first ones
+/// must tell. Nothing if they show neither.
+std::optional<stored_samples> padded_encoding(input& bytes, const wav_header& header) {
+  origin& from = bytes.from();
+  const unsigned spare_bits = 32 - (header.bits + 7) / 8 * 8;
+  const auto is_low = [=](std::uint32_t word) {
+    return word >> (32 - spare_bits) == 0 || static_cast<std::int32_t>(word) >> (31 - spare_bits) == -1;
+  };
+  const std::size_t wanted = std::min<std::uint64_t>(header.data_bytes - 1, 0xffff) + 1;
+  const std::string_view start = bytes.peek(header.data_offset + wanted).substr(header.data_offset);
+  const auto all = [&](const auto& holds) {
+    std::size_t at = 0;
+    while (at + 4 <= start.size() && holds(load<std::uint32_t>(start, at, header.byte_order))) at += 4;
+    return at + 4 > start.size();
+  };
+  encoding how = in_byte_order(4, header.byte_order);
+  if (all(is_low)) {
+    from.notice("its samples are taken from the low {} bytes of each 4", 4 - spare_bits / 8);
+    how.decode = [=, &from, swap = how.decode](const std::byte* stored, std::byte* to, std::size_t count) {
+      if (swap) swap(stored, to, count);
+      for (auto* word = to; word != to + 4 * count; word += 4) {
+        if (!is_low(element<std::uint32_t>(word, 0))) from.fail("its samples do not stay in the low bytes of each 4");
+        const std::uint32_t justified = element<std::uint32_t>(word, 0) << spare_bits;
+        std::memcpy(word, &justified, 4);
+      }
+    };
+    return stored_samples{sample_type::i32, how};
+  }
+  const auto is_float = [](std::uint32_t word) {
+    return word << 1 == 0 || std::abs(std::logb(std::bit_cast<float>(word))) <= 40;
+  };
+  if (header.bits == 24 && all(is_float)) {
+    from.notice("is read as floating-point samples, which some editors label as 24 bits in 4 bytes");
+    return {{sample_type::f32, how}};
+  }
+  if (all([&](std::uint32_t word) { return word << (32 - spare_bits) == 0; })) return {{sample_type::i32, how}};
+  if (header.bits == 24) from.fail("its header gives 24 bits in 4 bytes, but its samples use all 32");
+  return std::nullopt;
 }
 
-/// True if the size is one of those that programs write when they cannot know it.
-bool size_is_open(const wav_header& header, input& data) {
-  const std::uint64_t claimed = header.data_bytes;
-  const std::uint64_t after = bytes_after_data(header);
-  const bool chunks_follow = after > 1 && after < 0x7fff0000;
-  if (claimed == 0) {
-    return !chunks_follow || !std::ranges::all_of(data.peek(4), [](char c) { return c >= ' ' && c <= 'z'; });
+/// Nothing if the samples need a codec.
+std::optional<stored_samples> encoding_of(input& bytes, const wav_header& header) {
+  const auto packed = packed_encoding(header);
+  if (!packed) return std::nullopt;
+  const std::size_t sample_bytes = packed->how.stored_bytes;
+  if (header.frame_bytes == sample_bytes * header.channels) return packed;
+  if (header.tag == wav_tag::pcm && sample_bytes > 1 && header.frame_bytes == 4 * header.channels && sample_bytes < 4) {
+    if (auto padded = padded_encoding(bytes, header)) return padded;
+  } else if (header.frame_bytes > sample_bytes * header.channels &&
+             header.bytes_per_second == header.rate_hz * header.frame_bytes) {
+    bytes.from().fail("has frames of {} bytes for {} of {} bits, and does not say where in them the samples lie",
+                      header.frame_bytes, counted(header.channels, "channel"), header.bits);
   }
-  if (chunks_follow || data.size() == claimed + after) return false;
-  const auto just_below = [&](std::uint64_t round) { return claimed <= round && round - claimed <= 0x11000; };
-  return just_below(0x80000000) || just_below(0xffffffff) || claimed >= 0x7fffffffffff0000;
-}
-
-void report_mismatch(origin& from, const wav_header& header, std::uint64_t available) {
-  if (available < header.data_bytes) {
-    from.notice("is cut off: its header promises " + counted(header.data_bytes, "byte") + " of samples, but it has " +
-                std::to_string(available));
-  } else if (available - header.data_bytes > bytes_after_data(header)) {
-    from.notice("left out " + counted(available - header.data_bytes - bytes_after_data(header), "spare byte") +
-                " beyond the length in its header");
-  }
-}
-
-/// Ends `data` where the samples end, and reports a length that the header does not account for.
-void limit_to_samples(input& data, wav_header header) {
-  origin& from = data.from();
-  const auto available = data.size();
-  if (size_is_open(header, data)) {
-    if (available > 0) from.notice("its header gives no usable length, so it is read to its end");
-    return;
-  }
-  // Some programs write plain RIFF past 4 GiB and let the sizes wrap.
-  const std::uint64_t wrapped = available > header.data_bytes ? (*available - header.data_bytes) >> 32 << 32 : 0;
-  if (wrapped > 0 && header.file_bytes >> 32 == 0) {
-    header.data_bytes += wrapped;
-    header.file_bytes += wrapped;
-    from.notice("is longer than a RIFF header can say, and is read past the length there");
-  }
-  data.limit(header.data_bytes, [&from, header](std::uint64_t found) { report_mismatch(from, header, found); });
+  bytes.from().notice("its block alignment of {} does not fit its samples, and is ignored", header.frame_bytes);
+  return packed;
 }
 
 }  // namespace
 
-samples open_wav(std::unique_ptr<input> bytes) {
+samples open_wav(const input_ptr& bytes) {
   origin& from = bytes->from();
   const wav_header header = peek_wav_header(*bytes);
-  const auto fixed = fixed_encoding(header);
-  if (!fixed) {
-    bytes = input::make_random_access(std::move(bytes));
-    if (header.data_bytes == 0 || !size_is_open(header, *bytes)) {
-      report_mismatch(from, header, *bytes->size() - header.data_offset);
-    }
-    return open_codec(std::move(bytes));
+  const auto stored = encoding_of(*bytes, header);
+  if (!stored) {
+    const input_ptr file = with_random_access(bytes);
+    const std::uint64_t found = *wav_data(file, header)->size();
+    if (found > header.data_bytes)
+      from.notice("only the first data chunk, of {}, is decoded", counted(header.data_bytes, "byte"));
+    return open_codec(file);
   }
-
-  bytes->skip(header.data_offset);
-  limit_to_samples(*bytes, header);
-  stream_format format{.type = fixed->first,
-                       .channels = header.channels,
-                       .scaled = !is_floating(fixed->first),
-                       .normalized = is_floating(fixed->first)};
+  stream_format format = recording_of(stored->type, header.channels, std::nullopt);
+  format.centre_hz = header.centre_hz;
   if (header.rate_hz > 0) format.rate_hz = header.rate_hz;
-  return open_frames(std::move(bytes), format, fixed->second);
+  return open_frames(wav_data(bytes, header), format, stored->how);
 }
 
 }  // namespace sluice::io::detail
