@@ -1,9 +1,13 @@
 // Reading files, and spreading a run over devices.
 #include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "groups/groups.hpp"
 #include "harness/files.hpp"
+#include "harness/process.hpp"
 #include "sluice/device/simulator.hpp"
+#include "sluice/io/output_file.hpp"
 #include "sluice/io/reader.hpp"
 #include "work/chain_work.hpp"
 
@@ -48,6 +52,70 @@ void binary_formats(workbench& bench) {
   }
 }
 
+/// Reads an input of bytes in order, each block into the same buffer, as a run does. `read` gives 0 at the end.
+void read_in_order(std::span<const std::byte> expected, const std::function<std::size_t(std::span<std::byte>)>& read) {
+  std::vector<std::byte> block(file_block_bytes);
+  std::size_t total = 0;
+  while (const std::size_t count = read(block)) {
+    total += count;
+    require(total <= expected.size() && block[count - 1] == expected[total - 1], "the wrong bytes were read");
+  }
+  require(total == expected.size(), "some bytes are missing");
+}
+
+void stream_by_sluice(const std::string& path, std::span<const std::byte> expected) {
+  const auto file = io::open_reader(path, {.type = io::stored_type{io::sample_type::u8}});
+  read_in_order(expected,
+                [&](auto into) { return file->read(into, sluice::source::time_point::max(), {}).value_or(0); });
+}
+
+/// With `-t` a decompressor does all of its work but writes nothing.
+void compressed_captures(workbench& bench) {
+  const auto samples = fill_with(bench.pageable().take<std::byte>(bench.array_bytes() / 32), noise_byte);
+  for (std::byte& each : samples) each &= std::byte{0x1f};  // like the noise of a radio, which halves at best
+  const auto run = [](std::vector<std::string> words) { run_program(std::move(words), [](const std::string&) {}); };
+  for (const auto& [tool, suffix] : std::to_array<std::array<std::string, 2>>(
+           {{"gzip", ".gz"}, {"zstd", ".zst"}, {"xz", ".xz"}, {"bzip2", ".bz2"}})) {
+    const scratch_folder folder;
+    const std::string plain = save(folder / "capture.u8", samples, {.type = io::sample_type::u8});
+    const std::vector<std::string> test = {tool, "-q", "-t", plain + suffix};
+    try {
+      run({tool, "-q", "-1", plain});
+    } catch (const std::system_error&) {
+      bench.skip(tool + " is not installed");
+      continue;
+    }
+    const auto [theirs, ours] =
+        bench.race(bench.rounds(), rate(tool + " -t", samples.size(), [&] { run(test); }),
+                   rate(tool + ", sluice", samples.size(), [&] { stream_by_sluice(test.back(), samples); }));
+    bench.compare("sluice / " + tool, ours / theirs, {at_least(0.8)});
+  }
+}
+
+void pipe_of_samples(workbench& bench) {
+  const auto samples = fill_with(bench.pageable().take<std::byte>(bench.array_bytes()), noise_byte);
+  const scratch_folder folder;
+  const std::string path = folder / "pipe";
+  checked(::mkfifo(path.c_str(), 0600), "making a FIFO");
+  const auto fed = [&](const action& read) {
+    return [&, read] {
+      on_threads(2, [&](unsigned thread) {
+        if (thread == 0) return read();
+        io::output_file(path).write(samples, {});
+      });
+    };
+  };
+  const auto bare = [&] {
+    const descriptor pipe(path, O_RDONLY);
+    ::fcntl(pipe.get(), F_SETPIPE_SZ, 1 << 20);
+    read_in_order(samples, [&](auto into) { return checked(::read(pipe.get(), into.data(), into.size()), "reading"); });
+  };
+  const auto [loop, ours] =
+      bench.race(bench.rounds(), rate("a read loop", samples.size(), fed(bare)),
+                 rate("sluice's reader", samples.size(), fed([&] { stream_by_sluice(path, samples); })));
+  bench.compare("sluice's reader / read loop", ours / loop, {at_least(0.8)});
+}
+
 /// The link is so slow that the host's own work hardly counts, and paced so that chunks go to whichever has room.
 contender on_simulators(std::string name, const chain_arrays& arrays, std::size_t count) {
   return {std::move(name), "virtual ms", [arrays, count] {
@@ -78,6 +146,8 @@ void simulated_devices(workbench& bench) {
 std::vector<bench_case> io_cases() {
   return {
       {"binary formats from the page cache", needs::nothing, binary_formats},
+      {"compressed captures", needs::nothing, compressed_captures},
+      {"a pipe of 1 MiB", needs::nothing, pipe_of_samples},
       {"TCP on loopback", needs::nothing, tcp_on_loopback},
       {"UDP on loopback", needs::nothing, udp_on_loopback},
       {"simulated devices", needs::nothing, simulated_devices},
