@@ -175,7 +175,7 @@ input_ptr samples_only(input_ptr file, const std::vector<capture>& captures, std
     parts.push_back({rest.offset + before + segment.header_bytes, rest.bytes - before - segment.header_bytes});
     last_start = segment.start;
   }
-  return joined(file, std::move(parts));
+  return joined(file, parts);
 }
 
 }  // namespace

@@ -117,7 +117,7 @@ std::optional<stored_samples> padded_encoding(input& bytes, const wav_header& he
 
 /// Nothing if the samples need a codec.
 std::optional<stored_samples> encoding_of(input& bytes, const wav_header& header) {
-  const auto packed = packed_encoding(header);
+  auto packed = packed_encoding(header);
   if (!packed) return std::nullopt;
   const std::size_t sample_bytes = packed->how.stored_bytes;
   if (header.frame_bytes == sample_bytes * header.channels) return packed;
