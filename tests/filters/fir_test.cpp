@@ -53,7 +53,8 @@ void check_filter(const filter_case& form, std::uint64_t seed, std::optional<vec
   const sluice::any_pipeline tested = resampler<T>(form, taps, unit);
   const auto result = [&](const sluice::schedule& how) { return test::widened(test::result_of<Out>(tested, x, how)); };
   const numbers whole = result({.device = unit ? sluice::device::cpu() : test::accelerator(), .chunk = sluice::whole});
-  const double rounding = std::max<double>(limits::epsilon(), 0x1p-52) * static_cast<double>(form.taps / form.up + 2);
+  const std::size_t products = form.taps / form.up + 2;
+  const double rounding = std::max<double>(limits::epsilon(), 0x1p-52) * static_cast<double>(products);
   CHECK(test::largest_error(whole, test::upfirdn(test::widened(x), test::widened(taps), form.channels, form.up,
                                                  form.down)) < 4 * rounding);
   test::for_random_schedules(seed, 2, form.items, [&](sluice::schedule how) {
