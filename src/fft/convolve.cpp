@@ -1,4 +1,6 @@
 // Chooses between `fir` and overlap-save for each kind of device.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 
@@ -13,22 +15,24 @@ namespace {
 /// Beyond it, blocks and their history would pass the limit of 2^31 items.
 constexpr std::size_t most_taps = std::size_t{1} << 26U;
 
-block_layout layout_for(const filter_definition& filter) {
+/// The blocks for one kind of device, or none if `fir` is cheaper there.
+std::optional<block_layout> layout_for(const filter_definition& filter, bool on_gpu) {
   const std::size_t taps = filter.tap_count();
-  std::size_t points = std::bit_ceil(std::max(block_points_per_tap * taps, shortest_block));
+  if (filter.real_bytes > sizeof(double) || taps > most_taps) return {};
+  std::size_t points =
+      std::bit_ceil(std::max((on_gpu ? gpu_points_per_tap : cpu_points_per_tap) * taps, shortest_block));
   while (points >= 4 * taps && points > block_bytes / filter.output.item_bytes()) points /= 2;
-  return {.points = points,
-          .taps = taps,
-          .stretches = filter.complex_values || filter.complex_taps ? 1U : 2U,
-          .columns = filter.output.shape.width(),
-          .decimation = filter.down};
-}
+  const block_layout layout{.points = points,
+                            .taps = taps,
+                            .stretches = filter.complex_values || filter.complex_taps ? 1U : 2U,
+                            .columns = filter.output.shape.width(),
+                            .decimation = filter.down};
 
-bool is_cheaper_than_fir(const filter_definition& filter, const block_layout& layout, std::size_t products_per_point) {
-  // The kernels for decimation load more for each product, and reach about half the rate.
-  const std::size_t products =
-      (layout.decimation == 1 ? 1 : 2) * layout.taps * (filter.complex_values ? 2 : 1) * (filter.complex_taps ? 2 : 1);
-  return products * layout.block_items() / layout.decimation > products_per_point * layout.points;
+  std::size_t direct = taps * (filter.complex_values ? 2 : 1) * (filter.complex_taps ? 2 : 1) * layout.block_items();
+  if (!on_gpu && filter.down != 1) direct *= 2;  // Dot products load more, and reach about half the rate.
+  std::size_t in_blocks = points * (on_gpu ? gpu_products_per_point : cpu_products_per_point);
+  if (layout.columns > narrow_columns) in_blocks *= 2;
+  return in_blocks < direct / filter.down ? std::optional(layout) : std::nullopt;
 }
 
 /// Divided by the length, as the inverse must be. It is worked out in double for either precision.
@@ -50,27 +54,25 @@ std::shared_ptr<const sluice::detail::constant> spectrum_of(const filter_definit
 sluice::detail::wire add_cheaper(const filter_definition& filter) {
   stage made = filter_stage(filter);
   std::vector<sluice::detail::operand> operands = filter.operands();
-  const block_layout layout = layout_for(filter);
-  const bool possible = filter.real_bytes <= sizeof(double) && layout.taps <= most_taps;
-  const bool on_cpu = possible && is_cheaper_than_fir(filter, layout, cpu_products_per_point);
-  const bool on_gpu = possible && is_cheaper_than_fir(filter, layout, gpu_products_per_point);
-  if (!on_cpu && !on_gpu) return connect(std::move(made), std::move(operands));
-
-  if (on_cpu) set_code(made, false, overlap_save_on_cpu(filter, layout));
-  if (on_gpu) {
-    set_code(made, true, overlap_save_on_gpu(filter, layout));
-    made.launches.raises_flag = false;
+  const std::size_t direct_history = made.history;
+  std::size_t spectrum_points = 0;
+  for (const bool on_gpu : {false, true}) {
+    std::optional<block_layout> layout = layout_for(filter, on_gpu);
+    if (!layout) continue;
+    if (std::exchange(spectrum_points, layout->points) != layout->points) {
+      operands.push_back(
+          {{},
+           (filter.real_bytes == sizeof(float) ? spectrum_of<float> : spectrum_of<double>)(filter, layout->points)});
+    }
+    layout->spectrum_operand = operands.size() - 1;
+    set_code(made, on_gpu, (on_gpu ? overlap_save_on_gpu : overlap_save_on_cpu)(filter, *layout));
+    made.ahead = std::max(made.ahead, layout->block_items() - 1);
+    made.history = direct_history + made.ahead;
+    made.launches.capturable = false;  // How many blocks a chunk touches depends on its position.
+    if (on_gpu) made.launches.raises_flag = false;
+    made.formula += fmt::format("{}blocks of {} points on a {}", made.formula.empty() ? "" : ", ", layout->points,
+                                on_gpu ? "GPU" : "CPU");
   }
-  made.launches.capturable = false;  // How many blocks a chunk touches depends on its position.
-  made.formula = "blocks of " + std::to_string(layout.points) + " points" +
-                 (on_cpu == on_gpu ? ""
-                  : on_cpu         ? " on a CPU"
-                                   : " on a GPU");
-  made.ahead = layout.block_items() - 1;
-  made.history += made.ahead;
-  operands.push_back({{},
-                      filter.real_bytes == sizeof(float) ? spectrum_of<float>(filter, layout.points)
-                                                         : spectrum_of<double>(filter, layout.points)});
   return connect(std::move(made), std::move(operands));
 }
 

@@ -83,7 +83,7 @@ class cpu_convolution {
 
   void filter_row(const call& arguments, pair* row) const {
     auto& plan = *static_cast<cpu_plan*>(arguments.resource);
-    const auto* const spectrum = static_cast<const pair*>(arguments.buffers[spectrum_operand]);
+    const auto* const spectrum = static_cast<const pair*>(arguments.buffers[layout_.spectrum_operand]);
     const std::size_t points = layout_.points;
     pair* const bins = row + points;
     plan.run(row, bins);

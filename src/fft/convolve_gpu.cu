@@ -28,10 +28,11 @@ struct batch {
   extent outputs;
   std::uint64_t first_block;  ///< Of the chunk.
   std::size_t first_row;      ///< Counted from that block's first.
+  std::size_t last_row;       ///< Of the chunk. It is repeated to fill a batch.
   complex<real_t<T>>* rows;
   outlier_range* outliers;  ///< For each row of the chunk.
 
-  [[nodiscard]] __device__ std::size_t row() const { return first_row + blockIdx.y; }
+  [[nodiscard]] __device__ std::size_t row() const { return min(first_row + blockIdx.y, last_row); }
   [[nodiscard]] __device__ std::uint64_t block() const { return first_block + row() / layout.columns; }
   [[nodiscard]] __device__ std::size_t column() const { return row() % layout.columns; }
   [[nodiscard]] __device__ auto* points() const { return rows + blockIdx.y * layout.points; }
@@ -165,22 +166,24 @@ class gpu_convolution {
                        .chunk_position = arguments.in.known.position,
                        .outputs = outputs,
                        .first_block = first_block,
+                       .last_row = rows - 1,
                        .rows = reinterpret_cast<pair*>(scratch),
                        .outliers = reinterpret_cast<outlier_range*>(scratch + arguments.scratch_bytes) - rows};
-    const auto* const spectrum = static_cast<const pair*>(arguments.buffers[spectrum_operand]);
+    const auto* const spectrum = static_cast<const pair*>(arguments.buffers[layout_.spectrum_operand]);
     void* const work_area = scratch + batch_bytes(plans.most_rows());
     cudaStream_t stream = arguments.stream;
     check(cudaMemsetAsync(work.outliers, 0, rows * sizeof(outlier_range), stream), "clear scratch memory");
-    plans.for_each_batch(rows, [&](std::size_t first, std::size_t count) {
-      work.first_row = first;
+    for (; work.first_row < rows; work.first_row += plans.most_rows()) {
+      const std::size_t used = std::min(rows - work.first_row, plans.most_rows());
+      const std::size_t count = plans.padded_rows(used);
       const dim3 grid(blocks_for(layout_.points), count);
-      const dim3 output_grid(blocks_for(layout_.hop() / layout_.decimation + 1), count, layout_.stretches);
+      const dim3 output_grid(blocks_for(layout_.hop() / layout_.decimation + 1), used, layout_.stretches);
       gather_kernel<<<grid, row_threads, 0, stream>>>(work);
       plans.execute(count, work.rows, work.rows, work_area, stream);
       multiply_kernel<<<grid, row_threads, 0, stream>>>(work.rows, spectrum, layout_.points);
       plans.execute(count, work.rows, work.rows, work_area, stream);
       scatter_kernel<<<output_grid, row_threads, 0, stream>>>(work);
-    });
+    }
   }
 
  private:
@@ -191,9 +194,12 @@ class gpu_convolution {
   [[nodiscard]] std::size_t chunk_rows(std::size_t items) const {
     return (items / layout_.block_items() + 2) * layout_.columns;
   }
+  /// An even share of a full chunk, so that its last batch needs little padding.
   [[nodiscard]] std::size_t batch_rows(std::size_t items) const {
     constexpr std::size_t tallest_grid = 65535;
-    return std::min({chunk_rows(items), convolve_batch_bytes / batch_bytes(1) + 1, tallest_grid});
+    const std::size_t most = std::min(convolve_batch_bytes / batch_bytes(1) + 1, tallest_grid);
+    const std::size_t batches = (chunk_rows(items) - 1) / most + 1;
+    return (chunk_rows(items) - 1) / batches + 1;
   }
   [[nodiscard]] std::size_t batch_bytes(std::size_t rows) const {
     return aligned_bytes(rows * layout_.points * sizeof(pair));

@@ -62,6 +62,10 @@ cufft_plans::cufft_plans(const transform& what, std::size_t most_rows, std::size
   }
 }
 
+std::size_t cufft_plans::padded_rows(std::size_t rows) const {
+  return std::find_if(plans_.rbegin(), plans_.rend(), [&](const plan& each) { return each.rows >= rows; })->rows;
+}
+
 void cufft_plans::for_each_batch(std::size_t rows, const std::function<void(std::size_t, std::size_t)>& body) const {
   for (std::size_t left = rows; left != 0;) {
     const auto within = std::ranges::find_if(plans_, [&](const plan& each) { return each.rows <= left; });

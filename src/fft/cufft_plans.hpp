@@ -19,10 +19,13 @@ class cufft_plans {
   /// The most rows of a batch.
   [[nodiscard]] std::size_t most_rows() const { return plans_.front().rows; }
 
+  /// The smallest batch with at least so many rows, which must not be more than the most.
+  [[nodiscard]] std::size_t padded_rows(std::size_t rows) const;
+
   /// Calls `body(first, count)` for batches that cover `rows` rows. The last may reach back into the one before it.
   void for_each_batch(std::size_t rows, const std::function<void(std::size_t, std::size_t)>& body) const;
 
-  /// Queues one of those batches. An inverse is not divided by the length, and one to real values overwrites `from`.
+  /// Queues a batch. An inverse is not divided by the length, and one to real values overwrites `from`.
   void execute(std::size_t rows, const void* from, void* to, void* work_area, cuda_stream stream);
 
  private:

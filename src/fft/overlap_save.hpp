@@ -22,8 +22,8 @@ using sluice::detail::filtered_t;
 using sluice::detail::is_complex;
 using sluice::detail::real_t;
 
-/// The stage's operands, in order.
-enum operand_index : std::uint8_t { samples_operand, taps_operand, spectrum_operand };
+/// The stage's first operands. The taps' spectra follow, one for each length of block.
+enum operand_index : std::uint8_t { samples_operand, taps_operand };
 
 struct block_layout {
   std::size_t points;
@@ -31,6 +31,7 @@ struct block_layout {
   std::size_t stretches;  ///< In a row: 1 or 2.
   std::size_t columns;
   std::size_t decimation;
+  std::size_t spectrum_operand;
 
   /// The new items of a stretch. The `taps - 1` points before them repeat the stretch before.
   [[nodiscard]] SLUICE_FN std::size_t hop() const { return points - (taps - 1); }

@@ -10,13 +10,12 @@ namespace {
 
 template <class T, class Tap>
 entry entry_for(const polyphase& filter) {
-  static constexpr gpu_filter_tuning tuning;
-  const bool tiled = filter.period == 1 || filter.depth() >= tuning.tiled_from_taps * filter.advance;
+  const bool tiled = gpu_filter_tuning::prefers_tiles(filter);
   return [filter, launch = tiled ? launch_tiled<T, Tap> : launch_strided<T, Tap>](const call& arguments) {
     launch(filter,
            {static_cast<const T*>(arguments.buffers[0]), static_cast<const Tap*>(arguments.buffers[1]),
             static_cast<filtered_t<T, Tap>*>(arguments.buffers.back()), arguments.in, arguments.out, arguments.flag},
-           arguments.stream, tuning);
+           arguments.stream);
   };
 }
 

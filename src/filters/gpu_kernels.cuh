@@ -207,7 +207,7 @@ class tile {
 };
 
 template <class T, class Tap>
-__global__ void __launch_bounds__(gpu_filter_tuning::most_threads, 3)
+__global__ void __launch_bounds__(gpu_filter_tuning::threads, gpu_filter_tuning::resident_tiles)
     tiled_filter_kernel(polyphase filter, tiling form, filter_arrays<T, Tap> arrays) {
   extern __shared__ uint4 tile_memory[];
   tile<T, Tap>(filter, form, arrays, tile_memory).run();
@@ -215,16 +215,17 @@ __global__ void __launch_bounds__(gpu_filter_tuning::most_threads, 3)
 }
 
 template <class T, class Tap>
-void launch_tiled(const polyphase& filter, const filter_arrays<T, Tap>& arrays, cuda_stream stream,
-                  const gpu_filter_tuning& tuning) {
+void launch_tiled(const polyphase& filter, const filter_arrays<T, Tap>& arrays, cuda_stream stream) {
+  namespace tuning = gpu_filter_tuning;
   constexpr std::size_t rows = tile<T, Tap>::rows;
+  static_assert(tuning::threads >= tuning::lanes * rows);
   const auto even_share = [](std::size_t count, std::size_t most) { return divide_up(count, divide_up(count, most)); };
   const std::size_t outputs = arrays.outputs.known.count;
   tiling form{};
-  form.columns = even_share(filter.columns, tuning.lanes);
-  form.branches = even_share(std::min(filter.depth(), filter.advance), tuning.lanes / form.columns);
-  form.cells = tuning.threads / form.lanes() / rows * rows;
-  form.steps = even_share(divide_up(filter.depth(), filter.advance * rows), tuning.halo_cells / form.lanes());
+  form.columns = even_share(filter.columns, tuning::lanes);
+  form.branches = even_share(std::min(filter.depth(), filter.advance), tuning::lanes / form.columns);
+  form.cells = tuning::threads / form.lanes() / rows * rows;
+  form.steps = even_share(divide_up(filter.depth(), filter.advance * rows), tuning::halo_cells / form.lanes());
   form.column_groups = divide_up<std::size_t>(filter.columns, form.columns);
   form.phases = std::min(filter.period, outputs);
   const std::size_t blocks = divide_up(outputs, form.cells * rows * filter.period) * form.phases * form.column_groups;
@@ -273,21 +274,21 @@ __device__ void sum_strided(const polyphase& filter, const filter_arrays<T, Tap>
 }
 
 template <class T, class Tap>
-__global__ void __launch_bounds__(gpu_filter_tuning::most_threads)
+__global__ void __launch_bounds__(gpu_filter_tuning::threads)
     strided_filter_kernel(polyphase filter, filter_arrays<T, Tap> arrays, std::size_t periods) {
   sum_strided(filter, arrays, periods);
   raise_flag(arrays.flag);
 }
 
 template <class T, class Tap>
-void launch_strided(const polyphase& filter, const filter_arrays<T, Tap>& arrays, cuda_stream stream,
-                    const gpu_filter_tuning& tuning) {
+void launch_strided(const polyphase& filter, const filter_arrays<T, Tap>& arrays, cuda_stream stream) {
+  namespace tuning = gpu_filter_tuning;
   const std::size_t outputs = arrays.outputs.known.count;
-  const std::size_t periods = divide_up<std::size_t>(tuning.threads, filter.period * filter.columns);
+  const std::size_t periods = divide_up<std::size_t>(tuning::threads, filter.period * filter.columns);
   const std::size_t stride = periods * filter.period;
-  const std::size_t rows = std::min(outputs, divide_up(outputs, stride * gpu_filter_tuning::strided_sums) * stride);
-  const auto blocks = divide_up<std::size_t>(rows * filter.columns, tuning.threads);
-  strided_filter_kernel<<<blocks, tuning.threads, 0, stream>>>(filter, arrays, periods);
+  const std::size_t rows = std::min(outputs, divide_up(outputs, stride * tuning::strided_sums) * stride);
+  const auto blocks = divide_up<std::size_t>(rows * filter.columns, tuning::threads);
+  strided_filter_kernel<<<blocks, tuning::threads, 0, stream>>>(filter, arrays, periods);
 }
 
 }  // namespace sluice::detail

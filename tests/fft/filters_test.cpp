@@ -88,6 +88,10 @@ TEST_CASE("it does so for any number of taps, and to the end of an input of any 
   }
 }
 
+TEST_CASE("it does so where a chunk is more than a GPU transforms at once" * doctest::test_suite("gpu")) {
+  check_convolution<cf, float>(damaged(test::noise_of<cf>(4'500'000, 7)), 400, 2, 1);
+}
+
 TEST_CASE("it matches the definition, and explains its blocks") {
   const std::vector<cf> x = test::noise_of<cf>(9000, 3);
   const std::vector<float> taps = test::noise(long_filter, 4);
@@ -97,7 +101,7 @@ TEST_CASE("it matches the definition, and explains its blocks") {
   CHECK(test::relative_rms(test::result_of<cf>(tested, x, how), wanted) < 1e-6);
   std::vector<cf> y;
   CHECK(test::contains(tested.explain(std::array{any_input(x)}, std::array{any_output(y)}, how).text,
-                       "blocks of 8192 points"));
+                       "blocks of 8192 points on a GPU"));
 }
 
 TEST_CASE("a fill value near the largest float changes only the outputs that it reaches") {

@@ -96,6 +96,7 @@ TEST_CASE("so do filters that take several tiles and passes") {
   check_filter<cf, cf>({.items = 3000, .channels = 1, .taps = 700, .down = 300}, 2);
   check_filter<float, float>({.items = 5000, .channels = 1, .taps = 3200, .up = 160, .down = 147}, 7);
   check_filter<float, float>({.items = 5000, .channels = 2, .taps = 200, .up = 6, .down = 4}, 9);
+  check_filter<cf, float>({.items = 30'000, .channels = 1, .taps = 900, .up = 3, .down = 100}, 13);
   check_filter<double, cd>({.items = 400, .channels = 37, .taps = 90}, 11);
   check_filter<cd, cd>({.items = 2000, .channels = 1, .taps = 600}, 4);
 }
