@@ -1,5 +1,5 @@
 // The parts of lowering a typed stage that need no types.
-#include <sstream>
+#include <fmt/core.h>
 
 #include "sluice/flow/arithmetic.hpp"
 #include "sluice/flow/custom.hpp"
@@ -26,7 +26,29 @@ std::string join_formulas(const char* before, const std::vector<std::string>& pa
   return text.size() <= longest ? text + after : "map";
 }
 
-std::string number_formula(double value) { return (std::ostringstream() << value).str(); }
+std::string number_formula(double value) { return fmt::format("{:g}", value); }
+
+bool has_avx2() {
+#ifdef __x86_64__
+  __builtin_cpu_init();  // A pipeline may run before the constructor that does this.
+  return __builtin_cpu_supports("avx2") != 0;
+#else
+  return false;
+#endif
+}
+
+void check_table_size(std::size_t values, const dims& sizes) {
+  if (values == sizes.count()) return;
+  throw usage_error(
+      fmt::format("a table of dimensions {} holds {} values, not {}", to_string(sizes), sizes.count(), values));
+}
+
+void declare_fused(stage& made, const std::string& formula, bool reads_position) {
+  made.formula += (made.formula.empty() ? "" : ", ") + formula;
+  // Zeros outside the stream take the position, and whether this call ends the stream.
+  made.launches.reads_position = made.launches.reads_position || reads_position || made.history != 0;
+  if (made.ahead != 0 || made.leftover.value_or(leftover::drop) != leftover::drop) made.launches.capturable = false;
+}
 
 stage declared_stage(const stage_options& declared, const std::vector<operand>& operands,
                      std::initializer_list<std::size_t> value_bytes, std::vector<span_rule>& rules) {

@@ -103,6 +103,4 @@ TEST_CASE("sizes that make no sense are refused") {
   CHECK(test::contains(test::error_from([&] { sluice::frames(x, 8, 8); }), "overlap by 7 at most"));
   CHECK(test::contains(test::error_from([&] { sluice::decimate(x, 0); }), "at least 1"));
   CHECK(test::contains(test::error_from([&] { sluice::input<float>("y", 0); }), "0 channels"));
-  CHECK(
-      test::contains(test::error_from([&] { sluice::stage("sum", x + sluice::input<float>("y", 2)); }), "must agree"));
 }

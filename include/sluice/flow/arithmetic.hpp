@@ -92,7 +92,7 @@ auto as_term(const X& operand) {
     using partner = real_t<typename decltype(as_expression(std::declval<Other>()))::value_type>;
     using real = std::conditional_t<std::is_floating_point_v<partner> || std::is_integral_v<X>, partner, real_t<X>>;
     if constexpr (is_complex<X>) {
-      return expression<literal<complex<real>>>{{complex<real>(operand)}, {}, "complex"};
+      return expression<literal_leaf<complex<real>>>{{{}, complex<real>(operand)}, {}, "complex"};
     } else {
       const std::string formula = number_formula(static_cast<double>(operand));
       const auto value = static_cast<real>(operand);
@@ -102,7 +102,7 @@ auto as_term(const X& operand) {
                             " does not fit the signal's type; cast the signal to a wider one");
         }
       }
-      return expression<literal<real>>{{value}, {}, formula};
+      return expression<literal_leaf<real>>{{{}, value}, {}, formula};
     }
   } else {
     return as_expression(operand);

@@ -1,10 +1,8 @@
 #pragma once
 
-// Expressions: maps that have not become a stage yet, and so can still fuse. An expression's evaluator is a tree of
-// plain structs that a kernel takes by value; `bind` gives each leaf its buffer, in the operands' order.
+// Expressions: maps that have not become a stage yet, and so can still fuse.
 
-#include "sluice/device/memory.hpp"
-#include "sluice/flow/generate.hpp"
+#include "sluice/flow/reader.hpp"
 #include "sluice/flow/resident.hpp"
 
 namespace sluice {
@@ -35,94 +33,83 @@ shape common_shape(const std::string& stage_name, const std::vector<operand>& op
 std::string join_formulas(const char* before, const std::vector<std::string>& parts, const char* between,
                           const char* after);
 
-enum class leaf : std::uint8_t { signal, scalar, array };
-
-template <class T, leaf Kind>
-struct load {
-  static constexpr bool positional = false;
-  const T* data = nullptr;
-  std::size_t size = 0;
-
-  SLUICE_FN void bind(void* const*& next) { data = static_cast<const T*>(*next++); }
-  SLUICE_FN auto operator()(const place& where) const {
-    if constexpr (Kind == leaf::array) {
-      return device_span<const T>(data, size);
-    } else {
-      return data[Kind == leaf::signal ? where.index : 0];
-    }
-  }
-};
-
-template <class T>
-struct literal {
-  static constexpr bool positional = false;
-  T value;
-
-  SLUICE_FN void bind(void* const*&) {}
-  SLUICE_FN T operator()(const place&) const { return value; }
-};
-
-template <class Which>
-struct coordinate {
-  static constexpr bool positional = std::is_same_v<Which, at::position_t>;
-
-  SLUICE_FN void bind(void* const*&) {}
-  SLUICE_FN auto operator()(const place& where) const {
-    if constexpr (positional) {
-      return where.position();
-    } else {
-      return std::is_same_v<Which, at::channel_t> ? where.column() / where.form.length
-                                                  : where.index % where.form.length;
-    }
-  }
-};
-
-template <std::size_t Index, class Evaluator>
-struct child {
-  Evaluator evaluator;
-};
-
-template <class F, class Indices, class... Children>
-struct applied;
-
-template <class F, std::size_t... Index, class... Children>
-struct applied<F, std::index_sequence<Index...>, Children...> : child<Index, Children>... {
-  static constexpr bool positional = (Children::positional || ...);
-  F function;
-
-  SLUICE_FN void bind(void* const*& next) { (static_cast<child<Index, Children>&>(*this).evaluator.bind(next), ...); }
-  SLUICE_FN auto operator()(const place& where) const {
-    return function(static_cast<const child<Index, Children>&>(*this).evaluator(where)...);
-  }
-};
-
+/// How many consecutive values a thread takes when it stores them as they are.
 template <class Evaluator>
-using value_of = std::invoke_result_t<const Evaluator&, place>;
+inline constexpr unsigned map_values =
+    values_per_word((Evaluator::facts | leaf_facts{.widest = sizeof(typename Evaluator::value_type)}).widest);
 
-template <class Evaluator>
-SLUICE_FN Evaluator bound(Evaluator evaluator, void* const* buffers) {
-  evaluator.bind(buffers);
-  return evaluator;
-}
+/// Operands that a move leaves in place, so that no expression is ever empty.
+struct operand_list : std::vector<operand> {
+  using vector::vector;
+  operand_list() = default;
+  operand_list(const operand_list&) = default;
+  operand_list& operator=(const operand_list&) = default;
+};
 
 inline namespace SLUICE_COMPILER {
 
 #ifdef __CUDACC__
+/// A thread takes one pack of consecutive values. Packs start where the output is aligned.
+template <class Evaluator, class Out>
+__global__ void __launch_bounds__(block_threads)
+    map_kernel(const __grid_constant__ reader<Evaluator> from, Out* out, end_flag flag) {
+  constexpr std::ptrdiff_t count = map_values<Evaluator>;
+  const std::ptrdiff_t size = from.size();
+  const std::ptrdiff_t early = values_past_word<count>(out);
+  for (std::ptrdiff_t first = (blockIdx.x * block_threads + threadIdx.x) * count - early; first < size;
+       first += gridDim.x * block_threads * count) {
+    if (first >= 0 && first + count <= size) {
+      from.template load<count>(first).store(out + first);
+    } else {
+      SLUICE_KEEP_LOOP
+      for (std::ptrdiff_t at = first < 0 ? 0 : first; at < first + count && at < size; ++at) out[at] = from[at];
+    }
+  }
+  raise_flag(flag);
+}
+
 template <class Evaluator>
 struct serve_map {
-  Evaluator evaluator;
-  shape form;
-  unsigned operands;
+  reader<Evaluator> unbound;
 
   __device__ void operator()(void* const* buffers, extent items) const {
-    const Evaluator body = bound(evaluator, buffers);
-    auto* const out = static_cast<value_of<Evaluator>*>(buffers[operands]);
-    for (std::size_t each = threadIdx.x; each < items.count * form.width(); each += blockDim.x) {
-      out[each] = body(place{each, items.position, form});
-    }
+    reader<Evaluator> from = unbound;
+    from.tree.bind(buffers);
+    from.chunk.items = {items};
+    auto* const out = static_cast<typename Evaluator::value_type*>(*buffers);
+    SLUICE_KEEP_LOOP
+    for (unsigned each = threadIdx.x; each < from.size(); each += blockDim.x) out[each] = from[each];
   }
 };
 #endif
+
+template <class Evaluator>
+wire lower_map(const fused_input<Evaluator>& input, stage made) {
+  using Out = typename Evaluator::value_type;
+  const typename fused_input<Evaluator>::binder bind{input.unbound};
+  made.outputs = {input.template port_of_type<Out>()};
+  made.reads = repeats_a_signal(input.operands, input.dims) ? reading::items : reading::each_value;
+  made.launches = {.capturable = true, .reads_position = Evaluator::facts.reads_position, .takes_records = true};
+  made.cpu = [bind](const call& arguments) {
+    const reader<Evaluator> from = bind(arguments);
+    spread_over(arguments, from.size(), 1U << 15U, [&](std::size_t begin, std::size_t end) {
+      from.copy(begin, end - begin, static_cast<Out*>(arguments.buffers.back()) + begin);
+    });
+  };
+#ifdef __CUDACC__
+  made.cuda = [bind](const call& arguments) {
+    const reader<Evaluator> from = bind(arguments);
+    auto* const out = static_cast<Out*>(arguments.buffers.back());
+    constexpr unsigned count = map_values<Evaluator>;
+    const std::size_t size = arguments.in.known.count * from.width() + values_past_word<count>(out);
+    map_kernel<<<blocks_for(size, block_threads * count), block_threads, 0, arguments.stream>>>(from, out,
+                                                                                                arguments.flag);
+  };
+  made.launches.raises_flag = true;
+  made.resident = resident_launcher(serve_map<Evaluator>{input.unbound}, block_threads);
+#endif
+  return connect(std::move(made), input.operands);
+}
 
 }  // namespace SLUICE_COMPILER
 }  // namespace detail
@@ -133,27 +120,20 @@ inline namespace SLUICE_COMPILER {
 template <class Evaluator>
 struct expression {
   using evaluator = Evaluator;
-  using value_type = detail::value_of<Evaluator>;
+  using value_type = typename Evaluator::value_type;
 
   Evaluator tree;
-  std::vector<detail::operand> operands;
+  detail::operand_list operands;
   std::string formula;
 
+  /// These throw `usage_error` if the operands cannot be broadcast together.
+  [[nodiscard]] sluice::dims dims() const { return detail::broadcast_form(formula, operands).dims; }
+  [[nodiscard]] sluice::shape shape() const { return detail::broadcast_form(formula, operands).shape; }
+
   [[nodiscard]] detail::wire lower(const std::string& name = {}, placement where = {}) const {
-    detail::stage made{
-        .name = name.empty() ? formula : name, .formula = name.empty() ? "" : formula, .stream = where.stream};
-    const shape form = detail::common_shape(made.name, operands);
-    detail::generate<value_type, 4>(made, form, [unbound = tree](const detail::call& arguments) {
-      return detail::bound(unbound, arguments.buffers.data());
-    });
-    made.reads = detail::reading::each_value;
-    made.launches.takes_records = true;
-    made.launches.reads_position = Evaluator::positional;
-#ifdef __CUDACC__
-    const detail::serve_map<Evaluator> serve{tree, form, static_cast<unsigned>(operands.size())};
-    made.resident = detail::resident_launcher(serve, detail::block_threads);
-#endif
-    return detail::connect(std::move(made), operands);
+    const detail::fused_input<Evaluator> input(name.empty() ? formula : name, tree, operands);
+    return detail::lower_map(input,
+                             {.name = input.name, .formula = name.empty() ? "" : formula, .stream = where.stream});
   }
 };
 
@@ -167,28 +147,57 @@ expression<Evaluator> as_expression(const expression<Evaluator>& already) {
   return already;
 }
 template <class T>
-expression<load<T, leaf::signal>> as_expression(const signal<T>& from) {
-  return {{}, {{wire_of(from)}}, from.name()};
+expression<values_leaf<T>> as_expression(const signal<T>& from) {
+  return {{}, {operand{wire_of(from)}}, from.name()};
 }
 template <class T>
-expression<load<device_t<T>, leaf::array>> as_expression(const constants<T>& from) {
-  return {{nullptr, from.size()}, {{{}, constant_of(from)}}, "table"};
+expression<span_leaf<device_t<T>, false>> as_expression(const table<T>& from) {
+  return {{}, {operand{{}, constant_of(from)}}, "table"};
+}
+template <class T>
+expression<values_leaf<device_t<T>>> as_expression(const table<T, dims>& from) {
+  return {{}, {operand{{}, constant_of(from)}}, "table"};
+}
+template <class T>
+expression<span_leaf<device_t<T>, true>> as_expression(const parameter<T[]>& from) {
+  return {{}, {operand{{}, constant_of(from)}}, "table"};
 }
 template <class T>
   requires(!std::is_array_v<T>)
-expression<load<device_t<T>, leaf::scalar>> as_expression(const parameter<T>& from) {
-  return {{}, {{{}, constant_of(from)}}, "parameter"};
+expression<parameter_leaf<device_t<T>>> as_expression(const parameter<T>& from) {
+  return {{}, {operand{{}, constant_of(from)}}, "parameter"};
 }
-inline expression<coordinate<at::position_t>> as_expression(at::position_t) { return {{}, {}, "position"}; }
-inline expression<coordinate<at::channel_t>> as_expression(at::channel_t) { return {{}, {}, "channel"}; }
-inline expression<coordinate<at::bin_t>> as_expression(at::bin_t) { return {{}, {}, "bin"}; }
+inline expression<coordinate_leaf<coordinate::position>> as_expression(at::position_t) { return {{}, {}, "position"}; }
+inline expression<coordinate_leaf<coordinate::channel>> as_expression(at::channel_t) { return {{}, {}, "channel"}; }
+inline expression<coordinate_leaf<coordinate::bin>> as_expression(at::bin_t) { return {{}, {}, "bin"}; }
+
+template <class X>
+using evaluator_for = typename decltype(as_expression(std::declval<const X&>()))::evaluator;
+
+/// A signal or an expression, for a stage that reads the items of its chunk alone.
+template <signal_like X>
+fused_input<evaluator_for<X>> fuse_input(const X& values) {
+  const auto given = as_expression(values);
+  return {given.formula, given.tree, given.operands};
+}
+
+/// The same for a stage with history or look-ahead, which reads those items with `or_zero`. An expression that a later
+/// chunk could not compute again becomes a kernel of its own.
+template <signal_like X>
+auto fuse_input_across_chunks(const X& values) {
+  if constexpr (evaluator_for<X>::facts.lasts_one_chunk) {
+    return fuse_input(signal_for<X>(values));
+  } else {
+    return fuse_input(values);
+  }
+}
 
 template <class F, class... Children>
 auto fuse(std::string formula, F function, const expression<Children>&... children) {
-  static_assert(std::is_invocable_v<const F&, value_of<Children>...>,
+  static_assert(std::is_invocable_v<const F&, typename Children::value_type...>,
                 "sluice: the function cannot be called, as const, with the values of these operands");
   using tree = applied<F, std::index_sequence_for<Children...>, Children...>;
-  expression<tree> made{tree{{children.tree}..., function}, {}, std::move(formula)};
+  expression<tree> made{tree{{{children.tree}...}, function}, {}, std::move(formula)};
   (made.operands.insert(made.operands.end(), children.operands.begin(), children.operands.end()), ...);
   return made;
 }

@@ -15,7 +15,38 @@
 #pragma nv_diag_error 20011, 20013, 20014, 20015
 #endif
 
+// For the next loop, in a kernel.
+#ifdef __CUDA_ARCH__
+#define SLUICE_UNROLL _Pragma("unroll")
+#define SLUICE_KEEP_LOOP _Pragma("unroll 1")
+#else
+#define SLUICE_UNROLL
+#define SLUICE_KEEP_LOOP
+#endif
+
 namespace sluice::detail {
+
+bool has_avx2();
+
+#if defined(__x86_64__) && !defined(__AVX2__)
+/// Flattening compiles all that the loop calls for this target. It has no FMA, so results keep their bits.
+template <class Loop>
+[[gnu::target("avx2"), gnu::flatten]] void with_avx2(const Loop& loop) {
+  loop();
+}
+
+/// Calls `loop()`, compiled for the widest vectors that this CPU has.
+template <class Loop>
+void vectorised(const Loop& loop) {
+  if (has_avx2()) return with_avx2(loop);
+  loop();
+}
+#else
+template <class Loop>
+void vectorised(const Loop& loop) {
+  loop();
+}
+#endif
 
 // A product that no compiler will contract with an addition into an FMA.
 #if defined(__CUDA_ARCH__)

@@ -87,6 +87,9 @@ std::vector<std::byte> bytes_of(std::span<const T> values) {
   return {first, first + values.size_bytes()};
 }
 
+/// Throws `usage_error` unless a table of these dimensions has this many values.
+void check_table_size(std::size_t values, const dims& sizes);
+
 /// Values that stages read beside their signals.
 template <class T>
 class constants {
@@ -99,8 +102,8 @@ class constants {
   [[nodiscard]] std::size_t size() const noexcept { return values_->bytes.size() / sizeof(T); }
 
  protected:
-  constants(std::span<const T> values, bool changeable)
-      : values_(std::make_shared<constant>(constant{bytes_of(values), changeable})) {}
+  constants(std::span<const T> values, bool changeable, const dims& sizes = {})
+      : values_(std::make_shared<constant>(constant{bytes_of(values), changeable, sizes})) {}
 
  private:
   friend const std::shared_ptr<const constant>& constant_of(const constants& of) { return of.values_; }
@@ -132,14 +135,27 @@ signal<detail::device_t<T>> input(std::string name, const dims& sizes) {
 }
 
 /// An array that is copied now and uploaded once. A map gets it as a `device_span<const T>`.
-template <class T>
+template <class T, class Dimensions = void>
 class table : public detail::constants<T> {
  public:
   explicit table(std::span<const T> values) : detail::constants<T>(values, false) {}
 };
 
+/// A table with dimensions. A map gets its values, broadcast against the items of the other operands.
+template <class T>
+class table<T, dims> : public detail::constants<T> {
+ public:
+  table(std::span<const T> values, const sluice::dims& sizes) : detail::constants<T>(values, false, sizes) {
+    detail::check_table_size(values.size(), sizes);
+  }
+
+  [[nodiscard]] const sluice::dims& dims() const { return constant_of(*this)->dims; }
+};
+
 template <class T>
 table(const std::vector<T>&) -> table<T>;
+template <class Values>
+table(const Values&, const dims&) -> table<typename Values::value_type, dims>;
 
 /// A value that can be changed between runs, and during a live one, with nothing rebuilt.
 template <class T>

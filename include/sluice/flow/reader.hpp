@@ -1,0 +1,150 @@
+#pragma once
+
+// How a stage reads a signal, or an expression that it computes on the way.
+
+#include "sluice/flow/evaluator.hpp"
+#include "sluice/flow/generate.hpp"
+
+namespace sluice::detail {
+
+/// The values of one chunk. An index counts values from the chunk's first, and is negative in its history.
+/// Kernels take it by value.
+template <class Evaluator>
+struct reader {
+  using value_type = typename Evaluator::value_type;
+  /// Whether the values lie in memory as they are, at `data()`.
+  static constexpr bool stored = std::is_same_v<Evaluator, values_leaf<value_type>>;
+  /// The count for `load` with which no operand needs more than one word, so that a warp's loads coalesce.
+  static constexpr unsigned word_values = values_per_word(Evaluator::facts.widest);
+
+  Evaluator tree;
+  chunk_form chunk;
+  bool ends_stream = false;
+
+  [[nodiscard]] SLUICE_FN const value_type* data() const { return tree.data; }
+  [[nodiscard]] SLUICE_FN std::uint32_t width() const { return chunk.width.divisor(); }
+  [[nodiscard]] SLUICE_FN std::ptrdiff_t size() const {
+    return static_cast<std::ptrdiff_t>(chunk.items.get().count * width());
+  }
+  [[nodiscard]] SLUICE_FN item_and_column locate(std::ptrdiff_t index) const {
+    return detail::locate(chunk.width, index);
+  }
+
+  SLUICE_FN value_type operator[](std::ptrdiff_t index) const { return load<1>(index)[0]; }
+
+  /// `Count` consecutive values, all of which must exist. Each operand is loaded in words where it is aligned.
+  template <unsigned Count>
+  [[nodiscard]] SLUICE_FN pack<value_type, Count> load(std::ptrdiff_t first) const {
+    pack<value_type, Count> values;
+    if constexpr (stored) {
+      values.load(data() + first);
+    } else {
+      const auto fetched = tree.template fetch<Count>(chunk, first);
+      SLUICE_UNROLL
+      for (unsigned each = 0; each < Count; ++each) values[each] = tree.value(fetched, each);
+    }
+    return values;
+  }
+
+  /// Outside the stream a stage must see zeros, and not what an expression makes of zeros. These are the first index
+  /// that needs no such care, and the one after the last.
+  [[nodiscard]] SLUICE_FN std::ptrdiff_t stream_begin() const {
+    const std::uint64_t position = chunk.items.get().position;
+    return stored || position >> 31U != 0 ? PTRDIFF_MIN : -static_cast<std::ptrdiff_t>(position * width());
+  }
+  [[nodiscard]] SLUICE_FN std::ptrdiff_t stream_end() const { return !stored && ends_stream ? size() : PTRDIFF_MAX; }
+  [[nodiscard]] SLUICE_FN value_type or_zero(std::ptrdiff_t index) const {
+    return index >= stream_begin() && index < stream_end() ? (*this)[index] : zero_value<value_type>();
+  }
+
+  /// On the CPU, calls a copy of `take(k, value)` for each of `count` values from `first` on, in vector code.
+  template <class Take>
+  void for_each(std::ptrdiff_t first, std::size_t count, const Take& take) const {
+    constexpr std::size_t fitting = 16384 / (Evaluator::facts.value_bytes + 1) / 64 * 64;
+    constexpr std::size_t block = fitting == 0 ? 1 : fitting < 2048 ? fitting : 2048;
+    vectorised([&] {
+      // Copies, so that the compiler knows that no store changes them.
+      const Evaluator own_tree = tree;
+      Take own_take = take;
+      typename Evaluator::template room<block> room;
+      for (std::size_t done = 0; done < count; done += block) {
+        const std::size_t now = count - done < block ? count - done : block;
+        const auto fetched = tree.stretch(chunk, first + static_cast<std::ptrdiff_t>(done), now, room);
+        for (std::size_t each = 0; each < now; ++each) own_take(done + each, own_tree.value(fetched, each));
+      }
+    });
+  }
+
+  /// On the CPU.
+  void copy(std::ptrdiff_t first, std::size_t count, value_type* to) const {
+    for_each(first, count, [to](std::size_t index, const value_type& value) { to[index] = value; });
+  }
+  /// On the CPU: where the values lie. They are computed into `room` unless they are stored.
+  const value_type* values(std::ptrdiff_t first, std::size_t count, value_type* room) const {
+    if constexpr (stored) {
+      return data() + first;
+    } else {
+      copy(first, count, room);
+      return room;
+    }
+  }
+};
+
+/// Notes in a stage that it computes `formula`, and what its launches then depend on.
+void declare_fused(stage& made, const std::string& formula, bool reads_position);
+
+/// A stage's input while the stage is being defined.
+template <class Evaluator>
+struct fused_input {
+  using value_type = typename Evaluator::value_type;
+
+  /// What the stage's entries keep.
+  struct binder {
+    reader<Evaluator> unbound;
+    std::size_t first_operand = 0;
+
+    reader<Evaluator> operator()(const call& arguments) const {
+      reader<Evaluator> bound = unbound;
+      void* const* next = arguments.buffers.data() + first_operand;
+      bound.tree.bind(next);
+      bound.chunk.items = arguments.in;
+      bound.ends_stream = arguments.ends_stream;
+      return bound;
+    }
+  };
+
+  std::string name;
+  sluice::shape shape;
+  sluice::dims dims;
+  std::vector<operand> operands;
+  reader<Evaluator> unbound;
+
+  fused_input(std::string its_name, const Evaluator& tree, std::vector<operand> its_operands)
+      : name(std::move(its_name)), operands(std::move(its_operands)), unbound{tree} {
+    const item_form form = broadcast_form(name, operands);
+    shape = form.shape;
+    dims = form.dims;
+    const operand* next = operands.data();
+    unbound.tree.lay_out(next, dims, form);
+    unbound.chunk.width = divider64(shape.width());
+  }
+
+  /// Appends its operands to a stage's, and declares what reading it needs. Call it once the stage has its history,
+  /// look-ahead, leftover and launch facts. The result makes the reader for a call.
+  binder add_to(stage& made, std::vector<operand>& all) const {
+    const binder bind{unbound, all.size()};
+    all.insert(all.end(), operands.begin(), operands.end());
+    if (!reader<Evaluator>::stored) declare_fused(made, name, Evaluator::facts.reads_position);
+    return bind;
+  }
+
+  /// A port with the same dimensions.
+  template <class T>
+  [[nodiscard]] port port_of_type() const {
+    port described = port_for<T>(shape);
+    described.dims = dims;
+    return described;
+  }
+};
+
+}  // namespace sluice::detail
