@@ -24,10 +24,6 @@ struct calibrate {
   }
 };
 
-struct halve {
-  SLUICE_FN float operator()(float value) const { return value / 2; }
-};
-
 struct label {
   SLUICE_FN std::uint64_t operator()(std::uint8_t, std::uint64_t position, std::size_t channel, std::size_t bin) const {
     return position * 100 + channel * 10 + bin;
