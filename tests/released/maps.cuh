@@ -134,7 +134,7 @@ TEST_CASE("stages, branches, loops and pipelines within pipelines") {
   CHECK(gives(y, repeat(3, doubling, y), a, times(8)));
   CHECK(gives(y, repeat(2, [&](const sluice::signal<float>& so_far) { return so_far + y; }, y + y), a, times(4)));
 
-  CHECK_THROWS_AS(stage("unequal", x + input<float>("pairs", 2)), usage_error);
+  CHECK_THROWS_AS(stage("unequal", input<float>("triples", 3) + input<float>("pairs", 2)), usage_error);
   CHECK_THROWS_AS(pipeline(inputs(x), outputs(x + y)), usage_error);
 }
 
