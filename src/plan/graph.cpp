@@ -19,7 +19,9 @@ class flattener {
     for (const wire& output : outputs) {
       visit(output.from.get());
       graph_.outputs.push_back(edge_of(output));
-      refuse_view(graph_.edges[graph_.outputs.back()], "be an output");
+      const edge& signal = graph_.edges[graph_.outputs.back()];
+      refuse_view(signal, "be an output");
+      graph_.output_ports.emplace_back(port_of(output)).yield = signal.description.yield;
     }
     return std::move(graph_);
   }
@@ -250,7 +252,13 @@ std::vector<wire> instantiate(const graph& body, const std::vector<wire>& inputs
   }
   std::vector<wire> outputs;
   outputs.reserve(body.outputs.size());
-  for (const int output : body.outputs) outputs.push_back(wires[output]);
+  for (std::size_t index = 0; index < body.outputs.size(); ++index) {
+    wire& output = outputs.emplace_back(wires[body.outputs[index]]);
+    const port& seen = body.output(index);
+    if (port_of(output).dims != seen.dims || port_of(output).shape != seen.shape) {
+      output.seen_as = std::make_shared<const port>(seen);
+    }
+  }
   return outputs;
 }
 

@@ -40,12 +40,13 @@ struct graph {
   std::vector<std::shared_ptr<const constant>> constants;
   std::vector<int> inputs;
   std::vector<int> outputs;
+  std::vector<port> output_ports;  ///< A reshaped output has other dimensions than its edge.
 
   std::uint64_t warm_up = 0;  ///< Input items that a range needs before its own.
   std::string sequential;     ///< The name of a stage that cannot be split, if there is one.
 
   [[nodiscard]] const port& input(std::size_t index) const { return edges[inputs[index]].description; }
-  [[nodiscard]] const port& output(std::size_t index) const { return edges[outputs[index]].description; }
+  [[nodiscard]] const port& output(std::size_t index) const { return output_ports[index]; }
   [[nodiscard]] int output_clock(std::size_t index) const { return edges[outputs[index]].clock; }
   /// The bytes of one item of all the inputs.
   [[nodiscard]] std::size_t input_item_bytes() const;

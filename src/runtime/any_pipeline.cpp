@@ -60,7 +60,7 @@ any_pipeline::any_pipeline(const std::vector<wire>& inputs, const std::vector<wi
 
 std::vector<port> any_pipeline::inputs() const { return ports_of(definition_->graph(), definition_->graph().inputs); }
 
-std::vector<port> any_pipeline::outputs() const { return ports_of(definition_->graph(), definition_->graph().outputs); }
+std::vector<port> any_pipeline::outputs() const { return definition_->graph().output_ports; }
 
 std::uint64_t any_pipeline::output_items(std::size_t output, std::uint64_t input_items) const {
   const graph& source = definition_->graph();

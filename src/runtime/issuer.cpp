@@ -240,7 +240,8 @@ class issuer {
     made.last = job_.last;
     made.spread = job_.spread;
 
-    if (!device_.about().checks_accesses) return;
+    made.checks_reads = device_.about().checks_accesses;
+    if (!made.checks_reads) return;
     slot_.accesses.clear();
     for (const region& part : what.touched()) {
       const auto [data, bytes] = locate(part);

@@ -81,9 +81,10 @@ struct call {
   std::stop_token stop;      ///< Once it is requested nobody will see the results, so a CPU entry may give up.
   std::uint64_t origin = 0;  ///< The chunk's position in the pipeline's input, for errors.
   unsigned phase = 0;
-  bool last = false;         ///< No chunk follows in this range, so the stage gives up what it holds back.
-  bool ends_stream = false;  ///< No range follows either.
-  bool spread = false;       ///< Other cores are idle, so a CPU entry should use them.
+  bool last = false;          ///< No chunk follows in this range, so the stage gives up what it holds back.
+  bool ends_stream = false;   ///< No range follows either.
+  bool spread = false;        ///< Other cores are idle, so a CPU entry should use them.
+  bool checks_reads = false;  ///< The device is simulated, so a CPU entry should report reads that were not declared.
 };
 
 using entry = std::function<void(const call&)>;

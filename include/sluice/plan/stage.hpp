@@ -155,6 +155,7 @@ struct node;
 struct wire {
   std::shared_ptr<const node> from;
   std::size_t output = 0;
+  std::shared_ptr<const port> seen_as;  ///< If set, the same values with other dimensions.
 };
 
 /// A signal, or else a constant.
@@ -169,7 +170,9 @@ struct node {
   std::vector<operand> operands;
 };
 
-inline const port& port_of(const wire& signal) { return signal.from->what->outputs[signal.output]; }
+inline const port& port_of(const wire& signal) {
+  return signal.seen_as ? *signal.seen_as : signal.from->what->outputs[signal.output];
+}
 
 /// Checks a stage against its operands, and returns its first output. An output without `dims` takes those of the
 /// first signal of its shape, and otherwise has its channels and its length as dimensions where they are above 1.
