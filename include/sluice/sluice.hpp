@@ -1,6 +1,7 @@
 #pragma once
 
 // Pipelines, maps, windows, filters and users' own stages. What is slow to compile has a header of its own:
+// sluice/flow/gather.hpp, stencil.hpp, reshape.hpp, unpack.hpp and untyped.hpp;
 // sluice/flow/reduce.hpp, records.hpp, histogram.hpp and check.hpp.
 
 #include "sluice/device/simulator.hpp"

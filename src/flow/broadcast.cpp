@@ -1,4 +1,4 @@
-#include "sluice/flow/broadcast.hpp"
+#include "sluice/detail/broadcast.hpp"
 
 #include <fmt/core.h>
 

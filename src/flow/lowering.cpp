@@ -2,15 +2,14 @@
 #include <fmt/core.h>
 
 #include "sluice/flow/arithmetic.hpp"
-#include "sluice/flow/custom.hpp"
 
 namespace sluice::detail {
 
 shape common_shape(const std::string& stage_name, const std::vector<operand>& operands) {
-  const shape first = first_shape(operands);
+  const shape first = operands.empty() ? shape{} : port_of(operands.front().signal).shape;
   const auto text = [](shape form) { return std::to_string(form.channels) + " by " + std::to_string(form.length); };
   for (const operand& each : operands) {
-    if (each.table || port_of(each.signal).shape == first) continue;
+    if (port_of(each.signal).shape == first) continue;
     throw usage_error("stage '" + stage_name + "' joins items of " + text(first) + " values with '" +
                       port_of(each.signal).name + "', whose items are " + text(port_of(each.signal).shape) +
                       "; channels and frame lengths must agree");
@@ -48,29 +47,6 @@ void declare_fused(stage& made, const std::string& formula, bool reads_position)
   // Zeros outside the stream take the position, and whether this call ends the stream.
   made.launches.reads_position = made.launches.reads_position || reads_position || made.history != 0;
   if (made.ahead != 0 || made.leftover.value_or(leftover::drop) != leftover::drop) made.launches.capturable = false;
-}
-
-stage declared_stage(const stage_options& declared, const std::vector<operand>& operands,
-                     std::initializer_list<std::size_t> value_bytes, std::vector<span_rule>& rules) {
-  for (std::size_t index = 0; index < operands.size(); ++index) {
-    const operand& each = operands[index];
-    const std::size_t width = each.table ? 0 : port_of(each.signal).shape.width();
-    rules.push_back(
-        {width, each.table ? each.table->bytes.size() / value_bytes.begin()[index] : declared.history * width});
-  }
-  decltype(stage::scratch_bytes) scratch_bytes;
-  if (declared.scratch_bytes) {
-    scratch_bytes = [bytes = declared.scratch_bytes](std::size_t items, bool) { return bytes(items); };
-  }
-  return {.name = declared.name,
-          .stream = declared.stream,
-          .rate = declared.rate,
-          .history = declared.history,
-          .touches = declared.padded ? room::full_chunk : room::its_items,
-          .state = declared.state,
-          .scratch_bytes = std::move(scratch_bytes),
-          .setup = declared.setup,
-          .launches = {declared.capturable, declared.reads_position, declared.takes_records}};
 }
 
 }  // namespace sluice::detail

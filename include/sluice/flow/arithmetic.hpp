@@ -49,7 +49,11 @@ struct arithmetic {
 
   template <class T>
   SLUICE_FN static T reals(T a, T b) {
-    return Symbol == '+' ? a + b : Symbol == '-' ? a - b : Symbol == '*' ? rounded_product(a, b) : a / b;
+    if constexpr (std::is_integral_v<T>) {
+      return integers(a, b);
+    } else {
+      return Symbol == '+' ? a + b : Symbol == '-' ? a - b : Symbol == '*' ? rounded_product(a, b) : a / b;
+    }
   }
 
   template <class A, class B>
@@ -57,18 +61,17 @@ struct arithmetic {
     using T = typename common_number<A, B>::type;
     const T a = convert<T>(left);
     const T b = convert<T>(right);
-    if constexpr (std::is_integral_v<T>) {
-      return integers(a, b);
-    } else if constexpr (!is_complex<T>) {
+    if constexpr (!is_complex<T>) {
       return reals(a, b);
     } else if constexpr (Symbol == '+' || Symbol == '-') {
       return T(reals(a.re, b.re), reals(a.im, b.im));
     } else if constexpr (!is_complex<B>) {
       return T(reals(a.re, b.re), reals(a.im, b.re));
+    } else if constexpr (Symbol == '/') {
+      return a / b;
     } else {
-      static_assert(Symbol == '*', "sluice: to divide by a complex signal, use map");
-      return T(rounded_product(a.re, b.re) - rounded_product(a.im, b.im),
-               rounded_product(a.re, b.im) + rounded_product(a.im, b.re));
+      return T(arithmetic<'-'>::reals(reals(a.re, b.re), reals(a.im, b.im)),
+               arithmetic<'+'>::reals(reals(a.re, b.im), reals(a.im, b.re)));
     }
   }
 };
@@ -76,11 +79,21 @@ struct arithmetic {
 template <class X>
 concept number = std::is_arithmetic_v<X> || is_complex<X>;
 
-template <class X>
-concept term = requires(const X& x) { as_expression(x); };
-
 template <class A, class B>
-concept arithmetic_operands = (term<A> && (term<B> || number<B>)) || (number<A> && term<B>);
+concept arithmetic_operands =
+    (term<A> && (term<B> || number<B> || plain_array<B>)) || ((number<A> || plain_array<A>) && term<B>);
+
+template <class X>
+struct operand_value {
+  using type = X;
+};
+template <term X>
+struct operand_value<X> {
+  using type = typename evaluator_for<X>::value_type;
+};
+
+template <class T>
+concept is_span = std::is_same_v<T, device_span<const std::remove_cvref_t<decltype(std::declval<T>()[0])>>>;
 
 std::string number_formula(double value);
 
@@ -111,10 +124,21 @@ auto as_term(const X& operand) {
 
 template <char Symbol, class A, class B>
 auto combine_terms(const A& a, const B& b) {
-  const auto left = as_term<B>(a);
-  const auto right = as_term<A>(b);
-  const char between[] = {' ', Symbol, ' ', 0};
-  return fuse(join_formulas("(", {left.formula, right.formula}, between, ")"), arithmetic<Symbol>{}, left, right);
+  using left_value = typename operand_value<A>::type;
+  using right_value = typename operand_value<B>::type;
+  constexpr bool has_array = plain_array<A> || plain_array<B> || is_span<left_value> || is_span<right_value>;
+  constexpr bool divides_samples =
+      Symbol == '/' && integer_complex<right_value> && std::is_integral_v<real_t<left_value>>;
+  static_assert(!has_array, "sluice: an array joins arithmetic as table(values, dims{...})");
+  static_assert(!divides_samples, "sluice: cast integer IQ samples to floating point before dividing by them");
+  if constexpr (has_array || divides_samples) {
+    return stand_in<first_value_t<A, B>>();
+  } else {
+    const auto left = as_term<B>(a);
+    const auto right = as_term<A>(b);
+    const char between[] = {' ', Symbol, ' ', 0};
+    return fuse(join_formulas("(", {left.formula, right.formula}, between, ")"), arithmetic<Symbol>{}, left, right);
+  }
 }
 
 }  // namespace SLUICE_COMPILER

@@ -2,7 +2,8 @@
 
 // Expressions: maps that have not become a stage yet, and so can still fuse.
 
-#include "sluice/flow/reader.hpp"
+#include "sluice/detail/mistakes.hpp"
+#include "sluice/detail/reader.hpp"
 #include "sluice/flow/resident.hpp"
 
 namespace sluice {
@@ -172,6 +173,9 @@ inline expression<coordinate_leaf<coordinate::channel>> as_expression(at::channe
 inline expression<coordinate_leaf<coordinate::bin>> as_expression(at::bin_t) { return {{}, {}, "bin"}; }
 
 template <class X>
+concept term = requires(const X& x) { as_expression(x); };
+
+template <class X>
 using evaluator_for = typename decltype(as_expression(std::declval<const X&>()))::evaluator;
 
 /// A signal or an expression, for a stage that reads the items of its chunk alone.
@@ -194,8 +198,6 @@ auto fuse_input_across_chunks(const X& values) {
 
 template <class F, class... Children>
 auto fuse(std::string formula, F function, const expression<Children>&... children) {
-  static_assert(std::is_invocable_v<const F&, typename Children::value_type...>,
-                "sluice: the function cannot be called, as const, with the values of these operands");
   using tree = applied<F, std::index_sequence_for<Children...>, Children...>;
   expression<tree> made{tree{{{children.tree}...}, function}, {}, std::move(formula)};
   (made.operands.insert(made.operands.end(), children.operands.begin(), children.operands.end()), ...);
@@ -218,7 +220,20 @@ inline namespace SLUICE_COMPILER {
 /// and those in `sluice::at`. It fuses with the maps around it.
 template <class F, class... Operands>
 auto map(F function, const Operands&... operands) {
-  return detail::fuse_call(function, detail::as_expression(operands)...);
+  constexpr bool has_operands = (detail::term<Operands> && ...);
+  static_assert(has_operands,
+                "sluice: a map reads signals, tables and parameters; wrap an array in table(), and keep a "
+                "number in the function");
+  if constexpr (!has_operands) {
+    return detail::stand_in<detail::meant_result_t<F, Operands...>>();
+  } else if constexpr (detail::gives_value<F, typename detail::evaluator_for<Operands>::value_type...>) {
+    return detail::fuse_call(function, detail::as_expression(operands)...);
+  } else {
+    static_assert(
+        !has_operands,
+        "sluice: the function cannot be called, as const, with the values of these operands, or gives no value");
+    return detail::stand_in<detail::meant_result_t<F, Operands...>>();
+  }
 }
 
 /// Ends fusion: the expression becomes a kernel of its own, whose name is that of its signal too.

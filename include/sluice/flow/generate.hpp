@@ -1,5 +1,7 @@
 #pragma once
 
+// What the code of all stages shares, on the CPU and on a GPU.
+
 #include "sluice/flow/signal.hpp"
 
 namespace sluice::detail {
@@ -45,60 +47,14 @@ __device__ inline void raise_flag(const end_flag& flag) {
   if (flag.word == nullptr) return;
   __syncthreads();
   if (threadIdx.x != 0) return;
-  if (gridDim.x > 1) {
+  if (const unsigned others = gridDim.x * gridDim.y - 1; others != 0) {
     __threadfence_system();
-    if (atomicInc(flag.blocks, gridDim.x - 1) != gridDim.x - 1) return;
+    if (atomicInc(flag.blocks, others) != others) return;
   }
   __threadfence_system();
   *static_cast<volatile std::uint32_t*>(flag.word) = flag.ticket;
 }
-
-/// With `Batch` 4, a thread has all its loads in flight before its first store, which is what fills a PCIe link.
-template <unsigned Batch, class Out, class Body>
-__global__ void __launch_bounds__(block_threads)
-    generate_kernel(Body body, Out* out, extent_ref items, shape form, end_flag flag) {
-  constexpr std::size_t step = block_threads;
-  const extent chunk = items.get();
-  const std::size_t count = chunk.count * form.width();
-  const auto value = [&](std::size_t index) { return body(place{index, chunk.position, form}); };
-  for (std::size_t at = blockIdx.x * step * Batch + threadIdx.x; at < count; at += gridDim.x * step * Batch) {
-    if constexpr (Batch == 4) {
-      if (at + 3 * step < count) {
-        const Out values[] = {value(at), value(at + step), value(at + 2 * step), value(at + 3 * step)};
-        for (unsigned each = 0; each < Batch; ++each) out[at + each * step] = values[each];
-        continue;
-      }
-    }
-    for (std::size_t each = at; each < count && each < at + Batch * step; each += step) out[each] = value(each);
-  }
-  raise_flag(flag);
-}
 #endif
-
-/// Gives a stage one output, each value of which is `bind(call)(place)`, and the code for it on both devices.
-template <class Out, unsigned Batch = 1, class Bind>
-void generate(stage& made, shape form, Bind bind) {
-  made.outputs = {port_for<Out>(form)};
-  made.launches.capturable = true;
-  made.cpu = [=](const call& arguments) {
-    const extent chunk = arguments.out.get();
-    spread_over(arguments, chunk.count * form.width(), 1U << 15U, [&](std::size_t begin, std::size_t end) {
-      // Copies, so that the compiler knows that no store changes them.
-      const auto body = bind(arguments);
-      Out* const out = static_cast<Out*>(arguments.buffers.back());
-      for (std::size_t at = begin; at < end; ++at) out[at] = body(place{at, chunk.position, form});
-    });
-  };
-#ifdef __CUDACC__
-  made.cuda = [=](const call& arguments) {
-    const std::size_t count = arguments.out.known.count * form.width();
-    const unsigned blocks = blocks_for(count, block_threads * Batch);
-    generate_kernel<Batch><<<blocks, block_threads, 0, arguments.stream>>>(
-        bind(arguments), static_cast<Out*>(arguments.buffers.back()), arguments.out, form, arguments.flag);
-  };
-  made.launches.raises_flag = true;
-#endif
-}
 
 }  // namespace SLUICE_COMPILER
 

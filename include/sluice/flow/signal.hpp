@@ -90,12 +90,18 @@ std::vector<std::byte> bytes_of(std::span<const T> values) {
 /// Throws `usage_error` unless a table of these dimensions has this many values.
 void check_table_size(std::size_t values, const dims& sizes);
 
+/// Picks the constructor that shares another constant's values.
+struct shared_values {
+  explicit shared_values() = default;
+};
+
 /// Values that stages read beside their signals.
 template <class T>
 class constants {
  public:
   using value_type = device_t<T>;
 
+  constants(shared_values, std::shared_ptr<const constant> values) : values_(std::move(values)) {}
   constants(const constants&) = default;
   constants& operator=(const constants&) = default;
 
@@ -118,6 +124,18 @@ concept signal_like = std::is_convertible_v<X, signal<typename X::value_type>>;
 template <class X>
 using signal_for = signal<typename X::value_type>;
 
+template <class X>
+concept stage_operand = signal_like<X> || requires(const X& given) { constant_of(given); };
+
+template <stage_operand X>
+operand operand_for(const X& given) {
+  if constexpr (signal_like<X>) {
+    return {wire_of(signal_for<X>(given))};
+  } else {
+    return {{}, constant_of(given)};
+  }
+}
+
 }  // namespace detail
 
 /// A pipeline's input, with `channels` interleaved values an item.
@@ -138,6 +156,7 @@ signal<detail::device_t<T>> input(std::string name, const dims& sizes) {
 template <class T, class Dimensions = void>
 class table : public detail::constants<T> {
  public:
+  using detail::constants<T>::constants;
   explicit table(std::span<const T> values) : detail::constants<T>(values, false) {}
 };
 
@@ -145,6 +164,7 @@ class table : public detail::constants<T> {
 template <class T>
 class table<T, dims> : public detail::constants<T> {
  public:
+  using detail::constants<T>::constants;
   table(std::span<const T> values, const sluice::dims& sizes) : detail::constants<T>(values, false, sizes) {
     detail::check_table_size(values.size(), sizes);
   }
@@ -163,6 +183,7 @@ class parameter : public detail::constants<T> {
  public:
   using setting = T;
 
+  using detail::constants<T>::constants;
   explicit parameter(const T& value) : detail::constants<T>({&value, 1}, true) {}
   static std::span<const std::byte> as_bytes(const T& value) { return std::as_bytes(std::span(&value, 1)); }
 };
@@ -173,6 +194,7 @@ class parameter<T[]> : public detail::constants<T> {
  public:
   using setting = std::span<const T>;
 
+  using detail::constants<T>::constants;
   explicit parameter(setting values) : detail::constants<T>(values, true) {}
   static std::span<const std::byte> as_bytes(setting values) { return std::as_bytes(values); }
 };

@@ -1,126 +1,113 @@
 #pragma once
 
-// Stages that look back a fixed way. Each channel is on its own, and what came before the stream's start is zero.
+// Stages that look a fixed way along the stream. Each value of an item is on its own, and outside the stream all are
+// zero. An expression before them fuses with them.
 
-#include "sluice/flow/generate.hpp"
+#include "sluice/detail/gather_kernels.hpp"
+#include "sluice/detail/strided.hpp"
 
 namespace sluice {
 
-/// The latest values of one channel. Index 0 is the oldest.
+/// Consecutive values of one channel. Index 0 is the oldest.
 template <class T>
 class recent {
  public:
-  SLUICE_FN recent(const T* newest, std::size_t size, std::size_t stride)
-      : oldest_(newest - (size - 1) * stride), size_(size), stride_(stride) {}
+  SLUICE_FN recent(const T* newest, std::size_t size, std::size_t stride, bool checks = false)
+      : oldest_(newest - (size - 1) * stride), size_(size), stride_(stride), checks_(checks) {}
 
   [[nodiscard]] SLUICE_FN std::size_t size() const { return size_; }
-  SLUICE_FN const T& operator[](std::size_t index) const { return oldest_[index * stride_]; }
+  SLUICE_FN const T& operator[](std::size_t index) const {
+    detail::check_read(checks_, "index", static_cast<std::ptrdiff_t>(index), 0, static_cast<std::ptrdiff_t>(size_) - 1);
+    return oldest_[index * stride_];
+  }
   [[nodiscard]] SLUICE_FN const T& back() const { return (*this)[size_ - 1]; }
 
  private:
   const T* oldest_;
   std::size_t size_;
   std::size_t stride_;
+  bool checks_;
+};
+
+/// The items that a window holds before and after the one that it gives a value for.
+struct window_reach {
+  std::size_t back = 0;
+  std::size_t ahead = 0;
 };
 
 namespace detail {
 
-inline void require_positive(std::size_t value, const char* stage_name, const char* what) {
-  if (value == 0) throw usage_error(std::string(stage_name) + " needs " + what + " of at least 1, not 0");
-}
+/// Throws `usage_error` for 0.
+void require_positive(std::size_t value, const char* stage_name, const char* what);
 
-/// Finds, in a chunk of input, the newest item of an output.
-template <class T>
-struct rated_input {
-  const T* data;
-  extent_ref items;
-  sluice::rate rate;
-  std::size_t width;
-
-  rated_input(const call& arguments, sluice::rate step, std::size_t item_width)
-      : data(operand_at<T>(arguments, 0)), items(arguments.in), rate(step), width(item_width) {}
-
-  [[nodiscard]] SLUICE_FN const T* newest(std::uint64_t output) const {
-    return data + (rate.newest_input(output) - items.get().position) * width;
-  }
-};
+/// All of `frames` but its code, from a port of the input's type and dimensions.
+stage frames_stage(port in, std::size_t size, std::size_t overlap, leftover rest);
 
 template <class T, class F>
 struct window_body {
+  using result = std::remove_cvref_t<std::invoke_result_t<const F&, recent<T>>>;
+  static constexpr unsigned items_per_thread = 1;
+  static constexpr gather_plan::rows rows = gather_plan::rows::dense;
+
   F function;
-  const T* data;
-  std::size_t size;
+  std::uint32_t size;
+  std::uint32_t ahead;
 
-  SLUICE_FN auto operator()(const place& where) const {
-    return function(recent<T>(data + where.index, size, where.form.width()));
+  static void bind(void* const*) {}
+  SLUICE_FN result at(const T* value, std::size_t pitch, bool checks) const {
+    return function(recent<T>(value + ahead * pitch, size, pitch, checks));
+  }
+  SLUICE_FN result operator()(const gather_index& index, std::int64_t, const T* item, int pitch, bool checks) const {
+    return at(item + index.column, pitch, checks);
+  }
+  void on_cpu(const call& arguments, const gather_chunk& chunk, std::int64_t begin, std::int64_t end, const T* values,
+              std::int64_t item, result* out) const {
+    const std::size_t width = chunk.plan.in_width.divisor();
+    checked_or_vectorised(arguments, [&](bool checks) {
+      slide(*this, checks, values + (begin - item) * width, (end - begin) * width, width, out + begin * width);
+    });
+  }
+  static void slide(const window_body body, bool checks, const T* values, std::size_t count, std::size_t width,
+                    result* __restrict out) {
+    for (std::size_t each = 0; each < count; ++each) out[each] = body.at(values + each, width, checks);
   }
 };
 
-template <class T>
-struct decimate_body {
-  rated_input<T> from;
+template <class Taper>
+struct tapered {
+  bool one_value;  ///< Then `bin` means nothing.
+  const Taper* taper = nullptr;
 
-  SLUICE_FN T operator()(const place& where) const { return from.newest(where.position())[where.column()]; }
-};
-
-/// With `Taper` void, values are copied as they are.
-template <class T, class Taper>
-struct frames_body {
-  rated_input<T> from;
-  const Taper* taper;
-
-  [[nodiscard]] SLUICE_FN const T* start(std::uint64_t frame, std::size_t channel) const {
-    return from.newest(frame) - from.rate.lead * from.width + channel;
-  }
-  [[nodiscard]] SLUICE_FN T value(const T* first, std::size_t bin) const {
-    if constexpr (std::is_void_v<Taper>) {
-      return first[bin * from.width];
-    } else {
-      return first[bin * from.width] * taper[bin];
-    }
-  }
-  SLUICE_FN T operator()(const place& where) const {
-    const std::size_t column = where.column();
-    const std::size_t channel = from.width == 1 ? 0 : column / where.form.length;
-    return value(start(where.position(), channel), column - channel * where.form.length);
+  void bind(const call& arguments) { taper = operand_at<Taper>(arguments, arguments.buffers.size() - 2); }
+  template <class T>
+  SLUICE_FN T operator()(const T& value, int bin) const {
+    return static_cast<T>(value * (one_value ? *taper : taper[bin]));
   }
 };
 
 inline namespace SLUICE_COMPILER {
 
-template <class Taper, class T>
-signal<T> make_frames(const signal<T>& x, std::size_t size, std::size_t overlap,
-                      std::shared_ptr<const constant> taper) {
-  require_positive(size, "frames", "a size");
-  if (overlap >= size) {
-    throw usage_error("frames of " + std::to_string(size) + " can overlap by " + std::to_string(size - 1) +
-                      " at most, not " + std::to_string(overlap));
-  }
-  if (x.shape().length != 1) throw usage_error("'" + x.name() + "' is in frames already");
-  const shape form{x.shape().channels, size};
-  stage made{.name = "frames",
-             .rate = {1, size - overlap, size - 1},
-             .leftover = leftover::drop,
-             .history = size - 1,
-             .launches = {.reads_position = true}};
-  const auto bind = [form, step = made.rate](const call& arguments) {
-    return frames_body<T, Taper>{{arguments, step, form.channels}, static_cast<const Taper*>(arguments.buffers[1])};
-  };
-  generate<T>(made, form, bind);
-  made.cpu = [form, bind](const call& arguments) {  // A row at a time, which needs no divisions.
-    const extent frames = arguments.out.get();
-    spread_over(arguments, frames.count * form.channels, 1 + (1U << 15U) / form.length,
-                [&](std::size_t begin, std::size_t end) {
-                  const auto body = bind(arguments);
-                  const std::size_t length = form.length;
-                  for (std::size_t row = begin; row < end; ++row) {
-                    const T* const first = body.start(frames.position + row / form.channels, row % form.channels);
-                    T* const out = static_cast<T*>(arguments.buffers.back()) + row * length;
-                    for (std::size_t bin = 0; bin < length; ++bin) out[bin] = body.value(first, bin);
-                  }
-                });
-  };
-  return attach<T>(std::move(made), x, std::move(taper));
+template <class F, class X>
+auto make_window(window_reach reach, const F& function, const X& values) {
+  using body = window_body<typename X::value_type, F>;
+  stage made{.name = "window",
+             .outputs = {port_for<typename body::result>(values.shape())},
+             .history = reach.back,
+             .ahead = reach.ahead,
+             .launches = {.capturable = true, .takes_records = true}};
+  made.outputs[0].dims = values.dims();
+  const auto size = static_cast<std::uint32_t>(reach.back + 1 + reach.ahead);
+  return connect_gather<typename body::result>(std::move(made), values, {},
+                                               body{function, size, static_cast<std::uint32_t>(reach.ahead)});
+}
+
+template <class X, class Finish = unchanged>
+signal_for<X> make_frames(const X& values, std::size_t size, std::size_t overlap, leftover rest,
+                          std::shared_ptr<const constant> taper = nullptr, Finish finish = {}) {
+  const auto in = fuse_input_across_chunks(values);
+  const std::size_t width = in.shape.width();
+  return connect_strided(frames_stage(in.template port_of_type<typename X::value_type>(), size, overlap, rest), in,
+                         {{width, 1}, {size, static_cast<std::int64_t>(width)}}, 0, std::move(taper), finish);
 }
 
 }  // namespace SLUICE_COMPILER
@@ -131,42 +118,61 @@ inline namespace SLUICE_COMPILER {
 /// Applies `function(recent<T>)` to the last `size` values, for each value. `size` may exceed the chunk.
 template <class F, detail::signal_like X>
 auto window(std::size_t size, F function, const X& values) {
-  using T = typename X::value_type;
-  static_assert(std::is_invocable_v<const F&, recent<T>>, "sluice: a window's function takes a sluice::recent<T>");
-  using Out = std::invoke_result_t<const F&, recent<T>>;
-  detail::require_positive(size, "window", "a size");
-  const signal<T>& x = values;
-  detail::stage made{.name = "window", .history = size - 1, .launches = {.takes_records = true}};
-  detail::generate<Out>(made, x.shape(), [=](const detail::call& arguments) {
-    return detail::window_body<T, F>{function, detail::operand_at<T>(arguments, 0), size};
-  });
-  return detail::attach<Out>(std::move(made), x);
+  constexpr bool fits = detail::gives_value<F, recent<typename X::value_type>>;
+  static_assert(
+      fits, "sluice: a window's function takes a sluice::recent<T> of the signal's type, as const, and gives a value");
+  if constexpr (fits) {
+    detail::require_positive(size, "window", "a size");
+    return detail::make_window({size - 1, 0}, function, values);
+  } else {
+    return detail::stand_in<detail::meant_result_t<F, X>>();
+  }
+}
+
+/// The same for a window that also looks ahead. A value's own index in it is `reach.back`, and its result keeps its
+/// position, so it lines up with other branches.
+template <class F, detail::signal_like X>
+auto window(window_reach reach, F function, const X& values) {
+  constexpr bool fits = detail::gives_value<F, recent<typename X::value_type>>;
+  static_assert(
+      fits, "sluice: a window's function takes a sluice::recent<T> of the signal's type, as const, and gives a value");
+  if constexpr (fits) {
+    return detail::make_window(reach, function, values);
+  } else {
+    return detail::stand_in<detail::meant_result_t<F, X>>();
+  }
 }
 
 /// Keeps items 0, `factor`, 2 * `factor` and so on.
 template <detail::signal_like X>
 detail::signal_for<X> decimate(const X& values, std::size_t factor) {
-  using T = typename X::value_type;
   detail::require_positive(factor, "decimate", "a factor");
-  const signal<T>& x = values;
-  detail::stage made{.name = "decimate", .rate = {1, factor}, .launches = {.reads_position = true}};
-  detail::generate<T>(made, x.shape(), [step = made.rate, width = x.shape().width()](const detail::call& arguments) {
-    return detail::decimate_body<T>{{arguments, step, width}};
-  });
-  return detail::attach<T>(std::move(made), x);
+  const auto in = detail::fuse_input(values);
+  return detail::connect_strided(
+      {.name = "decimate", .outputs = {in.template port_of_type<typename X::value_type>()}, .rate = {1, factor}}, in,
+      {{in.shape.width(), 1}});
 }
 
-/// Makes each `size` items one item: for each channel, `size` values in a row. Consecutive frames share `overlap`
-/// items. What is left after the last whole frame gives none.
+/// Makes each `size` items one item, with one more axis of that size at the end: for each channel, `size` values in a
+/// row. Consecutive frames share `overlap` items. What is left after the last whole frame is dropped or padded.
 template <detail::signal_like X>
-detail::signal_for<X> frames(const X& values, std::size_t size, std::size_t overlap = 0) {
-  return detail::make_frames<void>(detail::signal_for<X>(values), size, overlap, nullptr);
+detail::signal_for<X> frames(const X& values, std::size_t size, std::size_t overlap = 0,
+                             leftover rest = leftover::drop) {
+  return detail::make_frames(values, size, overlap, rest);
 }
 
 /// The same for frames as long as `taper`, each multiplied by it.
 template <detail::signal_like X, class Taper>
-detail::signal_for<X> frames(const X& values, const detail::constants<Taper>& taper, std::size_t overlap = 0) {
-  return detail::make_frames<Taper>(detail::signal_for<X>(values), taper.size(), overlap, constant_of(taper));
+detail::signal_for<X> frames(const X& values, const detail::constants<Taper>& taper, std::size_t overlap = 0,
+                             leftover rest = leftover::drop) {
+  return detail::make_frames(values, taper.size(), overlap, rest, constant_of(taper),
+                             detail::tapered<detail::device_t<Taper>>{taper.size() == 1});
+}
+
+template <detail::signal_like X, detail::plain_array Taper>
+detail::signal_for<X> frames(const X& values, const Taper&, std::size_t = 0, leftover = leftover::drop) {
+  static_assert(!detail::plain_array<Taper>, "sluice: wrap the taper in table()");
+  return values;
 }
 
 }  // namespace SLUICE_COMPILER

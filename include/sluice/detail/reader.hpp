@@ -2,7 +2,7 @@
 
 // How a stage reads a signal, or an expression that it computes on the way.
 
-#include "sluice/flow/evaluator.hpp"
+#include "sluice/detail/evaluator.hpp"
 #include "sluice/flow/generate.hpp"
 
 namespace sluice::detail {
@@ -78,6 +78,16 @@ struct reader {
   /// On the CPU.
   void copy(std::ptrdiff_t first, std::size_t count, value_type* to) const {
     for_each(first, count, [to](std::size_t index, const value_type& value) { to[index] = value; });
+  }
+  /// The same with zeros outside the stream.
+  void copy_or_zero(std::ptrdiff_t first, std::size_t count, value_type* to) const {
+    const std::ptrdiff_t last = first + static_cast<std::ptrdiff_t>(count);
+    const auto within = [&](std::ptrdiff_t index) { return index < first ? first : index < last ? index : last; };
+    const std::ptrdiff_t begin = within(stream_begin());
+    const std::ptrdiff_t end = within(stream_end());
+    std::memset(static_cast<void*>(to), 0, (begin - first) * sizeof(value_type));
+    copy(begin, end - begin, to + (begin - first));
+    std::memset(static_cast<void*>(to + (end - first)), 0, (last - end) * sizeof(value_type));
   }
   /// On the CPU: where the values lie. They are computed into `room` unless they are stored.
   const value_type* values(std::ptrdiff_t first, std::size_t count, value_type* room) const {

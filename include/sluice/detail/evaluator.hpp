@@ -10,9 +10,9 @@
 //
 // So a GPU has all its loads in flight before it computes, and a CPU loops over plain arrays, whatever is broadcast.
 
+#include "sluice/detail/broadcast.hpp"
+#include "sluice/detail/pack.hpp"
 #include "sluice/device/memory.hpp"
-#include "sluice/flow/broadcast.hpp"
-#include "sluice/flow/pack.hpp"
 
 namespace sluice::detail {
 

@@ -2,7 +2,7 @@
 
 // NumPy's broadcasting: where the value that an operand gives to each value of a result lies.
 
-#include "sluice/flow/divider.hpp"
+#include "sluice/detail/divider.hpp"
 #include "sluice/plan/stage.hpp"
 
 namespace sluice::detail {

@@ -1,0 +1,94 @@
+#pragma once
+
+// Which items each output of a gather reads, and how its work is cut up.
+//
+// A tile holds the items of the first operand that some consecutive outputs read. A GPU block computes it once into
+// shared memory, and the CPU into a buffer that stays in its cache. That is how an expression fuses into a gather.
+
+#include "sluice/detail/broadcast.hpp"
+#include "sluice/flow/views.hpp"
+
+namespace sluice::detail {
+
+/// Items that a thread of a tiled gather takes at once, in the same column, so that they share what the function
+/// looks up for that column.
+inline constexpr unsigned gather_items_per_thread = 4;
+
+/// For a stage whose history includes `rate.lead`.
+item_range range_of(const stage& made);
+
+struct gather_plan {
+  /// How a tile lies in shared memory.
+  enum class rows : std::uint8_t {
+    dense,   ///< For neighbouring threads that read neighbouring values.
+    padded,  ///< One column of consecutive items lies in different banks too.
+  };
+  struct launch {
+    unsigned tile_items;  ///< Outputs for each tile.
+    unsigned tiles;
+    unsigned blocks_per_tile;
+    std::size_t shared_bytes;
+  };
+
+  sluice::rate rate;
+  divider64 rate_out;
+  item_range range;
+  bool shortens = false;
+
+  axes in_axes;
+  divider32 in_width;
+  divider64 out_width;
+  divider32 out_columns;
+  divider32 out_steps[dims::most];
+  divider32 out_sizes[dims::most];
+  unsigned out_rank = 0;
+
+  std::uint32_t value_bytes = 0;
+  std::uint32_t pitch = 0;            ///< Values from one item of a tile to the next, on a GPU.
+  std::uint32_t most_tile_items = 0;  ///< Zero if tiles would not fit or not pay.
+
+  /// For a stage whose rate, history, look-ahead and leftover are set.
+  gather_plan(const stage& made, const port& in, const dims& out, rows layout);
+
+  [[nodiscard]] launch launch_for(std::size_t outputs) const;
+  /// The most items that so many consecutive outputs read.
+  [[nodiscard]] std::size_t items_read_by(std::size_t outputs) const;
+};
+
+/// One call of a gather. Outputs and items are counted from the chunk's first.
+struct gather_chunk {
+  gather_plan plan;
+  extent_ref in;
+  extent_ref out;
+  bool ends_stream;
+
+  gather_chunk(const gather_plan& its_plan, const call& arguments)
+      : plan(its_plan), in(arguments.in), out(arguments.out), ends_stream(arguments.ends_stream) {}
+
+  /// The item that an output starts from.
+  [[nodiscard]] SLUICE_FN std::int64_t item_of(std::int64_t output) const {
+    const std::uint64_t position = out.get().position + static_cast<std::uint64_t>(output);
+    const std::uint64_t item = plan.rate.out == 1
+                                   ? position * plan.rate.in
+                                   : plan.rate_out.quotient(position) * plan.rate.in +
+                                         plan.rate_out.quotient(plan.rate_out.remainder(position) * plan.rate.in);
+    return static_cast<std::int64_t>(item - in.get().position);
+  }
+
+  [[nodiscard]] SLUICE_FN gather_index index_of(std::int64_t output, std::int64_t item, std::uint32_t column) const {
+    const auto group = static_cast<std::int64_t>(plan.rate.lead + 1);
+    const std::int64_t left = static_cast<std::int64_t>(in.get().count) - item;
+    gather_index index{out.get().position + static_cast<std::uint64_t>(output),
+                       static_cast<int>(column),
+                       {},
+                       plan.shortens && ends_stream && left < group ? left : group};
+    SLUICE_UNROLL
+    for (unsigned axis = 0; axis < dims::most; ++axis) {
+      const std::uint32_t steps = plan.out_steps[axis].quotient(column);
+      index.coordinates[axis] = static_cast<int>(axis == 0 ? steps : plan.out_sizes[axis].remainder(steps));
+    }
+    return index;
+  }
+};
+
+}  // namespace sluice::detail

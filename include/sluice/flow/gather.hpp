@@ -1,0 +1,129 @@
+#pragma once
+
+// The general stage: each output value is any function of the items around it, in any shape and at any rate.
+
+#include "sluice/detail/gather_kernels.hpp"
+
+namespace sluice {
+
+/// Output j starts from item `j * rate.in / rate.out`, rounded down. Counted from there, it may read the items from
+/// `-history` to `rate.lead + ahead`. Outside the stream they are zero.
+struct gather_options {
+  std::string name = "gather";
+  sluice::dims dims;  ///< Of an output item. By default it is one value.
+  /// An output needs its group of `lead + 1` items to exist, so `{1, n, n - 1}` makes one of each n.
+  sluice::rate rate;
+  std::size_t history = 0;
+  std::size_t ahead = 0;
+  sluice::leftover leftover = leftover::drop;  ///< For a last group that is not whole.
+};
+
+namespace detail {
+
+/// All of a gather but its code and its output. Throws `usage_error` for options that do not go together.
+stage gather_stage(const gather_options& declared);
+axes axes_of(const operand& given, std::size_t value_bytes);
+
+/// Makes the view of an operand after the first.
+template <class X>
+struct gather_operand {
+  using T = typename X::value_type;
+
+  axes its_axes;
+  const T* data = nullptr;
+
+  [[nodiscard]] SLUICE_FN auto view([[maybe_unused]] std::int64_t item, [[maybe_unused]] item_range range,
+                                    [[maybe_unused]] bool checks) const {
+    if constexpr (signal_like<X>) {
+      return signal_view<T>(data + item * its_axes.values[0], its_axes.values[0], its_axes, range, checks);
+    } else if constexpr (std::is_same_v<evaluator_for<X>, parameter_leaf<T>>) {
+      return *data;
+    } else {
+      return table_view<T>(data, its_axes, checks);
+    }
+  }
+};
+
+template <class X>
+using gather_operand_for = gather_operand<std::conditional_t<signal_like<X>, signal_for<X>, X>>;
+
+template <class X>
+using view_for = decltype(gather_operand_for<X>().view(0, {}, false));
+
+template <class Out, class T, class F, class Indices, class... Others>
+struct gather_body;
+
+template <class Out, class T, class F, std::size_t... Index, class... Others>
+struct gather_body<Out, T, F, std::index_sequence<Index...>, Others...> {
+  static constexpr unsigned items_per_thread = sizeof(Out) <= 16 ? gather_items_per_thread : 1;
+  static constexpr gather_plan::rows rows = gather_plan::rows::padded;
+
+  F function;
+  axes first_axes;
+  item_range range;
+  members_of<Others...> others;
+
+  gather_body(const F& its_function, const dims& first, item_range its_range,
+              [[maybe_unused]] const std::vector<operand>& reads)
+      : function(its_function),
+        first_axes(first),
+        range(its_range),
+        others{{{axes_of(reads[Index], sizeof(typename Others::T))}}...} {}
+
+  void bind([[maybe_unused]] void* const* buffers) {
+    ((nth<Index>(others).data = static_cast<const typename Others::T*>(buffers[Index])), ...);
+  }
+  SLUICE_FN Out operator()(const gather_index& at, [[maybe_unused]] std::int64_t item, const T* first, int pitch,
+                           bool checks) const {
+    return static_cast<Out>(function(at, signal_view<T>(first, pitch, first_axes, range, checks),
+                                     nth<Index>(others).view(item, range, checks)...));
+  }
+  void on_cpu(const call& arguments, const gather_chunk& chunk, std::int64_t begin, std::int64_t end, const T* values,
+              std::int64_t item, Out* out) const {
+    gather_on_cpu(arguments, chunk, *this, begin, end, values, item, out);
+  }
+};
+
+template <class Out, class F, class X, class... Others>
+constexpr bool gathers() {
+  using first = signal_view<typename X::value_type>;
+  if constexpr (gives_value<F, gather_index, first, view_for<Others>...>) {
+    return std::is_convertible_v<std::invoke_result_t<const F&, gather_index, first, view_for<Others>...>, Out>;
+  } else {
+    return false;
+  }
+}
+
+}  // namespace detail
+
+inline namespace SLUICE_COMPILER {
+
+/// Each output value is `function(gather_index, views...)`, with a `signal_view` for each signal, a `table_view` for
+/// each table or array parameter, and the value of any other parameter. An expression in first place fuses with it.
+template <class Out, class F, detail::signal_like X, class... Others>
+signal<detail::device_t<Out>> gather(const gather_options& declared, F function, const X& values,
+                                     const Others&... others) {
+  using T = typename X::value_type;
+  using result = detail::device_t<Out>;
+  constexpr bool has_operands = (detail::stage_operand<Others> && ...);
+  static_assert(has_operands, "sluice: operands are signals, tables and parameters; wrap an array in table()");
+  if constexpr (!has_operands) {
+    return detail::stand_in<result>();
+  } else if constexpr (detail::gathers<result, F, X, Others...>()) {
+    detail::stage made = detail::gather_stage(declared);
+    made.outputs = {detail::port_with_dims<result>(declared.dims)};
+    if (declared.dims == values.dims()) made.outputs[0].shape = values.shape();
+    const std::vector<detail::operand> reads{detail::operand_for(others)...};
+    const detail::gather_body<result, T, F, std::index_sequence_for<Others...>, detail::gather_operand_for<Others>...>
+        body(function, values.dims(), detail::range_of(made), reads);
+    return detail::connect_gather<result>(std::move(made), values, reads, body);
+  } else {
+    static_assert(!has_operands,
+                  "sluice: a gather's function takes a gather_index, then a signal_view<T> for each signal "
+                  "and a table_view<T> for each table, as const, and gives the output's type");
+    return detail::stand_in<result>();
+  }
+}
+
+}  // namespace SLUICE_COMPILER
+}  // namespace sluice

@@ -1,0 +1,128 @@
+// The parts of a gather that need no types.
+#include "sluice/flow/gather.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "sluice/flow/unpack.hpp"
+#include "support/text.hpp"
+
+namespace sluice::detail {
+namespace {
+
+constexpr std::size_t largest_count = std::size_t{1} << 31U;
+
+/// What any GPU gives a block unasked, less room to align the tile.
+constexpr std::size_t most_tile_bytes = (std::size_t{48} << 10U) - widest_word_bytes;
+/// Neighbouring tiles overlap by the items that both read. Tiles pay while no item is computed more often than this.
+constexpr std::size_t most_recomputing = 4;
+/// Output values for one block: enough to outweigh filling its tile, and few enough that a chunk makes many blocks.
+constexpr std::size_t usual_block_values = 4096;
+constexpr std::size_t fewest_block_values = 1024;
+constexpr std::size_t enough_blocks = 512;
+constexpr std::size_t most_blocks = 65535;
+
+std::size_t rounded_up_quotient(std::size_t a, std::size_t b) { return (a + b - 1) / b; }
+
+/// An odd number of 4-byte banks, or of values that are wider than a bank.
+std::size_t padded_pitch(std::size_t width, std::size_t value_bytes) {
+  const std::size_t bank_values = std::max<std::size_t>(1, 4 / value_bytes);
+  return width % (2 * bank_values) == 0 ? width + bank_values : width;
+}
+
+}  // namespace
+
+void refuse_read(const char* what, std::ptrdiff_t index, std::ptrdiff_t first, std::ptrdiff_t last) {
+  throw error(fmt::format("it read {} {}, but only {} to {} were declared", what, index, first, last));
+}
+
+item_range range_of(const stage& made) {
+  return {-static_cast<std::int64_t>(made.history - made.rate.lead),
+          static_cast<std::int64_t>(made.rate.lead + made.ahead)};
+}
+
+stage gather_stage(const gather_options& declared) {
+  if (std::max<std::uint64_t>({declared.history, declared.rate.lead, declared.rate.out}) >= largest_count) {
+    throw usage_error(fmt::format("stage '{}' has a history, a lead or a rate of 2^31 or more", declared.name));
+  }
+  const bool groups = declared.rate.out == 1 && declared.rate.lead != 0;
+  return {.name = declared.name,
+          .rate = declared.rate,
+          .leftover = groups || declared.leftover != leftover::drop ? std::optional(declared.leftover) : std::nullopt,
+          .history = declared.history + declared.rate.lead,
+          .ahead = declared.ahead,
+          .launches = {
+              .capturable = declared.leftover != leftover::shorten, .reads_position = true, .takes_records = true}};
+}
+
+axes axes_of(const operand& given, std::size_t value_bytes) {
+  if (!given.table) return axes(port_of(given.signal).dims);
+  if (given.table->dims.rank() != 0) return axes(given.table->dims);
+  return axes(dims{given.table->bytes.size() / value_bytes});
+}
+
+dims unpacked_dims(const dims& bytes, unsigned bits) {
+  std::vector<std::size_t> sizes(std::max(bytes.rank(), 1U), 1);
+  std::ranges::copy(bytes, sizes.begin());
+  if (8 * sizes.back() % bits != 0) {
+    throw usage_error(fmt::format("unpack needs whole samples of {} bits along the last axis, but that has {}", bits,
+                                  counted(sizes.back(), "byte")));
+  }
+  sizes.back() = 8 * sizes.back() / bits;
+  return dims(sizes);
+}
+
+gather_plan::gather_plan(const stage& made, const port& in, const dims& out, rows layout)
+    : rate(made.rate),
+      range(range_of(made)),
+      shortens(made.leftover == leftover::shorten),
+      in_axes(in.dims),
+      in_width(in.dims.count()),
+      out_width(out.count()),
+      out_columns(out.count()),
+      out_rank(out.rank()),
+      value_bytes(static_cast<std::uint32_t>(in.value_bytes)) {
+  const axes out_axes(out);
+  for (unsigned axis = 0; axis < out.rank(); ++axis) {
+    out_steps[axis] = divider32(out_axes.values[axis + 1]);
+    out_sizes[axis] = divider32(out[axis]);
+  }
+  if (rate.out == 0 || rate.in == 0 || rate.in >= largest_count ||
+      std::max(made.history, made.ahead) >= largest_count) {
+    return;  // `connect` refuses it.
+  }
+  rate_out = divider64(rate.out);
+  const std::size_t width = in.dims.count();
+  const std::size_t item_values = layout == rows::padded ? padded_pitch(width, in.value_bytes) : width;
+  const std::size_t fitting = most_tile_bytes / in.value_bytes / item_values;
+  const std::size_t reach = items_read_by(1);
+  const bool skips_items = rate.in > reach * rate.out;
+  if (fitting <= reach || skips_items || in.alignment > widest_word_bytes) return;
+  const std::size_t outputs = std::min((fitting - reach) * rate.out / rate.in + 1, (largest_count - 1) / out.count());
+  if (outputs < gather_items_per_thread || items_read_by(outputs) * rate.out > most_recomputing * outputs * rate.in)
+    return;
+  pitch = static_cast<std::uint32_t>(item_values);
+  most_tile_items = static_cast<std::uint32_t>(outputs);
+}
+
+std::size_t gather_plan::items_read_by(std::size_t outputs) const {
+  return rounded_up_quotient((outputs - 1) * rate.in, rate.out) + static_cast<std::size_t>(range.last - range.first) +
+         1;
+}
+
+gather_plan::launch gather_plan::launch_for(std::size_t outputs) const {
+  const std::size_t width = out_width.divisor();
+  const std::size_t block_values = std::clamp(outputs * width / enough_blocks, fewest_block_values, usual_block_values);
+  const std::size_t overlap = (items_read_by(1) - 1) * rate.out / rate.in;
+  const std::size_t wanted = std::max({block_values / width, overlap, std::size_t{1}});
+  const std::size_t items = std::min<std::size_t>(
+      rounded_up_quotient(wanted, gather_items_per_thread) * gather_items_per_thread, most_tile_items);
+  return {static_cast<unsigned>(items),
+          static_cast<unsigned>(std::clamp<std::size_t>(rounded_up_quotient(outputs, items), 1, most_blocks)),
+          static_cast<unsigned>(std::clamp<std::size_t>(
+              items * width / std::max(block_values, items_read_by(items) * pitch), 1, most_blocks)),
+          items_read_by(items) * pitch * value_bytes + widest_word_bytes};
+}
+
+}  // namespace sluice::detail
