@@ -4,6 +4,7 @@
 // sluice/flow/gather.hpp, stencil.hpp, reshape.hpp, unpack.hpp and untyped.hpp;
 // sluice/flow/reduce.hpp, records.hpp, histogram.hpp and check.hpp.
 
+#include "sluice/detail/forgotten_tables.hpp"
 #include "sluice/device/simulator.hpp"
 #include "sluice/flow/arithmetic.hpp"
 #include "sluice/flow/fir.hpp"

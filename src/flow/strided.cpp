@@ -116,13 +116,14 @@ rearrangement transposition(const port& in, const std::vector<unsigned>& order) 
   return how;
 }
 
-rearrangement slicing(const port& in, unsigned axis, std::size_t first, std::size_t end, std::size_t step) {
+rearrangement slicing(const port& in, int axis, std::size_t first, std::size_t end, std::size_t step) {
   require_positive(step, "slice", "a step");
-  if (axis >= in.dims.rank() || first >= end || end > in.dims[axis]) {
+  const unsigned own = static_cast<unsigned>(axis) + (axis < 0 ? in.dims.rank() : 0);
+  if (own >= in.dims.rank() || first >= end || end > in.dims[own]) {
     throw usage_error(fmt::format("{} has no slice from {} to {} on axis {}", title_of(in), first, end, axis));
   }
   rearrangement how{{.name = "slice"}, axes_in_order(in.dims)};
-  strided_axis& cut = how.axes[axis];
+  strided_axis& cut = how.axes[own];
   how.offset = first * cut.step;
   cut = {(end - first - 1) / step + 1, cut.step * static_cast<std::int64_t>(std::min(step, end))};
   how.made.outputs = {with_axes(in, how.axes, in.shape.length == 1)};

@@ -10,6 +10,9 @@ if(SLUICE_HAS_CUDA)
     sluice_warnings(link_order_${half})
     target_compile_options(link_order_${half} PRIVATE $<IF:$<COMPILE_LANGUAGE:CUDA>,-Xcompiler=-O0,-O0>)  # no inlining
   endforeach()
+  # Its kernels never run, so they need neither optimising nor assembling.
+  set_target_properties(link_order_gpu PROPERTIES CUDA_ARCHITECTURES 75-virtual)
+  target_compile_options(link_order_gpu PRIVATE -Xcicc=-O0)
   sluice_test(gpu-first SOURCES $<TARGET_OBJECTS:link_order_gpu> $<TARGET_OBJECTS:link_order_cpu>)
   sluice_test(cpu-first SOURCES $<TARGET_OBJECTS:link_order_cpu> $<TARGET_OBJECTS:link_order_gpu>)
 

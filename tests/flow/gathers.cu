@@ -223,14 +223,14 @@ TEST_CASE("transpose, slice and unframe move values as NumPy does") {
     CHECK(sluice::unframe(x + 1).dims() == dims(std::span(item).first(item.size() - 1)));
     test::check_everywhere(x, sluice::unframe(x + 1), given, in_order(order), round);
 
-    const auto axis = static_cast<unsigned>(random() % item.size());
+    const auto axis = static_cast<int>(random() % item.size());
     const std::size_t first = random() % item[axis];
     const std::size_t end = first + 1 + random() % (item[axis] - first);
     const std::size_t step = 1 + random() % 3;
     sizes result = item;
     result[axis] = (end - first + step - 1) / step;
     const auto source = [&](sizes index) { return index[axis] = first + index[axis] * step, index; };
-    CHECK(sluice::slice(x + 1, axis, first, end, step).dims() == dims(result));
+    CHECK(sluice::slice(x + 1, axis - static_cast<int>(item.size()), first, end, step).dims() == dims(result));
     test::check_everywhere(x, sluice::slice(x + 1, axis, first, end, step), given, picked(mapped, item, result, source),
                            round);
   }

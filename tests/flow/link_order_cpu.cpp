@@ -1,12 +1,14 @@
 #include <doctest/doctest.h>
 
 #include "link_order.hpp"
-#include "runtime/definition.hpp"
 
 TEST_CASE("the linker keeps the GPU's code where nvcc made it, and only there") {
-  const auto has_gpu_code = [](const sum_pipeline& subject) {
-    return static_cast<bool>(definition_of(subject)->graph().vertices.at(0).what->cuda);
+  const auto check = [](const std::vector<sluice::any_signal>& stages, bool from_nvcc) {
+    for (const sluice::any_signal& each : stages) {
+      INFO(each.port().name);
+      CHECK(static_cast<bool>(wire_of(each).from->what->cuda) == from_nvcc);
+    }
   };
-  CHECK(has_gpu_code(sum_from_nvcc()));
-  CHECK_FALSE(has_gpu_code(make_sum()));
+  check(stages_from_nvcc(), true);
+  check(make_stages(), false);
 }

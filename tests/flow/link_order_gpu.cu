@@ -1,3 +1,3 @@
 #include "link_order.hpp"
 
-sum_pipeline sum_from_nvcc() { return make_sum(); }
+std::vector<sluice::any_signal> stages_from_nvcc() { return make_stages(); }

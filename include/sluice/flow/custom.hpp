@@ -42,7 +42,7 @@ struct any_device_span {
 
 template <class F, std::size_t... Index>
 constexpr bool takes_device_spans(std::index_sequence<Index...>) {
-  return std::is_invocable_v<F&, const context&, any_device_span<Index>...>;
+  return sizeof...(Index) != 0 && std::is_invocable_v<F&, const context&, any_device_span<Index>...>;
 }
 
 enum class overloads : std::uint8_t { fit, none, wrong_for_gpu };

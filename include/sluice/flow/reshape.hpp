@@ -17,7 +17,7 @@ struct rearrangement {
 // Each takes a port with the input's name, type and dimensions, and throws `usage_error` for what does not fit them.
 wire reshaped(const wire& from, const dims& sizes);
 rearrangement transposition(const port& in, const std::vector<unsigned>& order);
-rearrangement slicing(const port& in, unsigned axis, std::size_t first, std::size_t end, std::size_t step);
+rearrangement slicing(const port& in, int axis, std::size_t first, std::size_t end, std::size_t step);
 rearrangement unframing(const port& in);
 
 inline namespace SLUICE_COMPILER {
@@ -48,9 +48,10 @@ detail::signal_for<X> transpose(const X& values, const std::vector<unsigned>& or
   return detail::rearrange(values, [&](const port& in) { return detail::transposition(in, order); });
 }
 
-/// Keeps the indices `first`, `first + step` and so on, before `end`, of one axis.
+/// Keeps the indices `first`, `first + step` and so on, before `end`, of one axis. A negative `axis` counts from the
+/// last.
 template <detail::signal_like X>
-detail::signal_for<X> slice(const X& values, unsigned axis, std::size_t first, std::size_t end, std::size_t step = 1) {
+detail::signal_for<X> slice(const X& values, int axis, std::size_t first, std::size_t end, std::size_t step = 1) {
   return detail::rearrange(values, [&](const port& in) { return detail::slicing(in, axis, first, end, step); });
 }
 

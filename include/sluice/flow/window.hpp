@@ -169,11 +169,5 @@ detail::signal_for<X> frames(const X& values, const detail::constants<Taper>& ta
                              detail::tapered<detail::device_t<Taper>>{taper.size() == 1});
 }
 
-template <detail::signal_like X, detail::plain_array Taper>
-detail::signal_for<X> frames(const X& values, const Taper&, std::size_t = 0, leftover = leftover::drop) {
-  static_assert(!detail::plain_array<Taper>, "sluice: wrap the taper in table()");
-  return values;
-}
-
 }  // namespace SLUICE_COMPILER
 }  // namespace sluice
