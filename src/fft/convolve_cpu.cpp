@@ -7,6 +7,13 @@
 namespace sluice::fft::detail {
 namespace {
 
+/// Calls `loop(step)` with a constant for a step of 1, so that the loop becomes vector code in that case.
+template <class Loop>
+void with_step(std::size_t step, const Loop& loop) {
+  if (step == 1) return loop(std::integral_constant<std::size_t, 1>());
+  loop(step);
+}
+
 template <class T, class Tap>
 class cpu_convolution {
  public:
@@ -49,10 +56,8 @@ class cpu_convolution {
       const std::uint64_t first_item = block * layout_.block_items() + stretch * layout_.hop();
       const extent outputs = layout_.outputs_in(first_item, layout_.hop(), chunk);
       const std::size_t first_point = outputs.position * layout_.decimation - first_item + layout_.taps - 1;
-      for (std::size_t at = 0; at < outputs.count; ++at) {
-        out[(outputs.position - chunk.position + at) * layout_.columns] =
-            output_from<Out>(row[first_point + at * layout_.decimation], stretch);
-      }
+      if (outputs.count == 0) continue;
+      scatter(row + first_point, stretch, outputs.count, out + (outputs.position - chunk.position) * layout_.columns);
     }
     if (has_outliers) add_outliers(arguments, block, samples, out);
   }
@@ -60,16 +65,16 @@ class cpu_convolution {
   /// Returns whether it left outliers out.
   bool gather(const T* samples, pair* row) const {
     const std::size_t points = layout_.points;
-    const std::size_t columns = layout_.columns;
-    const std::size_t second = layout_.hop() * columns;
-    for (std::size_t at = 0; at < points; ++at) {
-      if constexpr (is_complex<Out>) {
-        row[at] = samples[at * columns];
-      } else {
-        row[at] = {samples[at * columns], samples[at * columns + second]};
-      }
-    }
     const std::span parts(reinterpret_cast<real*>(row), 2 * points);
+    const auto* const first = reinterpret_cast<const real*>(samples);
+    const real* const second = first + (is_complex<Out> ? 1 : layout_.hop() * layout_.columns);
+    with_step(layout_.columns, [=](auto step) {
+      for (std::size_t at = 0; at < points; ++at) {
+        const std::size_t from = at * step * (is_complex<T> ? 2 : 1);
+        parts[2 * at] = first[from];
+        parts[2 * at + 1] = is_complex<T> == is_complex<Out> ? second[from] : 0;
+      }
+    });
     unsigned outliers = 0;
     for (const real part : parts) outliers += is_outlier(part) ? 1 : 0;
     if (outliers == 0) return false;
@@ -89,6 +94,24 @@ class cpu_convolution {
     plan.run(row, bins);
     for (std::size_t at = 0; at < points; ++at) bins[at] = conj(bins[at] * spectrum[at]);
     plan.run(bins, row);
+  }
+
+  void scatter(const pair* points, std::size_t stretch, std::size_t count, Out* out) const {
+    const auto* const from = reinterpret_cast<const real*>(points);
+    auto* const to = reinterpret_cast<real*>(out);
+    with_step(layout_.decimation, [&](auto from_step) {
+      with_step(layout_.columns, [=](auto to_step) {
+        for (std::size_t at = 0; at < count; ++at) {
+          const Out value = output_from<Out>({from[2 * at * from_step], from[2 * at * from_step + 1]}, stretch);
+          if constexpr (is_complex<Out>) {
+            to[2 * at * to_step] = value.re;
+            to[2 * at * to_step + 1] = value.im;
+          } else {
+            to[at * to_step] = value;
+          }
+        }
+      });
+    });
   }
 
   void add_outliers(const call& arguments, std::uint64_t block, const T* samples, Out* out) const {
