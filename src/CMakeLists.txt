@@ -13,8 +13,10 @@ sluice_sources(sluice_sluice
   device/cpu.cpp device/device.cpp device/hazards.cpp device/host.cpp device/memory.cpp device/move.cu
   device/simulated.cpp device/simulated_queues.cpp
   filters/cpu.cpp filters/gpu.cu filters/stage.cpp
+  flow/axis.cpp flow/histogram.cpp
   flow/broadcast.cpp flow/check.cpp flow/custom_stage.cpp flow/gather.cpp flow/lowering.cpp
   flow/record_count.cu flow/stencil.cpp flow/strided.cpp flow/untyped.cpp
+  keys/groups.cu keys/table.cpp text/split.cu
   plan/arrange.cpp plan/choose.cpp plan/clocks.cpp plan/port.cpp plan/describe.cpp plan/graph.cpp plan/lower.cpp plan/sequence.cpp plan/stage.cpp
   runtime/aligner.cpp runtime/any_pipeline.cpp runtime/batch.cpp runtime/client.cpp runtime/combiner.cpp
   runtime/conveyor.cpp runtime/crew.cpp runtime/definition.cpp runtime/engine.cpp runtime/gatherer.cpp runtime/halt.cpp
@@ -23,6 +25,8 @@ sluice_sources(sluice_sluice
   runtime/tenancy.cpp)
 # The filters say themselves where they fuse, so that an output's bits do not depend on the loop that computes it.
 set_source_files_properties(filters/cpu.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+# GCC vectorises a choice between floating-point values only if their arithmetic cannot trap.
+set_source_files_properties(flow/histogram.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 target_include_directories(sluice_sluice PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(sluice_sluice PUBLIC cxx_std_20)

@@ -1,4 +1,4 @@
-sluice_test(flow GPU SOURCES maps.cu graphs.cu folds.cu)
+sluice_test(flow GPU SOURCES maps.cu graphs.cu)
 sluice_test(shapes GPU SOURCES broadcast.cu windows.cu gathers.cu own_stages.cu complex.cpp)
 
 # One definition, compiled by both compilers and linked in both orders.

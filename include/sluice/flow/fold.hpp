@@ -1,236 +1,231 @@
 #pragma once
 
-// The one algorithm behind reductions, scans and records: an ordered prefix over each column of a chunk, in three
-// phases. Only the middle one, which is tiny, touches the lane's state and waits for the chunk before.
+// Reductions and scans of a chunk's columns, as stages. Phase 0 totals the chunk on its own, and phase 1, which alone
+// waits for the chunk before, adds those totals to the state. A scan then stores its results in phase 2.
 //
-//   0  each tile of items is folded to a total
-//   1  the totals become prefixes that start from the state, and the state moves on
-//   2  each tile is folded again from its prefix, and every item is stored
-//
-// A Fold has a `value` type, `identity()`, an associative `combine(earlier, later)`, `load(item, column)`,
-// `carry(column, before, after)` for phase 1 and, if `stores`, `store(item, column, before, after)`. In place of `load`
-// and `store` it may have `fold_stretch<Stores>(total, begin, end)`, where a plain loop is quicker than `combine`.
+// A chunk with few rows for its width skips phase 0, and is folded straight into the state in phase 1. That needs no
+// scratch memory, and so many columns keep a GPU busy anyway.
 
-#include "sluice/flow/generate.hpp"
+#include "sluice/detail/fold_cpu.hpp"
+#include "sluice/flow/expression.hpp"
 
 #ifdef __CUDACC__
-#include <cub/block/block_scan.cuh>
+#include "sluice/detail/fold_gpu.cuh"
 #endif
 
 namespace sluice::detail {
 
-/// How a chunk is cut into tiles. A block takes a narrow tile; a thread takes one column of a wide one, so that
-/// neighbouring threads read neighbouring values.
-struct tiling {
-  static constexpr unsigned items_per_thread = 8;
-  static constexpr std::size_t narrow_items = 256 * items_per_thread;
-  static constexpr std::size_t wide_from_columns = 64;
-  static constexpr std::size_t most_wide_tiles = 128;
+/// What the Folds over a reducer share.
+template <class Reducer>
+struct reducer_fold {
+  using value = accumulator_t<Reducer>;
 
-  extent_ref chunk;
-  std::size_t items_per_row = 1;  ///< Above 1 if an item's values are taken as one long column.
-  std::size_t columns = 1;
+  Reducer reducer;
 
-  [[nodiscard]] SLUICE_FN std::size_t items() const { return chunk.get().count * items_per_row; }
-  [[nodiscard]] SLUICE_FN bool wide() const { return columns >= wide_from_columns; }
-  [[nodiscard]] SLUICE_FN std::size_t tile_items(std::size_t count) const {
-    return wide() ? 16 + count / most_wide_tiles : narrow_items;
-  }
-  [[nodiscard]] SLUICE_FN std::size_t tiles(std::size_t count) const {
-    return (count + tile_items(count) - 1) / tile_items(count);
-  }
-  [[nodiscard]] std::size_t most_tiles(std::size_t count) const {
-    const std::size_t bound = (wide() ? count / 16 : count / narrow_items) + 1;
-    return wide() && bound > most_wide_tiles ? most_wide_tiles : bound;
+  SLUICE_FN value identity() const { return reducer.identity(); }
+  SLUICE_FN value combine(const value& earlier, const value& later) const { return reducer.combine(earlier, later); }
+  template <class T>
+  SLUICE_FN value add(const value& total, const T& element, std::size_t) const {
+    return folded(reducer, total, element);
   }
 };
 
-/// Folds items [begin, end) of a column onto `total`.
-template <bool Stores, class Fold>
-SLUICE_FN typename Fold::value fold_items(const Fold& fold, typename Fold::value total, std::size_t begin,
-                                          std::size_t end, std::size_t column) {
-  if constexpr (requires { fold.template fold_stretch<Stores>(total, begin, end); }) {
-    return fold.template fold_stretch<Stores>(total, begin, end);
-  } else {
-    for (std::size_t item = begin; item < end; ++item) {
-      const typename Fold::value next = fold.combine(total, fold.load(item, column));
-      if constexpr (Stores) fold.store(item, column, total, next);
-      total = next;
+/// Gives each group's result. With state, the first group continues it, and the last one, which is open, replaces it.
+template <class Reducer>
+struct group_fold : reducer_fold<Reducer> {
+  using value = accumulator_t<Reducer>;
+
+  value padding;  ///< Follows the open group in its result.
+  bool pads;
+  value* state;
+  result_t<Reducer>* out;
+  std::size_t columns;
+  std::size_t results;  ///< The groups that give one.
+  std::size_t open_group;
+
+  SLUICE_FN void close(std::size_t group, std::size_t column, value total) const {
+    if (group == 0 && state != nullptr) total = this->combine(state[column], total);
+    if (group == open_group) {
+      state[column] = total;
+      if (pads) total = this->combine(total, padding);
     }
-    return total;
+    if (group < results) out[group * columns + column] = this->reducer.finish(total);
   }
+};
+
+template <class Reducer>
+struct scan_fold : reducer_fold<Reducer> {
+  using value = accumulator_t<Reducer>;
+  using result = result_t<Reducer>;
+
+  result* out;
+  std::size_t columns;
+
+  SLUICE_FN void carry(std::size_t, const value&, const value&) const {}
+  SLUICE_FN result finish(const value& total) const { return this->reducer.finish(total); }
+  SLUICE_FN void put(std::size_t row, std::size_t column, const result& finished) const {
+    out[row * columns + column] = finished;
+  }
+};
+
+/// The total of `count` zeros, by doubling.
+template <class T, class Reducer>
+accumulator_t<Reducer> total_of_zeros(const Reducer& reducer, std::size_t count) {
+  accumulator_t<Reducer> total = reducer.identity();
+  for (accumulator_t<Reducer> power = folded(reducer, total, zero_value<T>()); count != 0; count /= 2) {
+    if (count % 2 != 0) total = reducer.combine(total, power);
+    if (count > 1) power = reducer.combine(power, power);
+  }
+  return total;
 }
 
-/// Phase 1 for one column.
-template <class Fold, class Value>
-SLUICE_FN void carry_column(const Fold& fold, Value* totals, std::size_t tiles, std::size_t columns, std::size_t column,
-                            Value* state) {
-  Value running = state[column];
-  for (std::size_t tile = 0; tile < tiles; ++tile) {
-    const Value total = totals[tile * columns + column];
-    totals[tile * columns + column] = running;
-    running = fold.combine(running, total);
-  }
-  fold.carry(column, state[column], running);
-  state[column] = running;
+inline bool folds_into_state(const fold_matrix& matrix) {
+  return matrix.most_rows() < cpu_fold_tuning::least_rows_for_scratch;
 }
 
-/// On the CPU a chunk is one tile, and chunks run side by side.
-template <bool Stores, class Fold, class Value>
-void fold_chunk_on_cpu(const Fold fold, Value* totals, std::size_t items, std::size_t columns) {
-  if (columns == 1) {
-    if constexpr (requires { fold.load_all(items); }) {
-      *totals = fold.combine(*totals, fold.load_all(items));
-    } else {
-      *totals = fold_items<Stores>(fold, *totals, 0, items, 0);
-    }
-    return;
-  }
-  for (std::size_t item = 0; item < items; ++item) {
+/// The scratch memory of a fold whose CPU entry keeps `cpu_rows` rows of totals.
+inline auto fold_scratch_bytes(fold_matrix matrix, std::size_t total_bytes, std::size_t cpu_rows) {
+  return [=](std::size_t items, bool on_gpu) {
+    fold_matrix largest = matrix;
+    largest.items = {{0, items}};
+    if (on_gpu) return fold_cut::most_stored_totals(largest) * total_bytes;
+    return folds_into_state(largest) ? 0 : cpu_rows * matrix.columns * total_bytes;
+  };
+}
+
+/// The totals of the first and the open group wait in scratch memory for the state.
+template <class Reducer, class Evaluator>
+void reduce_on_cpu(const group_fold<Reducer>& fold, const reader<Evaluator>& from, const fold_matrix& matrix,
+                   const call& arguments) {
+  auto* const edges = static_cast<accumulator_t<Reducer>*>(arguments.scratch);
+  const bool defers = matrix.ends_open && !folds_into_state(matrix);
+  const std::size_t columns = matrix.columns;
+  if (arguments.phase == (matrix.ends_open && !defers ? 1 : 0)) {
+    const auto close = [&](std::size_t group, std::size_t column, const accumulator_t<Reducer>& total) {
+      if (defers && (group == 0 || group == fold.open_group)) {
+        edges[(group == 0 ? 0 : columns) + column] = total;
+      } else {
+        fold.close(group, column, total);
+      }
+    };
+    for_strips<Reducer>(from, arguments, columns, [&](auto& values, std::size_t strip) {
+      reduce_strip(fold.reducer, values, matrix, strip, close);
+    });
+  } else if (defers && !arguments.stop.stop_requested()) {
     for (std::size_t column = 0; column < columns; ++column) {
-      totals[column] = fold_items<Stores>(fold, totals[column], item, item + 1, column);
+      fold.close(0, column, edges[column]);
+      if (fold.open_group != 0) fold.close(fold.open_group, column, edges[columns + column]);
     }
   }
 }
 
-template <class Fold>
-void fold_on_cpu(const Fold& fold, const tiling& cut, const call& arguments) {
-  using value = typename Fold::value;
-  auto* const totals = static_cast<value*>(arguments.scratch);
-  if (arguments.phase == 0) {
-    for (std::size_t column = 0; column < cut.columns; ++column) totals[column] = fold.identity();
-    fold_chunk_on_cpu<false>(fold, totals, cut.items(), cut.columns);
-  } else if (arguments.phase == 1) {
-    for (std::size_t column = 0; column < cut.columns; ++column) {
-      carry_column(fold, totals, 1, cut.columns, column, static_cast<value*>(arguments.state));
+template <class Reducer, class Evaluator>
+void scan_on_cpu(const scan_fold<Reducer>& fold, const reader<Evaluator>& from, const fold_matrix& matrix,
+                 const call& arguments) {
+  using total = accumulator_t<Reducer>;
+  auto* const own = static_cast<total*>(arguments.scratch);
+  auto* const state = static_cast<total*>(arguments.state);
+  const bool direct = folds_into_state(matrix);
+  if (arguments.phase == (direct ? 1 : 2)) {
+    for_strips<Reducer>(from, arguments, matrix.columns, [&](auto& values, std::size_t strip) {
+      scan_strip(fold.reducer, values, matrix, strip, direct ? state : own, fold.out);
+    });
+  } else if (!direct && arguments.phase == 0) {
+    for_strips<Reducer>(from, arguments, matrix.columns, [&](auto& values, std::size_t strip) {
+      reduce_strip(fold.reducer, values, matrix, strip,
+                   [own](std::size_t, std::size_t column, const total& all) { own[column] = all; });
+    });
+  } else if (!direct && !arguments.stop.stop_requested()) {
+    for (std::size_t column = 0; column < matrix.columns; ++column) {
+      own[column] = std::exchange(state[column], fold.combine(state[column], own[column]));
     }
-  } else {
-    fold_chunk_on_cpu<Fold::stores>(fold, totals, cut.items(), cut.columns);
   }
+}
+
+inline fold_matrix matrix_for(fold_matrix matrix, const call& arguments) {
+  matrix.items = arguments.in;
+  if (matrix.ends_open && matrix.group_rows != fold_matrix::endless) {
+    matrix.lead_in = arguments.in.known.position % matrix.group_rows;
+  }
+  return matrix;
 }
 
 inline namespace SLUICE_COMPILER {
 
-#ifdef __CUDACC__
-template <class Fold>
-struct combiner_of {
-  const Fold& fold;
-
-  __device__ auto operator()(const typename Fold::value& earlier, const typename Fold::value& later) const {
-    return fold.combine(earlier, later);
+/// Completes a stage that reduces the groups of `layout`. It has state if the last group is open.
+template <class Evaluator, class Reducer>
+signal<result_t<Reducer>> connect_reduction(stage made, const fused_input<Evaluator>& input, const Reducer& reducer,
+                                            const fold_matrix& layout) {
+  using total = accumulator_t<Reducer>;
+  if (layout.ends_open) {
+    made.phases = 2;
+    made.state_phase = 1;
+    made.state = state_of(layout.columns, reducer.identity());
   }
-};
-
-template <class Fold>
-using block_scan = cub::BlockScan<typename Fold::value, block_threads, cub::BLOCK_SCAN_WARP_SCANS>;
-
-/// Phases 0 and 2. Each thread has a run of consecutive items, so the order holds for any associative operator.
-template <bool Stores, class Fold>
-__global__ void __launch_bounds__(block_threads)
-    fold_tiles_kernel(const __grid_constant__ Fold fold, tiling cut, typename Fold::value* totals) {
-  using value = typename Fold::value;
-  __shared__ typename block_scan<Fold>::TempStorage storage;
-  const std::size_t items = cut.items();
-  const std::size_t cells = cut.tiles(items) * cut.columns;
-  const auto clipped = [&](std::size_t item) { return item < items ? item : items; };
-  if (Fold::may_be_wide && cut.wide()) {
-    for (std::size_t cell = blockIdx.x * block_threads + threadIdx.x; cell < cells; cell += gridDim.x * block_threads) {
-      const std::size_t begin = cell / cut.columns * cut.tile_items(items);
-      totals[cell] = fold_items<Stores>(fold, Stores ? totals[cell] : fold.identity(), begin,
-                                        clipped(begin + cut.tile_items(items)), cell % cut.columns);
-    }
-    return;
-  }
-  for (std::size_t cell = blockIdx.x; cell < cells; cell += gridDim.x) {
-    const std::size_t column = cell % cut.columns;
-    const std::size_t begin = cell / cut.columns * tiling::narrow_items + threadIdx.x * tiling::items_per_thread;
-    const std::size_t end = clipped(begin + tiling::items_per_thread);
-    const value own = fold_items<false>(fold, fold.identity(), begin, end, column);
-    value before = fold.identity();
-    value all = before;
-    block_scan<Fold>(storage).ExclusiveScan(own, before, Stores ? totals[cell] : fold.identity(),
-                                            combiner_of<Fold>{fold}, all);
-    if constexpr (Stores) {
-      fold_items<true>(fold, before, begin, end, column);
-    } else if (threadIdx.x == 0) {
-      totals[cell] = all;
-    }
-    __syncthreads();
-  }
-}
-
-/// Phase 1.
-template <class Fold>
-__global__ void __launch_bounds__(block_threads)
-    fold_carry_kernel(const __grid_constant__ Fold fold, tiling cut, typename Fold::value* totals,
-                      typename Fold::value* state) {
-  using value = typename Fold::value;
-  __shared__ typename block_scan<Fold>::TempStorage storage;
-  const std::size_t tiles = cut.tiles(cut.items());
-  if (Fold::may_be_wide && cut.wide()) {
-    for (std::size_t column = blockIdx.x * block_threads + threadIdx.x; column < cut.columns;
-         column += gridDim.x * block_threads) {
-      carry_column(fold, totals, tiles, cut.columns, column, state);
-    }
-    return;
-  }
-  const std::size_t column = blockIdx.x;
-  const value first = state[column];
-  value running = first;
-  __syncthreads();
-  for (std::size_t base = 0; base < tiles; base += block_threads) {
-    const std::size_t tile = base + threadIdx.x;
-    value* const cell = totals + tile * cut.columns + column;
-    value before = running;
-    value all = running;
-    block_scan<Fold>(storage).ExclusiveScan(tile < tiles ? *cell : fold.identity(), before, running,
-                                            combiner_of<Fold>{fold}, all);
-    if (tile < tiles) *cell = before;
-    running = fold.combine(running, all);
-    __syncthreads();
-  }
-  if (threadIdx.x == 0) {
-    fold.carry(column, first, running);
-    state[column] = running;
-  }
-}
-
-template <class Fold>
-void fold_on_gpu(const Fold& fold, const tiling& cut, const call& arguments) {
-  using value = typename Fold::value;
-  auto* const totals = static_cast<value*>(arguments.scratch);
-  const std::size_t per_block = cut.wide() ? block_threads : 1;
-  const unsigned blocks =
-      blocks_for(cut.most_tiles(cut.chunk.known.count * cut.items_per_row) * cut.columns, per_block);
-  if (arguments.phase == 0) {
-    fold_tiles_kernel<false><<<blocks, block_threads, 0, arguments.stream>>>(fold, cut, totals);
-  } else if (arguments.phase == 1) {
-    fold_carry_kernel<<<blocks_for(cut.columns, per_block), block_threads, 0, arguments.stream>>>(
-        fold, cut, totals, static_cast<value*>(arguments.state));
-  } else if constexpr (Fold::stores) {
-    fold_tiles_kernel<true><<<blocks, block_threads, 0, arguments.stream>>>(fold, cut, totals);
-  }
-}
-#endif
-
-/// Gives a stage the phases, state, scratch space and code of the Fold that `bind(call)` returns.
-template <class Bind, class Value>
-void make_fold(stage& made, const Value& first_state, std::size_t columns, std::size_t items_per_row, Bind bind) {
-  using Fold = std::invoke_result_t<Bind, const call&>;
-  made.phases = Fold::stores ? 3 : 2;
-  made.state_phase = 1;
-  made.state = bytes_of<Value>(std::vector<Value>(columns, first_state));
-  made.scratch_bytes = [=](std::size_t items, bool) {
-    return tiling{{}, items_per_row, columns}.most_tiles(items * items_per_row) * columns * sizeof(Value);
+  const std::size_t edges = !layout.ends_open ? 0 : layout.group_rows == fold_matrix::endless ? 1 : 2;
+  made.scratch_bytes = fold_scratch_bytes(layout, sizeof(total), edges);
+  const auto fold_for = [reducer, pads = made.leftover == leftover::pad](const fold_matrix& matrix,
+                                                                         const call& arguments) {
+    const std::size_t rows = matrix.lead_in + matrix.most_rows();
+    const bool padded = pads && arguments.ends_stream;
+    return group_fold<Reducer>{
+        {reducer},
+        padded ? total_of_zeros<typename Evaluator::value_type>(reducer, matrix.group_rows - rows % matrix.group_rows)
+               : reducer.identity(),
+        padded,
+        static_cast<total*>(arguments.state),
+        static_cast<result_t<Reducer>*>(arguments.buffers.back()),
+        matrix.columns,
+        matrix.ends_open ? arguments.out.known.count : fold_matrix::endless,
+        matrix.ends_open ? rows / matrix.group_rows : fold_matrix::endless};
   };
+  std::vector<operand> operands;
+  const auto bind = input.add_to(made, operands);
   made.cpu = [=](const call& arguments) {
-    fold_on_cpu(bind(arguments), {arguments.in, items_per_row, columns}, arguments);
+    const fold_matrix matrix = matrix_for(layout, arguments);
+    reduce_on_cpu(fold_for(matrix, arguments), bind(arguments), matrix, arguments);
   };
 #ifdef __CUDACC__
   made.cuda = [=](const call& arguments) {
-    fold_on_gpu(bind(arguments), {arguments.in, items_per_row, columns}, arguments);
+    const fold_matrix matrix = matrix_for(layout, arguments);
+    const group_fold<Reducer> fold = fold_for(matrix, arguments);
+    const gpu_fold kernels(fold, chunk_source<Evaluator>{bind(arguments), static_cast<std::uint32_t>(matrix.columns)},
+                           matrix, arguments.scratch, arguments.stream);
+    if (arguments.phase == 0) kernels.total_parts();
+    if (matrix.ends_open && arguments.phase == 0) return;
+    // The first group reads the state, so the open one writes it in a later launch.
+    kernels.close({0, fold.open_group});
+    if (matrix.ends_open) kernels.close({fold.open_group, fold.open_group + 1});
   };
 #endif
+  return signal<result_t<Reducer>>(connect(std::move(made), std::move(operands)));
+}
+
+template <class Evaluator, class Reducer>
+signal<result_t<Reducer>> connect_scan(stage made, const fused_input<Evaluator>& input, const Reducer& reducer) {
+  using total = accumulator_t<Reducer>;
+  const fold_matrix layout{.columns = input.shape.width()};
+  made.phases = 3;
+  made.state_phase = 1;
+  made.state = state_of(layout.columns, reducer.identity());
+  made.scratch_bytes = fold_scratch_bytes(layout, sizeof(total), 1);
+  const auto fold_for = [reducer, columns = layout.columns](const call& arguments) {
+    return scan_fold<Reducer>{{reducer}, static_cast<result_t<Reducer>*>(arguments.buffers.back()), columns};
+  };
+  std::vector<operand> operands;
+  const auto bind = input.add_to(made, operands);
+  made.cpu = [=](const call& arguments) {
+    scan_on_cpu(fold_for(arguments), bind(arguments), matrix_for(layout, arguments), arguments);
+  };
+#ifdef __CUDACC__
+  made.cuda = [=](const call& arguments) {
+    const gpu_fold kernels(fold_for(arguments),
+                           chunk_source<Evaluator>{bind(arguments), static_cast<std::uint32_t>(layout.columns)},
+                           matrix_for(layout, arguments), arguments.scratch, arguments.stream);
+    kernels.scan_step(arguments.phase, static_cast<total*>(arguments.state));
+  };
+#endif
+  return signal<result_t<Reducer>>(connect(std::move(made), std::move(operands)));
 }
 
 }  // namespace SLUICE_COMPILER

@@ -6,17 +6,6 @@
 
 namespace sluice::detail {
 
-/// Which value of a chunk is being computed.
-struct place {
-  std::size_t index = 0;
-  std::uint64_t first_item = 0;  ///< The chunk's position.
-  shape form;
-
-  [[nodiscard]] SLUICE_FN std::size_t item() const { return form.width() == 1 ? index : index / form.width(); }
-  [[nodiscard]] SLUICE_FN std::size_t column() const { return form.width() == 1 ? 0 : index % form.width(); }
-  [[nodiscard]] SLUICE_FN std::uint64_t position() const { return first_item + item(); }
-};
-
 /// Calls `body(begin, end)` on all of [0, count), on several cores if the call allows. It leaves the rest out once the
 /// run has stopped, so `grain` should be well under a second's work.
 template <class Body>

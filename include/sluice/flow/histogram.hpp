@@ -3,88 +3,113 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sluice/flow/generate.hpp"
+#include "sluice/detail/fold_cut.hpp"
+#include "sluice/flow/expression.hpp"
+
+#ifdef __CUDACC__
+#include "sluice/detail/warp.cuh"
+#endif
 
 namespace sluice {
 namespace detail {
 
-/// Phase 0 counts a chunk into scratch space; phase 1 adds that to the lane's counts.
-template <class T>
-struct histogram_job {
-  const T* in;
-  extent_ref input;
-  shape form;
-  std::size_t bins;
-  double low;
-  double high;
+/// Finds a value's counter. The counters of each channel lie together.
+class binning {
+ public:
+  /// Throws `usage_error` for bins or a range that cannot work.
+  binning(const shape& form, std::size_t bins, double low, double high);
 
-  [[nodiscard]] SLUICE_FN std::size_t cells() const { return form.channels * bins; }
-
-  /// The counter of a value, or `cells()` for none. Edges are as NumPy's `linspace` rounds them.
-  [[nodiscard]] SLUICE_FN std::size_t cell_of(std::size_t index) const {
-    const auto value = static_cast<double>(in[index]);
-    if (!(value >= low && value <= high)) return cells();
-    const double step = (high - low) / static_cast<double>(bins);
-    const auto edge = [&](std::size_t number) { return rounded_product(static_cast<double>(number), step) + low; };
-    auto bin = static_cast<std::size_t>((value - low) * (static_cast<double>(bins) / (high - low)));
-    if (bin >= bins) bin = bins - 1;
-    if (value < edge(bin)) {
-      --bin;
-    } else if (bin + 1 < bins && value >= edge(bin + 1)) {
-      ++bin;
-    }
-    return form.channels == 1 ? bin : index / form.length % form.channels * bins + bin;
+  [[nodiscard]] SLUICE_FN std::uint32_t counters() const { return counters_; }
+  [[nodiscard]] SLUICE_FN bool has_channels() const { return counters_ != static_cast<std::uint32_t>(bins_); }
+  [[nodiscard]] SLUICE_FN std::uint32_t first_counter(std::size_t index) const {
+    return length_.quotient(width_.remainder(index)) * bins_;
   }
+
+  /// Negative for none. Edges are as NumPy's `linspace` rounds them. It has no branches, so loops over it vectorise.
+  [[nodiscard]] SLUICE_FN std::int32_t bin_of(double given) const {
+    const double above_low = given > low_ ? given : low_;
+    const double value = above_low < high_ ? above_low : high_;
+    const std::int32_t guess = least_of(static_cast<std::int32_t>((value - low_) * scale_), bins_ - 1);
+    const double number = guess;
+    const double down = value < rounded_product(number, step_) + low_ ? 1 : 0;
+    const double up = value >= rounded_product(number + 1, step_) + low_ ? 1 : 0;
+    const double outside = value == given ? 0 : -0x1p30;
+    return least_of(static_cast<std::int32_t>(number + up - down + outside), bins_ - 1);
+  }
+
+ private:
+  double low_;
+  double high_;
+  double step_;
+  double scale_;
+  std::int32_t bins_;
+  std::uint32_t counters_;
+  divider64 width_;
+  divider32 length_;
 };
 
-struct add_counts {
-  const std::uint64_t* chunk;
-  std::uint64_t* lane;
-  std::uint64_t* summary;  ///< Null unless this chunk gives one.
+/// A histogram's stage without its code.
+stage histogram_stage(const binning& bins, const shape& form);
 
-  explicit add_counts(const call& arguments)
-      : chunk(static_cast<const std::uint64_t*>(arguments.scratch)),
-        lane(static_cast<std::uint64_t*>(arguments.state)),
-        summary(arguments.out.known.count != 0 ? static_cast<std::uint64_t*>(arguments.buffers.back()) : nullptr) {}
-
-  SLUICE_FN void operator()(std::size_t cell) const {
-    lane[cell] += chunk[cell];
-    if (summary != nullptr) summary[cell] = lane[cell];
-  }
-};
+/// The CPU's entry for a chunk of `values`, of which `read(first, count, to)` gives some at a time.
+void histogram_on_cpu(const binning& bins, std::size_t values, const call& arguments,
+                      const std::function<void(std::size_t, std::size_t, double*)>& read);
 
 inline namespace SLUICE_COMPILER {
 #ifdef __CUDACC__
-inline constexpr std::size_t most_shared_counters = 8192;
 
-/// Each block counts in shared memory first, if the counters fit.
-template <class T>
-__global__ void __launch_bounds__(block_threads) histogram_kernel(histogram_job<T> job, unsigned long long* counts) {
-  extern __shared__ unsigned own_counts[];
-  const std::size_t cells = job.cells();
-  const std::size_t shared_cells = cells <= most_shared_counters ? cells : 0;
-  for (std::size_t cell = threadIdx.x; cell < shared_cells; cell += block_threads) own_counts[cell] = 0;
+/// Adds to the state. Each block counts in shared memory first, if it was given any.
+template <class Evaluator>
+__global__ void __launch_bounds__(gpu_fold_tuning::histogram_threads)
+    histogram_kernel(const __grid_constant__ reader<Evaluator> from, const binning bins, unsigned shared_counters,
+                     unsigned long long* counters) {
+  using fetched = decltype(fetch_one(from, 0));
+  constexpr unsigned threads = gpu_fold_tuning::histogram_threads;
+  constexpr unsigned batch = values_in<fetched, 64, gpu_fold_tuning::histogram_batch>;
+  extern __shared__ unsigned own_counters[];
+  for (unsigned each = threadIdx.x; each < shared_counters; each += threads) own_counters[each] = 0;
   __syncthreads();
-  const std::size_t values = job.input.get().count * job.form.width();
-  for (std::size_t at = blockIdx.x * block_threads + threadIdx.x; at < values; at += gridDim.x * block_threads) {
-    const std::size_t cell = job.cell_of(at);
-    if (cell < shared_cells) {
-      atomicAdd(own_counts + cell, 1U);
-    } else if (cell < cells) {
-      atomicAdd(counts + cell, 1ULL);
+  const std::size_t size = from.size();
+  for (std::size_t first = blockIdx.x * threads * batch + threadIdx.x; first < size;
+       first += gridDim.x * threads * batch) {
+    uninitialized<fetched> loaded[batch];
+#pragma unroll
+    for (unsigned k = 0; k < batch; ++k) loaded[k] = fetch_one(from, least_of(first + k * threads, size - 1));
+#pragma unroll
+    for (unsigned k = 0; k < batch; ++k) {
+      const std::size_t index = first + k * threads;
+      const std::int32_t bin = bins.bin_of(static_cast<double>(value_of_one(from, loaded[k].value)));
+      if (bin < 0 || index >= size) continue;
+      const std::uint32_t counter = (bins.has_channels() ? bins.first_counter(index) : 0) + bin;
+      if (shared_counters != 0) {
+        atomicAdd(own_counters + counter, 1U);
+      } else {
+        atomicAdd(counters + counter, 1ULL);
+      }
     }
   }
   __syncthreads();
-  for (std::size_t cell = threadIdx.x; cell < shared_cells; cell += block_threads) {
-    if (own_counts[cell] != 0) atomicAdd(counts + cell, static_cast<unsigned long long>(own_counts[cell]));
+  for (unsigned each = threadIdx.x; each < shared_counters; each += threads) {
+    if (own_counters[each] != 0) atomicAdd(counters + each, static_cast<unsigned long long>(own_counters[each]));
   }
 }
 
-template <class Add>
-__global__ void add_counts_kernel(Add add, std::size_t cells) {
-  for (std::size_t cell = blockIdx.x * block_threads + threadIdx.x; cell < cells; cell += gridDim.x * block_threads)
-    add(cell);
+template <class Evaluator>
+void histogram_on_gpu(const reader<Evaluator>& from, const binning& bins, const call& arguments) {
+  using namespace gpu_fold_tuning;
+  const unsigned shared = bins.counters() <= most_shared_counters ? bins.counters() : 0;
+  const std::size_t per_block =
+      std::max<std::size_t>(histogram_threads * histogram_batch, shared * values_per_shared_counter);
+  const unsigned blocks =
+      std::min<unsigned>(blocks_for(arguments.in.known.count * from.width(), per_block), most_histogram_blocks);
+  histogram_kernel<<<blocks, histogram_threads, shared * sizeof(unsigned), arguments.stream>>>(
+      from, bins, shared, static_cast<unsigned long long*>(arguments.state));
+  if (arguments.out.known.count == 0) return;
+  // The check after each launch reports a failure.
+  (void)cudaMemcpyAsync(arguments.buffers.back(), arguments.state, arguments.state_bytes, cudaMemcpyDefault,
+                        arguments.stream);
 }
+
 #endif
 }  // namespace SLUICE_COMPILER
 }  // namespace detail
@@ -96,59 +121,27 @@ inline namespace SLUICE_COMPILER {
 template <detail::signal_like X>
 signal<std::uint64_t> histogram(const X& values, std::size_t bins, double low, double high) {
   using T = typename X::value_type;
-  if (bins == 0 || bins > std::size_t{1} << 26U || !(low < high) || !std::isfinite(high - low) ||
-      !std::isfinite(static_cast<double>(bins) / (high - low))) {
-    throw usage_error("a histogram needs 1 to 2^26 bins over a finite range that is not empty, not " +
-                      std::to_string(bins) + " from " + std::to_string(low) + " to " + std::to_string(high));
-  }
-  const signal<T>& x = values;
-  const std::size_t cells = x.shape().channels * bins;
-  const auto bind = [=, form = x.shape()](const detail::call& arguments) {
-    return detail::histogram_job<T>{detail::operand_at<T>(arguments, 0), arguments.in, form, bins, low, high};
-  };
-  detail::stage made{.name = "histogram",
-                     .outputs = {detail::port_for<std::uint64_t>({x.shape().channels, bins})},
-                     .yield = yield::summary,
-                     .phases = 2,
-                     .state_phase = 1,
-                     .state = std::vector<std::byte>(cells * sizeof(std::uint64_t)),
-                     .launches = {.takes_records = true}};
-  made.scratch_bytes = [cells](std::size_t, bool) { return cells * sizeof(std::uint64_t); };
-  made.split = detail::splits::by_merging{[cells](void* earlier, const void* later) {
-    for (std::size_t cell = 0; cell < cells; ++cell) {
-      static_cast<std::uint64_t*>(earlier)[cell] += static_cast<const std::uint64_t*>(later)[cell];
-    }
-  }};
-  made.cpu = [=](const detail::call& arguments) {
-    if (arguments.phase == 1) {
-      const detail::add_counts add(arguments);
-      for (std::size_t cell = 0; cell < cells; ++cell) add(cell);
-      return;
-    }
-    const auto job = bind(arguments);
-    auto* const counts = static_cast<std::uint64_t*>(arguments.scratch);
-    std::fill_n(counts, cells, 0);
-    for (std::size_t at = 0, end = job.input.get().count * job.form.width(); at < end; ++at) {
-      if (const std::size_t cell = job.cell_of(at); cell < cells) ++counts[cell];
-    }
-  };
+  constexpr bool fits = requires(const T& value) { static_cast<double>(value); };
+  static_assert(fits, "sluice: a histogram counts real numbers; map these values to one first");
+  const auto input = detail::fuse_input(values);
+  const detail::binning binning(input.shape, bins, low, high);
+  detail::stage made = detail::histogram_stage(binning, input.shape);
+  std::vector<detail::operand> operands;
+  if constexpr (fits) {
+    const auto bind = input.add_to(made, operands);
+    made.cpu = [=](const detail::call& arguments) {
+      const auto from = bind(arguments);
+      detail::histogram_on_cpu(binning, from.size(), arguments, [&](std::size_t first, std::size_t count, double* to) {
+        from.for_each(first, count, [to](std::size_t at, const T& value) { to[at] = static_cast<double>(value); });
+      });
+    };
 #ifdef __CUDACC__
-  made.cuda = [=](const detail::call& arguments) {
-    using namespace detail;
-    if (arguments.phase == 1) {
-      add_counts_kernel<<<blocks_for(cells, block_threads), block_threads, 0, arguments.stream>>>(add_counts(arguments),
-                                                                                                  cells);
-      return;
-    }
-    const auto job = bind(arguments);
-    const std::size_t shared_bytes = cells <= most_shared_counters ? cells * sizeof(unsigned) : 0;
-    if (cudaMemsetAsync(arguments.scratch, 0, arguments.scratch_bytes, arguments.stream) != cudaSuccess)
-      return;  // The launch check reports it.
-    histogram_kernel<<<blocks_for(job.input.known.count * job.form.width(), 64 * block_threads), block_threads,
-                       shared_bytes, arguments.stream>>>(job, static_cast<unsigned long long*>(arguments.scratch));
-  };
+    made.cuda = [=](const detail::call& arguments) {
+      if (arguments.phase == 1) detail::histogram_on_gpu(bind(arguments), binning, arguments);
+    };
 #endif
-  return detail::attach<std::uint64_t>(std::move(made), x);
+  }
+  return signal<std::uint64_t>(detail::connect(std::move(made), std::move(operands)));
 }
 
 }  // namespace SLUICE_COMPILER

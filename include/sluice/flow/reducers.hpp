@@ -1,16 +1,18 @@
 #pragma once
 
-// A reducer tells `reduce`, `scan` and `runs` what to accumulate. It has four const SLUICE_FN members:
+// A reducer tells reductions, scans, keyed stages and `runs` what to accumulate. It has four const SLUICE_FN members:
 //
 //   A identity()         the accumulator of no values
 //   A lift(T value)      the accumulator of one
 //   A combine(A, A)      of the earlier and the later together; associative, but it need not commute
 //   R finish(A)          the result
 //
-// `reduce` of one channel on the CPU calls `A lift_all(std::span<const T>)` if there is one, so that it can vectorise.
+// The CPU calls `A lift_all(std::span<const T>)`, if there is one, for consecutive values of one channel. It is
+// compiled for the CPU's widest vectors.
 
 #include <cstdint>
 #include <limits>
+#include <span>
 
 #include "sluice/flow/complex.hpp"
 
@@ -100,6 +102,109 @@ struct maximum {
   SLUICE_FN T lift(T value) const { return combine(identity(), value); }
   SLUICE_FN T combine(T earlier, T later) const { return later > earlier ? later : earlier; }
   SLUICE_FN T finish(T most) const { return most; }
+};
+
+/// A value, and how many values came before it among those that were reduced.
+template <class T>
+struct indexed {
+  static constexpr std::uint64_t none = UINT64_MAX;  ///< The index if there were no values, or only NaNs.
+
+  std::uint64_t index = none;
+  T value{};
+
+  bool operator==(const indexed&) const = default;
+};
+
+/// What `top_k` gives: up to K values, the greatest first.
+template <class T, std::size_t K>
+struct ranking {
+  indexed<T> places[K];  ///< Those that no value took have the index `none`.
+
+  [[nodiscard]] SLUICE_FN std::size_t size() const {
+    std::size_t taken = K;
+    while (taken != 0 && places[taken - 1].index == indexed<T>::none) --taken;
+    return taken;
+  }
+  SLUICE_FN const indexed<T>& operator[](std::size_t place) const { return places[place]; }
+  [[nodiscard]] SLUICE_FN const indexed<T>* begin() const { return places; }
+  [[nodiscard]] SLUICE_FN const indexed<T>* end() const { return places + size(); }
+
+  bool operator==(const ranking&) const = default;
+};
+
+namespace detail {
+
+/// The K greatest or least values. A total knows its number of values, which shifts the indices of those after it.
+template <class T, std::size_t K, bool Greatest>
+struct extremes {
+  struct total {
+    ranking<T, K> best;
+    std::uint64_t count = 0;
+  };
+
+  SLUICE_FN total identity() const { return {}; }
+  SLUICE_FN total lift(T value) const {
+    total one{{}, 1};
+    if (is_ordered(value)) one.best.places[0] = {0, value};
+    return one;
+  }
+  SLUICE_FN total combine(const total& earlier, const total& later) const {
+    total all{{}, earlier.count + later.count};
+    for (std::size_t place = 0, taken = 0; place < K; ++place) {
+      const indexed<T> holder = earlier.best[place - taken];
+      const indexed<T> rival = later.best[taken];
+      const bool wins = rival.index != indexed<T>::none && beats(rival.value, holder);
+      all.best.places[place] = wins ? indexed<T>{earlier.count + rival.index, rival.value} : holder;
+      taken += wins ? 1 : 0;
+    }
+    return all;
+  }
+  [[nodiscard]] total lift_all(std::span<const T> values) const {
+    total all{{}, values.size()};
+    indexed<T>* const places = all.best.places;
+    for (std::size_t index = 0; index < values.size(); ++index) {
+      const T value = values[index];
+      if (!beats(value, places[K - 1]) || !is_ordered(value)) continue;
+      std::size_t place = K - 1;
+      for (; place != 0 && beats(value, places[place - 1]); --place) places[place] = places[place - 1];
+      places[place] = {index, value};
+    }
+    return all;
+  }
+
+ private:
+  SLUICE_FN static bool is_ordered([[maybe_unused]] const T& value) {
+    if constexpr (std::is_floating_point_v<T>) {
+      return value == value;  // NOLINT(misc-redundant-expression)
+    } else {
+      return true;
+    }
+  }
+  SLUICE_FN static bool beats(const T& value, const indexed<T>& holder) {
+    return holder.index == indexed<T>::none || (Greatest ? holder.value < value : value < holder.value);
+  }
+};
+
+}  // namespace detail
+
+/// The greatest value and its index. The first of equal values wins, and NaNs are passed over.
+template <class T>
+struct argmax : detail::extremes<T, 1, true> {
+  SLUICE_FN indexed<T> finish(const typename argmax::total& all) const { return all.best[0]; }
+};
+
+/// The same for the least.
+template <class T>
+struct argmin : detail::extremes<T, 1, false> {
+  SLUICE_FN indexed<T> finish(const typename argmin::total& all) const { return all.best[0]; }
+};
+
+/// The same for the K greatest.
+template <class T, std::size_t K>
+struct top_k : detail::extremes<T, K, true> {
+  static_assert(K >= 1 && K <= 128, "sluice: top_k keeps from 1 to 128 values");
+
+  SLUICE_FN ranking<T, K> finish(const typename top_k::total& all) const { return all.best; }
 };
 
 /// For `scan`: the first-order filter `y[n] = gain * x[n] + feedback * y[n - 1]`, from rest.

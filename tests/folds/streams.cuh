@@ -1,10 +1,13 @@
 // Reductions, scans and records, against loops over the whole input: on one device, on several, and in ranges.
+#pragma once
+
 #include <doctest/doctest.h>
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
+#include "folds/hash.hpp"
 #include "sluice/flow/histogram.hpp"
 #include "sluice/flow/records.hpp"
 #include "sluice/flow/reduce.hpp"
@@ -13,39 +16,21 @@
 
 namespace {
 
-using ints = std::vector<std::int32_t>;
-using words = std::vector<std::uint64_t>;
-
-/// A polynomial hash: associative, exact, and changed by any loss, repeat or swap.
-struct hash {
-  struct total {
-    std::uint64_t value;
-    std::uint64_t scale;
-  };
-  SLUICE_FN total identity() const { return {0, 1}; }
-  SLUICE_FN total lift(std::int32_t x) const { return {static_cast<std::uint64_t>(x), 1'000'003}; }
-  SLUICE_FN total combine(total a, total b) const { return {a.value * b.scale + b.value, a.scale * b.scale}; }
-  SLUICE_FN std::uint64_t finish(total all) const { return all.value; }
-};
-
-std::uint64_t hash_step(std::uint64_t before, std::int32_t x) {
-  return before * 1'000'003 + static_cast<std::uint64_t>(x);
-}
-
-struct above {
-  std::int32_t limit;
-  SLUICE_FN bool operator()(std::int32_t x) const { return x > limit; }
-};
+using namespace test;
 
 struct difference {
   SLUICE_FN std::int32_t operator()(sluice::recent<std::int32_t> last) const { return last.back() - last[0]; }
 };
 
-/// A rise gives its position, and a steep one gives it twice.
+/// A rise gives its position, and a steep one gives it twice. It takes its emitter by value, and copies it again.
 struct rises {
-  SLUICE_FN void operator()(const sluice::sample<std::int32_t>& x, sluice::emitter<std::uint64_t>& emit) const {
-    if (x.value() > x.value(1)) emit(x.position());
-    if (x.value() > x.value(1) + 500) emit(x.position());
+  bool to_next = false;
+
+  SLUICE_FN static void give(sluice::emitter<std::uint64_t> emit, std::uint64_t position) { emit(position); }
+  SLUICE_FN void operator()(sluice::sample<std::int32_t> x, sluice::emitter<std::uint64_t> emit) const {
+    const std::int32_t height = to_next ? x.ahead(2) - x.value() : x.value() - x.value(1);
+    if (height > 0) give(emit, x.position());
+    if (height > 500) emit(x.position());
   }
 };
 
@@ -108,8 +93,15 @@ struct splittable {
 }  // namespace
 
 TEST_CASE("reductions and scans keep the order of their values, in narrow and in wide items") {
-  for (const auto& [channels, items] :
-       {std::pair<std::size_t, std::size_t>{1, 0}, {1, 1}, {1, 9001}, {3, 4500}, {70, 333}, {1, 600'000}}) {
+  for (const auto& [channels, items] : {std::pair<std::size_t, std::size_t>{1, 0},
+                                        {1, 1},
+                                        {1, 9001},
+                                        {3, 4500},
+                                        {70, 333},
+                                        {9, 5000},
+                                        {5000, 40},
+                                        {140'000, 3},
+                                        {1, 4'300'000}}) {
     const std::size_t group = 1 + items % 13;
     const ints x = test::integers(items * channels, items);
     words scanned;
@@ -134,7 +126,7 @@ TEST_CASE("reductions and scans keep the order of their values, in narrow and in
       CHECK(found[2] == groups);
     };
     agrees({.device = test::accelerator(), .chunk = sluice::whole});
-    test::for_random_schedules(items, items > 10'000 ? 2 : 10, items, agrees);
+    test::for_random_schedules(items, x.size() > 100'000 ? 1 : 10, items, agrees);
   }
 }
 
@@ -225,6 +217,56 @@ TEST_CASE("records are neither lost nor doubled, whether none, some or all survi
   }
 }
 
+TEST_CASE("a search of a long chunk keeps its order, however dense the records are") {
+  const ints x = test::integers(test::on_gpu() ? 20'000'003 : 100'003, 5);
+  const auto in = sluice::input<std::int32_t>("x");
+  for (const std::int32_t limit : {-1, 500, 998}) {
+    ints expected;
+    std::ranges::copy_if(x, std::back_inserter(expected), above{limit});
+    ints kept;
+    std::vector<peak_run> runs;
+    sluice::pipeline(sluice::inputs(in),
+                     sluice::outputs(sluice::filter(in, above{limit}),
+                                     sluice::runs(in, above{limit}, sluice::maximum<std::int32_t>{})))
+        .run({x}, {kept, runs}, {.device = test::accelerator(), .chunk = sluice::whole, .memory = 1U << 30U});
+    CHECK((kept == expected));
+    CHECK((runs == runs_above(x, limit)));
+  }
+}
+
+TEST_CASE("emit looks ahead in its own channel, and sees zeros after the end") {
+  const ints x = test::integers(3 * 1001, 6);
+  const auto in = sluice::input<std::int32_t>("x", 3);
+  const sluice::pipeline subject(
+      sluice::inputs(in), sluice::outputs(sluice::emit<std::uint64_t>({.most = 2, .ahead = 2}, rises{true}, in)));
+  words expected;
+  for (std::size_t at = 0; at < x.size(); ++at) {
+    const std::int32_t height = (at + 6 < x.size() ? x[at + 6] : 0) - x[at];
+    expected.insert(expected.end(), (height > 0 ? 1 : 0) + (height > 500 ? 1 : 0), at / 3);
+  }
+  test::for_random_schedules(3, 10, 1001, [&](const sluice::schedule& how) {
+    words found;
+    subject.run({x}, {found}, how);
+    CHECK(found == expected);
+  });
+}
+
+TEST_CASE("one record too many fails the run at its position, and the device goes on working") {
+  ints x(5000);
+  x[3210] = x[4000] = 900;
+  const auto in = sluice::input<std::int32_t>("x");
+  const sluice::pipeline subject(
+      sluice::inputs(in), sluice::outputs(sluice::emit<std::uint64_t>({.name = "rises", .history = 1}, rises{}, in)));
+  test::for_random_schedules(4, 6, x.size(), [&](sluice::schedule how) {
+    how.threads = 1;  // So that the chunks end in order.
+    words found;
+    const std::string message = test::error_from([&] { subject.run({x}, {found}, how); });
+    CHECK(test::contains(message, "stage 'rises' failed at item 3210: it emitted more than the 1 record"));
+    subject.run({ints{0, 3, 2}}, {found}, how);
+    CHECK(found == words{1});
+  });
+}
+
 TEST_CASE("only survivors cross the link, and they know their channel") {
   ints x(20'000);
   x[12'345] = 7;
@@ -280,7 +322,6 @@ TEST_CASE("several devices give one device's answer, from arrays and from live i
     found.require_equal(expected);
 
     found = {};
-    const auto append = [](auto& to, const auto& more) { to.insert(to.end(), more.begin(), more.end()); };
     auto live = subject.start(
         [&](sluice::chunk<std::uint64_t> groups, sluice::chunk<std::uint64_t> whole, sluice::chunk<std::int32_t> kept,
             sluice::chunk<peak_run> runs) {

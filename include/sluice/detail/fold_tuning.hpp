@@ -1,0 +1,72 @@
+#pragma once
+
+// Every size that was chosen for the speed of folds, histograms, searches and keys. They decide how values are grouped,
+// and so the rounding of floating-point totals, but no exact result.
+
+#include <algorithm>
+#include <cstddef>
+
+namespace sluice::detail {
+
+/// For an H100, whose 132 multiprocessors hold 270,336 threads.
+namespace gpu_fold_tuning {
+
+inline constexpr unsigned threads = 256;
+/// What a thread of a block's tile loads before it uses the first, in bytes and in values.
+inline constexpr std::size_t tile_bytes = 64;
+inline constexpr std::size_t reduce_tile_values = 15;
+inline constexpr std::size_t scan_tile_values = 7;
+/// The same for a thread that works alone.
+inline constexpr std::size_t batch_bytes = 32;
+inline constexpr std::size_t most_batch_values = 8;
+/// Loops over a larger accumulator stay rolled, since it would not stay in registers anyway.
+inline constexpr std::size_t most_unrolled_bytes = 64;
+
+/// From this many columns on, neighbouring threads that take neighbouring columns use whole sectors of memory.
+inline constexpr std::size_t wide_columns = 8;
+/// The rows of a narrow group from which a warp takes it, and from which blocks do.
+inline constexpr std::size_t warp_rows = 32;
+inline constexpr std::size_t block_rows = 1024;
+/// Groups are cut into parts until there are this many blocks, or threads.
+inline constexpr std::size_t enough_blocks = 1024;
+inline constexpr std::size_t enough_threads = std::size_t{1} << 18U;
+/// A thread's part has at least this many rows, and one warp combines all the parts of a column.
+inline constexpr std::size_t least_thread_rows = 16;
+inline constexpr std::size_t most_thread_parts = 4096;
+
+/// A search gives each warp a stretch of the chunk, and one block adds up their counts.
+inline constexpr std::size_t most_search_warps = 8192;
+inline constexpr unsigned search_batch = 8;
+
+/// The sort of keys has a thread for each digit, and each of its blocks reads the counts of all.
+inline constexpr unsigned digit_bits = 9;
+inline constexpr int sort_tile_values = 4;
+inline constexpr std::size_t most_sort_blocks = 128;
+
+inline constexpr unsigned histogram_threads = 512;
+inline constexpr unsigned histogram_batch = 8;
+inline constexpr std::size_t most_histogram_blocks = 528;
+inline constexpr std::size_t most_shared_counters = 12288;
+/// A block ends with an atomic addition for each of its counters, so it takes this many values for each.
+inline constexpr std::size_t values_per_shared_counter = 4;
+
+}  // namespace gpu_fold_tuning
+
+namespace cpu_fold_tuning {
+
+/// Fused maps are evaluated into a block of this size, which stays in L1. The stop token is read between blocks.
+inline constexpr std::size_t block_bytes = 8192;
+/// Stretches of one column that are folded side by side, to hide the latency of `combine`.
+inline constexpr std::size_t chains = 4;
+/// From this many columns on, the vectors run along a row.
+inline constexpr std::size_t wide_columns = 8;
+/// A chunk of fewer rows is folded straight into the state, and needs no scratch memory.
+inline constexpr std::size_t least_rows_for_scratch = 16;
+
+}  // namespace cpu_fold_tuning
+
+/// How many values of type T fit in `Bytes`, from 1 to `Most`.
+template <class T, std::size_t Bytes, std::size_t Most = Bytes>
+inline constexpr std::size_t values_in = std::clamp<std::size_t>(Bytes / sizeof(T), 1, Most);
+
+}  // namespace sluice::detail

@@ -1,0 +1,328 @@
+#pragma once
+
+// The typed code of the keyed stages. The CPU takes the items in order, in the state's phase. A GPU sorts them by group
+// and scans them with a restart at each group, and only the last steps of that wait for the state.
+
+#include "sluice/detail/key_groups.hpp"
+#include "sluice/flow/fold.hpp"
+#include "sluice/flow/keyed.hpp"
+
+namespace sluice::detail {
+
+/// What a keyed stage gives.
+enum class keyed_result : std::uint8_t { running, by_key, entries, periods };
+
+template <keyed_result Kind, class Result>
+using keyed_output_t =
+    std::conditional_t<Kind == keyed_result::entries, keyed<Result>,
+                       std::conditional_t<Kind == keyed_result::periods, keyed_period<Result>, Result>>;
+
+/// Writes a total of the table, which is one column of an entry, as an output.
+template <class Reducer, class Out>
+SLUICE_FN void give_total(const Reducer& reducer, const keyed_chunk& chunk, std::size_t cell, Out* out) {
+  const key_table& table = chunk.table;
+  const std::size_t entry_id = cell / table.columns();
+  const result_t<Reducer> total = reducer.finish(table.totals<accumulator_t<Reducer>>()[cell]);
+  if constexpr (std::is_same_v<Out, result_t<Reducer>>) {
+    out[cell] = total;
+  } else if constexpr (std::is_same_v<Out, keyed<result_t<Reducer>>>) {
+    out[cell] = {table.keys()[entry_id], table.counts()[entry_id], total};
+    if (cell == 0 && table.head().overflow != UINT64_MAX) chunk.fault.raise(table.head().overflow, key_does_not_fit);
+  } else {
+    out[cell] = {table.head().period_start, table.keys()[entry_id], table.counts()[entry_id], total};
+  }
+}
+
+/// Folds `count` items from `first` on onto their entries' totals. With `Running` it stores each new result.
+template <bool Running, class Reducer, class T, class Out>
+void fold_items_by_key(const Reducer& given, const key_table& table, value_blocks<T>& from, std::size_t first,
+                       std::size_t count, const std::uint32_t* entries, Out* out) {
+  constexpr std::size_t block = value_blocks<T>::size;
+  vectorised([&] {
+    const Reducer reducer = given;
+    const std::size_t columns = table.columns();
+    auto* const totals = table.totals<accumulator_t<Reducer>>();
+    const auto add = [&](accumulator_t<Reducer>& total, const T& value, [[maybe_unused]] std::size_t index) {
+      const accumulator_t<Reducer> next = folded(reducer, total, value);
+      total = next;
+      if constexpr (Running) out[index] = reducer.finish(next);
+    };
+    if (columns == 1) {
+      const T* const values = from.read(first, count);
+      for (std::size_t at = 0; at < count; ++at) add(totals[entries[at]], values[at], first + at);
+      return;
+    }
+    for (std::size_t item = 0; item < count; ++item) {
+      for (std::size_t column = 0; column < columns && !from.stopped(); column += block) {
+        const std::size_t index = (first + item) * columns + column;
+        const std::size_t width = std::min(block, columns - column);
+        const T* const values = from.read(index, width);
+        accumulator_t<Reducer>* const row = totals + entries[item] * columns + column;
+        for (std::size_t at = 0; at < width; ++at) add(row[at], values[at], index + at);
+      }
+    }
+  });
+}
+
+template <keyed_result Kind, class Reducer, class T, class Out>
+void keyed_on_cpu(const Reducer& reducer, const keyed_chunk& chunk, value_blocks<T>& from, bool summarizes, Out* out) {
+  const key_table& table = chunk.table;
+  std::size_t closed = 0;
+  const auto close_period = [&] {
+    for (std::size_t cell = 0; cell < table.head().used * table.columns(); ++cell) {
+      give_total(reducer, chunk, cell, out + closed * table.columns());
+      table.totals<accumulator_t<Reducer>>()[cell] = reducer.identity();
+    }
+    closed += table.head().used;
+    clear_entries(table);
+  };
+  std::uint32_t entries[value_blocks<T>::size];
+  const std::size_t items = chunk.items.get().count;
+  for (std::size_t first = 0; first < items && !from.stopped();) {
+    const std::size_t wanted = std::min(std::size(entries), items - first);
+    const assigned_entries got = assign_entries(chunk, first, wanted, entries);
+    fold_items_by_key<Kind == keyed_result::running>(reducer, table, from, first, got.count, entries, out);
+    first += got.count;
+    if (got.failed) break;
+    if (Kind == keyed_result::periods && got.count != wanted) close_period();
+  }
+  if constexpr (Kind == keyed_result::periods) {
+    if (chunk.last) close_period();
+    *chunk.records = {table.head().records, closed};
+    table.head().records += closed;
+  } else if constexpr (Kind != keyed_result::running) {
+    for (std::size_t cell = 0; summarizes && cell < table.capacity() * table.columns(); ++cell) {
+      give_total(reducer, chunk, cell, out);
+    }
+  }
+}
+
+/// The total of sorted rows, since the start of the last group among them.
+template <class Total>
+struct group_total {
+  Total total;
+  std::uint32_t length;
+  bool restarts;
+};
+
+/// A GPU's scratch memory after the groups: the totals of parts, and totals that are set aside.
+template <keyed_result Kind, class Total>
+struct keyed_scratch {
+  static std::size_t parts_bytes(const key_table& table, std::size_t items) {
+    const std::size_t parts = fold_cut::most_stored_totals({.items = {{0, items}}, .columns = table.columns()});
+    return divide_up(parts * sizeof(group_total<Total>), 256) * 256;
+  }
+  /// A scan keeps each group's new total aside until all its items have read the old one, by entry or by row. A period
+  /// that closes keeps its totals aside, as the next one takes their place.
+  static std::size_t bytes(const key_table& table, std::size_t items) {
+    const std::size_t aside = Kind == keyed_result::running   ? std::min<std::size_t>(items, table.capacity())
+                              : Kind == keyed_result::periods ? table.capacity()
+                                                              : 0;
+    return key_groups::scratch_bytes(items) + parts_bytes(table, items) + aside * table.columns() * sizeof(Total);
+  }
+};
+
+inline namespace SLUICE_COMPILER {
+#ifdef __CUDACC__
+
+/// A sorted row's value, or what it is computed from.
+template <class T>
+struct sorted_value {
+  T value;
+  bool starts_group;
+};
+
+template <class Evaluator>
+struct sorted_source {
+  chunk_source<Evaluator> values;
+  const std::uint32_t* labels;
+  const std::uint32_t* order;
+
+  SLUICE_FN auto fetch(std::size_t first, std::size_t column, std::uint32_t further_rows) const {
+    const std::size_t row = first + further_rows;
+    const bool starts = (row == 0) | (labels[row] != labels[row == 0 ? 0 : row - 1]);
+    return sorted_value<fetched_t<chunk_source<Evaluator>>>{values.fetch(order[row], column, 0), starts};
+  }
+  template <class Fetched>
+  __device__ sorted_value<typename Evaluator::value_type> element(const Fetched& fetched) const {
+    return {values.element(fetched.value), fetched.starts_group};
+  }
+};
+
+template <keyed_result Kind, class Reducer>
+struct keyed_fold {
+  using total = accumulator_t<Reducer>;
+  using value = group_total<total>;
+
+  Reducer reducer;
+  key_groups groups;
+  total* aside;
+  keyed_output_t<Kind, result_t<Reducer>>* out;
+
+  __device__ value identity() const { return {reducer.identity(), 0, false}; }
+  __device__ value combine(const value& earlier, const value& later) const {
+    if (later.restarts) return later;
+    return {reducer.combine(earlier.total, later.total), earlier.length + later.length, earlier.restarts};
+  }
+  template <class T>
+  __device__ value add(const value& before, const sorted_value<T>& row, std::size_t) const {
+    return combine(before, {reducer.lift(row.value), 1, row.starts_group});
+  }
+  __device__ void carry(std::size_t, const value&, const value&) const {}
+
+  __device__ void store(std::size_t row, std::size_t column, const value&, const value& group) const {
+    const bool ends = groups.ends_group(row);
+    if (ends || Kind == keyed_result::running) store_total(row, column, group, ends);
+  }
+  /// Out of line, as each row of an unrolled tile would have a copy.
+  __device__ __noinline__ void store_total(std::size_t row, std::size_t column, const value group, bool ends) const {
+    if (ends && column == 0) groups.check_room(row);
+    const std::uint32_t number = groups.number_of(row);
+    std::uint32_t entry_id = number;
+    if constexpr (Kind == keyed_result::periods) {
+      if (number < groups.numbering->closed) return close(row, column, number, group);
+      entry_id -= groups.numbering->closed;
+    }
+    if (entry_id >= table().capacity()) return;
+    if (ends && column == 0 && !table().is_direct()) table().counts()[entry_id] += group.length;
+    const total all = reducer.combine(kept(entry_id, column), group.total);
+    if constexpr (Kind == keyed_result::running) {
+      out[groups.order[row] * table().columns() + column] = reducer.finish(all);
+      if (ends) aside_for(row, entry_id, column) = all;
+    } else {
+      kept(entry_id, column) = all;
+    }
+  }
+
+  /// The work of a kernel for each cell: before the numbering for periods, and else after the scan.
+  __device__ void for_cells(std::size_t first, std::size_t step) const {
+    const std::size_t columns = table().columns();
+    if constexpr (Kind == keyed_result::running) {
+      for (std::size_t cell = first; cell < groups.chunk.items.get().count * columns; cell += step) {
+        const std::size_t row = cell / columns;
+        if (!groups.ends_group(row) || groups.number_of(row) >= table().capacity()) continue;
+        kept(groups.number_of(row), cell % columns) = aside_for(row, groups.number_of(row), cell % columns);
+      }
+    } else if constexpr (Kind == keyed_result::periods) {
+      if (!groups.numbering->closes) return;
+      for (std::size_t slot = first; slot < table().index_size(); slot += step)
+        table().index()[slot] = key_table::no_entry;
+      for (std::size_t cell = first; cell < table().head().used * columns; cell += step) {
+        give_total(reducer, groups.chunk, cell, out);
+        aside[cell] = kept(0, cell);
+        kept(0, cell) = reducer.identity();
+      }
+    } else {
+      for (std::size_t cell = first; cell < table().capacity() * columns; cell += step) {
+        give_total(reducer, groups.chunk, cell, out);
+      }
+    }
+  }
+
+  __device__ const key_table& table() const { return groups.chunk.table; }
+  __device__ total& kept(std::uint32_t entry_id, std::size_t column) const {
+    return table().template totals<total>()[entry_id * table().columns() + column];
+  }
+  __device__ total& aside_for(std::size_t row, std::uint32_t entry_id, std::size_t column) const {
+    return aside[(table().capacity() <= groups.chunk.items.known.count ? entry_id : row) * table().columns() + column];
+  }
+  /// A group's record. If its key had an entry, the record is there already, without this chunk's items.
+  __device__ void close(std::size_t row, std::size_t column, std::uint32_t number, const value& group) const {
+    const std::size_t cell = number * table().columns() + column;
+    const bool continues = number < groups.numbering->before.used;
+    const std::uint32_t item = groups.order[row];
+    out[cell] = {table().start_of_period(groups.chunk.times[item]), groups.chunk.keys[item],
+                 (continues ? out[cell].count : 0) + group.length,
+                 reducer.finish(continues ? reducer.combine(aside[cell], group.total) : group.total)};
+  }
+};
+
+template <class Fold>
+__global__ void __launch_bounds__(fold_threads) keyed_cells_kernel(const __grid_constant__ Fold fold) {
+  fold.for_cells(blockIdx.x * fold_threads + threadIdx.x, gridDim.x * fold_threads);
+}
+
+template <keyed_result Kind, class Reducer, class Evaluator, class Out>
+void keyed_on_gpu(const Reducer& reducer, const key_table& table, const reader<Evaluator>& from, Out* out,
+                  const call& arguments) {
+  using total = accumulator_t<Reducer>;
+  const std::size_t items = arguments.in.known.count;
+  std::byte* const parts = static_cast<std::byte*>(arguments.scratch) + key_groups::scratch_bytes(items);
+  auto* const aside = reinterpret_cast<total*>(parts + keyed_scratch<Kind, total>::parts_bytes(table, items));
+  const key_groups groups(table, arguments);
+  const keyed_fold<Kind, Reducer> fold{reducer, groups, aside, out};
+  const sorted_source<Evaluator> source{{from, from.width()}, groups.labels, groups.order};
+  const gpu_fold kernels(fold, source, {arguments.in, table.columns()}, parts, arguments.stream);
+  const auto for_cells = [&](std::size_t rows) {
+    const unsigned blocks =
+        std::min<unsigned>(blocks_for(rows * table.columns(), fold_threads), gpu_fold_tuning::enough_blocks);
+    keyed_cells_kernel<<<blocks, fold_threads, 0, arguments.stream>>>(fold);
+  };
+  if (arguments.phase == 0) {
+    groups.sort(arguments.stream);
+    kernels.scan_step(0, nullptr);
+    if (kernels.has_parts()) kernels.scan_step(1, nullptr);
+    return;
+  }
+  if (!table.is_direct()) groups.look_up(arguments.stream);
+  if (Kind == keyed_result::periods) for_cells(table.capacity());
+  if (!table.is_direct()) groups.number(arguments.stream);
+  kernels.scan_step(kernels.has_parts() ? 2 : 1, nullptr);
+  if (Kind == keyed_result::running) {
+    for_cells(items);
+  } else if (Kind != keyed_result::periods && arguments.out.known.count != 0) {
+    for_cells(table.capacity());
+  }
+}
+#endif
+
+/// `operands` are the keys, and the times if there are periods.
+template <keyed_result Kind, class Evaluator, class Reducer>
+auto connect_keyed(const key_request& asked, std::vector<operand> operands, const fused_input<Evaluator>& input,
+                   const Reducer& reducer) {
+  using total = accumulator_t<Reducer>;
+  using Out = keyed_output_t<Kind, result_t<Reducer>>;
+  const key_table table(asked, port_of(operands[0].signal).dims, input.dims);
+  stage made = keyed_stage(asked);
+  made.state = table.empty_state(sizeof(total));
+  fill_state(table.at(made.state.data()).template totals<std::byte>(), table.capacity() * table.columns(),
+             reducer.identity());
+  made.outputs = {input.template port_of_type<Out>()};
+  if constexpr (Kind == keyed_result::periods) {
+    made.yield = yield::records;
+    made.most_records = {1, 1, table.capacity()};
+  } else if constexpr (Kind != keyed_result::running) {
+    made.outputs = {port_with_dims<Out>(summary_dims(asked, input.dims))};
+    made.yield = yield::summary;
+    made.split = splits::by_merging{[table, reducer](void* earlier_state, const void* later_state) {
+      const key_table earlier = table.at(earlier_state);
+      const key_table later = table.at(const_cast<void*>(later_state));
+      merge_entries(earlier, later, [&](std::size_t to, std::size_t from) {
+        for (std::size_t column = 0; column < table.columns(); ++column) {
+          total& into = earlier.totals<total>()[to * table.columns() + column];
+          into = reducer.combine(into, later.totals<total>()[from * table.columns() + column]);
+        }
+      });
+    }};
+  }
+  made.scratch_bytes = [table](std::size_t items, bool on_gpu) {
+    return on_gpu ? keyed_scratch<Kind, total>::bytes(table, items) : 0;
+  };
+  const auto bind = input.add_to(made, operands);
+  made.cpu = [=](const call& arguments) {
+    if (arguments.phase == 0) return;
+    const reader<Evaluator> from = bind(arguments);
+    value_blocks<typename Evaluator::value_type> values(from, arguments);
+    keyed_on_cpu<Kind>(reducer, {table, arguments}, values, arguments.out.known.count != 0,
+                       static_cast<Out*>(arguments.buffers.back()));
+  };
+#ifdef __CUDACC__
+  made.cuda = [=](const call& arguments) {
+    keyed_on_gpu<Kind>(reducer, table, bind(arguments), static_cast<Out*>(arguments.buffers.back()), arguments);
+  };
+#endif
+  return signal<Out>(connect(std::move(made), std::move(operands)));
+}
+
+}  // namespace SLUICE_COMPILER
+}  // namespace sluice::detail

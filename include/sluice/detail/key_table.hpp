@@ -1,0 +1,160 @@
+#pragma once
+
+// The parts of the keyed stages that need no types: their state, and how items find their totals in it.
+//
+// Dense keys without periods index the totals directly. All others are given entries in the order in which they first
+// appear, which no schedule can change, and an open-addressed index finds a key's entry. When a period closes, its
+// entries become records and the table starts again.
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include "sluice/plan/stage.hpp"
+
+namespace sluice::detail {
+
+/// What a keyed stage was asked for. Exactly one of `keys` and `capacity` is not zero.
+struct key_request {
+  std::string name;
+  std::size_t keys = 0;
+  std::size_t capacity = 0;
+  std::int64_t period = 0;  ///< Zero for none.
+};
+
+/// The codes of a keyed stage's faults. At one position the first wins.
+enum key_fault : unsigned { time_falls, key_does_not_fit };
+
+SLUICE_FN inline std::uint64_t mixed_bits(std::uint64_t bits) {
+  bits = (bits ^ bits >> 32U) * 0x9E37'79B9'7F4A'7C15U;
+  bits = (bits ^ bits >> 29U) * 0xBF58'476D'1CE4'E5B9U;
+  return bits ^ bits >> 32U;
+}
+
+/// A view of a keyed stage's state: a header, each entry's key, count and first position, the index, and the totals.
+class key_table {
+ public:
+  static constexpr std::uint32_t no_entry = UINT32_MAX;
+
+  struct header {
+    std::uint64_t used = 0;
+    std::uint64_t records = 0;  ///< That earlier chunks gave.
+    std::int64_t period_start = 0;
+    std::int64_t last_time = INT64_MIN;
+    std::uint64_t overflow = UINT64_MAX;  ///< The position of a key for which a merge found no room.
+  };
+
+  /// Throws `usage_error` for a request or for items that cannot work.
+  key_table(const key_request& asked, const dims& of_keys, const dims& of_values);
+
+  /// The same table over the state at `address`.
+  [[nodiscard]] key_table at(void* address) const {
+    key_table placed = *this;
+    placed.state_ = static_cast<std::byte*>(address);
+    return placed;
+  }
+  /// The first value of the state, with room for totals that the caller fills in.
+  [[nodiscard]] std::vector<std::byte> empty_state(std::size_t total_bytes) const;
+
+  [[nodiscard]] SLUICE_FN std::uint32_t capacity() const { return capacity_; }
+  [[nodiscard]] SLUICE_FN std::size_t columns() const { return columns_; }
+  [[nodiscard]] SLUICE_FN bool is_direct() const { return index_size_ == 0; }
+  [[nodiscard]] SLUICE_FN bool has_periods() const { return period_ != 0; }
+  [[nodiscard]] SLUICE_FN bool refuses(std::uint64_t key) const { return dense_ && key >= capacity_; }
+
+  /// Periods start at multiples of their length.
+  [[nodiscard]] SLUICE_FN std::int64_t start_of_period(std::int64_t time) const {
+    const std::int64_t past = time % period_;
+    return static_cast<std::int64_t>(static_cast<std::uint64_t>(time) - (past < 0 ? past + period_ : past));
+  }
+  [[nodiscard]] SLUICE_FN bool in_period(std::int64_t time, std::int64_t start) const {
+    return static_cast<std::uint64_t>(time) - static_cast<std::uint64_t>(start) < static_cast<std::uint64_t>(period_);
+  }
+
+  [[nodiscard]] SLUICE_FN header& head() const { return *reinterpret_cast<header*>(state_); }
+  [[nodiscard]] SLUICE_FN std::uint64_t* keys() const {
+    return reinterpret_cast<std::uint64_t*>(state_ + sizeof(header));
+  }
+  [[nodiscard]] SLUICE_FN std::uint64_t* counts() const { return keys() + capacity_; }
+  [[nodiscard]] SLUICE_FN std::uint64_t* first_positions() const { return counts() + capacity_; }
+  /// Holds entries' numbers or `no_entry`, and is at most half full.
+  [[nodiscard]] SLUICE_FN std::uint32_t* index() const {
+    return reinterpret_cast<std::uint32_t*>(first_positions() + capacity_);
+  }
+  [[nodiscard]] SLUICE_FN std::uint32_t index_size() const { return index_size_; }
+  template <class Total>
+  [[nodiscard]] SLUICE_FN Total* totals() const {
+    return reinterpret_cast<Total*>(state_ + totals_offset_);
+  }
+
+  [[nodiscard]] SLUICE_FN std::uint32_t home_slot(std::uint64_t key) const {
+    return static_cast<std::uint32_t>(dense_ ? key : mixed_bits(key)) & (index_size_ - 1);
+  }
+  [[nodiscard]] SLUICE_FN std::uint32_t next_slot(std::uint32_t slot) const { return (slot + 1) & (index_size_ - 1); }
+  /// The slot of the index that holds a key's entry, or else the free one that would.
+  [[nodiscard]] SLUICE_FN std::uint32_t slot_of(std::uint64_t key) const {
+    std::uint32_t slot = home_slot(key);
+    while (index()[slot] != no_entry && keys()[index()[slot]] != key) slot = next_slot(slot);
+    return slot;
+  }
+  SLUICE_FN void open_entry(std::uint32_t entry_id, std::uint64_t key, std::uint64_t position) const {
+    keys()[entry_id] = key;
+    counts()[entry_id] = 0;
+    first_positions()[entry_id] = position;
+  }
+
+ private:
+  std::byte* state_ = nullptr;
+  std::size_t columns_;
+  std::size_t totals_offset_ = 0;
+  std::int64_t period_;
+  std::uint32_t capacity_;
+  std::uint32_t index_size_ = 0;
+  bool dense_;
+};
+
+/// One call of a keyed stage, whose first operands are its keys and, if it has periods, its times.
+struct keyed_chunk {
+  key_table table;
+  const std::uint64_t* keys;
+  const std::int64_t* times;
+  extent_ref items;
+  fault_flag fault;
+  extent* records;
+  bool last;
+
+  keyed_chunk(const key_table& layout, const call& arguments)
+      : table(layout.at(arguments.state)),
+        keys(static_cast<const std::uint64_t*>(arguments.buffers[0])),
+        times(layout.has_periods() ? static_cast<const std::int64_t*>(arguments.buffers[1]) : nullptr),
+        items(arguments.in),
+        fault(arguments.fault),
+        records(arguments.records),
+        last(arguments.last) {}
+
+  SLUICE_FN void raise(std::size_t item, key_fault code) const { fault.raise(items.get().position + item, code); }
+};
+
+/// Throws `usage_error` for a length or for times that cannot work.
+void check_periods(const key_request& asked, const dims& of_times, const dims& of_values);
+/// A keyed stage with its name, phases and faults.
+stage keyed_stage(const key_request& asked);
+/// The dimensions of a summary: the entries, and then those of an item.
+dims summary_dims(const key_request& asked, const dims& of_values);
+
+struct assigned_entries {
+  std::size_t count;
+  bool failed;
+};
+
+/// Gives `entries[k]` the entry of item `first + k`, and counts the item there. It stops before an item of a later
+/// period, and at a fault, which it raises.
+assigned_entries assign_entries(const keyed_chunk& chunk, std::size_t first, std::size_t count, std::uint32_t* entries);
+/// Forgets the keys, but leaves the totals to the caller.
+void clear_entries(const key_table& table);
+
+/// Adds the entries of `later` to `earlier`, and calls `combine(entry of earlier, entry of later)` for each.
+void merge_entries(const key_table& earlier, const key_table& later,
+                   const std::function<void(std::size_t, std::size_t)>& combine);
+
+}  // namespace sluice::detail

@@ -1,0 +1,138 @@
+#pragma once
+
+// Lines, and other records that end with a delimiter, as views that maps, searches and keyed stages read.
+
+#include <cstring>
+#include <string_view>
+
+#include "sluice/flow/expression.hpp"
+
+namespace sluice {
+
+/// Where a piece of text lies in its stream, in bytes.
+struct text_place {
+  std::uint64_t offset;
+  std::uint64_t size;
+
+  bool operator==(const text_place&) const = default;
+};
+
+/// A piece of a stream's text. It points into the chunk, so it can be neither an output nor part of a total.
+class text_view {
+ public:
+  using view_tag = void;
+  static constexpr std::size_t npos = SIZE_MAX;
+
+  text_view() = default;
+  SLUICE_FN text_view(const char* data, std::size_t size, std::uint64_t offset = 0)
+      : data_(data), size_(size), offset_(offset) {}
+
+  [[nodiscard]] SLUICE_FN const char* data() const { return data_; }
+  [[nodiscard]] SLUICE_FN std::size_t size() const { return size_; }
+  [[nodiscard]] SLUICE_FN bool empty() const { return size_ == 0; }
+  [[nodiscard]] SLUICE_FN const char* begin() const { return data_; }
+  [[nodiscard]] SLUICE_FN const char* end() const { return data_ + size_; }
+  SLUICE_FN char operator[](std::size_t index) const { return data_[index]; }
+  /// Of its first byte in the stream.
+  [[nodiscard]] SLUICE_FN std::uint64_t offset() const { return offset_; }
+  /// What `find` keeps of it.
+  [[nodiscard]] SLUICE_FN text_place detached() const { return {offset_, size_}; }
+
+  /// As much of that piece as there is.
+  [[nodiscard]] SLUICE_FN text_view substr(std::size_t first, std::size_t count = npos) const {
+    if (first > size_) first = size_;
+    return {data_ + first, count < size_ - first ? count : size_ - first, offset_ + first};
+  }
+
+  /// The index of the first occurrence, or `npos`.
+  [[nodiscard]] SLUICE_FN std::size_t find(text_view word) const {
+#ifdef __CUDA_ARCH__
+    if (word.empty()) return 0;
+    const char initial = word[0];
+    for (std::size_t first = 0; first + word.size_ <= size_; ++first) {
+      if (data_[first] == initial && word == text_view(data_ + first, word.size_)) return first;
+    }
+    return npos;
+#else
+    return std::string_view(data_, size_).find(std::string_view(word.data_, word.size_));
+#endif
+  }
+
+  /// Field `index`, from 0, where any run of spaces and tabs separates fields. One that is missing is empty.
+  [[nodiscard]] SLUICE_FN text_view field(std::size_t index) const {
+    const auto is_blank = [](char letter) { return letter == ' ' || letter == '\t'; };
+    for (std::size_t at = 0;; --index) {
+      while (at < size_ && is_blank(data_[at])) ++at;
+      const std::size_t first = at;
+      while (at < size_ && !is_blank(data_[at])) ++at;
+      if (index == 0 || first == size_) return {data_ + first, at - first, offset_ + first};
+    }
+  }
+  /// The same where each `separator` ends a field, so that fields may be empty. Quotes mean nothing.
+  [[nodiscard]] SLUICE_FN text_view field(std::size_t index, char separator) const {
+    std::size_t first = 0;
+    for (; first < size_ && index != 0; ++first) index -= data_[first] == separator ? 1 : 0;
+    std::size_t end = first;
+    while (end < size_ && data_[end] != separator) ++end;
+    return {data_ + first, end - first, offset_ + first};
+  }
+
+  /// The 64-bit FNV-1a hash of its bytes, for use as a key.
+  [[nodiscard]] SLUICE_FN std::uint64_t hash() const {
+    std::uint64_t hashed = 0xCBF2'9CE4'8422'2325U;
+    for (const char letter : *this) hashed = (hashed ^ static_cast<unsigned char>(letter)) * 0x100'0000'01B3U;
+    return hashed;
+  }
+
+  /// Compares the bytes, wherever they lie.
+  SLUICE_FN friend bool operator==(text_view a, text_view b) {
+    if (a.size_ != b.size_) return false;
+    std::size_t same = 0;
+    while (same < a.size_ && a[same] == b[same]) ++same;
+    return same == a.size_;
+  }
+
+ private:
+  const char* data_ = nullptr;
+  std::size_t size_ = 0;
+  std::uint64_t offset_ = 0;
+};
+
+/// The predicate that a text holds a word. It keeps a copy of the word, so that it works on any device.
+class contains {
+ public:
+  static constexpr std::size_t longest = 255;
+
+  /// Throws `usage_error` for a longer word.
+  explicit contains(std::string_view word);
+
+  SLUICE_FN bool operator()(text_view text) const { return text.find({letters_, size_}) != text_view::npos; }
+
+ private:
+  char letters_[longest] = {};
+  std::uint8_t size_;
+};
+
+struct split_options {
+  std::size_t longest = std::size_t{1} << 16U;  ///< A record of more bytes fails the run.
+  std::string name = "split";
+};
+
+namespace detail {
+
+signal<text_view> split_bytes(const wire& text, char delimiter, const split_options& declared);
+
+}  // namespace detail
+
+inline namespace SLUICE_COMPILER {
+
+/// A record for each piece of text that ends with `delimiter`, without it, and one for the rest of the stream if there
+/// is any. If the delimiter is a line feed, a carriage return before it is left out too.
+template <detail::signal_like X>
+signal<text_view> split(const X& text, char delimiter = '\n', const split_options& declared = {}) {
+  static_assert(sizeof(typename X::value_type) == 1, "sluice: split takes a signal of bytes, such as input<char>");
+  return detail::split_bytes(wire_of(detail::signal_for<X>(text)), delimiter, declared);
+}
+
+}  // namespace SLUICE_COMPILER
+}  // namespace sluice
