@@ -16,9 +16,18 @@ struct above {
   SLUICE_FN bool operator()(double power) const { return power > threshold; }
 };
 
-struct square {
-  SLUICE_FN double operator()(complex<double> z) const { return power_of(z); }
-};
+template <class Value>
+any_pipeline find_pulses(const io::stream_format& input, const pulses_options& options) {
+  const auto above_threshold = [&](const auto& powers) {
+    return runs(powers, above{options.threshold}, maximum<double>{});
+  };
+  if (options.fuse) {
+    return on_fused_samples<Value>(encoding_of(input), 1,
+                                   [&](const auto& x) { return above_threshold(map(to_power{}, x)); });
+  }
+  return on_samples<Value>(encoding_of(input), 1,
+                           [&](const signal<Value>& x) { return above_threshold(stage("power", map(to_power{}, x))); });
+}
 
 }  // namespace
 
@@ -28,13 +37,10 @@ job pulses(const io::stream_format& input, const pulses_options& options) {
     throw error("pulses takes one channel, but the input has " + std::to_string(input.channels) +
                 (input.channels == 2 && !io::is_complex(input.type) ? "; if they are I and Q, give --iq" : ""));
   }
-  const bytes stored = stored_input(input);
-  const signal<double> power = options.fuse
-                                   ? decode_power(stored, encoding_of(input))
-                                   : stage("power", map(square{}, decode<complex<double>>(stored, encoding_of(input))));
-  return {pipeline(inputs(stored), outputs(runs(power, above{options.threshold}, maximum<double>{}))),
-          {.rate_hz = input.rate_hz, .centre_hz = input.centre_hz},
-          result_kind::pulses};
+  return {
+      io::is_complex(input.type) ? find_pulses<complex<double>>(input, options) : find_pulses<double>(input, options),
+      {.rate_hz = input.rate_hz, .centre_hz = input.centre_hz},
+      result_kind::pulses};
 }
 
 }  // namespace sluice::ready

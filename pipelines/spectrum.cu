@@ -28,13 +28,6 @@ table<Real> taper_for(const spectrum_options& options) {
   return table<Real>(taper);
 }
 
-struct mean_power : mean<double> {
-  template <class Real>
-  SLUICE_FN total lift(complex<Real> bin) const {
-    return {power_of(bin), 1};
-  }
-};
-
 /// Puts the channels of each bin side by side. Negative frequencies come first, or for real samples are added to
 /// their mirror images.
 template <class Real>
@@ -65,16 +58,20 @@ struct arranging {
 template <class Value>
 any_pipeline welch(const io::stream_format& input, const spectrum_options& options) {
   using Real = real_of<Value>;
-  const bytes stored = stored_input(input);
-  const encoding from = encoding_of(input);
-  const table<Real> taper = taper_for<Real>(options);
-  const auto bins = fft::forward(options.fuse ? decode_frames<Value>(stored, from, taper, options.overlap)
-                                              : frames(decode<Value>(stored, from), taper, options.overlap));
-  const auto power =
-      options.average == 0 ? reduce(bins, mean_power{}) : reduce_every(bins, options.average, mean_power{});
-  const arranging arrange{power.shape(), io::is_complex(input.type) ? 0 : options.fft};
-  const stage_options declared{.name = "spectrum", .shape = shape{power.shape().width()}};
-  return pipeline(inputs(stored), outputs(custom<Real>(declared, sweeping{arrange}, power)));
+  const auto averaged = [&](const auto& powers) {
+    return options.average == 0 ? reduce(powers, mean<double>{})
+                                : reduce_every(powers, options.average, mean<double>{});
+  };
+  const auto spectrum_of = [&](const auto& samples) {
+    const auto powers = map(to_power{}, fft::forward(frames(samples, taper_for<Real>(options), options.overlap)));
+    const signal<double> means = options.fuse ? averaged(powers) : averaged(stage("power", powers));
+    const arranging arrange{means.shape(), io::is_complex(input.type) ? 0 : options.fft};
+    return custom<Real>({.name = "spectrum", .shape = shape{means.shape().width()}}, sweeping{arrange}, means);
+  };
+  if constexpr (std::is_same_v<Real, float>) {
+    if (options.fuse) return on_fused_samples<Value>(encoding_of(input), input.channels, spectrum_of);
+  }
+  return on_samples<Value>(encoding_of(input), input.channels, spectrum_of);
 }
 
 void check_options(const spectrum_options& options) {

@@ -1,6 +1,7 @@
 // The count, range, mean and variance of each channel.
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "parts/decode.hpp"
@@ -46,27 +47,31 @@ struct describe {
   };
 
   static constexpr std::size_t block_values = 256;
+  static constexpr std::size_t lanes = 4;
 
-  /// A block about its first value, in lanes that vectorise. Empty if anything in it is not finite.
-  static std::optional<total> lift_finite(const double* block) {
-    using pair = double __attribute__((vector_size(16)));
-    const pair pivot{block[0], block[0]};
-    pair least[2]{pivot, pivot}, most[2]{pivot, pivot}, sum[2]{}, squares[2]{};
-    for (std::size_t at = 0; at < block_values; at += 4) {
-      for (std::size_t lane = 0; lane < 2; ++lane) {
-        const pair x{block[at + 2 * lane], block[at + 2 * lane + 1]};
-        least[lane] = x < least[lane] ? x : least[lane];
-        most[lane] = x > most[lane] ? x : most[lane];
-        sum[lane] += x - pivot;
-        squares[lane] += (x - pivot) * (x - pivot);
+  /// A multiple of `2 * lanes` values about the first, in vectors. Empty if any of them is not finite.
+  static std::optional<total> lift_finite(std::span<const double> block) {
+    using vector = double __attribute__((vector_size(lanes * sizeof(double))));
+    const vector pivot = block[0] - vector{};
+    vector least[2]{pivot, pivot}, most[2]{pivot, pivot}, sum[2]{}, squares[2]{};
+    for (std::size_t at = 0; at < block.size(); at += 2 * lanes) {
+      for (std::size_t half = 0; half < 2; ++half) {
+        vector x;
+        std::memcpy(&x, &block[at + half * lanes], sizeof x);
+        least[half] = x < least[half] ? x : least[half];
+        most[half] = x > most[half] ? x : most[half];
+        sum[half] += x - pivot;
+        squares[half] += (x - pivot) * (x - pivot);
       }
     }
-    const pair sums = sum[0] + sum[1];
-    const pair all_squares = squares[0] + squares[1];
-    const moments spread{block[0], sums[0] + sums[1], all_squares[0] + all_squares[1]};
-    if (!std::isfinite(spread.squares)) return std::nullopt;
-    return total{block_values, 0, std::min({least[0][0], least[0][1], least[1][0], least[1][1]}),
-                 std::max({most[0][0], most[0][1], most[1][0], most[1][1]}), spread};
+    total all{block.size(), 0, block[0], block[0], {block[0]}};
+    for (std::size_t lane = 0; lane < lanes; ++lane) {
+      all.min = std::min({all.min, least[0][lane], least[1][lane]});
+      all.max = std::max({all.max, most[0][lane], most[1][lane]});
+      all.spread.sum += sum[0][lane] + sum[1][lane];
+      all.spread.squares += squares[0][lane] + squares[1][lane];
+    }
+    return std::isfinite(all.spread.squares) ? std::optional(all) : std::nullopt;
   }
 
   SLUICE_FN total identity() const { return {0, 0, infinite, -infinite, {}}; }
@@ -95,9 +100,10 @@ struct describe {
   [[nodiscard]] total lift_all(std::span<const double> values) const {
     total all = identity();
     while (!values.empty()) {
-      const auto block = values.first(std::min(values.size(), block_values));
+      const std::size_t in_vectors = std::min(values.size(), block_values) / (2 * lanes) * (2 * lanes);
+      const auto block = in_vectors != 0 ? values.first(in_vectors) : values;
       values = values.subspan(block.size());
-      if (const auto quick = block.size() == block_values ? lift_finite(block.data()) : std::nullopt) {
+      if (const auto quick = in_vectors != 0 ? lift_finite(block) : std::nullopt) {
         all = combine(all, *quick);
       } else {
         for (const double x : block) all = combine(all, lift(x));

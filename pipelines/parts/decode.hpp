@@ -54,6 +54,27 @@ SLUICE_FN double power_of(complex<Real> z) {
   return power_of(z.re) + power_of(z.im);
 }
 
+struct to_power {
+  template <class Value>
+  SLUICE_FN double operator()(Value x) const {
+    return power_of(x);
+  }
+};
+
+/// A stored component as a number of another type.
+template <class To, class From>
+SLUICE_FN To decoded(From x, io::scaling scaling) {
+  if constexpr (std::is_integral_v<From> && std::is_floating_point_v<To>) {
+    using exact = std::conditional_t<(sizeof(From) > 2), double, To>;
+    return static_cast<To>(static_cast<exact>(x) - static_cast<exact>(scaling.zero)) /
+           static_cast<To>(scaling.full_scale);
+  } else if constexpr (std::is_class_v<From> || std::is_class_v<To>) {
+    return static_cast<To>(static_cast<float>(x));
+  } else {
+    return static_cast<To>(x);
+  }
+}
+
 /// Whether signal pipelines compute in 64 bits.
 inline bool is_double(io::sample_type type) { return io::component_of(type) == io::sample_type::f64; }
 
@@ -71,14 +92,6 @@ bytes widen(const bytes& stored, encoding from, io::sample_type to);
 template <class Value>
 signal<Value> decode(const bytes& stored, encoding from);
 
-/// `frames(decode<Value>(stored, from), taper, overlap)` in one pass, for the type that `with_value` picks.
-template <class Value>
-signal<Value> decode_frames(const bytes& stored, encoding from, const table<real_of<Value>>& taper,
-                            std::size_t overlap);
-
-/// `power_of` each sample, decoded in 64 bits, in one pass.
-signal<double> decode_power(const bytes& stored, encoding from);
-
 /// The pipeline from an input to `compute(its samples)`, which are decoded unless they are `Value`s already.
 template <class Value, class Compute>
 any_pipeline on_samples(encoding from, std::size_t channels, const Compute& compute) {
@@ -88,6 +101,45 @@ any_pipeline on_samples(encoding from, std::size_t channels, const Compute& comp
   }
   const bytes stored = stored_input({from.type, channels});
   return pipeline(inputs(stored), outputs(compute(decode<Value>(stored, from))));
+}
+
+/// Decodes integers of one size in a map. A signed one is read as unsigned with its top bit flipped, so that one kernel
+/// serves both.
+template <class Unsigned, class Value>
+struct integer_decoder {
+  struct pair {
+    Unsigned re;
+    Unsigned im;
+  };
+  using stored = std::conditional_t<std::is_floating_point_v<Value>, Unsigned, pair>;
+
+  Unsigned flip;
+  io::scaling scaling;
+
+  integer_decoder(bool is_signed, io::scaling given)
+      : flip(is_signed ? 1U << (8 * sizeof(Unsigned) - 1) : 0), scaling{given.zero + flip, given.full_scale} {}
+
+  SLUICE_FN real_of<Value> operator()(Unsigned x) const {
+    return decoded<real_of<Value>>(static_cast<Unsigned>(x ^ flip), scaling);
+  }
+  SLUICE_FN Value operator()(pair z) const { return {(*this)(z.re), (*this)(z.im)}; }
+};
+
+/// The same as `on_samples`, but `compute` gets the integers of 8 and 16 bits that receivers give as an expression,
+/// whose decoding fuses into its first stage. Each further type would cost as much to compile, and gain less.
+template <class Value, class Compute>
+any_pipeline on_fused_samples(encoding from, std::size_t channels, const Compute& compute) {
+  const auto fused = [&]<class Unsigned>(const integer_decoder<Unsigned, Value>& decoder) -> any_pipeline {
+    const auto stored = input<typename integer_decoder<Unsigned, Value>::stored>("IN", channels);
+    return pipeline(inputs(stored), outputs(compute(map(decoder, stored))));
+  };
+  using enum io::sample_type;
+  const io::sample_type component = io::component_of(from.type);
+  if (component == u8 || component == i8)
+    return fused(integer_decoder<std::uint8_t, Value>(component == i8, from.scaling));
+  if (component == u16 || component == i16)
+    return fused(integer_decoder<std::uint16_t, Value>(component == i16, from.scaling));
+  return on_samples<Value>(from, channels, compute);
 }
 
 }  // namespace sluice::ready

@@ -5,9 +5,10 @@
 #include <cstdlib>
 #include <future>
 
-#include "parts/decode.hpp"
 #include "pipelines/samples.hpp"
 #include "sluice/fft/fft.hpp"
+#include "sluice/flow/pipeline.hpp"
+#include "sluice/flow/window.hpp"
 
 namespace {
 
@@ -74,8 +75,8 @@ void pulsar_transform(const schedule& how) {
   constexpr std::size_t length = 131'072;
   std::vector<double> x;
   for (const auto value : test::numbers_of(pulsar())) x.push_back(value.real());
-  const ready::bytes stored = ready::stored_input({f64});
-  const auto frame = ready::decode_frames<double>(stored, {f64}, table(std::vector<double>(length, 1)), 0);
+  const auto stored = input<double>("IN");
+  const auto frame = frames(stored, length);
   auto bins = test::result_of<std::complex<double>>({pipeline(inputs(stored), outputs(fft::forward(frame)))},
                                                     test::samples_of(x, {f64}), how);
   REQUIRE(bins.size() == length / 2 + 1);
