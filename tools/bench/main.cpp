@@ -32,6 +32,8 @@ std::vector<group> all_groups() {
       {"messages", CASES(message_cases)},
       {"signal", CASES(signal_cases)},
       {"filters", CASES(filter_cases)},
+      {"folds", CASES(fold_cases)},
+      {"jobs", CASES(keyed_job_cases)},
       {"observe", CASES(observe_cases)},
       {"io", CASES(io_cases)},
       {"sweep", CASES(sweep_cases), runs::if_named},
