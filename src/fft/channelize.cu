@@ -66,8 +66,9 @@ template <class T>
 signal<T> add_filter_bank(const signal<T>& x, const constants<real_t<T>>& taps, std::size_t bins) {
   if (taps.size() == 0) throw usage_error("channelize needs a number of taps of at least 1, not 0");
   if (bins == 0) throw usage_error("channelize needs a number of bins of at least 1, not 0");
-  if (x.shape().length != 1) throw usage_error("channelize makes frames, but '" + x.name() + "' is in frames already");
-  const shape form{x.shape().channels, bins};
+  std::vector<std::size_t> sizes(x.dims().begin(), x.dims().end());
+  sizes.push_back(bins);
+  const shape form{x.shape().width(), bins};
   const auto bind = [form, tap_count = taps.size()](const call& arguments) {
     return filter_bank<T>{static_cast<const T*>(arguments.buffers[0]),
                           static_cast<const real_t<T>*>(arguments.buffers[1]),
@@ -78,7 +79,7 @@ signal<T> add_filter_bank(const signal<T>& x, const constants<real_t<T>>& taps, 
                           form};
   };
   stage made{.name = "channelize"};
-  made.outputs = {port_for<T>(form)};
+  made.outputs = {port_with_dims<T>(dims(sizes))};
   made.rate = {1, bins, taps.size() - 1};
   made.history = taps.size() - 1;
   made.launches.capturable = true;

@@ -32,7 +32,12 @@ signal<Out> add_transform(kind which, const signal<In>& from, std::size_t length
   const detail::transform what{which, length, sizeof(real)};
   const std::size_t channels = from.shape().channels;
   detail::stage made{.name = what.is_inverse() ? "inverse fft" : "fft"};
-  made.outputs = {sluice::detail::port_for<Out>({channels, what.output_bytes() / sizeof(Out)})};
+  const std::size_t values = what.output_bytes() / sizeof(Out);
+  std::vector<std::size_t> sizes(from.dims().begin(), from.dims().end());
+  if (!sizes.empty() && sizes.back() == from.shape().length) sizes.pop_back();  // Frames of 1 may have no axis.
+  sizes.push_back(values);
+  made.outputs = {values == from.shape().length ? sluice::detail::port_for<Out>(from.shape())
+                                                : sluice::detail::port_with_dims<Out>(dims(sizes))};
   made.launches.capturable = true;
   detail::set_code(made, false, transform_on_cpu<real>(what, channels));
   detail::set_code(made, true, transform_on_gpu(what, channels));

@@ -173,6 +173,17 @@ TEST_CASE("the manual's examples have the shapes that it states") {
   CHECK(bands.shape() == shape{8, 1024});
 }
 
+TEST_CASE("filters keep an item's dimensions, and transforms change only the last") {
+  const auto image = input<float>("image", dims{3, 5, 8});
+  const table taps(test::noise(long_filter, 8));
+  CHECK(fir(image, taps).dims() == dims{3, 5, 8});
+  CHECK(fft::convolve(image, taps).dims() == dims{3, 5, 8});
+  CHECK(fft::forward(image).dims() == dims{3, 5, 5});
+  CHECK(fft::inverse(fft::forward(image)).dims() == dims{3, 5, 5});
+  CHECK(fft::inverse_real(fft::forward(image), 8).dims() == dims{3, 5, 8});
+  CHECK(fft::channelize(image, taps, 16).dims() == dims{3, 5, 8, 9});
+}
+
 TEST_CASE("filters that make no sense are refused by name") {
   const auto x = input<float>("x");
   const table none(std::vector<float>{});
@@ -181,7 +192,6 @@ TEST_CASE("filters that make no sense are refused by name") {
   CHECK(test::contains(test::error_from([&] { fft::convolve(x, one, 0); }), "convolve needs a factor"));
   CHECK(test::contains(test::error_from([&] { fft::channelize(x, none, 4); }), "channelize needs a number of taps"));
   CHECK(test::contains(test::error_from([&] { fft::channelize(x, one, 0); }), "channelize needs a number of bins"));
-  CHECK(test::contains(test::error_from([&] { fft::channelize(frames(x, 2), one, 4); }), "in frames already"));
 }
 
 }  // namespace
