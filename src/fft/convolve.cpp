@@ -53,6 +53,7 @@ std::shared_ptr<const sluice::detail::constant> spectrum_of(const filter_definit
 
 sluice::detail::wire add_cheaper(const filter_definition& filter) {
   stage made = filter_stage(filter);
+  made.name = "fir";  // Plans and reports name what is computed, and the formula says how.
   std::vector<sluice::detail::operand> operands = filter.operands();
   const std::size_t direct_history = made.history;
   std::size_t spectrum_points = 0;

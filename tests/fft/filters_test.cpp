@@ -101,7 +101,7 @@ TEST_CASE("it matches the definition, and explains its blocks") {
   CHECK(test::relative_rms(test::result_of<cf>(tested, x, how), wanted) < 1e-6);
   std::vector<cf> y;
   CHECK(test::contains(tested.explain(std::array{any_input(x)}, std::array{any_output(y)}, how).text,
-                       "blocks of 8192 points on a GPU"));
+                       "fir = blocks of 8192 points on a CPU, blocks of 8192 points on a GPU"));
 }
 
 TEST_CASE("a fill value near the largest float changes only the outputs that it reaches") {
