@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "sluice/flow/unpack.hpp"
 #include "support/text.hpp"
@@ -22,6 +23,9 @@ constexpr std::size_t usual_block_values = 4096;
 constexpr std::size_t fewest_block_values = 1024;
 constexpr std::size_t enough_blocks = 512;
 constexpr std::size_t most_blocks = 65535;
+/// Output values for one CPU thread at a time.
+constexpr std::size_t usual_piece_values = std::size_t{1} << 15U;
+constexpr std::size_t most_piece_values = std::size_t{1} << 20U;
 
 std::size_t rounded_up_quotient(std::size_t a, std::size_t b) { return (a + b - 1) / b; }
 
@@ -31,7 +35,34 @@ std::size_t padded_pitch(std::size_t width, std::size_t value_bytes) {
   return width % (2 * bank_values) == 0 ? width + bank_values : width;
 }
 
+/// With `Bytes` 0, the size of a value is known only at run time. Bands of rows keep the lines in use in the cache.
+template <std::size_t Bytes>
+void transpose_values(const std::byte* from, std::size_t value_bytes, std::size_t rows, std::size_t columns,
+                      std::byte* __restrict to) {
+  constexpr std::size_t band = 8;
+  const std::size_t bytes = Bytes != 0 ? Bytes : value_bytes;
+  const auto copy_rows = [&](std::size_t first, auto count) {
+    for (std::size_t column = 0; column < columns; ++column) {
+      for (std::size_t row = first; row < first + count; ++row) {
+        std::memcpy(to + (column * rows + row) * bytes, from + (row * columns + column) * bytes, bytes);
+      }
+    }
+  };
+  std::size_t done = 0;
+  for (; done + band <= rows; done += band) copy_rows(done, std::integral_constant<std::size_t, band>());
+  copy_rows(done, rows - done);
+}
+
 }  // namespace
+
+void copy_transposed(const void* from, std::size_t value_bytes, std::size_t rows, std::size_t columns, void* to) {
+  const auto copy = value_bytes == 1   ? transpose_values<1>
+                    : value_bytes == 2 ? transpose_values<2>
+                    : value_bytes == 4 ? transpose_values<4>
+                    : value_bytes == 8 ? transpose_values<8>
+                                       : transpose_values<0>;
+  copy(static_cast<const std::byte*>(from), value_bytes, rows, columns, static_cast<std::byte*>(to));
+}
 
 void refuse_read(const char* what, std::ptrdiff_t index, std::ptrdiff_t first, std::ptrdiff_t last) {
   throw error(fmt::format("it read {} {}, but only {} to {} were declared", what, index, first, last));
@@ -109,6 +140,19 @@ gather_plan::gather_plan(const stage& made, const port& in, const dims& out, row
 std::size_t gather_plan::items_read_by(std::size_t outputs) const {
   return rounded_up_quotient((outputs - 1) * rate.in, rate.out) + static_cast<std::size_t>(range.last - range.first) +
          1;
+}
+
+std::size_t gather_plan::cpu_piece_items() const {
+  const std::size_t width = out_width.divisor();
+  return std::max({std::size_t{1}, usual_piece_values / width, std::min(items_read_by(1), most_piece_values / width)});
+}
+
+bool gather_plan::pays_along_time(std::size_t outputs) const {
+  const std::size_t reach = items_read_by(1);
+  const std::size_t values = items_read_by(outputs) * in_width.divisor();
+  const bool has_columns = in_width.divisor() > 1 || out_width.divisor() > 1;
+  return rate.in == 1 && rate.out == 1 && !shortens && has_columns && reach > 1 && outputs >= 32 &&
+         values <= 2 * most_recomputing * outputs * out_width.divisor();
 }
 
 gather_plan::launch gather_plan::launch_for(std::size_t outputs) const {

@@ -27,12 +27,12 @@ std::string join_formulas(const char* before, const std::vector<std::string>& pa
 
 std::string number_formula(double value) { return fmt::format("{:g}", value); }
 
-bool has_avx2() {
+bool has_wide_vectors() {
 #ifdef __x86_64__
   __builtin_cpu_init();  // A pipeline may run before the constructor that does this.
   return __builtin_cpu_supports("avx2") != 0;
 #else
-  return false;
+  return true;
 #endif
 }
 

@@ -28,6 +28,16 @@ struct mix {
   }
 };
 
+/// Each channel at the offset that a table has for it and for this column.
+struct shift_and_add {
+  SLUICE_FN number operator()(sluice::gather_index at, sluice::signal_view<number> x,
+                              sluice::table_view<number> offsets) const {
+    number total = static_cast<number>(at.position);
+    for (int channel = 0; channel < x.width(); ++channel) total += x(offsets(at[0], channel) - 5, channel);
+    return total;
+  }
+};
+
 struct read_at {
   int item;
   int column;
@@ -156,6 +166,29 @@ TEST_CASE("a gather reads across items and columns at any rate, with tables and 
     const auto y = sluice::gather<number>(declared, function, x + 1, x, sluice::table(weights, dims{reach, 2}),
                                           sluice::parameter(11));
     CHECK(y.dims() == dims(result));
+    test::check_everywhere(x, y, given, expected, round);
+  }
+}
+
+TEST_CASE("offsets may come from a table") {
+  std::mt19937_64 random(25);
+  for (int round = 0; round < 8; ++round) {
+    const std::size_t width = 1 + random() % 20;
+    const std::size_t trials = 1 + random() % 40;
+    const std::size_t items = 100 + random() % 2000;
+    const ints given = test::integers(items * width, round);
+    const ints offsets = test::integers(trials * width, round, 16);
+    ints expected(items * trials);
+    for (std::size_t at = 0; at < expected.size(); ++at) {
+      expected[at] = static_cast<number>(at / trials);
+      for (std::size_t channel = 0; channel < width; ++channel) {
+        const std::size_t item = at / trials + offsets[at % trials * width + channel] - 5;
+        if (item < items) expected[at] += given[item * width + channel];
+      }
+    }
+    const auto x = sluice::input<number>("x", width);
+    const auto y = sluice::gather<number>({.dims = {trials}, .history = 5, .ahead = 10}, shift_and_add{}, x,
+                                          sluice::table(offsets, dims{trials, width}));
     test::check_everywhere(x, y, given, expected, round);
   }
 }

@@ -42,6 +42,11 @@ void check_everywhere(const sluice::signal<In>& x, const sluice::signal<Out>& y,
   const std::size_t width = x.shape().width();
   const std::size_t items = given.size() / width;
   std::mt19937_64 random(seed);
+  if (!on_gpu()) {  // Long chunks take other loops on the CPU.
+    std::vector<Out> found;
+    subject.run({given}, {found}, {.device = sluice::device::cpu()});
+    CHECK(found == expected);
+  }
   for_random_schedules(seed, 2, items, [&](sluice::schedule how) {
     std::vector<Out> found;
     subject.run({given}, {found}, how);

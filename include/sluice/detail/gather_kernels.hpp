@@ -1,115 +1,12 @@
 #pragma once
 
-// The code of a gather on each device. A Body has `Out operator()(gather_index, item, first, pitch, checks)`, where
-// `first` points to that item of the first operand, and `bind(buffers)` for its other operands.
+// A gather's kernels, and the stage that joins them to its code for the CPU. A Body has
+// `Out operator()(gather_index, item, item_values, checks)`, and `bind(buffers)` for its operands after the first.
 
-#include <memory>
-
-#include "sluice/detail/gather_plan.hpp"
+#include "sluice/detail/gather_cpu.hpp"
 #include "sluice/flow/expression.hpp"
 
 namespace sluice::detail {
-
-/// Calls `loop(checks)` with a constant.
-template <class Loop>
-void checked_or_vectorised(const call& arguments, const Loop& loop) {
-  if (arguments.checks_reads) return loop(std::true_type());
-  vectorised([&] { loop(std::false_type()); });
-}
-
-/// Room for values of any type, which start unset.
-template <class T>
-std::unique_ptr<pack<T, 1>[]> unset_values(std::size_t count) {
-  return std::unique_ptr<pack<T, 1>[]>(new pack<T, 1>[count]);
-}
-
-/// Calls `work(begin, end, values, item)` on all of a chunk's outputs, where `values` points to that item of the first
-/// operand, and the others that those outputs read lie around it.
-template <class Evaluator, class Work>
-void for_each_tile_on_cpu(const call& arguments, const gather_chunk& chunk, const reader<Evaluator>& from,
-                          const Work& work) {
-  using T = typename Evaluator::value_type;
-  const gather_plan& plan = chunk.plan;
-  const std::size_t outputs = chunk.out.get().count;
-  const std::size_t by_values = 1 + (1U << 14U) / plan.out_width.divisor();
-  if constexpr (reader<Evaluator>::stored) {
-    spread_over(arguments, outputs, by_values,
-                [&](std::size_t begin, std::size_t end) { work(begin, end, from.data(), 0); });
-  } else {
-    spread_over(arguments, outputs, plan.most_tile_items, [&](std::int64_t begin, std::int64_t end) {
-      const std::int64_t item = chunk.item_of(begin) + plan.range.first;
-      const std::ptrdiff_t first = item * from.width();
-      const std::ptrdiff_t last = (chunk.item_of(end - 1) + plan.range.last + 1) * from.width();
-      const auto room = unset_values<T>(last - first);
-      T* const tile = room[0].values;
-      from.copy_or_zero(first, last - first, tile);
-      work(begin, end, tile, item);
-    });
-  }
-}
-
-/// For outputs of one value that start a fixed number of items apart.
-template <class Out, class T, class Body>
-void gather_along_outputs(const gather_chunk& chunk, const Body body, bool checks, std::int64_t begin, std::int64_t end,
-                          const T* values, std::int64_t first_item, Out* __restrict out) {
-  const int pitch = chunk.plan.in_axes.values[0];
-  const std::int64_t start = chunk.item_of(begin);
-  const auto hop = static_cast<std::int64_t>(chunk.plan.rate.in);
-  gather_index index = chunk.index_of(begin, start, 0);
-  for (std::int64_t each = 0; each < end - begin; ++each, ++index.position) {
-    const std::int64_t item = start + each * hop;
-    out[begin + each] = body(index, item, values + (item - first_item) * pitch, pitch, checks);
-  }
-}
-
-/// One row along the output's last axis. The loop vectorises only if the compiler knows which axis that is, so the
-/// usual ones are given as `Axis`, and the others as `dims::most`.
-template <unsigned Axis, class Out, class T, class Body>
-void gather_row(const Body body, bool checks, const gather_index start, unsigned last_axis, int length,
-                std::int64_t item, const T* values, int pitch, Out* __restrict row) {
-  for (int each = 0; each < length; ++each) {
-    gather_index index = start;
-    index.column += each;
-    for (unsigned axis = 0; axis < dims::most; ++axis) {
-      if (axis == (Axis < dims::most ? Axis : last_axis)) index.coordinates[axis] = each;
-    }
-    row[each] = body(index, item, values, pitch, checks);
-  }
-}
-
-template <class Out, class T, class Body>
-void gather_on_cpu(const call& arguments, const gather_chunk& chunk, const Body& body, std::int64_t begin,
-                   std::int64_t end, const T* values, std::int64_t first_item, Out* out) {
-  const gather_plan& plan = chunk.plan;
-  const int pitch = plan.in_axes.values[0];
-  const std::uint32_t width = plan.out_width.divisor();
-  const unsigned last_axis = plan.out_rank == 0 ? 0 : plan.out_rank - 1;
-  const auto length = static_cast<int>(plan.out_sizes[last_axis].divisor());
-  const auto by_rows = [&]<unsigned Axis>(std::integral_constant<unsigned, Axis>, bool checks) {
-    for (std::int64_t output = begin; output < end; ++output) {
-      const std::int64_t item = chunk.item_of(output);
-      for (std::uint32_t column = 0; column < width; column += length) {
-        gather_row<Axis>(body, checks, chunk.index_of(output, item, column), last_axis, length, item,
-                         values + (item - first_item) * pitch, pitch, out + output * width + column);
-      }
-    }
-  };
-  if (arguments.checks_reads || last_axis > 2) {
-    return by_rows(std::integral_constant<unsigned, dims::most>(), arguments.checks_reads);
-  }
-  vectorised([&] {
-    if (width == 1 && plan.rate.out == 1 && !plan.shortens) {
-      gather_along_outputs(chunk, body, false, begin, end, values, first_item, out);
-    } else if (last_axis == 0) {
-      by_rows(std::integral_constant<unsigned, 0>(), false);
-    } else if (last_axis == 1) {
-      by_rows(std::integral_constant<unsigned, 1>(), false);
-    } else {
-      by_rows(std::integral_constant<unsigned, 2>(), false);
-    }
-  });
-}
-
 inline namespace SLUICE_COMPILER {
 
 #ifdef __CUDACC__
@@ -176,7 +73,7 @@ __global__ void __launch_bounds__(block_threads)
         const std::int64_t output = begin + (row + each * rows < count ? row + each * rows : count - 1);
         const std::int64_t item = chunk.item_of(output);
         results[each] = body(chunk.index_of(output, item, column), item,
-                             tile + static_cast<int>(item - first_item) * pitch, pitch, false);
+                             {tile + static_cast<int>(item - first_item) * pitch, pitch}, false);
       }
       SLUICE_UNROLL
       for (unsigned each = 0; each < Items; ++each) {
@@ -198,7 +95,7 @@ __global__ void __launch_bounds__(block_threads)
   for (std::uint64_t at = blockIdx.x * block_threads + threadIdx.x; at < size; at += gridDim.x * block_threads) {
     const auto output = static_cast<std::int64_t>(width.quotient(at));
     const std::int64_t item = chunk.item_of(output);
-    out[at] = body(chunk.index_of(output, item, width.remainder(at)), item, values + item * pitch, pitch, false);
+    out[at] = body(chunk.index_of(output, item, width.remainder(at)), item, {values + item * pitch, pitch}, false);
   }
   raise_flag(flag);
 }

@@ -53,7 +53,14 @@ struct gather_plan {
   [[nodiscard]] launch launch_for(std::size_t outputs) const;
   /// The most items that so many consecutive outputs read.
   [[nodiscard]] std::size_t items_read_by(std::size_t outputs) const;
+  /// How many outputs a CPU thread takes at once from a signal.
+  [[nodiscard]] std::size_t cpu_piece_items() const;
+  /// Whether so many outputs are worth transposing their items for.
+  [[nodiscard]] bool pays_along_time(std::size_t outputs) const;
 };
+
+/// Writes the columns of a matrix one after another.
+void copy_transposed(const void* from, std::size_t value_bytes, std::size_t rows, std::size_t columns, void* to);
 
 /// One call of a gather. Outputs and items are counted from the chunk's first.
 struct gather_chunk {

@@ -28,14 +28,15 @@ axes axes_of(const operand& given, std::size_t value_bytes);
 template <class X>
 struct gather_operand {
   using T = typename X::value_type;
+  static constexpr bool is_signal = signal_like<X>;
 
   axes its_axes;
   const T* data = nullptr;
 
   [[nodiscard]] SLUICE_FN auto view([[maybe_unused]] std::int64_t item, [[maybe_unused]] item_range range,
                                     [[maybe_unused]] bool checks) const {
-    if constexpr (signal_like<X>) {
-      return signal_view<T>(data + item * its_axes.values[0], its_axes.values[0], its_axes, range, checks);
+    if constexpr (is_signal) {
+      return signal_view<T>({data + item * its_axes.values[0], its_axes.values[0]}, its_axes, range, checks);
     } else if constexpr (std::is_same_v<evaluator_for<X>, parameter_leaf<T>>) {
       return *data;
     } else {
@@ -57,6 +58,7 @@ template <class Out, class T, class F, std::size_t... Index, class... Others>
 struct gather_body<Out, T, F, std::index_sequence<Index...>, Others...> {
   static constexpr unsigned items_per_thread = sizeof(Out) <= 16 ? gather_items_per_thread : 1;
   static constexpr gather_plan::rows rows = gather_plan::rows::padded;
+  static constexpr bool reads_tables_alone = sizeof...(Others) != 0 && !(Others::is_signal || ...);
 
   F function;
   axes first_axes;
@@ -73,9 +75,9 @@ struct gather_body<Out, T, F, std::index_sequence<Index...>, Others...> {
   void bind([[maybe_unused]] void* const* buffers) {
     ((nth<Index>(others).data = static_cast<const typename Others::T*>(buffers[Index])), ...);
   }
-  SLUICE_FN Out operator()(const gather_index& at, [[maybe_unused]] std::int64_t item, const T* first, int pitch,
+  SLUICE_FN Out operator()(const gather_index& at, [[maybe_unused]] std::int64_t item, item_values<T> first,
                            bool checks) const {
-    return static_cast<Out>(function(at, signal_view<T>(first, pitch, first_axes, range, checks),
+    return static_cast<Out>(function(at, signal_view<T>(first, first_axes, range, checks),
                                      nth<Index>(others).view(item, range, checks)...));
   }
   void on_cpu(const call& arguments, const gather_chunk& chunk, std::int64_t begin, std::int64_t end, const T* values,

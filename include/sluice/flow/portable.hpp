@@ -15,6 +15,18 @@
 #pragma nv_diag_error 20011, 20013, 20014, 20015
 #endif
 
+/// Unrolls the next loop `count` times, on every device. The CPU vectorises a function across its outputs only if no
+/// loop is left in it, and by itself it unrolls only the shortest.
+#define SLUICE_PRAGMA(text) _Pragma(#text)
+#ifdef __CUDA_ARCH__
+#define SLUICE_UNROLL_BY(count) SLUICE_PRAGMA(unroll count)
+#else
+#define SLUICE_UNROLL_BY(count) SLUICE_PRAGMA(GCC unroll count)
+#endif
+#ifdef __NVCC__
+#pragma nv_diag_suppress 1675  // nvcc does not know that pragma, but passes it on.
+#endif
+
 // For the next loop, in a kernel.
 #ifdef __CUDA_ARCH__
 #define SLUICE_UNROLL _Pragma("unroll")
@@ -26,27 +38,25 @@
 
 namespace sluice::detail {
 
-bool has_avx2();
+/// Whether `with_wide_vectors` can run: on x86 it needs AVX2.
+bool has_wide_vectors();
 
-#if defined(__x86_64__) && !defined(__AVX2__)
 /// Flattening compiles all that the loop calls for this target. It has no FMA, so results keep their bits.
 template <class Loop>
-[[gnu::target("avx2"), gnu::flatten]] void with_avx2(const Loop& loop) {
+#ifdef __x86_64__
+[[gnu::target("avx2")]]
+#endif
+[[gnu::flatten]] void
+with_wide_vectors(const Loop& loop) {
   loop();
 }
 
 /// Calls `loop()`, compiled for the widest vectors that this CPU has.
 template <class Loop>
 void vectorised(const Loop& loop) {
-  if (has_avx2()) return with_avx2(loop);
+  if (has_wide_vectors()) return with_wide_vectors(loop);
   loop();
 }
-#else
-template <class Loop>
-void vectorised(const Loop& loop) {
-  loop();
-}
-#endif
 
 // A product that no compiler will contract with an addition into an FMA.
 #if defined(__CUDA_ARCH__)

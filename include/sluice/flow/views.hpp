@@ -48,6 +48,14 @@ struct axes {
   }
 };
 
+/// Where an item's values lie: `step` apart, and `pitch` from those of the next item.
+template <class T>
+struct item_values {
+  const T* values;
+  int pitch;
+  int step = 1;
+};
+
 /// The items that one output may read, counted from its own.
 struct item_range {
   std::int64_t first = 0;
@@ -80,21 +88,20 @@ struct gather_index {
 template <class T>
 class signal_view {
  public:
-  SLUICE_FN signal_view(const T* item, int pitch, const detail::axes& axes, detail::item_range range, bool checks)
-      : item_(item), pitch_(pitch), axes_(axes), range_(range), checks_(checks) {}
+  SLUICE_FN signal_view(detail::item_values<T> item, const detail::axes& axes, detail::item_range range, bool checks)
+      : item_(item), axes_(axes), range_(range), checks_(checks) {}
 
   /// A value of the item `k` positions on. With fewer indices than axes, the last one runs over all that are left.
   template <class... Index>
   SLUICE_FN const T& operator()(std::ptrdiff_t k, Index... index) const {
     detail::check_read(checks_, "item", k, range_.first, range_.last);
-    return item_[k * pitch_ + axes_.column(checks_, static_cast<std::ptrdiff_t>(index)...)];
+    return item_.values[k * item_.pitch + axes_.column(checks_, static_cast<std::ptrdiff_t>(index)...) * item_.step];
   }
   /// The number of values in an item.
   [[nodiscard]] SLUICE_FN int width() const { return axes_.values[0]; }
 
  private:
-  const T* item_;
-  int pitch_;
+  detail::item_values<T> item_;
   detail::axes axes_;
   detail::item_range range_;
   bool checks_;

@@ -57,8 +57,8 @@ struct window_body {
   SLUICE_FN result at(const T* value, std::size_t pitch, bool checks) const {
     return function(recent<T>(value + ahead * pitch, size, pitch, checks));
   }
-  SLUICE_FN result operator()(const gather_index& index, std::int64_t, const T* item, int pitch, bool checks) const {
-    return at(item + index.column, pitch, checks);
+  SLUICE_FN result operator()(const gather_index& index, std::int64_t, item_values<T> item, bool checks) const {
+    return at(item.values + index.column, item.pitch, checks);
   }
   void on_cpu(const call& arguments, const gather_chunk& chunk, std::int64_t begin, std::int64_t end, const T* values,
               std::int64_t item, result* out) const {
