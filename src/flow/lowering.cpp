@@ -29,8 +29,9 @@ std::string number_formula(double value) { return fmt::format("{:g}", value); }
 
 bool has_wide_vectors() {
 #ifdef __x86_64__
-  __builtin_cpu_init();  // A pipeline may run before the constructor that does this.
-  return __builtin_cpu_supports("avx2") != 0;
+  // A pipeline may run before the constructor that would call `__builtin_cpu_init`.
+  static const bool has_avx2 = (__builtin_cpu_init(), __builtin_cpu_supports("avx2") != 0);
+  return has_avx2;
 #else
   return true;
 #endif

@@ -10,11 +10,21 @@
 
 namespace sluice::detail {
 
-/// Calls `loop(checks)`. Where it can be fast, `checks` is a constant.
-template <class Loop>
-void checked_or_vectorised(const call& arguments, const Loop& loop) {
-  if (arguments.checks_reads || !has_wide_vectors()) return loop(arguments.checks_reads);
-  with_wide_vectors([&] { loop(false); });
+/// Sets `out[k] = value(k, false)`. It is a function of its own because only so does GCC trust that the stores change
+/// nothing that `value` reads.
+template <class Out, class Value>
+SLUICE_WIDE_VECTORS void fill_in_vectors(Out* __restrict out, int count, const Value& given) {
+  Value value = given;  // GCC would not keep a const copy in registers.
+  for (int each = 0; each < count; ++each) out[each] = value(each, false);
+}
+
+inline bool takes_vectors(const call& arguments) { return !arguments.checks_reads && has_wide_vectors(); }
+
+/// Sets `out[k] = value(k, checks)`.
+template <class Out, class Value>
+void fill_values(const call& arguments, Out* out, int count, const Value& value) {
+  if (takes_vectors(arguments)) return fill_in_vectors(out, count, value);
+  for (int each = 0; each < count; ++each) out[each] = value(each, arguments.checks_reads);
 }
 
 /// Room for values of any type, which start unset.
@@ -47,30 +57,41 @@ void for_each_tile_on_cpu(const call& arguments, const gather_chunk& chunk, cons
   }
 }
 
-/// One column of consecutive outputs that start `hop` items apart.
-template <class Out, class T, class Body>
-void gather_column(const Body body, gather_index index, std::int64_t count, std::int64_t first_item, std::int64_t hop,
-                   const item_values<T> first, Out* __restrict out) {
-  for (std::int64_t each = 0; each < count; ++each, ++index.position) {
-    out[each] =
-        body(index, first_item + each * hop, {first.values + each * hop * first.pitch, first.pitch, first.step}, false);
+/// One column of consecutive outputs that start `hop` items apart. `Dense` says that items are one value apart.
+template <bool Dense, class T, class Body>
+struct gather_column {
+  Body body;
+  gather_index start;
+  std::int64_t item;
+  std::int64_t hop;
+  item_values<T> first;
+
+  auto operator()(int each, bool checks) const {
+    gather_index index = start;
+    index.position += each;
+    const std::int64_t items = Dense ? each : each * hop;
+    const int pitch = Dense ? 1 : first.pitch;
+    return body(index, item + items, {first.values + items * pitch, pitch, Dense ? first.step : 1}, checks);
   }
-}
+};
 
 /// One row along the output's last axis. The loop vectorises only if the compiler knows which axis that is, so the
 /// usual ones are given as `Axis`, and the others as `dims::most`.
-template <unsigned Axis, class Out, class T, class Body>
-void gather_row(const Body body, bool checks, const gather_index start, unsigned last_axis, int length,
-                std::int64_t item, const item_values<T> first, Out* __restrict row) {
-  for (int each = 0; each < length; ++each) {
-    gather_index index = start;
-    index.column += each;
-    for (unsigned axis = 0; axis < dims::most; ++axis) {
-      if (axis == (Axis < dims::most ? Axis : last_axis)) index.coordinates[axis] = each;
-    }
-    row[each] = body(index, item, first, checks);
+template <unsigned Axis, class T, class Body>
+struct gather_row {
+  Body body;
+  gather_index start;
+  unsigned last_axis;
+  std::int64_t item;
+  const T* values;
+  int pitch;
+
+  auto operator()(int each, bool checks) const {
+    const auto at = [&](unsigned axis) { return axis == (Axis < dims::most ? Axis : last_axis) ? each : start[axis]; };
+    gather_index index{start.position, start.column + each, {at(0), at(1), at(2), at(3)}, start.items};
+    return body(index, item, {values, pitch}, checks);
   }
-}
+};
 
 /// Offsets that come from a table differ from column to column, but not from item to item. So the items are
 /// transposed, and the loop runs along time. `values` points to the item of output `begin`.
@@ -87,13 +108,11 @@ void gather_along_time(const gather_chunk& chunk, const Body& body, std::int64_t
   copy_transposed(values + plan.range.first * static_cast<std::ptrdiff_t>(in_width), sizeof(T), items, in_width,
                   given.get());
   const std::int64_t item = chunk.item_of(begin);
-  with_wide_vectors([&] {
-    for (std::uint32_t column = 0; column < out_width; ++column) {
-      gather_column<Out, T>(body, chunk.index_of(begin, item, column), end - begin, item, 1,
-                            {given[0].values - plan.range.first, 1, static_cast<int>(items)},
-                            results[column * outputs].values);
-    }
-  });
+  const item_values<T> first{given[0].values - plan.range.first, 1, static_cast<int>(items)};
+  for (std::uint32_t column = 0; column < out_width; ++column) {
+    fill_in_vectors(results[column * outputs].values, static_cast<int>(outputs),
+                    gather_column<true, T, Body>{body, chunk.index_of(begin, item, column), item, 1, first});
+  }
   copy_transposed(results.get(), sizeof(Out), out_width, outputs, out + begin * out_width);
 }
 
@@ -105,36 +124,39 @@ void gather_on_cpu(const call& arguments, const gather_chunk& chunk, const Body&
   const std::uint32_t width = plan.out_width.divisor();
   const unsigned last_axis = plan.out_rank == 0 ? 0 : plan.out_rank - 1;
   const auto length = static_cast<int>(plan.out_sizes[last_axis].divisor());
-  const auto values_of = [&](std::int64_t item) { return item_values<T>{values + (item - first_item) * pitch, pitch}; };
-  const auto by_rows = [&]<unsigned Axis>(std::integral_constant<unsigned, Axis>, bool checks) {
+  const auto values_of = [&](std::int64_t item) { return values + (item - first_item) * pitch; };
+  const auto by_rows = [&]<unsigned Axis>(std::integral_constant<unsigned, Axis>) {
+    gather_row<Axis, T, Body> row{body, {}, last_axis, 0, nullptr, pitch};
     for (std::int64_t output = begin; output < end; ++output) {
-      const std::int64_t item = chunk.item_of(output);
+      row.item = chunk.item_of(output);
+      row.values = values_of(row.item);
       for (std::uint32_t column = 0; column < width; column += length) {
-        gather_row<Axis>(body, checks, chunk.index_of(output, item, column), last_axis, length, item, values_of(item),
-                         out + output * width + column);
+        row.start = chunk.index_of(output, row.item, column);
+        Out* const to = out + output * width + column;
+        if constexpr (Axis < dims::most) {
+          fill_in_vectors(to, length, row);
+        } else {
+          for (int each = 0; each < length; ++each) to[each] = row(each, arguments.checks_reads);
+        }
       }
     }
   };
-  if (arguments.checks_reads || !has_wide_vectors() || last_axis > 2) {
-    return by_rows(std::integral_constant<unsigned, dims::most>(), arguments.checks_reads);
-  }
-  const std::int64_t item = chunk.item_of(begin);
-  if constexpr (Body::reads_tables_alone) {
-    if (plan.pays_along_time(end - begin))
-      return gather_along_time(chunk, body, begin, end, values_of(item).values, out);
-  }
-  with_wide_vectors([&] {
-    if (width == 1 && plan.rate.out == 1 && !plan.shortens) {
-      gather_column(body, chunk.index_of(begin, item, 0), end - begin, item, static_cast<std::int64_t>(plan.rate.in),
-                    values_of(item), out + begin);
-    } else if (last_axis == 0) {
-      by_rows(std::integral_constant<unsigned, 0>(), false);
-    } else if (last_axis == 1) {
-      by_rows(std::integral_constant<unsigned, 1>(), false);
-    } else {
-      by_rows(std::integral_constant<unsigned, 2>(), false);
+  if (takes_vectors(arguments)) {
+    const std::int64_t item = chunk.item_of(begin);
+    if constexpr (Body::reads_tables_alone) {
+      if (plan.pays_along_time(end - begin)) return gather_along_time(chunk, body, begin, end, values_of(item), out);
     }
-  });
+    if (width == 1 && plan.rate.out == 1 && !plan.shortens) {
+      const auto hop = static_cast<std::int64_t>(plan.rate.in);
+      return fill_in_vectors(
+          out + begin, static_cast<int>(end - begin),
+          gather_column<false, T, Body>{body, chunk.index_of(begin, item, 0), item, hop, {values_of(item), pitch}});
+    }
+    if (last_axis == 0) return by_rows(std::integral_constant<unsigned, 0>());
+    if (last_axis == 1) return by_rows(std::integral_constant<unsigned, 1>());
+    if (last_axis == 2) return by_rows(std::integral_constant<unsigned, 2>());
+  }
+  by_rows(std::integral_constant<unsigned, dims::most>());
 }
 
 }  // namespace sluice::detail

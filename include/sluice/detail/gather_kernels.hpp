@@ -10,10 +10,10 @@ namespace sluice::detail {
 inline namespace SLUICE_COMPILER {
 
 #ifdef __CUDACC__
-/// The block computes `items` items from `first_item` on. Returns where the first one lies, once all are there.
+/// The block computes `items` items from `first_item` on. Returns where in `room` they start, once all are there.
 template <class Evaluator, class T>
-__device__ const T* fill_tile(const reader<Evaluator>& from, const gather_plan& plan, std::int64_t first_item,
-                              int items, T* room) {
+__device__ int fill_tile(const reader<Evaluator>& from, const gather_plan& plan, std::int64_t first_item, int items,
+                         T* room) {
   constexpr int count = map_values<Evaluator>;
   const std::ptrdiff_t first = first_item * from.width();
   const int size = items * static_cast<int>(from.width());
@@ -41,16 +41,30 @@ __device__ const T* fill_tile(const reader<Evaluator>& from, const gather_plan& 
     }
   }
   __syncthreads();
-  return tile;
+  return early;
 }
 
-/// The blocks of one row of the grid share a tile's outputs.
-template <unsigned Items, class Evaluator, class Body, class Out>
+/// Keeps the compiler from folding an item's place into each read's offset, which several items can then share.
+__device__ inline int opaque(int value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
+template <class Store, class... Out>
+__device__ void store_results(const Store& store, const Out... results) {
+  unsigned each = 0;
+  (store(each++, results), ...);
+}
+
+/// The blocks of one row of the grid share a tile's outputs. A thread takes one column of an item for each of `Each`.
+template <class Evaluator, class Body, class Out, unsigned... Each>
 __global__ void __launch_bounds__(block_threads)
     tiled_gather_kernel(const __grid_constant__ reader<Evaluator> from, const __grid_constant__ gather_chunk chunk,
-                        const __grid_constant__ Body body, unsigned tile_items, Out* out, end_flag flag) {
+                        const __grid_constant__ Body body, unsigned tile_items, Out* out, end_flag flag,
+                        std::integer_sequence<unsigned, Each...>) {
   using T = typename Evaluator::value_type;
   extern __shared__ uint4 shared_words[];
+  T* const room = reinterpret_cast<T*>(shared_words);
   const gather_plan& plan = chunk.plan;
   const std::uint32_t width = plan.out_columns.divisor();
   const auto pitch = static_cast<int>(plan.pitch);
@@ -60,25 +74,23 @@ __global__ void __launch_bounds__(block_threads)
     const auto count = static_cast<std::uint32_t>(outputs - begin < tile_items ? outputs - begin : tile_items);
     const std::int64_t first_item = chunk.item_of(begin) + plan.range.first;
     const auto items = static_cast<int>(chunk.item_of(begin + count - 1) + plan.range.last + 1 - first_item);
-    const T* const tile = fill_tile(from, plan, first_item, items, reinterpret_cast<T*>(shared_words));
-    const std::uint32_t rows = (count + Items - 1) / Items;
+    const int start = fill_tile(from, plan, first_item, items, room);
+    const std::uint32_t rows = (count + sizeof...(Each) - 1) / sizeof...(Each);
     for (std::uint32_t at = blockIdx.y * block_threads + threadIdx.x; at < rows * width;
          at += gridDim.y * block_threads) {
       const std::uint32_t row = plan.out_columns.quotient(at);
       const std::uint32_t column = at - row * width;
-      pack<Out, Items> results;
-      SLUICE_UNROLL
-      for (unsigned each = 0; each < Items; ++each) {
-        // Past the tile's end it computes the last output again, since a branch would keep the calls apart.
-        const std::int64_t output = begin + (row + each * rows < count ? row + each * rows : count - 1);
-        const std::int64_t item = chunk.item_of(output);
-        results[each] = body(chunk.index_of(output, item, column), item,
-                             {tile + static_cast<int>(item - first_item) * pitch, pitch}, false);
-      }
-      SLUICE_UNROLL
-      for (unsigned each = 0; each < Items; ++each) {
-        if (row + each * rows < count) out[(begin + row + each * rows) * width + column] = results[each];
-      }
+      // Neither a branch nor a store lies between the calls, so that the compiler can share their loads. Past the
+      // tile's end it computes the last output again.
+      const std::int64_t own_outputs[] = {begin + (row + Each * rows < count ? row + Each * rows : count - 1)...};
+      const std::int64_t own_items[] = {chunk.item_of(own_outputs[Each])...};
+      const gather_index indices[] = {chunk.index_of(own_outputs[Each], own_items[Each], column)...};
+      store_results(
+          [&](unsigned each, const Out& result) {
+            if (row + each * rows < count) out[(begin + row + each * rows) * width + column] = result;
+          },
+          body(indices[Each], own_items[Each],
+               {room + opaque(start + static_cast<int>(own_items[Each] - first_item) * pitch), pitch}, false)...);
     }
     __syncthreads();
   }
@@ -112,9 +124,8 @@ void gather_on_gpu(const call& arguments, const gather_chunk& chunk, const reade
     }
   }
   const gather_plan::launch cut = chunk.plan.launch_for(outputs);
-  tiled_gather_kernel<Items>
-      <<<dim3(cut.tiles, cut.blocks_per_tile), block_threads, cut.shared_bytes, arguments.stream>>>(
-          from, chunk, body, cut.tile_items, out, arguments.flag);
+  tiled_gather_kernel<<<dim3(cut.tiles, cut.blocks_per_tile), block_threads, cut.shared_bytes, arguments.stream>>>(
+      from, chunk, body, cut.tile_items, out, arguments.flag, std::make_integer_sequence<unsigned, Items>());
 }
 #endif
 

@@ -38,16 +38,18 @@
 
 namespace sluice::detail {
 
-/// Whether `with_wide_vectors` can run: on x86 it needs AVX2.
+/// Whether functions marked SLUICE_WIDE_VECTORS can run: on x86 they need AVX2.
 bool has_wide_vectors();
 
-/// Flattening compiles all that the loop calls for this target. It has no FMA, so results keep their bits.
-template <class Loop>
+// Flattening compiles all that such a function calls for its target. That has no FMA, so results keep their bits.
 #ifdef __x86_64__
-[[gnu::target("avx2")]]
+#define SLUICE_WIDE_VECTORS [[gnu::target("avx2"), gnu::flatten, gnu::noinline]]
+#else
+#define SLUICE_WIDE_VECTORS [[gnu::flatten, gnu::noinline]]
 #endif
-[[gnu::flatten]] void
-with_wide_vectors(const Loop& loop) {
+
+template <class Loop>
+SLUICE_WIDE_VECTORS void with_wide_vectors(const Loop& loop) {
   loop();
 }
 

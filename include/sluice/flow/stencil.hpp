@@ -30,12 +30,6 @@ void fill_stencil_row(const reader<Evaluator>& from, const stencil_plan& plan, s
   beyond(inner_end, end < inner_end + along.after ? end : inner_end + along.after);
 }
 
-template <class F, class T, class Out>
-void stencil_row(const F function, const stencil_reach reach, bool checks, const T* centre, int count,
-                 Out* __restrict out) {
-  for (int each = 0; each < count; ++each) out[each] = function(neighbours<T>(centre + each, reach, checks));
-}
-
 template <class Evaluator, class F, class Out>
 void stencil_on_cpu(const call& arguments, const reader<Evaluator>& from, const stencil_plan& plan,
                     const stencil_reach& reach, const F& function, Out* out) {
@@ -52,16 +46,17 @@ void stencil_on_cpu(const call& arguments, const reader<Evaluator>& from, const 
       const auto most = static_cast<int>(plan.axes[axis].outputs.divisor());
       return plan.axes[axis].size - first.index[axis] < most ? plan.axes[axis].size - first.index[axis] : most;
     };
-    checked_or_vectorised(arguments, [&](bool checks) {
-      for (int plane = 0; plane < count(0); ++plane) {
-        for (int row = 0; row < count(1); ++row) {
-          const std::ptrdiff_t start =
-              plan.row_start(first.volume + volume, first.index[0] + plane, first.index[1] + row);
-          stencil_row(function, reach, checks, tile + plan.centre(0, plane, row, 0), count(2),
-                      out + start + first.index[2]);
-        }
+    for (int plane = 0; plane < count(0); ++plane) {
+      for (int row = 0; row < count(1); ++row) {
+        const std::ptrdiff_t start =
+            plan.row_start(first.volume + volume, first.index[0] + plane, first.index[1] + row);
+        const T* const centre = tile + plan.centre(0, plane, row, 0);
+        fill_values(arguments, out + start + first.index[2], count(2),
+                    [function, reach, centre](int each, bool checks) {
+                      return function(neighbours<T>(centre + each, reach, checks));
+                    });
       }
-    });
+    }
   };
   spread_over(arguments, plan.tiles(items), 4, [&](std::size_t begin, std::size_t end) {
     const auto room = unset_values<T>(plan.volume_step);

@@ -63,13 +63,9 @@ struct window_body {
   void on_cpu(const call& arguments, const gather_chunk& chunk, std::int64_t begin, std::int64_t end, const T* values,
               std::int64_t item, result* out) const {
     const std::size_t width = chunk.plan.in_width.divisor();
-    checked_or_vectorised(arguments, [&](bool checks) {
-      slide(*this, checks, values + (begin - item) * width, (end - begin) * width, width, out + begin * width);
-    });
-  }
-  static void slide(const window_body body, bool checks, const T* values, std::size_t count, std::size_t width,
-                    result* __restrict out) {
-    for (std::size_t each = 0; each < count; ++each) out[each] = body.at(values + each, width, checks);
+    const T* const first = values + (begin - item) * width;
+    fill_values(arguments, out + begin * width, static_cast<int>((end - begin) * width),
+                [body = *this, first, width](int each, bool checks) { return body.at(first + each, width, checks); });
   }
 };
 
