@@ -13,6 +13,7 @@ sluice_program(sluice-bench
     $<IF:$<BOOL:${SLUICE_HAS_CUDA}>,baselines/gpu.cu,baselines/no_gpu.cpp>
   LIBRARIES sluice_chain sluice_ready sluice::fft sluice::inspect sluice::io sluice::net CLI11::CLI11)
 target_link_libraries(sluice-bench PRIVATE log_job neighbours_job ticks_job)
+target_link_libraries(sluice-bench PRIVATE correlator_job detector_job pulsar_job)
 target_include_directories(sluice-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # Speed does not matter there, and it compiles in half the time.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -24,6 +24,11 @@ struct group {
     return function();                         \
   }()
 
+std::vector<bench_case> joined(std::vector<bench_case> first, const std::vector<bench_case>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 /// In the order in which they run. A new group needs its line here, and nothing else.
 std::vector<group> all_groups() {
   return {
@@ -33,7 +38,8 @@ std::vector<group> all_groups() {
       {"signal", CASES(signal_cases)},
       {"filters", CASES(filter_cases)},
       {"folds", CASES(fold_cases)},
-      {"jobs", CASES(keyed_job_cases)},
+      {"maps", CASES(map_cases)},
+      {"jobs", joined(CASES(keyed_job_cases), CASES(array_job_cases))},
       {"observe", CASES(observe_cases)},
       {"io", CASES(io_cases)},
       {"sweep", CASES(sweep_cases), runs::if_named},
