@@ -4,6 +4,7 @@
 
 #include "sluice/flow/gather.hpp"
 #include "sluice/flow/histogram.hpp"
+#include "sluice/flow/keys.hpp"
 #include "sluice/flow/records.hpp"
 #include "sluice/flow/reduce.hpp"
 #include "sluice/flow/reshape.hpp"
@@ -33,6 +34,7 @@ std::vector<sluice::any_signal> stages_from_nvcc();
 static std::vector<sluice::any_signal> make_stages() {
   const auto x = sluice::input<float>("x");
   const auto row = sluice::input<float>("row", 4);
+  const auto key = sluice::input<std::uint32_t>("key");
   const any_function f;
   const sluice::maximum<float> greatest;
   return {x + x,
@@ -51,6 +53,9 @@ static std::vector<sluice::any_signal> make_stages() {
           sluice::reduce(x, greatest),
           sluice::reduce_every(x, 2, greatest),
           sluice::scan(x, greatest),
+          sluice::reduce_axis(row, 0, greatest),
+          sluice::reduce_by_key(key, x, greatest, {.keys = 4}),
+          sluice::scan_by_key(key, x, greatest, {.keys = 4}),
           sluice::histogram(x, 4, 0, 1),
           sluice::filter(x, f),
           sluice::runs(x, f, greatest)};

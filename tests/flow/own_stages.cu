@@ -1,4 +1,5 @@
 // What a user's stage can declare, typed and untyped.
+#include <algorithm>
 #include <atomic>
 
 #include "shapes.hpp"
@@ -87,11 +88,27 @@ struct sum_of_stretch {
   }
 };
 
-/// The sums of the even and of the odd values.
-struct sum_by_parity {
-  SLUICE_FN void operator()(facts told, reads from, writes to) const {
-    for (std::size_t k = 0; k < from.size(); ++k) told.state[from[k] % 2] += from[k];
-    for (std::size_t k = 0; k < to.size(); ++k) to[k] = told.state[k];
+#ifdef __CUDACC__
+__global__ void count_kernel(sluice::device_span<const number> values, unsigned long long* count) {
+  const std::size_t at = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x;
+  const int found = __syncthreads_count(at < values.size() && values[at] > 500);
+  if (threadIdx.x == 0) atomicAdd(count, found);
+}
+#endif
+
+struct count_large {
+  using total = unsigned long long;
+
+#ifdef __CUDACC__
+  void operator()(const context& chunk, sluice::device_span<const number> in, sluice::device_span<total> out) const {
+    count_kernel<<<in.size() / 256 + 1, 256, 0, chunk.stream>>>(in, chunk.state<total>());
+    if (out.size() == 0) return;
+    cudaMemcpyAsync(out.data(), chunk.state<total>(), sizeof(total), cudaMemcpyDefault, chunk.stream);
+  }
+#endif
+  void operator()(const context& chunk, std::span<const number> in, std::span<total> out) const {
+    *chunk.state<total>() += std::ranges::count_if(in, [](number value) { return value > 500; });
+    if (!out.empty()) out[0] = *chunk.state<total>();
   }
 };
 
@@ -117,14 +134,14 @@ TEST_CASE("a custom stage looks ahead, keeps its last group, gives records and a
     ints groups((given.size() + size - 1) / size);
     ints odd;
     ints stretches{0};
-    ints by_parity(2);
+    unsigned long long large_values = 0;
     for (std::size_t k = 0; k < given.size(); ++k) {
       differences.push_back(at(k + ahead) - at(k - history));
       groups[k / size] += given[k];
       if (given[k] % 2 != 0) odd.push_back(given[k]);
       stretches.back() += given[k];
       if (given[k] % 10 == 0) stretches.push_back(0);
-      by_parity[given[k] % 2] += given[k];
+      large_values += given[k] > 500 ? 1 : 0;
     }
     using sluice::custom;
     test::check_everywhere(
@@ -138,11 +155,12 @@ TEST_CASE("a custom stage looks ahead, keeps its last group, gives records and a
     const sluice::stage_options holding{.state = sluice::carried(0), .yield = sluice::yield::records};
     test::check_everywhere(x, custom<number>(holding, looping<sum_of_stretch, true>{}, x), given, stretches, round,
                            false);
-    const sluice::stage_options summing{.state = sluice::carried(ints(2)),
-                                        .dims = {2},
-                                        .yield = sluice::yield::summary,
-                                        .merge = sluice::merged<number>(std::plus())};
-    test::check_everywhere(x, custom<number>(summing, looping<sum_by_parity, true>{}, x), given, by_parity, round);
+    const sluice::stage_options counting{.name = "count",
+                                         .state = sluice::carried(0ULL),
+                                         .yield = sluice::yield::summary,
+                                         .merge = sluice::merged<unsigned long long>(std::plus())};
+    const auto large = sluice::custom<unsigned long long>(counting, count_large{}, x);
+    test::check_everywhere(x, large, given, {large_values}, round);
   }
 }
 
