@@ -11,10 +11,6 @@
 #include "sluice/flow/gather.hpp"
 #include "sluice/flow/reduce.hpp"
 
-#ifndef AT_ONCE
-#define AT_ONCE 8
-#endif
-
 namespace correlator_job {
 namespace {
 
@@ -34,13 +30,13 @@ struct polyphase_sum {
 
 /// Summing a few spectra here spares memory most of the products, which outnumber the samples.
 struct cross_products {
-  static constexpr int spectra = AT_ONCE;
+  static constexpr int spectra = 8;
 
   SLUICE_FN visibility operator()(sluice::gather_index at, sluice::signal_view<visibility> spectrum,
                                   sluice::table_view<pair> all) const {
     const auto& [first, second] = all[at[0]];
     visibility total;
-    SLUICE_UNROLL_BY(8)
+    SLUICE_UNROLL_BY(spectra)
     for (int k = 0; k < spectra; ++k) total += spectrum(k, first, at[1]) * conj(spectrum(k, second, at[1]));
     return total;
   }
@@ -75,11 +71,7 @@ pipeline define() {
   const auto products =
       sluice::gather<visibility>({.name = "cross-products", .dims = {pairs, bins}, .rate = {1, few, few - 1}},
                                  cross_products{}, sluice::fft::forward(filtered), sluice::table(all_pairs()));
-#if AT_ONCE == 64
-  const auto sums = products;
-#else
   const auto sums = sluice::reduce_every(products, summed_spectra / few, sluice::sum<visibility, visibility>{});
-#endif
   return {sluice::inputs(samples), sluice::outputs(sums)};
 }
 
