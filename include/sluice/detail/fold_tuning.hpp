@@ -60,6 +60,8 @@ inline constexpr std::size_t block_bytes = 8192;
 inline constexpr std::size_t chains = 4;
 /// From this many columns on, the vectors run along a row.
 inline constexpr std::size_t wide_columns = 8;
+/// Rows that are then folded for each load and store of the totals.
+inline constexpr std::size_t rows_at_once = 4;
 /// A chunk of fewer rows is folded straight into the state, and needs no scratch memory.
 inline constexpr std::size_t least_rows_for_scratch = 16;
 

@@ -93,15 +93,41 @@ inline auto fold_scratch_bytes(fold_matrix matrix, std::size_t total_bytes, std:
   };
 }
 
+/// The total of a whole chunk: onto the state if it is folded straight into that, and else in scratch memory.
+template <class Reducer, class Evaluator>
+void total_on_cpu(const Reducer& reducer, const reader<Evaluator>& from, const fold_matrix& matrix,
+                  const call& arguments) {
+  const bool direct = folds_into_state(matrix);
+  auto* const totals = static_cast<accumulator_t<Reducer>*>(direct ? arguments.state : arguments.scratch);
+  if (!direct) std::fill_n(totals, matrix.columns, reducer.identity());
+  for_strips<Reducer>(from, arguments, matrix.columns,
+                      [&](auto& values, std::size_t strip) { fold_strip(reducer, values, matrix, strip, totals); });
+}
+
+template <class Reducer, class Evaluator>
+void reduce_stream_on_cpu(const group_fold<Reducer>& fold, const reader<Evaluator>& from, const fold_matrix& matrix,
+                          const call& arguments) {
+  const bool direct = folds_into_state(matrix);
+  if (arguments.phase == (direct ? 1 : 0)) total_on_cpu(fold.reducer, from, matrix, arguments);
+  if (arguments.phase == 0) return;
+  const auto* const own = static_cast<const accumulator_t<Reducer>*>(arguments.scratch);
+  for (std::size_t column = 0; !direct && column < matrix.columns; ++column) {
+    fold.state[column] = fold.combine(fold.state[column], own[column]);
+  }
+  for (std::size_t column = 0; fold.results != 0 && column < matrix.columns; ++column) {
+    fold.out[column] = fold.reducer.finish(fold.state[column]);
+  }
+}
+
 /// The totals of the first and the open group wait in scratch memory for the state.
 template <class Reducer, class Evaluator>
-void reduce_on_cpu(const group_fold<Reducer>& fold, const reader<Evaluator>& from, const fold_matrix& matrix,
-                   const call& arguments) {
+void reduce_groups_on_cpu(const group_fold<Reducer>& fold, const reader<Evaluator>& from, const fold_matrix& matrix,
+                          const call& arguments) {
   auto* const edges = static_cast<accumulator_t<Reducer>*>(arguments.scratch);
   const bool defers = matrix.ends_open && !folds_into_state(matrix);
   const std::size_t columns = matrix.columns;
   if (arguments.phase == (matrix.ends_open && !defers ? 1 : 0)) {
-    const auto close = [&](std::size_t group, std::size_t column, const accumulator_t<Reducer>& total) {
+    const auto close = [=](std::size_t group, std::size_t column, const accumulator_t<Reducer>& total) {
       if (defers && (group == 0 || group == fold.open_group)) {
         edges[(group == 0 ? 0 : columns) + column] = total;
       } else {
@@ -131,11 +157,8 @@ void scan_on_cpu(const scan_fold<Reducer>& fold, const reader<Evaluator>& from, 
       scan_strip(fold.reducer, values, matrix, strip, direct ? state : own, fold.out);
     });
   } else if (!direct && arguments.phase == 0) {
-    for_strips<Reducer>(from, arguments, matrix.columns, [&](auto& values, std::size_t strip) {
-      reduce_strip(fold.reducer, values, matrix, strip,
-                   [own](std::size_t, std::size_t column, const total& all) { own[column] = all; });
-    });
-  } else if (!direct && !arguments.stop.stop_requested()) {
+    total_on_cpu(fold.reducer, from, matrix, arguments);
+  } else if (!direct) {
     for (std::size_t column = 0; column < matrix.columns; ++column) {
       own[column] = std::exchange(state[column], fold.combine(state[column], own[column]));
     }
@@ -152,8 +175,9 @@ inline fold_matrix matrix_for(fold_matrix matrix, const call& arguments) {
 
 inline namespace SLUICE_COMPILER {
 
-/// Completes a stage that reduces the groups of `layout`. It has state if the last group is open.
-template <class Evaluator, class Reducer>
+/// Completes a stage that reduces the groups of `layout`, or with `Whole` the one group that is the stream. It has
+/// state if the last group is open.
+template <bool Whole = false, class Evaluator, class Reducer>
 signal<result_t<Reducer>> connect_reduction(stage made, const fused_input<Evaluator>& input, const Reducer& reducer,
                                             const fold_matrix& layout) {
   using total = accumulator_t<Reducer>;
@@ -162,7 +186,7 @@ signal<result_t<Reducer>> connect_reduction(stage made, const fused_input<Evalua
     made.state_phase = 1;
     made.state = state_of(layout.columns, reducer.identity());
   }
-  const std::size_t edges = !layout.ends_open ? 0 : layout.group_rows == fold_matrix::endless ? 1 : 2;
+  const std::size_t edges = !layout.ends_open ? 0 : Whole ? 1 : 2;
   made.scratch_bytes = fold_scratch_bytes(layout, sizeof(total), edges);
   const auto fold_for = [reducer, pads = made.leftover == leftover::pad](const fold_matrix& matrix,
                                                                          const call& arguments) {
@@ -183,7 +207,11 @@ signal<result_t<Reducer>> connect_reduction(stage made, const fused_input<Evalua
   const auto bind = input.add_to(made, operands);
   made.cpu = [=](const call& arguments) {
     const fold_matrix matrix = matrix_for(layout, arguments);
-    reduce_on_cpu(fold_for(matrix, arguments), bind(arguments), matrix, arguments);
+    if constexpr (Whole) {
+      reduce_stream_on_cpu(fold_for(matrix, arguments), bind(arguments), matrix, arguments);
+    } else {
+      reduce_groups_on_cpu(fold_for(matrix, arguments), bind(arguments), matrix, arguments);
+    }
   };
 #ifdef __CUDACC__
   made.cuda = [=](const call& arguments) {

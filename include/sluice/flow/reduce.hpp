@@ -38,12 +38,12 @@ auto reduce(const X& values, Reducer reducer, detail::input_check<Reducer, typen
         into = reducer.combine(into, static_cast<const total*>(later)[column]);
       }
     };
-    return detail::connect_reduction({.name = "reduce",
-                                      .outputs = {input.template port_of_type<detail::result_t<Reducer>>()},
-                                      .yield = yield::summary,
-                                      .split = detail::splits::by_merging{merge},
-                                      .launches = {.takes_records = true}},
-                                     input, reducer, {.columns = columns});
+    return detail::connect_reduction<true>({.name = "reduce",
+                                            .outputs = {input.template port_of_type<detail::result_t<Reducer>>()},
+                                            .yield = yield::summary,
+                                            .split = detail::splits::by_merging{merge},
+                                            .launches = {.takes_records = true}},
+                                           input, reducer, {.columns = columns});
   } else {
     return detail::stand_in<detail::meant_total_t<Reducer, T>>();
   }
