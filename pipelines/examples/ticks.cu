@@ -35,22 +35,25 @@ struct weighted_price {
 
 /// Every trade has a size, so a candle without volume is empty.
 struct candles {
-  SLUICE_FN candle identity() const { return {}; }
+  SLUICE_FN candle identity() const { return {0, -INFINITY, INFINITY, 0, 0}; }
   SLUICE_FN candle lift(const tick& trade) const {
     return {trade.price, trade.price, trade.price, trade.price, trade.size};
   }
   SLUICE_FN candle combine(const candle& a, const candle& b) const {
-    if (a.volume == 0 || b.volume == 0) return a.volume == 0 ? b : a;
-    return {a.open, a.high > b.high ? a.high : b.high, a.low < b.low ? a.low : b.low, b.close, a.volume + b.volume};
+    return {a.volume != 0 ? a.open : b.open, a.high > b.high ? a.high : b.high, a.low < b.low ? a.low : b.low,
+            b.volume != 0 ? b.close : a.close, a.volume + b.volume};
   }
   SLUICE_FN candle finish(const candle& all) const { return all; }
 };
 
+/// Its sum is no loop, so that a CPU's vectors can take several ticks at once.
 struct average {
+  template <std::size_t... At>
+  SLUICE_FN static double sum(sluice::recent<double> prices, std::index_sequence<At...>) {
+    return (... + prices[At]);
+  }
   SLUICE_FN double operator()(sluice::recent<double> prices) const {
-    double sum = 0;
-    for (std::size_t at = 0; at < 2 * reach + 1; ++at) sum += prices[at];
-    return sum / (2 * reach + 1);
+    return sum(prices, std::make_index_sequence<2 * reach + 1>()) / (2 * reach + 1);
   }
 };
 

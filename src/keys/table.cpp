@@ -131,9 +131,13 @@ assigned_entries assign_entries(const keyed_chunk& chunk, std::size_t first, std
   }
   const std::uint64_t position = chunk.items.get().position + first;
   for (std::size_t at = 0; at < end; ++at) {
-    const std::uint32_t entry_id =
-        table.refuses(keys[at]) ? key_table::no_entry : entry_for(table, keys[at], position + at);
-    if (entry_id == key_table::no_entry) return fail(at, key_does_not_fit);
+    const std::uint64_t key = keys[at];
+    if (table.refuses(key)) return fail(at, key_does_not_fit);
+    std::uint32_t entry_id = table.index()[table.slot_of(key)];
+    if (entry_id == key_table::no_entry) [[unlikely]] {
+      entry_id = entry_for(chunk.table, key, position + at);
+      if (entry_id == key_table::no_entry) return fail(at, key_does_not_fit);
+    }
     ++table.counts()[entry_id];
     entries[at] = entry_id;
   }

@@ -43,9 +43,8 @@ void fold_items_by_key(const Reducer& given, const key_table& table, value_block
     const std::size_t columns = table.columns();
     auto* const totals = table.totals<accumulator_t<Reducer>>();
     const auto add = [&](accumulator_t<Reducer>& total, const T& value, [[maybe_unused]] std::size_t index) {
-      const accumulator_t<Reducer> next = folded(reducer, total, value);
-      total = next;
-      if constexpr (Running) out[index] = reducer.finish(next);
+      total = folded(reducer, total, value);
+      if constexpr (Running) out[index] = reducer.finish(total);
     };
     if (columns == 1) {
       const T* const values = from.read(first, count);

@@ -94,7 +94,7 @@ class key_table {
   /// The slot of the index that holds a key's entry, or else the free one that would.
   [[nodiscard]] SLUICE_FN std::uint32_t slot_of(std::uint64_t key) const {
     std::uint32_t slot = home_slot(key);
-    while (index()[slot] != no_entry && keys()[index()[slot]] != key) slot = next_slot(slot);
+    while (!dense_ && index()[slot] != no_entry && keys()[index()[slot]] != key) slot = next_slot(slot);
     return slot;
   }
   SLUICE_FN void open_entry(std::uint32_t entry_id, std::uint64_t key, std::uint64_t position) const {

@@ -89,7 +89,7 @@ struct input_check<Reducer, T> {
 
 template <class Reducer, class T>
 SLUICE_FN accumulator_t<Reducer> folded(const Reducer& reducer, const accumulator_t<Reducer>& total, const T& value) {
-  const accumulator_t<Reducer> lifted = reducer.lift(value);
+  accumulator_t<Reducer> lifted = reducer.lift(value);  // GCC would keep a const one in memory.
   return reducer.combine(total, lifted);
 }
 
