@@ -13,10 +13,9 @@ sluice_sources(sluice_sluice
   device/cpu.cpp device/device.cpp device/hazards.cpp device/host.cpp device/memory.cpp device/move.cu
   device/simulated.cpp device/simulated_queues.cpp
   filters/cpu.cpp filters/gpu.cu filters/stage.cpp
-  flow/axis.cpp flow/histogram.cpp
+  flow/axis.cpp flow/histogram.cpp flow/key_groups.cu flow/key_table.cpp flow/split.cu
   flow/broadcast.cpp flow/check.cpp flow/custom_stage.cpp flow/gather.cpp flow/lowering.cpp
   flow/record_count.cu flow/stencil.cpp flow/strided.cpp flow/untyped.cpp
-  keys/groups.cu keys/table.cpp text/split.cu
   plan/arrange.cpp plan/choose.cpp plan/clocks.cpp plan/port.cpp plan/describe.cpp plan/graph.cpp plan/lower.cpp plan/sequence.cpp plan/stage.cpp
   runtime/aligner.cpp runtime/any_pipeline.cpp runtime/batch.cpp runtime/client.cpp runtime/combiner.cpp
   runtime/conveyor.cpp runtime/crew.cpp runtime/definition.cpp runtime/engine.cpp runtime/gatherer.cpp runtime/halt.cpp
