@@ -17,11 +17,11 @@ shape common_shape(const std::string& stage_name, const std::vector<operand>& op
   return first;
 }
 
-std::string join_formulas(const char* before, const std::vector<std::string>& parts, const char* between,
+std::string join_formulas(const char* before, std::initializer_list<std::string_view> parts, const char* between,
                           const char* after) {
   constexpr std::size_t longest = 60;
   std::string text = before;
-  for (const std::string& part : parts) text += (&part == parts.data() ? "" : between) + part;
+  for (const std::string_view& part : parts) text.append(&part == parts.begin() ? "" : between).append(part);
   return text.size() <= longest ? text + after : "map";
 }
 
@@ -43,11 +43,53 @@ void check_table_size(std::size_t values, const dims& sizes) {
       fmt::format("a table of dimensions {} holds {} values, not {}", to_string(sizes), sizes.count(), values));
 }
 
-void declare_fused(stage& made, const std::string& formula, bool reads_position) {
-  made.formula += (made.formula.empty() ? "" : ", ") + formula;
+operand_list::operand_list() = default;
+operand_list::operand_list(const wire& signal) : vector(1, operand{signal}) {}
+operand_list::operand_list(const std::shared_ptr<const constant>& table) : vector(1, operand{{}, table}) {}
+operand_list::operand_list(const operand_list& other) = default;
+operand_list& operand_list::operator=(const operand_list& other) = default;
+operand_list::~operand_list() = default;
+
+void operand_list::append(const operand_list& more) { insert(end(), more.begin(), more.end()); }
+
+input_description::input_description(const std::string& its_name, const operand_list& its_operands)
+    : name(its_name), operands(its_operands) {
+  const item_form form = broadcast_form(name, operands);
+  shape = form.shape;
+  dims = form.dims;
+}
+input_description::input_description(const input_description& other) = default;
+input_description::~input_description() = default;
+
+void input_description::add_operands(std::vector<operand>& all) const {
+  all.insert(all.end(), operands.begin(), operands.end());
+}
+
+void input_description::declare_fused(stage& made, bool reads_position) const {
+  made.formula += (made.formula.empty() ? "" : ", ") + name;
   // Zeros outside the stream take the position, and whether this call ends the stream.
   made.launches.reads_position = made.launches.reads_position || reads_position || made.history != 0;
   if (made.ahead != 0 || made.leftover.value_or(leftover::drop) != leftover::drop) made.launches.capturable = false;
+}
+
+map_code::map_code(port its_output, bool reads_its_position)
+    : output(std::move(its_output)), reads_position(reads_its_position) {}
+map_code::~map_code() = default;
+
+wire map_code::connect_to(const input_description& input, std::string_view formula, placement where) const {
+  return connect({.name = input.name,
+                  .formula = std::string(formula),
+                  .outputs = {output},
+                  .cpu = cpu,
+                  .cuda = cuda,
+                  .stream = where.stream,
+                  .reads = repeats_a_signal(input.operands, input.dims) ? reading::items : reading::each_value,
+                  .launches = {.capturable = true,
+                               .reads_position = reads_position,
+                               .takes_records = true,
+                               .raises_flag = cuda != nullptr},
+                  .resident = resident},
+                 input.operands);
 }
 
 }  // namespace sluice::detail

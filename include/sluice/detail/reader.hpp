@@ -100,12 +100,49 @@ struct reader {
   }
 };
 
-/// Notes in a stage that it computes `formula`, and what its launches then depend on.
-void declare_fused(stage& made, const std::string& formula, bool reads_position);
+// The members of the next two are in the library, since every definition would otherwise compile them again.
+
+/// Operands that a move leaves in place, so that no expression is ever empty.
+struct operand_list : std::vector<operand> {
+  operand_list();
+  operand_list(const wire& signal);
+  operand_list(const std::shared_ptr<const constant>& table);
+  operand_list(const operand_list& other);
+  operand_list& operator=(const operand_list& other);
+  ~operand_list();
+
+  void append(const operand_list& more);
+};
+
+/// All of a stage's input but its code.
+struct input_description {
+  std::string name;
+  sluice::shape shape;
+  sluice::dims dims;
+  operand_list operands;
+
+  /// Throws `usage_error` if the operands cannot be broadcast together.
+  input_description(const std::string& its_name, const operand_list& its_operands);
+  input_description(const input_description& other);
+  ~input_description();
+
+  /// A port with the same dimensions.
+  template <class T>
+  [[nodiscard]] port port_of_type() const {
+    port described = port_for<T>(shape);
+    described.dims = dims;
+    return described;
+  }
+
+ protected:
+  void add_operands(std::vector<operand>& all) const;
+  /// Notes in a stage that it computes this, and what its launches then depend on.
+  void declare_fused(stage& made, bool reads_position) const;
+};
 
 /// A stage's input while the stage is being defined.
 template <class Evaluator>
-struct fused_input {
+struct fused_input : input_description {
   using value_type = typename Evaluator::value_type;
 
   /// What the stage's entries keep.
@@ -123,19 +160,12 @@ struct fused_input {
     }
   };
 
-  std::string name;
-  sluice::shape shape;
-  sluice::dims dims;
-  std::vector<operand> operands;
   reader<Evaluator> unbound;
 
-  fused_input(std::string its_name, const Evaluator& tree, std::vector<operand> its_operands)
-      : name(std::move(its_name)), operands(std::move(its_operands)), unbound{tree} {
-    const item_form form = broadcast_form(name, operands);
-    shape = form.shape;
-    dims = form.dims;
+  fused_input(const std::string& its_name, const Evaluator& tree, const operand_list& its_operands)
+      : input_description(its_name, its_operands), unbound{tree} {
     const operand* next = operands.data();
-    unbound.tree.lay_out(next, dims, form);
+    unbound.tree.lay_out(next, dims, {shape, dims});
     unbound.chunk.width = divider64(shape.width());
   }
 
@@ -143,17 +173,9 @@ struct fused_input {
   /// look-ahead, leftover and launch facts. The result makes the reader for a call.
   binder add_to(stage& made, std::vector<operand>& all) const {
     const binder bind{unbound, all.size()};
-    all.insert(all.end(), operands.begin(), operands.end());
-    if (!reader<Evaluator>::stored) declare_fused(made, name, Evaluator::facts.reads_position);
+    add_operands(all);
+    if (!reader<Evaluator>::stored) declare_fused(made, Evaluator::facts.reads_position);
     return bind;
-  }
-
-  /// A port with the same dimensions.
-  template <class T>
-  [[nodiscard]] port port_of_type() const {
-    port described = port_for<T>(shape);
-    described.dims = dims;
-    return described;
   }
 };
 

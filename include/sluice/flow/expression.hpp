@@ -30,8 +30,8 @@ namespace detail {
 
 /// The common shape of a stage's signals. Throws `usage_error` if they differ.
 shape common_shape(const std::string& stage_name, const std::vector<operand>& operands);
-/// `first` and the others joined by `between`, or a short word if that would be long.
-std::string join_formulas(const char* before, const std::vector<std::string>& parts, const char* between,
+/// The parts joined by `between`, or a short word if that would be long.
+std::string join_formulas(const char* before, std::initializer_list<std::string_view> parts, const char* between,
                           const char* after);
 
 /// How many consecutive values a thread takes when it stores them as they are.
@@ -39,12 +39,20 @@ template <class Evaluator>
 inline constexpr unsigned map_values =
     values_per_word((Evaluator::facts | leaf_facts{.widest = sizeof(typename Evaluator::value_type)}).widest);
 
-/// Operands that a move leaves in place, so that no expression is ever empty.
-struct operand_list : std::vector<operand> {
-  using vector::vector;
-  operand_list() = default;
-  operand_list(const operand_list&) = default;
-  operand_list& operator=(const operand_list&) = default;
+/// The part of a map's stage that depends on its types.
+struct map_code {
+  port output;
+  bool reads_position;
+  entry cpu;
+  entry cuda;
+  decltype(stage::resident) resident;
+
+  map_code(port its_output, bool reads_its_position);
+  map_code(const map_code&) = delete;
+  ~map_code();
+
+  /// The stage has the input's name. `formula` is what that stands for.
+  [[nodiscard]] wire connect_to(const input_description& input, std::string_view formula, placement where) const;
 };
 
 inline namespace SLUICE_COMPILER {
@@ -85,12 +93,10 @@ struct serve_map {
 #endif
 
 template <class Evaluator>
-wire lower_map(const fused_input<Evaluator>& input, stage made) {
+wire lower_map(const fused_input<Evaluator>& input, std::string_view formula, placement where) {
   using Out = typename Evaluator::value_type;
   const typename fused_input<Evaluator>::binder bind{input.unbound};
-  made.outputs = {input.template port_of_type<Out>()};
-  made.reads = repeats_a_signal(input.operands, input.dims) ? reading::items : reading::each_value;
-  made.launches = {.capturable = true, .reads_position = Evaluator::facts.reads_position, .takes_records = true};
+  map_code made(input.template port_of_type<Out>(), Evaluator::facts.reads_position);
   made.cpu = [bind](const call& arguments) {
     const reader<Evaluator> from = bind(arguments);
     spread_over(arguments, from.size(), 1U << 15U, [&](std::size_t begin, std::size_t end) {
@@ -106,10 +112,9 @@ wire lower_map(const fused_input<Evaluator>& input, stage made) {
     map_kernel<<<blocks_for(size, block_threads * count), block_threads, 0, arguments.stream>>>(from, out,
                                                                                                 arguments.flag);
   };
-  made.launches.raises_flag = true;
   made.resident = resident_launcher(serve_map<Evaluator>{input.unbound}, block_threads);
 #endif
-  return connect(std::move(made), input.operands);
+  return made.connect_to(input, formula, where);
 }
 
 }  // namespace SLUICE_COMPILER
@@ -133,8 +138,7 @@ struct expression {
 
   [[nodiscard]] detail::wire lower(const std::string& name = {}, placement where = {}) const {
     const detail::fused_input<Evaluator> input(name.empty() ? formula : name, tree, operands);
-    return detail::lower_map(input,
-                             {.name = input.name, .formula = name.empty() ? "" : formula, .stream = where.stream});
+    return detail::lower_map(input, name.empty() ? std::string_view() : formula, where);
   }
 };
 
@@ -149,24 +153,24 @@ expression<Evaluator> as_expression(const expression<Evaluator>& already) {
 }
 template <class T>
 expression<values_leaf<T>> as_expression(const signal<T>& from) {
-  return {{}, {operand{wire_of(from)}}, from.name()};
+  return {{}, wire_of(from), from.name()};
 }
 template <class T>
 expression<span_leaf<device_t<T>, false>> as_expression(const table<T>& from) {
-  return {{}, {operand{{}, constant_of(from)}}, "table"};
+  return {{}, constant_of(from), "table"};
 }
 template <class T>
 expression<values_leaf<device_t<T>>> as_expression(const table<T, dims>& from) {
-  return {{}, {operand{{}, constant_of(from)}}, "table"};
+  return {{}, constant_of(from), "table"};
 }
 template <class T>
 expression<span_leaf<device_t<T>, true>> as_expression(const parameter<T[]>& from) {
-  return {{}, {operand{{}, constant_of(from)}}, "table"};
+  return {{}, constant_of(from), "table"};
 }
 template <class T>
   requires(!std::is_array_v<T>)
 expression<parameter_leaf<device_t<T>>> as_expression(const parameter<T>& from) {
-  return {{}, {operand{{}, constant_of(from)}}, "parameter"};
+  return {{}, constant_of(from), "parameter"};
 }
 inline expression<coordinate_leaf<coordinate::position>> as_expression(at::position_t) { return {{}, {}, "position"}; }
 inline expression<coordinate_leaf<coordinate::channel>> as_expression(at::channel_t) { return {{}, {}, "channel"}; }
@@ -200,15 +204,13 @@ template <class F, class... Children>
 auto fuse(std::string formula, F function, const expression<Children>&... children) {
   using tree = applied<F, std::index_sequence_for<Children...>, Children...>;
   expression<tree> made{tree{{{children.tree}...}, function}, {}, std::move(formula)};
-  (made.operands.insert(made.operands.end(), children.operands.begin(), children.operands.end()), ...);
+  (made.operands.append(children.operands), ...);
   return made;
 }
 
 template <class F, class... Children>
 auto fuse_call(F function, const expression<Children>&... children) {
-  std::vector<std::string> formulas;
-  (formulas.push_back(children.formula), ...);
-  return fuse(join_formulas("map(", formulas, ", ", ")"), function, children...);
+  return fuse(join_formulas("map(", {children.formula...}, ", ", ")"), function, children...);
 }
 
 }  // namespace SLUICE_COMPILER
