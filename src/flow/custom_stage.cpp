@@ -46,7 +46,7 @@ item_form output_form(const stage_options& declared, const std::vector<operand>&
 
 /// Runs a stage that gives records between zeroing their count and giving them their position. The number of records
 /// so far follows the user's state. A stage without one takes a second phase for that, so only it waits its turn.
-entry counting(entry user, bool on_gpu, std::size_t state_bytes, unsigned last_phase) {
+entry counting(const entry& user, bool on_gpu, std::size_t state_bytes, unsigned last_phase) {
   if (!user) return nullptr;
   return [=](const call& arguments) {
     if (arguments.phase == 0) {
@@ -128,8 +128,8 @@ std::vector<wire> custom_stage::finish(entry cpu, entry cuda) && {
                       sizeof(std::uint64_t));
     if (own_bytes == 0) made.split = splits::by_counting{};
     made.faults = {"it gave more records than `records_per_item` and `extra_records` make room for"};
-    cpu = counting(std::move(cpu), false, own_bytes, made.state_phase);
-    cuda = counting(std::move(cuda), true, own_bytes, made.state_phase);
+    cpu = counting(cpu, false, own_bytes, made.state_phase);
+    cuda = counting(cuda, true, own_bytes, made.state_phase);
   }
   made.cpu = std::move(cpu);
   made.cuda = std::move(cuda);
