@@ -82,7 +82,7 @@ std::size_t result_size(std::size_t samples) {
 
 void by_plain_loop(std::span<const sample> samples, std::vector<visibility>& found) {
   const std::vector<float> taps = filter_taps();
-  const cpu_fft<visibility> transform(bins);
+  static const cpu_fft<visibility> transform(bins);  // It keeps its plan for the next call.
   std::vector<visibility> filtered(summed_spectra * antennas * bins), spectra(filtered.size());
   found.assign(result_size(samples.size()), {});
   for (std::size_t group = 0; group < found.size() / pairs / bins; ++group) {

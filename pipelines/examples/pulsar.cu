@@ -69,7 +69,7 @@ void by_plain_loop(std::span<const std::uint8_t> packed, std::vector<peak>& foun
   std::vector<float> series(trials * frame);
   std::vector<spectrum_bin> spectra(trials * bins);
   std::vector<double> power(trials * bins);
-  const cpu_fft<float> transform(frame);
+  static const cpu_fft<float> transform(frame);  // It keeps its plan for the next call.
   for (std::size_t start = 0; start + frame <= items; start += frame) {
     for (std::size_t time = 0; time < held; ++time) {
       for (int channel = 0; channel < channels; ++channel) {
