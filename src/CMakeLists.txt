@@ -5,23 +5,20 @@ if(NOT TBB_FOUND OR NOT Boost_FOUND)
   message(FATAL_ERROR "sluice needs oneTBB and the headers of Boost 1.74 or later (libtbb-dev, libboost-dev)")
 endif()
 
+file(GLOB_RECURSE planner_and_runtime CONFIGURE_DEPENDS plan/*.cpp runtime/*.cpp)
 sluice_library(sluice)
 set_target_properties(sluice_sluice PROPERTIES
   OUTPUT_NAME sluice SLUICE_HAS_CUDA ${SLUICE_HAS_CUDA} EXPORT_PROPERTIES SLUICE_HAS_CUDA)
 sluice_sources(sluice_sluice
-  version.cpp support/printable.cpp support/text.cpp support/waiter.cpp
-  device/cpu.cpp device/device.cpp device/hazards.cpp device/host.cpp device/memory.cpp device/move.cu
-  device/simulated.cpp device/simulated_queues.cpp
+  version.cpp support/printable.cpp support/text.cpp
+  support/host.cpp support/waiter.cpp support/worker_threads.cpp
+  device/cpu.cpp device/device.cpp device/memory.cpp device/move.cu
+  device/simulator/backend.cpp device/simulator/hazards.cpp device/simulator/queues.cpp
   filters/cpu.cpp filters/gpu.cu filters/stage.cpp
   flow/axis.cpp flow/histogram.cpp flow/key_groups.cu flow/key_table.cpp flow/split.cu
   flow/broadcast.cpp flow/check.cpp flow/custom_stage.cpp flow/gather.cpp flow/lowering.cpp
   flow/record_count.cu flow/stencil.cpp flow/strided.cpp flow/untyped.cpp
-  plan/arrange.cpp plan/choose.cpp plan/clocks.cpp plan/port.cpp plan/describe.cpp plan/graph.cpp plan/lower.cpp plan/sequence.cpp plan/stage.cpp
-  runtime/aligner.cpp runtime/any_pipeline.cpp runtime/batch.cpp runtime/client.cpp runtime/combiner.cpp
-  runtime/conveyor.cpp runtime/crew.cpp runtime/definition.cpp runtime/engine.cpp runtime/gatherer.cpp runtime/halt.cpp
-  runtime/intake.cpp runtime/issuer.cpp runtime/launching_carrier.cpp runtime/live.cpp runtime/meter.cpp
-  runtime/outlet.cpp runtime/ranges.cpp runtime/ready_ring.cpp runtime/resident_carrier.cpp runtime/service.cpp
-  runtime/tenancy.cpp)
+  ${planner_and_runtime})
 # The filters say themselves where they fuse, so that an output's bits do not depend on the loop that computes it.
 set_source_files_properties(filters/cpu.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 # GCC vectorises a choice between floating-point values only if their arithmetic cannot trap.
@@ -32,16 +29,17 @@ target_compile_features(sluice_sluice PUBLIC cxx_std_20)
 target_compile_definitions(sluice_sluice PRIVATE SLUICE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(sluice_sluice PUBLIC Threads::Threads PRIVATE TBB::tbb $<BUILD_INTERFACE:Boost::headers>)
 if(SLUICE_HAS_CUDA)
-  target_sources(sluice_sluice PRIVATE device/cuda.cpp device/cuda_discovery.cpp)
+  set(cuda_sources device/cuda/backend.cpp device/cuda/discovery.cpp device/cuda/driver.cpp)
+  sluice_sources(sluice_sluice ${cuda_sources} device/cuda/exchange.cu)
   list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_headers)
-  # Only these two files see CUDA's headers, so all others compile alike with and without the toolkit.
-  set_source_files_properties(device/cuda.cpp device/cuda_discovery.cpp PROPERTIES
+  # Only these files see CUDA's headers, so all others compile alike with and without the toolkit.
+  set_source_files_properties(${cuda_sources} PROPERTIES
     COMPILE_OPTIONS "-isystem${cuda_headers}")
   target_link_libraries(sluice_sluice INTERFACE $<LINK_ONLY:CUDA::cudart_static>)
   # CMake 3.25 does not pass the standard to nvcc.
   target_compile_options(sluice_sluice PUBLIC "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--extended-lambda>")
 else()
-  target_sources(sluice_sluice PRIVATE device/no_cuda.cpp)
+  target_sources(sluice_sluice PRIVATE device/cuda/absent.cpp)
 endif()
 
 # The optional components. Each is built where its dependencies are found.

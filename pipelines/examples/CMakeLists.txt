@@ -8,6 +8,10 @@ foreach(example tutorial two_streams fork_join replay)
   sluice_program(example-${example} SOURCES ${example}.cu LIBRARIES example_main)
 endforeach()
 
+if(SLUICE_HAS_CUDA)
+  sluice_program(example-own_kernels SOURCES own_kernels.cu LIBRARIES example_main)
+endif()
+
 # These have no stage of their own, so any C++ compiler will do.
 foreach(example demo embedding tcp_service)
   sluice_program(example-${example} SOURCES ${example}.cpp LIBRARIES example_main sluice_chain)

@@ -1,4 +1,4 @@
-// The code of docs/embedding.md. No part of it needs nvcc: the pipeline comes from chain.cu.
+// The code of docs/embedding.md and docs/checkpoints.md. No part of it needs nvcc: the pipeline comes from chain.cu.
 #include <algorithm>
 #include <cstdio>
 #include <vector>
@@ -63,15 +63,31 @@ class small_disk : public sluice::sink {
 void survive_a_failure(const chain_pipeline& chain, const sluice::device& device) {
   const std::vector<float> a(count, 1), b(count, 2), d(count, 4);
   small_disk disk;
-  std::uint64_t resume_at = 0;
+  std::uint64_t delivered = 0;
 
   try {
     chain.run({a, b, d}, {disk}, {.device = device, .chunk = 100});
   } catch (const sluice::run_error& failure) {
     std::puts(failure.what());
-    resume_at = failure.delivered();
+    delivered = failure.delivered();
   }
-  expect(resume_at == 200, "the two chunks that fitted were delivered");
+  expect(delivered == 200, "the two chunks that fitted were delivered");
+}
+
+void go_on_from_a_checkpoint(const chain_pipeline& chain, const sluice::device& device) {
+  const std::vector<float> a(count, 1), b(count, 2), d(count, 4);
+  std::vector<float> result(2 * count);
+  const auto keep = [&](sluice::chunk<float> part) { std::ranges::copy(part, &result[part.position]); };
+
+  auto live = chain.start(keep, {.device = device});
+  live.push(a, b, d);
+  const std::vector<std::byte> saved = live.checkpoint();
+
+  auto later = chain.start(keep, {.device = device, .resume = saved});
+  later.push(a, b, d);  // Its first item is at the position where the checkpoint was taken.
+  later.finish();
+  expect(all_seven(std::span(result).first(count)) && all_seven(std::span(result).last(count)),
+         "both halves are there");
 }
 
 }  // namespace
@@ -82,4 +98,5 @@ void run_example(const sluice::device& device) {
   mix_memories(chain, device);
   pull_results(chain, device);
   send_messages(chain, device);
+  go_on_from_a_checkpoint(chain, device);
 }

@@ -9,10 +9,12 @@
 #include <string_view>
 #include <utility>
 
+#include "device/piece_exchange.hpp"
 #include "sluice/device/call.hpp"
 #include "sluice/device/device.hpp"
 #include "sluice/device/memory.hpp"
 #include "sluice/error.hpp"
+#include "support/host.hpp"
 
 namespace sluice::detail {
 
@@ -28,6 +30,11 @@ enum class event_use : std::uint8_t {
   timing,      ///< The same, and `seconds` works.
   completion,  ///< Only the host asks, which costs no driver call.
 };
+
+/// Where a stream's work stands in line for the device.
+enum class stream_priority : std::uint8_t { usual, first };
+
+enum class stream_activity : std::uint8_t { idle, busy, capturing };
 
 struct access {
   const void* address = nullptr;
@@ -59,6 +66,11 @@ struct capabilities {
   std::string name;
   int copy_engines = 0;
   bool checks_accesses = false;
+
+  /// Its memory is the host's, and its work is done by the time that it has been issued.
+  [[nodiscard]] bool is_host() const noexcept { return kind == device_kind::cpu; }
+  /// Whether it runs the stages' CUDA entries, rather than their CPU entries.
+  [[nodiscard]] bool runs_cuda() const noexcept { return kind == device_kind::cuda; }
 };
 
 /// What sluice needs of a device, with CUDA's semantics. Every function is thread-safe, and throws `error`.
@@ -78,13 +90,20 @@ class backend {
   /// Differs between two allocations, even if one took over the other's address.
   virtual std::uint64_t allocation_number(const void* /*address*/) { return 0; }
 
-  virtual stream_id create_stream(const std::string& name) = 0;
+  virtual stream_id create_stream(const std::string& name, stream_priority priority) = 0;
+  /// One of the application's streams. Throws `usage_error` if it is being captured.
+  virtual stream_id borrow_stream(cuda_stream stream) = 0;
+  /// What one of the application's streams is doing. The default stream is that of the calling thread's context.
+  virtual stream_activity look_at(cuda_stream stream) = 0;
   virtual event_id create_event(event_use use) = 0;
   virtual void destroy(stream_id stream) noexcept = 0;
   virtual void destroy(event_id event) noexcept = 0;
   virtual void destroy(graph_id graph) noexcept = 0;
 
   virtual void copy(stream_id stream, void* to, const void* from, std::size_t bytes, direction way) = 0;
+  virtual void clear(stream_id stream, void* to, std::size_t bytes) = 0;
+  /// Queues an exchange, and then records a completion event.
+  virtual void exchange(stream_id stream, const piece_exchange& piece, event_id done);
   virtual void launch(stream_id stream, const kernel& what, call& arguments) = 0;
   /// Runs set-up code, such as planning an FFT, with this device current and no capture under way.
   virtual void with_device(const std::function<void()>& body) { body(); }
@@ -141,20 +160,28 @@ class owned {
   Id id_ = nullptr;
 };
 
-inline owned<stream_id> new_stream(backend& on, const std::string& name) { return {on, on.create_stream(name)}; }
+inline owned<stream_id> new_stream(backend& on, const std::string& name,
+                                   stream_priority priority = stream_priority::usual) {
+  return {on, on.create_stream(name, priority)};
+}
 inline owned<event_id> new_event(backend& on, event_use use) { return {on, on.create_event(use)}; }
 
 /// Copies on a stream of its own, and waits.
 void copy_and_wait(backend& on, void* to, const void* from, std::size_t bytes, direction way);
-
-/// The host's steady clock in seconds.
-double host_seconds() noexcept;
+void clear_and_wait(backend& on, std::byte* to, std::size_t bytes);
 
 std::shared_ptr<backend> open_cpu();
 std::shared_ptr<backend> open_cuda(int index);
-/// Why `device{}` would not take a GPU, or nothing if it would.
+/// Why the machine has no GPU, or nothing if it has one. It makes no context.
 std::string why_no_gpu();
-/// The backend of one named target; `automatic` is the first GPU if it is usable, else the CPU.
-std::shared_ptr<backend> open(const target& which);
+/// Why this build cannot run on that GPU, or nothing if it can.
+std::string why_no_code_for(int index);
+/// The GPU of the calling thread's context, or 0 if it has none.
+int current_gpu();
+/// Idle where there is no GPU.
+stream_activity look_at_cuda_stream(cuda_stream stream);
+[[noreturn]] void refuse_capturing_stream();
+/// Opens one named target; `automatic` is the first GPU if it is usable, else the CPU.
+open_device open(const target& which);
 
 }  // namespace sluice::detail

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "device/backend.hpp"
-#include "device/host.hpp"
+#include "support/host.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -21,7 +21,10 @@ class cpu_backend final : public backend {
   void release(memory, std::byte* address) noexcept override { std::free(address); }
   memory locate(const void*, std::size_t) override { return memory::pinned; }
 
-  stream_id create_stream(const std::string&) override { return nullptr; }
+  stream_id create_stream(const std::string&, stream_priority) override { return nullptr; }
+  stream_id borrow_stream(cuda_stream) override { return nullptr; }
+  // The application's GPU may be writing pinned arrays that the CPU is about to read.
+  stream_activity look_at(cuda_stream stream) override { return look_at_cuda_stream(stream); }
   event_id create_event(event_use) override { return nullptr; }
   void destroy(stream_id) noexcept override {}
   void destroy(event_id) noexcept override {}
@@ -30,6 +33,7 @@ class cpu_backend final : public backend {
   void copy(stream_id, void* to, const void* from, std::size_t bytes, direction) override {
     std::memmove(to, from, bytes);
   }
+  void clear(stream_id, void* to, std::size_t bytes) override { std::memset(to, 0, bytes); }
   void launch(stream_id, const kernel& what, call& arguments) override { (*what.cpu)(arguments); }
 
   void record(event_id, stream_id) override {}

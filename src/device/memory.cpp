@@ -1,5 +1,7 @@
 #include "sluice/device/memory.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstring>
 #include <limits>
@@ -10,7 +12,7 @@ namespace sluice {
 namespace detail {
 namespace {
 
-std::shared_ptr<backend> open_first(const device& where) {
+open_device open_first(const device& where) {
   return open(targets_of(where).empty() ? target{} : targets_of(where).front());
 }
 
@@ -20,9 +22,26 @@ void drain_or_throw(backend& on, stream_id stream) {
 
 std::size_t checked_bytes(std::size_t count, std::size_t element_bytes) {
   if (count > std::numeric_limits<std::ptrdiff_t>::max() / element_bytes) {
-    throw usage_error("an array of " + std::to_string(count) + " values is too large to address");
+    throw usage_error(fmt::format("an array of {} values is too large to address", count));
   }
   return count * element_bytes;
+}
+
+std::byte* allocate_from(memory_resource& resource, backend& on, memory where, std::size_t bytes) {
+  constexpr std::size_t alignment = 256;
+  void* address = nullptr;
+  on.with_device([&] { address = resource.allocate(bytes); });
+  try {
+    if (address != nullptr && reinterpret_cast<std::uintptr_t>(address) % alignment == 0 &&
+        on.locate(address, bytes) == where) {
+      return static_cast<std::byte*>(address);
+    }
+    throw error(fmt::format("the memory_resource did not give {} memory of {} that is aligned to {} bytes",
+                            where == memory::pinned ? "pinned" : "device", on.about().name, alignment));
+  } catch (...) {
+    if (address != nullptr) resource.deallocate(address, bytes);
+    throw;
+  }
 }
 
 }  // namespace
@@ -34,17 +53,27 @@ void copy_and_wait(backend& on, void* to, const void* from, std::size_t bytes, d
   drain_or_throw(on, stream);
 }
 
-allocation::allocation(std::shared_ptr<backend> owner, memory where, std::size_t bytes)
-    : owner_(std::move(owner)),
-      data_(bytes == 0 ? nullptr : owner_->allocate(where, bytes)),
+void clear_and_wait(backend& on, std::byte* to, std::size_t bytes) {
+  if (bytes == 0) return;
+  const auto stream = new_stream(on, "sluice clear");
+  on.clear(stream, to, bytes);
+  drain_or_throw(on, stream);
+}
+
+allocation::allocation(const open_device& owner, memory where, std::size_t bytes)
+    : owner_(owner.backend),
+      resource_(where == memory::pinned ? owner.pinned_memory : owner.device_memory),
       bytes_(bytes),
-      where_(where) {}
+      where_(where) {
+  if (bytes != 0) data_ = resource_ ? allocate_from(*resource_, *owner_, where, bytes) : owner_->allocate(where, bytes);
+}
 
 allocation::allocation(const device& owner, memory where, std::size_t count, std::size_t element_bytes)
     : allocation(open_first(owner), where, checked_bytes(count, element_bytes)) {}
 
 allocation::~allocation() {
-  if (data_ != nullptr) owner_->release(where_, data_);
+  if (data_ == nullptr) return;
+  resource_ ? resource_->deallocate(data_, bytes_) : owner_->release(where_, data_);
 }
 
 device_kind allocation::kind() const noexcept { return owner_ ? owner_->about().kind : device_kind::cpu; }
@@ -59,6 +88,7 @@ void allocation::read_and_wait(void* to) const {
 
 void allocation::swap(allocation& other) noexcept {
   std::swap(owner_, other.owner_);
+  std::swap(resource_, other.resource_);
   std::swap(data_, other.data_);
   std::swap(bytes_, other.bytes_);
   std::swap(where_, other.where_);
@@ -68,11 +98,12 @@ void allocation::swap(allocation& other) noexcept {
 
 link_speed measure_link(const device& where) {
   using namespace detail;
-  const auto on = open_first(where);
-  if (on->about().kind == device_kind::cpu) return {};
-  const std::size_t bytes = on->about().kind == device_kind::cuda ? 32U << 20U : 1U << 20U;
-  const allocation host(on, memory::pinned, bytes);
-  const allocation remote(on, memory::device, bytes);
+  const open_device opened = open_first(where);
+  backend* const on = opened.backend.get();
+  if (on->about().is_host()) return {};
+  const std::size_t bytes = on->about().runs_cuda() ? 32U << 20U : 1U << 20U;
+  const allocation host(opened, memory::pinned, bytes);
+  const allocation remote(opened, memory::device, bytes);
   std::memset(host.data(), 1, bytes);
   const auto stream = new_stream(*on, "sluice link probe");
   const auto start = new_event(*on, event_use::timing);

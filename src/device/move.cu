@@ -5,16 +5,17 @@
 #include "device/move.hpp"
 #include "sluice/error.hpp"
 #ifdef __CUDACC__
-#include "device/cuda_status.hpp"
+#include "device/cuda/status.hpp"
 #endif
 
 namespace sluice::detail {
 
 void move_on_cpu(const counted_move& move) {
   const extent items = move.items.get();
-  if (move.from == nullptr) return void(std::memset(move.to, 0, move.fixed_bytes));
-  std::memcpy(move.to, move.from + items.count * move.skip_per_item,
-              move.fixed_bytes + items.count * move.bytes_per_item);
+  if (move.from == nullptr) return void(std::fill_n(move.to, move.fixed_bytes, std::byte{0}));
+  if (const std::size_t bytes = length_of(move, items.count); bytes != 0) {
+    std::memcpy(move.to, move.from + items.count * move.skip_per_item, bytes);
+  }
   if (move.echo != nullptr) *move.echo = items;
 }
 
@@ -32,11 +33,13 @@ __device__ void move_words(std::byte* to, const std::byte* from, std::size_t byt
 __global__ void move_kernel(counted_move move) {
   const extent items = move.items.get();
   const std::byte* from = move.from + items.count * move.skip_per_item;
-  const std::size_t bytes = move.fixed_bytes + items.count * move.bytes_per_item;
+  const std::size_t bytes = length_of(move, items.count);
   const std::uintptr_t bits =
       reinterpret_cast<std::uintptr_t>(move.to) | reinterpret_cast<std::uintptr_t>(from) | bytes;
   if (bits % sizeof(uint4) == 0) {
     move_words<uint4>(move.to, from, bytes);
+  } else if (bits % sizeof(uint2) == 0) {
+    move_words<uint2>(move.to, from, bytes);
   } else if (bits % sizeof(unsigned) == 0) {
     move_words<unsigned>(move.to, from, bytes);
   } else {
@@ -52,14 +55,11 @@ void move_on_gpu(const counted_move& move, cuda_stream stream) {
     if (move.fixed_bytes != 0) check(cudaMemsetAsync(move.to, 0, move.fixed_bytes, stream), "padding a stream's end");
     return;
   }
-  const std::size_t most_bytes = move.fixed_bytes + move.items.known.count * move.bytes_per_item;
-  const auto blocks = static_cast<unsigned>(std::min<std::size_t>(most_bytes / 4096 + 1, 128));
+  const std::size_t most_bytes =
+      std::min(move.most_bytes, move.fixed_bytes + move.items.known.count * move.bytes_per_item);
+  if (most_bytes == 0 && move.echo == nullptr) return;
+  const auto blocks = static_cast<unsigned>(std::min<std::size_t>(most_bytes / 4096 + 1, 1024));
   move_kernel<<<blocks, 256, 0, stream>>>(move);
-}
-
-cudaError_t probe_architecture() {
-  cudaFuncAttributes attributes{};
-  return cudaFuncGetAttributes(&attributes, move_kernel);
 }
 #else
 void move_on_gpu(const counted_move&, cuda_stream) { throw error("sluice was built without CUDA"); }

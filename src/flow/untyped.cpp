@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "sluice/runtime/any_pipeline.hpp"
 #include "support/text.hpp"
 
 namespace sluice {
@@ -33,7 +34,21 @@ std::string type_text(const port& of) {
                      counted(of.value_bytes, "byte"), of.alignment);
 }
 
+std::vector<detail::wire> wires_of(const std::vector<any_signal>& signals) {
+  std::vector<detail::wire> wires;
+  wires.reserve(signals.size());
+  for (const any_signal& each : signals) wires.push_back(wire_of(each));
+  return wires;
+}
+
 }  // namespace
+
+any_pipeline::any_pipeline(const std::vector<any_signal>& inputs, const std::vector<any_signal>& outputs)
+    : any_pipeline(wires_of(inputs), wires_of(outputs)) {}
+
+void any_pipeline::set(const any_constant& which, std::span<const std::byte> value) const {
+  detail::set_parameter(*state_, *constant_of(which), value);
+}
 
 void detail::require_type(const port& given, const port& wanted) {
   if (given.type == wanted.type && given.value_bytes == wanted.value_bytes && given.alignment == wanted.alignment)

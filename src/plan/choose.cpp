@@ -1,85 +1,89 @@
-// Chooses what a schedule leaves open. The sizes here come from `sluice-bench` on an H100 with PCIe 5.
+// Chooses what a schedule leaves open, and says why.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 
-#include "device/host.hpp"
-#include "plan/plan.hpp"
-#include "sluice/error.hpp"
+#include "plan/passes.hpp"
+#include "plan/traffic.hpp"
+#include "plan/tuning.hpp"
 
 namespace sluice::detail {
 namespace {
 
-constexpr std::size_t KiB = 1024;
-constexpr std::size_t MiB = 1024 * KiB;
-
-// Bytes that cross the link in the busier direction, for one chunk.
-constexpr std::size_t direct_chunk_bytes = 24 * MiB;  // Long copies hide the gaps between them.
-constexpr std::size_t staged_chunk_bytes = 4 * MiB;   // Larger slots fall out of the host's cache.
-constexpr std::size_t longest_copy_bytes = 8 * MiB;
-constexpr std::size_t smallest_bulk_bytes = 768 * KiB;
-constexpr std::size_t message_chunk_bytes = 384 * KiB;
-constexpr std::size_t mapped_limit_bytes = 1 * MiB;
-constexpr std::size_t graph_limit_bytes = 2 * MiB;
-
-constexpr std::size_t slot_device_limit_bytes = 192 * MiB;
 constexpr double largest_chunk_bytes = 0x1p52;  // So that no size of a ring can wrap.
 constexpr std::size_t largest_chunk = std::size_t{1} << 40U;
-// Two or four streams are at times as fast, but on some machines or runs lose a quarter of the link.
-constexpr unsigned usual_streams = 8;
 constexpr unsigned most_streams = 128;
 
 template <class T>
-void require_range(const std::optional<T>& given, const std::string& name, T most) {
+void require_range(const std::optional<T>& given, const char* name, T most) {
   if (given && (*given == 0 || *given > most)) {
-    throw usage_error(name + " is " + std::to_string(*given) + "; give 1 to " + std::to_string(most) +
-                      ", or leave it out to have it chosen");
+    throw usage_error(fmt::format("{} is {}; give 1 to {}, or leave it out to have it chosen", name, *given, most));
   }
+}
+
+std::size_t items_in(std::size_t bytes, double bytes_per_item) {
+  const double items = std::min(static_cast<double>(bytes) / bytes_per_item, static_cast<double>(largest_chunk));
+  return std::bit_floor(std::max<std::size_t>(1, static_cast<std::size_t>(items)));
+}
+
+std::size_t bytes_in(std::size_t items, double bytes_per_item) {
+  return static_cast<std::size_t>(std::min(static_cast<double>(items) * bytes_per_item, 0x1p62));
+}
+
+template <class T>
+struct choice {
+  T value;
+  std::string why;
+
+  void lower_to(T bound, const char* reason) {
+    if (bound < value) *this = {bound, reason};
+  }
+};
+
+/// The last step is on the main stream, after all others. With timing, an event still follows it.
+void add_block_counter(execution_plan& plan, const hardware& on) {
+  const int last = plan.steps.empty() ? none : plan.steps.back().operation;
+  if (last == none || on.device.is_host() || plan.asked.timed()) return;
+  const operation& kernel = plan.operations[last];
+  if (kernel.code == nullptr || !kernel.code->launches.raises_flag) return;
+  const std::size_t bytes = plan.slots * sizeof(std::uint32_t);
+  plan.block_counter = static_cast<int>(plan.buffers.size());
+  plan.buffers.push_back({home::shared, false, bytes, plan.shared_bytes});
+  plan.shared_bytes += bytes;
 }
 
 class chooser {
  public:
-  chooser(const graph& source, const request& asked, const hardware& on) : source_(source), asked_(asked), on_(on) {
-    constexpr std::size_t sample = 1 * MiB;
-    double up = 0;
-    double down = 0;
-    for (const edge& each : source.edges) all_bytes_ += bytes_per_input(each, sample);
-    for (const int input : source.inputs) up += bytes_per_input(source.edges[input], sample);
-    for (const int output : source.outputs) {
-      if (source.edges[output].description.yield == yield::fixed) down += bytes_per_input(source.edges[output], sample);
-    }
-    link_bytes_ = std::max(up, down);
-    for (const int input : source.inputs) {
-      widest_input_bytes_ = std::max(widest_input_bytes_, bytes_per_input(source.edges[input], sample));
-    }
-    stages_bulk_ = std::ranges::count(asked.inputs, memory::pageable) != 0;
-    for (std::size_t index = 0; index < asked.outputs.size(); ++index) {
-      const edge& output = source.edges[source.outputs[index]];
-      stages_bulk_ |= asked.outputs[index] == memory::pageable && output.description.yield == yield::fixed &&
-                      bytes_per_input(output, sample) > up / 16;
-    }
-  }
+  chooser(const graph& source, const request& asked, const hardware& on)
+      : source_(source), asked_(asked), on_(on), moved_(source, asked) {}
 
-  plan choose() const {
-    const std::size_t wanted = asked_.chunk ? *asked_.chunk : automatic_chunk();
-    std::size_t chunk = std::min<std::size_t>(wanted, std::max<std::uint64_t>(asked_.items.value_or(wanted), 1));
-    if (chunk > largest_chunk || static_cast<double>(chunk) * all_bytes_ > largest_chunk_bytes) {
-      throw usage_error("a chunk of " + std::to_string(chunk) +
-                        " items is too large for any memory; give a smaller one. `whole` needs a known length");
+  execution_plan choose() const {
+    choice<std::size_t> chunk = asked_.chunk ? choice{*asked_.chunk, "as asked"} : automatic_chunk();
+    if (asked_.items) chunk.lower_to(std::max<std::uint64_t>(*asked_.items, 1), "the whole input fits in one");
+    if (chunk.value > largest_chunk || static_cast<double>(chunk.value) * moved_.worst_case > largest_chunk_bytes) {
+      throw usage_error(fmt::format(
+          "a chunk of {} items is too large for any memory; give a smaller one. `whole` needs a known length",
+          chunk.value));
     }
-    for (;; chunk /= 2) {
-      plan made = build(chunk);
-      if (fit(made, asked_.chunk || chunk < 1024)) return made;
-      if (asked_.chunk || chunk == 1) refuse(made);
+    for (;;) {
+      execution_plan plan = build(chunk);
+      // Overlap is given up only when a smaller chunk would not help.
+      const bool last_resort =
+          asked_.chunk || chunk.value == 1 || bytes_in(chunk.value, moved_.ends) < 16 * tuning::KiB;
+      if (fit(plan, last_resort)) return plan;
+      if (asked_.chunk || chunk.value == 1) refuse(plan);
+      chunk = {chunk.value / 2, plan.pinned_bytes() > asked_.pinned_budget
+                                    ? "larger ones would not fit the schedule's pinned memory"
+                                    : "larger ones would not fit the device's free memory"};
     }
   }
 
  private:
-  double bytes_per_input(const edge& signal, std::size_t sample) const {
-    return static_cast<double>(source_.clocks.capacity(signal.clock, sample)) *
-           static_cast<double>(signal.description.item_bytes()) / static_cast<double>(sample);
-  }
-
-  bool on_cpu() const { return on_.device.kind == device_kind::cpu; }
+  bool serves() const { return asked_.front_end == front_end::serve; }
+  bool is_live() const { return asked_.front_end == front_end::start; }
+  bool lends_results() const { return std::ranges::count(asked_.outputs, location::left_on_device) != 0; }
+  bool stays_on_device() const { return !moved_.is_bulk(moved_.link); }
   bool has_host_stage() const {
     return std::ranges::any_of(source_.vertices,
                                [](const vertex& at) { return at.what->runs_on != processor::device; });
@@ -88,158 +92,239 @@ class chooser {
   bool reads_inputs_once() const {
     return std::ranges::all_of(source_.inputs, [&](int input) {
       const std::vector<int>& readers = source_.edges[input].readers;
-      return readers.size() == 1 && (source_.vertices[readers[0]].what->reads == reading::each_value ||
-                                     source_.vertices[readers[0]].what->reads == reading::whole_message);
+      if (readers.size() != 1) return false;
+      const reading how = source_.vertices[readers[0]].what->reads;
+      return how == reading::each_value || how == reading::whole_message;
     });
   }
 
-  /// Slots that stay in the cache spare the host's memory two of its three passes. Only a lone mapped kernel turns
-  /// such small chunks round fast enough, and only if its loads are wide and it has few of them in flight.
-  bool stages_through_cache() const {
-    const auto is_wide = [](const edge& each) {
-      return each.description.item_bytes() >= 4 * each.description.shape.width();
-    };
-    const bool one_light_map = source_.vertices.size() == 1 && source_.vertices[0].what->reads == reading::each_value;
-    return one_light_map && stages_bulk_ && asked_.only_arrays && on_.devices == 1 &&
-           (asked_.mode == mode::automatic || asked_.mode == mode::mapped) && reads_inputs_once() &&
-           std::ranges::all_of(source_.edges, is_wide);
-  }
-  bool stays_in_cache() const { return on_cpu() || stages_through_cache(); }
-
-  static std::size_t items_in(std::size_t bytes, double bytes_per_item) {
-    return std::bit_floor(
-        std::max<std::size_t>(1, static_cast<std::size_t>(static_cast<double>(bytes) / bytes_per_item)));
-  }
-
-  std::size_t automatic_chunk() const {
-    // History is copied for every chunk, so a chunk should be several times as long.
-    std::size_t reach = on_.devices > 1 ? source_.warm_up : 0;
-    for (const edge& each : source_.edges) reach = std::max(reach, each.history);
-    const std::size_t least = std::bit_ceil(4 * reach);
-    if (asked_.usage == usage::service) return items_in(message_chunk_bytes, link_bytes_);
-    if (stays_in_cache()) return std::max(least, items_in(core_cache_bytes, all_bytes_));
-    std::size_t chunk = items_in(stages_bulk_ ? staged_chunk_bytes : direct_chunk_bytes, link_bytes_);
-    chunk = std::min(chunk, items_in(longest_copy_bytes, widest_input_bytes_));
-    chunk = std::min(chunk, items_in(slot_device_limit_bytes, std::min(all_bytes_, 16 * link_bytes_)));
-    if (asked_.items) {  // Short inputs still need enough chunks to overlap.
-      const std::size_t share = std::bit_floor(*asked_.items / (std::size_t{16} * on_.devices));
-      chunk = std::min(chunk, std::max(share, items_in(smallest_bulk_bytes, link_bytes_)));
+  /// The chunk that suits the way by which the data comes and goes.
+  choice<std::size_t> chunk_for_transport() const {
+    if (on_.device.is_host()) {
+      return {items_in(core_cache_bytes, moved_.signals), "sized so that its buffers stay in a core's cache"};
     }
-    return std::max(least, chunk);
+    const bool fills_slots =
+        moved_.is_bulk(moved_.in_order) || (asked_.mode == mode::mapped && moved_.is_bulk(moved_.pageable));
+    const bool feeds_device = lends_results() && on_.devices == 1 && asked_.mode != mode::mapped && !has_host_stage();
+    if (stays_on_device() || feeds_device) {
+      choice chunk{items_in(is_live() ? tuning::live_device_chunk_bytes : tuning::device_chunk_bytes, moved_.ends),
+                   "sized so that launches cost little beside data that stays on the device"};
+      chunk.lower_to(items_in(tuning::device_slot_signal_bytes, moved_.signals),
+                     "sized for the signals between stages");
+      return chunk;
+    }
+    choice chunk = fills_slots ? choice{items_in(tuning::slot_chunk_bytes, moved_.ends),
+                                        "sized for pinned slots that hold it whole"}
+                               : choice{items_in(tuning::link_chunk_bytes, moved_.ends), "sized for long transfers"};
+    chunk.lower_to(items_in(tuning::longest_copy_bytes, moved_.widest_input), "sized for long transfers");
+    chunk.lower_to(items_in(tuning::slot_signal_bytes, std::min(moved_.signals, 16 * moved_.ends)),
+                   "sized for the signals between stages");
+    if (asked_.items) {
+      const std::size_t share = std::bit_floor(*asked_.items / (tuning::fewest_chunks * on_.devices));
+      chunk.lower_to(std::max(share, items_in(tuning::smallest_bulk_bytes, moved_.ends)),
+                     "the input is short, and needs several chunks to overlap");
+    }
+    return chunk;
   }
 
-  std::pair<mode, std::string> choose_mode(std::size_t chunk) const {
-    if (on_cpu()) return {mode::streams, "the CPU runs each chunk on one thread, where its data lies"};
+  choice<std::size_t> automatic_chunk() const {
+    if (serves()) return {items_in(tuning::message_chunk_bytes, moved_.ends), "sized for messages"};
+    const choice chunk = chunk_for_transport();
+    const std::size_t reach = std::max<std::size_t>(moved_.reach, on_.devices > 1 ? source_.warm_up : 0);
+    // A chunk that is huge anyway is better kept near its history's length, or too few would overlap.
+    const std::size_t least =
+        std::max(std::bit_ceil(reach), std::min(std::bit_ceil(tuning::chunk_per_reach * reach),
+                                                items_in(tuning::live_device_chunk_bytes, moved_.ends)));
+    if (chunk.value >= least) return chunk;
+    return {least, fmt::format("long beside the {} items that each chunk reads again", reach)};
+  }
+
+  choice<mode> choose_mode(std::size_t chunk) const {
+    if (on_.device.is_host()) return {mode::streams, "the CPU runs each chunk on one thread, where its data lies"};
     if (asked_.mode != mode::automatic) return {asked_.mode, "as asked"};
-    const auto bytes = static_cast<std::size_t>(link_bytes_ * static_cast<double>(chunk));
+    const std::size_t bytes = bytes_in(chunk, moved_.ends);
     const auto capturable = std::ranges::count_if(
         source_.vertices, [](const vertex& at) { return at.what->launches.capturable && at.what->state.empty(); });
-    if (capturable > 3 && bytes <= graph_limit_bytes && asked_.usage != usage::service &&
-        asked_.usage != usage::enqueue) {
-      return {mode::graph, "one replay costs less than " + std::to_string(capturable) + " launches on a small chunk"};
+    if (capturable > 3 && bytes <= tuning::graph_limit_bytes && !serves() && asked_.front_end != front_end::enqueue) {
+      return {mode::graph, fmt::format("one replay costs less than {} launches on a small chunk", capturable)};
     }
-    const bool read_once = reads_inputs_once();
-    if (read_once && bytes <= mapped_limit_bytes) {
-      return {mode::mapped, "the chunk is small and each input is read once, so copies would only add delay"};
+    if (stays_on_device()) return {mode::streams, "the data is on the device already"};
+    if (!reads_inputs_once()) {
+      return {mode::streams, "an input is read by more than one map, or by another stage, so it goes to device memory"};
     }
-    return {mode::streams, read_once ? "large chunks cross fastest on the copy engines"
-                                     : "an input is read more than once, which is cheaper in device memory"};
+    if (bytes > tuning::mapped_limit_bytes) return {mode::streams, "large chunks cross the link fastest as copies"};
+    return {mode::mapped, "the chunk is small and each input is read once, so copies would only add delay"};
   }
 
-  plan build(std::size_t chunk) const {
-    plan made{.source = &source_, .asked = asked_, .chunk = chunk, .independent = on_.devices > 1};
-    made.lead_in = made.independent ? source_.warm_up : 0;
-    const auto [how, why] = choose_mode(chunk);
-    made.mode = how;
-    made.reasons.push_back("mode " + std::string(to_string(how)) + ": " + why);
-    made.reasons.push_back(asked_.chunk       ? "chunk: as asked"
-                           : stays_in_cache() ? "chunk: sized so that its buffers stay in a core's cache"
-                           : stages_bulk_     ? "chunk: sized for staging through pinned slots"
-                                              : "chunk: sized for long copies straight from the arrays");
-    lower(made, on_);
-    arrange(made, on_);
-    choose_ring(made);
-    return made;
+  /// Sizes the pieces before it is known whether any are needed. They take half the pinned memory at most.
+  void choose_pieces(execution_plan& plan) const {
+    const unsigned cores = on_.cores > 4 ? on_.cores - 2 : on_.cores;
+    const unsigned usual =
+        serves() ? std::min(cores, tuning::service_stagers) : std::min(cores / on_.devices, tuning::most_stagers);
+    plan.stagers = std::max(1U, asked_.threads ? *asked_.threads / on_.devices : usual);
+    const std::size_t pieces = std::size_t{plan.stagers} * tuning::pieces_per_stager;
+    std::size_t bytes = tuning::piece_bytes;
+    if (asked_.items) {
+      const std::size_t share = bytes_in(*asked_.items, moved_.ends) / (2 * pieces);
+      bytes = std::clamp(std::bit_floor(share), tuning::short_input_piece_bytes, bytes);
+    }
+    const std::size_t affordable = std::bit_floor(asked_.pinned_budget / 2 / pieces);
+    plan.piece_bytes = std::clamp(affordable, tuning::least_piece_bytes, bytes);
+    plan.stagers = std::clamp<std::size_t>(asked_.pinned_budget / 2 / tuning::pieces_per_stager / plan.piece_bytes, 1,
+                                           plan.stagers);
+    const std::size_t staged = bytes_in(plan.chunk, is_live() ? moved_.ends : moved_.pageable);
+    plan.stages_in_pieces = !on_.device.is_host() && plan.mode != mode::mapped &&
+                            staged > std::clamp(affordable, tuning::least_piece_bytes, tuning::piece_bytes);
   }
 
-  unsigned automatic_threads(const plan& made) const {
-    const unsigned waiting = 4 * on_.devices;  // Threads that mostly sleep while the device works.
-    if (asked_.usage == usage::service) return 1;
-    if (on_cpu()) return on_.cores;
+  bool needs_stagers(const execution_plan& plan) const {
+    if (on_.device.is_host()) return false;
+    const auto in_pieces = [&](const input_place& each) {
+      return each.route == route::pieces ||
+             (is_live() && plan.stages_in_pieces && !plan.independent && each.uploaded != none);
+    };
+    bool needed = std::ranges::any_of(plan.inputs, in_pieces);
+    for (std::size_t index = 0; index < plan.outputs.size(); ++index) {
+      const output_place& each = plan.outputs[index];
+      const bool is_reachable = asked_.outputs[index] == location::pinned || asked_.outputs[index] == location::device;
+      const std::size_t most = source_.clocks.capacity(each.where.clock, plan.job_capacity()) * each.where.bytes;
+      const bool fits_window = each.window != none && most <= plan.buffers[each.window].bytes;
+      needed |= each.route == route::pieces && !is_reachable && !fits_window;
+    }
+    return needed;
+  }
+
+  execution_plan build(const choice<std::size_t>& chunk) const {
+    execution_plan plan{.source = &source_, .asked = asked_, .chunk = chunk.value, .independent = on_.devices > 1};
+    plan.lead_in = plan.independent ? source_.warm_up : 0;
+    const choice<mode> how = choose_mode(plan.chunk);
+    plan.mode = how.value;
+    plan.reasons = {fmt::format("mode {}: {}", to_string(how.value), how.why), "chunk: " + chunk.why};
+    choose_pieces(plan);
+    // Pushes that are gathered need less pinned memory than a chunk, where nothing else in the slot has its size.
+    const bool gathers_less =
+        lends_results() && !asked_.chunk && plan.stages_in_pieces && !plan.independent && !has_host_stage();
+    plan.slot_items = gathers_less ? std::min(plan.chunk, items_in(tuning::slot_chunk_bytes, moved_.ends)) : plan.chunk;
+
+    lower(plan, on_);
+    const std::vector<task> tasks = derive_tasks(plan, on_);
+    lay_out_buffers(plan, tasks);
+    partition(plan, tasks);
+
+    if (!needs_stagers(plan)) plan.stagers = 0;
+    choose_ring(plan);
+    add_block_counter(plan, on_);
+    return plan;
+  }
+
+  unsigned automatic_drivers(const execution_plan& plan) const {
+    const unsigned waiting = tuning::waiting_drivers * on_.devices;
+    const bool watched = asked_.timing == timing::watchdog;
+    if (serves()) return watched ? std::max(on_.cores, waiting) : 1;
+    if (on_.device.is_host()) return on_.cores;
     if (has_host_stage()) return std::max(on_.cores, waiting);
-    if (asked_.usage == usage::live) return waiting;
-    if (stages_bulk_) return std::max(std::min(on_.cores, 16 * on_.devices), waiting);
-    return made.needs_host() ? waiting : 1;
+    const bool copies = !plan.stages_in_pieces && moved_.is_bulk(moved_.pageable);
+    if (copies) return std::max(std::min(on_.cores, tuning::most_copying_drivers * on_.devices), waiting);
+    if (watched || plan.independent) return plan.stages_in_pieces ? 2 * waiting : waiting;
+    const bool blocks = std::ranges::any_of(plan.steps, [](const step& each) { return !each.host_waits.empty(); });
+    return blocks || (moved_.is_bulk(moved_.in_order) && !lends_results()) ? waiting : 1;
   }
 
-  void choose_ring(plan& made) const {
+  unsigned automatic_slots(const execution_plan& plan) const {
+    const unsigned each = (plan.drivers + on_.devices - 1) / on_.devices;
+    if (serves()) return tuning::service_slots;
+    if (is_live()) return std::max(each + 2, tuning::usual_streams);
+    if (on_.device.is_host() || plan.independent) return std::max(2 * each, 4U);
+    if (stays_on_device() && bytes_in(plan.chunk, moved_.ends) > tuning::link_chunk_bytes)
+      return std::max(2 * each, 3U);
+    if (!plan.stages_in_pieces) return std::max(2 * each, tuning::usual_streams);
+    const std::size_t under_way = tuning::bytes_under_way / std::max<std::size_t>(1, bytes_in(plan.chunk, moved_.ends));
+    return std::max<unsigned>(each, std::clamp<std::size_t>(under_way, 4, 32));
+  }
+
+  void choose_ring(execution_plan& plan) const {
     const auto chunks = static_cast<unsigned>(
-        asked_.items ? std::clamp<std::uint64_t>((*asked_.items + made.chunk - 1) / made.chunk, 1, most_slots)
+        asked_.items ? std::clamp<std::uint64_t>((*asked_.items + plan.chunk - 1) / plan.chunk, 1, most_slots)
                      : most_slots);
-    made.threads = std::min(chunks, asked_.threads.value_or(automatic_threads(made)));
-    const unsigned each = (made.threads + on_.devices - 1) / on_.devices;
-    const unsigned slots = asked_.usage == usage::service ? 32
-                           : asked_.usage == usage::live
-                               ? std::max(each + 2, 8U)
-                               : std::max(2 * each, on_cpu() || made.independent ? 4U : usual_streams);
+    const unsigned automatic = automatic_drivers(plan);
+    // The threads that were asked for stage the pieces, if there are any, and otherwise drive.
+    const bool only_issue = plan.stages_in_pieces && !is_live();
+    plan.drivers = std::min(chunks, only_issue ? std::min(automatic, asked_.threads.value_or(automatic))
+                                               : asked_.threads.value_or(automatic));
     // A multiple of the streams, or two chunks in a row would share one.
     const unsigned streams = asked_.streams.value_or(1);
-    made.slots = std::min(chunks, asked_.slots.value_or((slots + streams - 1) / streams * streams));
-    if (asked_.usage == usage::live) ++made.slots;  // The spare, for gaps and summaries.
+    plan.slots = std::min(chunks, asked_.slots.value_or((automatic_slots(plan) + streams - 1) / streams * streams));
+    plan.slots += plan.spare_slots();
   }
 
-  /// Drops slots that were not asked for until the plan fits. Only as a last resort does it give up overlap.
-  bool fit(plan& made, bool last_resort) const {
-    const auto fits = [&] {
-      return made.pinned_bytes() <= asked_.pinned_budget && made.device_bytes() <= device_budget();
+  /// Drops slots that were not asked for until the plan fits.
+  bool fit(execution_plan& plan, bool last_resort) const {
+    const auto drop_slots = [&](unsigned fewest, std::size_t device_bytes, const char* reason) {
+      const auto fits = [&] {
+        return plan.pinned_bytes() <= asked_.pinned_budget && plan.device_bytes() <= device_bytes;
+      };
+      const unsigned wanted = plan.slots;
+      while (!asked_.slots && plan.slots > fewest + plan.spare_slots() && !fits()) --plan.slots;
+      if (plan.slots < wanted) {
+        plan.reasons.push_back(fmt::format("slots: {} {}", wanted,
+                                           plan.pinned_bytes() + plan.slot_pinned_bytes > asked_.pinned_budget
+                                               ? "would not fit the schedule's pinned memory"
+                                               : reason));
+      }
+      return fits();
     };
-    const unsigned spare = asked_.usage == usage::live ? 1 : 0;
-    const unsigned fewest = asked_.slots ? made.slots : std::min(made.slots, (last_resort ? 1 : 6) + spare);
-    const unsigned wanted = made.slots;
-    while (made.slots > fewest && !fits()) --made.slots;
-    if (made.slots < wanted) made.reasons.push_back("slots: " + std::to_string(wanted) + " would not fit in memory");
-    made.threads = std::min(made.threads, made.slots * on_.devices);
-    const unsigned automatic_streams = asked_.usage == usage::service || made.independent ? made.slots : usual_streams;
-    made.streams = on_cpu() ? 1 : std::min(made.slots - spare, asked_.streams.value_or(automatic_streams));
-    return fits();
+    // Slots that hold a whole chunk in pinned memory are better small than few.
+    const bool holds_chunks = plan.slot_pinned_bytes > 2 * plan.piece_bytes || !plan.stages_in_pieces;
+    const unsigned overlapping = holds_chunks && plan.pinned_bytes() > asked_.pinned_budget ? 6 : 3;
+    const bool fits =
+        drop_slots(overlapping, on_.free_bytes / tuning::modest_share, "would take much of the device's free memory") ||
+        drop_slots(last_resort ? 1 : overlapping, device_budget(), "would not fit the device's free memory");
+    const unsigned usable = plan.slots - plan.spare_slots();
+    plan.drivers = std::min(plan.drivers, plan.slots * on_.devices);
+    plan.parallel_threads = std::min(on_.cores, asked_.threads.value_or(on_.cores));
+    plan.spreads = !serves() && plan.drivers * 2 <= plan.parallel_threads;
+    const unsigned automatic_streams = serves() || plan.independent ? plan.slots : tuning::usual_streams;
+    plan.streams = on_.device.is_host() ? 1 : std::min(usable, asked_.streams.value_or(automatic_streams));
+    return fits;
   }
 
   std::size_t device_budget() const { return on_.free_bytes - on_.free_bytes / 8; }
 
-  [[noreturn]] void refuse(const plan& made) const {
-    std::size_t chunk = made.chunk / 2;
+  [[noreturn]] void refuse(const execution_plan& plan) const {
+    std::size_t chunk = plan.chunk / 2;
     for (; chunk != 0; chunk /= 2) {
-      plan smaller = build(chunk);
+      execution_plan smaller = build({chunk});
       if (fit(smaller, true)) break;
     }
-    const bool pinned = made.pinned_bytes() > asked_.pinned_budget;
-    throw usage_error("a ring of " + std::to_string(made.slots) + " slots of " + std::to_string(made.chunk) +
-                      " items needs " + std::to_string(pinned ? made.pinned_bytes() : made.device_bytes()) +
-                      (pinned ? " pinned bytes, but the schedule's memory is " + std::to_string(asked_.pinned_budget)
-                              : " bytes of device memory, but " + std::to_string(device_budget()) + " can be had") +
-                      (chunk != 0 ? "; a chunk of " + std::to_string(chunk) + " would fit" : "; no chunk size fits"));
+    const std::string needs =
+        plan.pinned_bytes() > asked_.pinned_budget
+            ? fmt::format("{} pinned bytes, but the schedule's memory is {}", plan.pinned_bytes(), asked_.pinned_budget)
+            : fmt::format("{} bytes of device memory, but {} can be had", plan.device_bytes(), device_budget());
+    throw usage_error(fmt::format("a ring of {} slots of {} items needs {}; {}", plan.slots, plan.chunk, needs,
+                                  chunk != 0 ? fmt::format("a chunk of {} would fit", chunk) : "no chunk size fits"));
   }
 
   const graph& source_;
   const request& asked_;
   const hardware& on_;
-  double link_bytes_ = 0;  // For each input item.
-  double all_bytes_ = 0;
-  double widest_input_bytes_ = 0;
-  bool stages_bulk_ = false;
+  traffic moved_;
 };
 
 }  // namespace
 
-bool plan::needs_host() const {
-  return independent || asked.ranged || extents != none || std::ranges::count(asked.inputs, memory::pageable) != 0 ||
-         std::ranges::count(asked.outputs, memory::pageable) != 0 ||
-         std::ranges::any_of(
-             operations, [](const operation& each) { return each.what == operation::kind::host || each.fault_word; }) ||
-         std::ranges::any_of(steps, [](const step& each) { return !each.host_waits.empty(); });
-}
-
-plan make_plan(const graph& source, const request& asked, const hardware& on) {
+execution_plan make_plan(const graph& source, const request& asked, const hardware& on) {
+  if (asked.front_end != front_end::serve) {
+    if (asked.mode == mode::resident) throw usage_error("resident mode answers messages: use it with serve");
+    for (const vertex& at : source.vertices) {
+      if (at.what->reads != reading::whole_message) continue;
+      throw usage_error(fmt::format("stage '{}' works on whole messages: use serve", at.what->name));
+    }
+  }
+  if (asked.mode == mode::resident) {
+    execution_plan resident = plan_resident(source, asked, on);
+    // The CPU answers on the caller's own thread, which no resident kernel beats. It still refuses what a GPU would.
+    if (!on.device.is_host()) return resident;
+  }
   if (asked.chunk != whole) require_range(asked.chunk, "the chunk size", largest_chunk);
   require_range(asked.streams, "the number of streams", most_streams);
   require_range(asked.slots, "the number of slots", most_slots);

@@ -155,8 +155,7 @@ bool is_sequential(const graph& definition, const vertex& at) {
   const yield input = definition.clocks[at.in_clock].yield();
   if (what.runs_on == processor::host_serial && input != yield::summary) return true;
   // A range cannot know how many records came before it, or what they were.
-  const bool merges = std::holds_alternative<splits::by_merging>(what.split);
-  if (input == yield::records && (what.history != 0 || (what.launches.reads_position && !merges))) return true;
+  if (input == yield::records && (what.history != 0 || what.launches.reads_position)) return true;
   if (std::holds_alternative<splits::by_stitching>(what.split)) {
     return !definition.edges[at.outputs.front()].readers.empty();
   }

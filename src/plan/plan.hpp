@@ -1,52 +1,22 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "device/backend.hpp"
 #include "plan/graph.hpp"
-#include "sluice/plan/schedule.hpp"
+#include "plan/request.hpp"
+#include "sluice/device/resident_board.hpp"
 
 namespace sluice::detail {
 
 inline constexpr unsigned most_slots = 1024;
-
-enum class usage : std::uint8_t { batch, enqueue, live, service };
-
-/// Everything but the graph that a plan depends on. Equal requests give equal plans.
-struct request {
-  detail::usage usage = usage::batch;
-  std::vector<memory> inputs;  ///< `pageable` stands for all that passes through a slot's own pinned memory.
-  std::vector<memory> outputs;
-  std::optional<std::uint64_t> items;  ///< An upper bound on the input's length.
-  bool in_place = false;               ///< An output is also an input.
-  bool ranged = false;                 ///< The run covers a range, after a warm-up.
-  bool only_arrays = false;            ///< A whole run with no source or sink.
-  bool timed = false;                  ///< Each operation gets events of its own.
-  std::optional<std::size_t> chunk;
-  std::optional<unsigned> streams;
-  std::optional<unsigned> slots;
-  std::optional<unsigned> threads;
-  sluice::mode mode = mode::automatic;
-  std::size_t pinned_budget = 0;
-
-  bool operator==(const request&) const = default;
-};
-
-struct hardware {
-  capabilities device;
-  unsigned devices = 1;
-  unsigned cores = 1;
-  std::size_t free_bytes = 0;
-};
 
 enum class home : std::uint8_t {
   device,  ///< The slot's device memory.
   pinned,  ///< The slot's pinned memory.
   caller,  ///< An array, lent for each job.
   lane,    ///< Device memory that carries over from chunk to chunk.
-  shared,  ///< Device memory that is written once.
+  shared,  ///< Device memory that all slots share.
 };
 
 struct buffer {
@@ -54,6 +24,7 @@ struct buffer {
   bool on_host = false;
   std::size_t bytes = 0;
   std::size_t offset = 0;  ///< Within its home.
+  bool lasting = false;    ///< It is used outside the job's operations, so it shares its memory with no other.
 };
 
 /// Which of a job's items a region covers. They differ only while a range warms up.
@@ -70,10 +41,11 @@ struct region {
   int clock = none;
   std::size_t bytes = 0;  ///< Of an item, or of the whole if there is no clock.
   std::size_t history_bytes = 0;
+  std::size_t ahead_bytes = 0;
   detail::stretch stretch = stretch::all;
   bool writes = false;
-  std::size_t ahead_bytes = 0;
   int buffer_clock = none;  ///< The buffer's own clock, if `clock` trails it.
+  std::size_t period = 0;   ///< If set, the buffer's chunk starts its position modulo this many items after `offset`.
 
   explicit operator bool() const noexcept { return buffer != none; }
 };
@@ -104,23 +76,44 @@ struct operation {
   int in_clock = 0;
   int out_clock = 0;
   stretch in_stretch = stretch::all;
-  region scratch, state, first_state, in_extent, out_extent, records;
-  region fault_word, fault_raised;
-  std::vector<region> viewed;       ///< What its operands point into.
-  int turn = none;                  ///< Chunks pass this operation one at a time, in order.
-  bool waits_for_previous = false;  ///< On the device as well, through the lane's event.
+  region scratch, in_extent, out_extent, records, fault_word, fault_raised;
+  std::vector<region> viewed;  ///< What its operands point into.
+
+  region state;
+  region first_state;  ///< None for zeros.
+  /// Chunks pass from the operation that takes a turn to the one that passes it on, which is mostly the same, one at
+  /// a time and in order.
+  int takes_turn = none;
+  int passes_turn = none;
 
   std::vector<step> inner;  ///< What a graph holds.
-  std::vector<int> lent;    ///< The pipeline's inputs and outputs among its buffers, whose addresses can change.
+  std::vector<int> moving;  ///< The buffers of a graph whose addresses can change from job to job.
 
   /// Every region that it touches.
   [[nodiscard]] std::vector<region> touched() const;
 };
 
+/// How an input reaches the device, or an output leaves it.
+enum class route : std::uint8_t {
+  slot,            ///< Through the slot's own pinned buffer.
+  pieces,          ///< Between ordinary memory and the slot's device buffer, before or after the job's operations.
+  direct,          ///< The job's operations use the caller's array.
+  left_on_device,  ///< In the slot's device buffer.
+};
+
+struct input_place {
+  detail::route route = route::slot;
+  int buffer = none;    ///< Where its route leaves it.
+  int uploaded = none;  ///< The device buffer that the job copies it to, if no operation but that copy reads `buffer`.
+  std::size_t uploaded_offset = 0;
+  bool borrowable = false;  ///< Kernels could read any device memory in place of `uploaded`.
+};
+
 struct output_place {
-  int buffer = none;
-  int clock = 0;
+  detail::route route = route::slot;
+  region where;             ///< Where the job's operations leave it.
   int count_buffer = none;  ///< For records: pinned memory that gets their extent.
+  int window = none;        ///< For records: pinned memory that gets them too, if they fit.
 };
 
 /// A value and where it is put before the first chunk.
@@ -129,19 +122,32 @@ struct preset {
   const std::vector<std::byte>* bytes = nullptr;
 };
 
+/// Something that a lane carries from chunk to chunk: a signal's history, or else a stage's state.
+struct carried_value {
+  int edge = none;
+  int vertex = none;
+  region where;  ///< In the lane. A history with a `period` moves with its clock.
+};
+
 /// How one job runs, and what a device must hold for it. It never changes, and the graph outlives it.
-struct plan {
+struct execution_plan {
   const graph* source = nullptr;
   request asked;
 
   sluice::mode mode = mode::streams;
   std::size_t chunk = 0;
-  std::size_t lead_in = 0;   ///< Warm-up items that each job brings with it.
-  bool independent = false;  ///< Each job starts afresh, so that any device can take it.
+  std::size_t slot_items = 0;  ///< The most new items that a slot's own pinned inputs hold.
+  std::size_t lead_in = 0;     ///< Warm-up items that each job brings with it.
+  bool independent = false;    ///< Each job starts afresh, so that any device can take it.
   unsigned streams = 1;
   unsigned branches = 1;
   unsigned slots = 1;
-  unsigned threads = 1;
+  unsigned drivers = 1;           ///< Threads that take slots through the device.
+  unsigned stagers = 0;           ///< Threads that move pieces, for each device.
+  unsigned parallel_threads = 1;  ///< The most for one parallel loop on the host.
+  bool spreads = false;           ///< The drivers leave cores idle, which a CPU entry should use.
+  std::size_t piece_bytes = 0;
+  bool stages_in_pieces = false;  ///< Ordinary memory of fixed rate goes in pieces, and not through the slots.
   std::vector<std::string> reasons;
 
   std::vector<buffer> buffers;
@@ -150,15 +156,17 @@ struct plan {
   int events = 0;
   int turns = 0;
 
-  std::vector<int> inputs;  ///< Buffers.
+  std::vector<input_place> inputs;
   std::vector<output_place> outputs;
   std::vector<preset> presets;
-  std::vector<preset> parameters;  ///< Pinned buffers, with the constants that they hold.
-  int extents = none;              ///< Pinned buffer with each clock's extent, for graphs.
-  int state_mirror = none;         ///< Pinned buffer through which the lane's memory is read and written.
+  std::vector<preset> parameters;      ///< Pinned buffers, with the constants that they hold.
+  std::vector<carried_value> carried;  ///< Histories by edge, then states by vertex.
+  std::vector<int> faulting;           ///< The first operation of each stage that can raise a fault.
+  int extents = none;                  ///< Pinned buffer with each clock's extent, for graphs.
   int block_counter = none;  ///< Shared buffer with a word for each slot, if the last kernel can raise an `end_flag`.
-  std::vector<int> merged_states;  ///< Operations whose state merges across ranges.
+  bool lane_holds_summaries = false;  ///< So a summary must have been fetched before the next one is computed.
   std::vector<std::shared_ptr<const stage>> helpers;
+  resident_board board;  ///< The layout of mode `resident`, which has no buffers or operations.
 
   std::size_t slot_device_bytes = 0;
   std::size_t slot_pinned_bytes = 0;
@@ -167,22 +175,23 @@ struct plan {
 
   [[nodiscard]] std::size_t job_capacity() const noexcept { return chunk + lead_in; }
   [[nodiscard]] unsigned lanes() const noexcept { return independent ? slots : 1; }
-  [[nodiscard]] std::size_t pinned_bytes() const noexcept { return slots * slot_pinned_bytes; }
-  [[nodiscard]] std::size_t device_bytes() const noexcept {
-    return slots * slot_device_bytes + lanes() * lane_bytes + shared_bytes;
-  }
+  /// Whether ranges end apart, so that the host joins their states and records.
+  [[nodiscard]] bool merges_ranges() const noexcept { return independent || asked.ranged; }
+  /// A live run keeps its last slot for gaps, snapshots and the end, so that these never wait for a full ring.
+  [[nodiscard]] unsigned spare_slots() const noexcept { return asked.front_end == front_end::start ? 1 : 0; }
+  /// How many slots one driver keeps under way.
+  [[nodiscard]] unsigned driver_depth() const noexcept;
+  /// What a report gives as the schedule's `threads`.
+  [[nodiscard]] unsigned threads() const noexcept;
+  [[nodiscard]] std::size_t pinned_bytes() const noexcept;
+  [[nodiscard]] std::size_t device_bytes() const noexcept;
   /// Whether the host has work of its own between the first and the last step of a job, or around it.
   [[nodiscard]] bool needs_host() const;
 };
 
 /// Chooses what the request leaves open, and builds the plan. Throws `usage_error` if nothing fits.
-plan make_plan(const graph& source, const request& asked, const hardware& on);
+execution_plan make_plan(const graph& source, const request& asked, const hardware& on);
 
-/// Fills in buffers and operations, for the mode and chunk already in `made`.
-void lower(plan& made, const hardware& on);
-/// Derives streams and events from what the operations read and write, and lays the buffers out.
-void arrange(plan& made, const hardware& on);
-
-explanation describe(const plan& made, const std::string& device_name, unsigned devices);
+explanation describe(const execution_plan& plan, const std::string& device_name, unsigned devices);
 
 }  // namespace sluice::detail

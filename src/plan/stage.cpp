@@ -21,7 +21,7 @@ std::string_view to_string(mode how) noexcept { return mode_names[static_cast<st
 mode parse_mode(std::string_view text) {
   const auto* found = std::ranges::find(mode_names, text);
   if (found == mode_names.end()) {
-    throw usage_error("unknown mode '" + std::string(text) + "': use auto, streams, graph, mapped or resident");
+    throw usage_error(fmt::format("unknown mode '{}': use auto, streams, graph, mapped or resident", text));
   }
   return static_cast<mode>(found - mode_names.begin());
 }

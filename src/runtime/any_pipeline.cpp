@@ -1,17 +1,21 @@
 #include "sluice/runtime/any_pipeline.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
-#include "runtime/batch.hpp"
+#include "runtime/batch/batch_run.hpp"
+#include "runtime/live/live_run.hpp"
+#include "runtime/service/service_run.hpp"
 
 namespace sluice {
 namespace detail {
 
-std::vector<wire> instantiate(const definition& body, const std::vector<wire>& inputs) {
+std::vector<wire> instantiate(const pipeline_state& body, const std::vector<wire>& inputs) {
   return instantiate(body.graph(), inputs);
 }
 
-void set_parameter(definition& of, const constant& which, std::span<const std::byte> value) {
+void set_parameter(pipeline_state& of, const constant& which, std::span<const std::byte> value) {
   of.set_parameter(which, value);
 }
 
@@ -21,61 +25,57 @@ using namespace detail;
 
 namespace {
 
-std::vector<port> ports_of(const graph& source, const std::vector<int>& edges) {
-  std::vector<port> ports;
-  ports.reserve(edges.size());
-  for (const int edge : edges) ports.push_back(source.edges[edge].description);
-  return ports;
-}
-
-explanation explain_request(const definition& of, const site& where, const request& asked) {
-  return describe(of.plan_for(where, asked), where.name, static_cast<unsigned>(where.backends.size()));
-}
-
 void require_enqueueable(const graph& source, const batch_setup& setup, cuda_stream stream) {
   const auto refuse = [](const std::string& why) {
     return usage_error("enqueue never waits, so " + why + "; use run");
   };
-  if (setup.where->kind() == device_kind::cpu || setup.where->backends.size() > 1 ||
-      (setup.where->kind() == device_kind::simulated && stream == nullptr)) {
-    throw refuse("it needs one GPU and a stream of it, not " + setup.where->name);
+  const capabilities& device = setup.devices->about();
+  if (device.is_host() || setup.devices->members.size() > 1 || (!device.runs_cuda() && stream == nullptr)) {
+    throw refuse("it needs one GPU and a stream of it, not " + setup.devices->name);
   }
   for (const vertex& at : source.vertices) {
-    if (at.what->runs_on != processor::device) throw refuse("it cannot run the host stage '" + at.what->name + "'");
+    if (at.what->runs_on != processor::device)
+      throw refuse(fmt::format("it cannot run the host stage '{}'", at.what->name));
   }
-  const auto require_direct = [&](const std::vector<memory>& routes, const std::vector<int>& edges) {
-    const auto staged = std::ranges::find(routes, memory::pageable);
-    if (staged == routes.end()) return;
-    throw refuse("'" + source.edges[edges[staged - routes.begin()]].description.name +
-                 "' must be a pinned or device array of known length");
+  const auto require_direct = [&](location at, const port& end) {
+    if ((at == location::pinned || at == location::device) && end.yield != yield::records) return;
+    throw refuse(fmt::format("'{}' must be a pinned or device array of known length", end.name));
   };
-  require_direct(setup.asked.inputs, source.inputs);
-  require_direct(setup.asked.outputs, source.outputs);
+  for (std::size_t index = 0; index < source.inputs.size(); ++index)
+    require_direct(setup.asked.inputs[index], source.input(index));
+  for (std::size_t index = 0; index < source.outputs.size(); ++index)
+    require_direct(setup.asked.outputs[index], source.output(index));
 }
 
 }  // namespace
 
 any_pipeline::any_pipeline(const std::vector<wire>& inputs, const std::vector<wire>& outputs)
-    : definition_(std::make_shared<definition>(flatten(inputs, outputs))) {}
+    : state_(std::make_shared<pipeline_state>(flatten(inputs, outputs))) {}
 
-std::vector<port> any_pipeline::inputs() const { return ports_of(definition_->graph(), definition_->graph().inputs); }
+std::vector<port> any_pipeline::inputs() const {
+  std::vector<port> ports;
+  while (ports.size() < state_->graph().inputs.size()) ports.push_back(state_->graph().input(ports.size()));
+  return ports;
+}
 
-std::vector<port> any_pipeline::outputs() const { return definition_->graph().output_ports; }
+std::vector<port> any_pipeline::outputs() const { return state_->graph().output_ports; }
 
 std::uint64_t any_pipeline::output_items(std::size_t output, std::uint64_t input_items) const {
-  const graph& source = definition_->graph();
-  if (output >= source.outputs.size()) throw usage_error("the pipeline has no output " + std::to_string(output));
-  const edge& signal = source.edges[source.outputs[output]];
-  if (signal.description.yield == yield::records) {
-    throw usage_error("the length of output '" + signal.description.name + "' depends on the data");
+  const graph& source = state_->graph();
+  if (output >= source.outputs.size()) throw usage_error(fmt::format("the pipeline has no output {}", output));
+  const port& described = source.output(output);
+  if (described.yield == yield::records) {
+    throw usage_error(fmt::format("the length of output '{}' depends on the data", described.name));
   }
-  return signal.description.yield == yield::summary ? 1 : source.clocks.count(signal.clock, input_items, true);
+  return described.yield == yield::summary ? 1 : source.clocks.count(source.output_clock(output), input_items, true);
 }
 
 report any_pipeline::run(std::span<const any_input> inputs, std::span<const any_output> outputs,
                          const schedule& how) const {
-  return std::make_shared<batch_run>(definition_, batch_setup(*definition_, inputs, outputs, how, usage::batch), how)
-      ->run();
+  batch_setup setup(*state_, inputs, outputs, how, front_end::run);
+  const auto running = make_run<batch_run>(state_, std::move(setup), how);
+  running->open();
+  return running->run();
 }
 
 void any_pipeline::enqueue(cuda_stream stream, std::span<const any_input> inputs, std::span<const any_output> outputs,
@@ -85,24 +85,41 @@ void any_pipeline::enqueue(cuda_stream stream, std::span<const any_input> inputs
   if (how.mode == mode::graph) unwatched.mode = mode::streams;
   unwatched.observe = observe::counters;
   unwatched.timeout = {};
-  batch_setup setup(*definition_, inputs, outputs, unwatched, usage::enqueue);
-  require_enqueueable(definition_->graph(), setup, stream);
-  batch_run(definition_, std::move(setup), unwatched).enqueue(reinterpret_cast<stream_id>(stream));
+  batch_setup setup(*state_, inputs, outputs, unwatched, front_end::enqueue);
+  require_enqueueable(state_->graph(), setup, stream);
+  stream_id callers = setup.devices->first().borrow_stream(stream);
+  const auto running = make_run<batch_run>(state_, std::move(setup), unwatched);
+  running->open();
+  running->enqueue(callers);
 }
+
+any_live any_pipeline::start(result_callback on_result, const schedule& how) const {
+  return any_live(live_run::start(state_, std::move(on_result), std::nullopt, how));
+}
+
+any_live any_pipeline::start(const schedule& how) const { return start(nullptr, how); }
+
+any_live any_pipeline::start_on_device(cuda_stream stream, result_callback on_result, const schedule& how) const {
+  if (!on_result) throw usage_error("results that stay on the device need a callback");
+  return any_live(live_run::start(state_, std::move(on_result), stream, how));
+}
+
+any_service any_pipeline::serve(const schedule& how) const { return any_service(make_run<service_run>(state_, how)); }
 
 explanation any_pipeline::explain(std::span<const any_input> inputs, std::span<const any_output> outputs,
                                   const schedule& how) const {
-  const batch_setup setup(*definition_, inputs, outputs, how, usage::batch);
-  return explain_request(*definition_, *setup.where, setup.asked);
+  const batch_setup setup(*state_, inputs, outputs, how, front_end::run);
+  return state_->explain(*setup.devices, setup.asked);
 }
 
 explanation any_pipeline::explain_start(const schedule& how) const {
-  return explain_request(*definition_, *definition_->site_for(how.device),
-                         request_for(usage::live, definition_->graph(), how));
+  return state_->explain(*state_->open_devices(how.device), request_for(front_end::start, state_->graph(), how));
 }
 
-explanation any_pipeline::explain_serve(const schedule& how) const { return explain_service(*definition_, how); }
+explanation any_pipeline::explain_serve(const schedule& how) const {
+  return state_->explain(*service_run::open_device(*state_, how), request_for(front_end::serve, state_->graph(), how));
+}
 
-void any_pipeline::release() const { definition_->release(); }
+void any_pipeline::release() const { state_->release(); }
 
 }  // namespace sluice

@@ -4,6 +4,10 @@ foreach(example embedding fork_join replay tcp_service tutorial two_streams)
   sluice_add_test(example.${example}.gpu example-${example} cuda)
 endforeach()
 
+if(SLUICE_HAS_CUDA)
+  sluice_add_test(example.own_kernels.gpu example-own_kernels cuda)
+endif()
+
 sluice_add_test(example.demo.cpu example-demo cpu)
 sluice_add_test(example.demo.gpu example-demo cuda)
 

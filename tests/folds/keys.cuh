@@ -117,7 +117,6 @@ struct keyed_input {
   template <class T>
   void check_fails(const sluice::signal<T>& result, const std::string& words) const {
     const auto fails = [&](sluice::schedule how) {
-      how.threads = 1;  // So that the chunks end in order.
       std::vector<T> found;
       const std::string message = error_from([&] { giving(result).run({keys, at, values}, {found}, how); });
       CHECK_MESSAGE(contains(message, words), message);

@@ -258,7 +258,6 @@ TEST_CASE("one record too many fails the run at its position, and the device goe
   const sluice::pipeline subject(
       sluice::inputs(in), sluice::outputs(sluice::emit<std::uint64_t>({.name = "rises", .history = 1}, rises{}, in)));
   test::for_random_schedules(4, 6, x.size(), [&](sluice::schedule how) {
-    how.threads = 1;  // So that the chunks end in order.
     words found;
     const std::string message = test::error_from([&] { subject.run({x}, {found}, how); });
     CHECK(test::contains(message, "stage 'rises' failed at item 3210: it emitted more than the 1 record"));

@@ -133,7 +133,6 @@ TEST_CASE("a record that is too long fails the run at its start, whether it ends
         std::string(900, 'x'), std::string(900, 'x') + "\nab\n"}) {
     const std::string all = "one\r\n" + std::string(14, 'y') + "\r\n" + rest;
     test::for_random_schedules(rest.size(), 5, all.size(), [&](sluice::schedule how) {
-      how.threads = 1;  // So that the chunks end in order.
       std::vector<digest> found;
       const std::string message = test::error_from([&] { subject.run({text(all.begin(), all.end())}, {found}, how); });
       CHECK_MESSAGE(

@@ -12,8 +12,6 @@ sluice_test(released GPU
   SOURCES components.cpp files.cpp live.cpp network.cpp runs.cpp stages.cu
   LIBRARIES sluice_chain sluice_ready sluice::fft sluice::inspect sluice::io sluice::net sluice::plot)
 target_compile_definitions(test-released PRIVATE RELEASED_FILES="${CMAKE_CURRENT_SOURCE_DIR}/files")
-# GCC takes the increments in the braced lists of sluice/flow/live.hpp for unsequenced.
-set_source_files_properties(live.cpp PROPERTIES COMPILE_OPTIONS -Wno-sequence-point)
 set(programs test-released)
 
 set(launcher "")

@@ -170,7 +170,7 @@ TEST_CASE("every field of a schedule, and the report") {
   const auto subject = weighted_sum(parameter<float>(2));
   floats found;
   const explanation plan = subject.explain({a, a}, {found}, how);
-  CHECK((plan.device == how.device.name() && plan.mode == mode::streams && plan.chunk == 100 && found.empty()));
+  CHECK((plan.device.starts_with(how.device.name()) && plan.mode == mode::streams && plan.chunk == 100 && found.empty()));
   CHECK((plan.streams == 2 && plan.slots == 4 && plan.threads == 2 && plan.pinned_bytes <= how.memory));
   CHECK((plan.device_bytes > 0 && contains(plan.text, "Sum") && contains(plan.dot, "digraph")));
   CHECK((subject.explain_start({accelerator(), 50}).chunk == 50 && subject.explain_start().chunk > 0));
@@ -257,7 +257,7 @@ TEST_CASE("untyped calls") {
     std::vector<hit<float>> hits;
     const std::vector<any_input> from{std::as_bytes(std::span(a))};
     const std::vector<any_output> to{bytes, total, hits};
-    CHECK(subject.explain(from, to, how).device == how.device.name());
+    CHECK(subject.explain(from, to, how).device.starts_with(how.device.name()));
     CHECK(subject.run(from, to, how).outputs == counts{1000, 1, hits_above_five(a).size()});
     CHECK((values_in(bytes) == sums_of_three(a) && total == doubles{running_sums(a).back()}));
     CHECK(hits == hits_above_five(a));

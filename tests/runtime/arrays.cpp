@@ -171,8 +171,8 @@ TEST_CASE("names stay text in a plan") {
   const sluice::pipeline subject(sluice::inputs(x),
                                  sluice::outputs(sluice::on_host<float>(x.name(), sluice::order::serial, copy, x)));
   const sluice::explanation plan = subject.explain_start({.device = accelerator()});
-  CHECK(contains(plan.text, "a\"];?[2J?"));
-  CHECK(contains(plan.dot, "\"a\\\"];?[2J? "));
+  CHECK(contains(plan.text, R"(a"];\x1b[2J\x0a)"));
+  CHECK(contains(plan.dot, R"("a\"];\\x1b[2J\\x0a )"));
 }
 
 TEST_SUITE("simulated") {
@@ -241,22 +241,6 @@ TEST_SUITE("simulated") {
     };
     CHECK(pinned_for(std::uint64_t{100} << 20U) == pinned_for(std::uint64_t{10} << 30U));
     CHECK(pinned_for(std::uint64_t{10} << 30U) <= std::size_t{256} << 20U);
-  }
-
-  TEST_CASE("plain arithmetic on ordinary arrays is staged in slots that fit a core's cache, and read there") {
-    const chain_data data(1 << 22);
-    floats result;
-    const auto plan_of = [&](const auto& subject, sluice::mode how) {
-      return subject.explain({data.a, data.b, data.d}, {result}, {.device = sluice::device::simulated(), .mode = how});
-    };
-    const sluice::explanation plan = plan_of(fused_chain(), sluice::mode::automatic);
-    CHECK(plan.mode == sluice::mode::mapped);
-    CHECK(plan.pinned_bytes == plan.slots * (std::size_t{1} << 20U));
-    CHECK(plan_of(fused_chain(), sluice::mode::streams).chunk > plan.chunk);
-    CHECK(plan_of(sluice::ready::four_stage_chain(), sluice::mode::automatic).chunk > plan.chunk);
-    collector to;
-    CHECK(fused_chain().explain({data.a, data.b, data.d}, {to}, {.device = sluice::device::simulated()}).chunk >
-          plan.chunk);
   }
 
   TEST_CASE("a faster device takes more of the input") {

@@ -1,4 +1,4 @@
-#include "runtime/busy_time.hpp"
+#include "runtime/control/busy_time.hpp"
 
 #include <doctest/doctest.h>
 

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <filesystem>
+#include <fstream>
 #include <thread>
 
 #include "sluice/sluice.hpp"
@@ -46,8 +48,10 @@ void require_that_a_pipeline_works() {
   REQUIRE(cudaGetLastError() == cudaSuccess);
 }
 
-/// Runs one test case of the suite "child" in a new process, and returns its exit status.
+/// Runs one test case of the suite "child" in a new process, and returns its exit status. It must leave its mark.
 int in_child(const std::string& name) {
+  const std::string mark = std::filesystem::temp_directory_path() / ("sluice-child-" + std::to_string(getpid()));
+  setenv("SLUICE_CHILD_MARK", mark.c_str(), 1);
   std::array<std::string, 6> words{"/proc/self/exe",     "--gpu", "--no-skip", "--minimal", "--test-suite=child",
                                    "--test-case=" + name};
   std::vector<char*> arguments;
@@ -58,8 +62,15 @@ int in_child(const std::string& name) {
   int status = -1;
   REQUIRE(posix_spawn(&child, arguments[0], nullptr, nullptr, arguments.data(), environ) == 0);
   waitpid(child, &status, 0);
+  CHECK(std::filesystem::remove(mark));
   return status;
 }
+
+struct leaves_mark {
+  leaves_mark() {
+    if (const char* const mark = std::getenv("SLUICE_CHILD_MARK")) std::ofstream{mark};
+  }
+};
 
 }  // namespace
 
@@ -231,7 +242,7 @@ TEST_SUITE("gpu") {
 }
 
 TEST_SUITE("child" * doctest::skip()) {
-  TEST_CASE("out of bounds") {
+  TEST_CASE_FIXTURE(leaves_mark, "out of bounds") {
     const auto subject = launching([](cudaStream_t stream, const number* in, number* out) {
       copy_with_stride<<<1, 100, 0, stream>>>(in, out, std::size_t{1} << 38U);
     });
@@ -239,7 +250,7 @@ TEST_SUITE("child" * doctest::skip()) {
     CHECK(contains(error_from([&] { subject.run({ints(10'000)}, {found}, on_cuda); }), "cannot use the GPU again"));
   }
 
-  TEST_CASE("polled fault") {
+  TEST_CASE_FIXTURE(leaves_mark, "polled fault") {
     const auto subject = launching([](cudaStream_t stream, const number* in, number* out) {
       copy_with_stride<<<1, 100, 0, stream>>>(in, out, std::size_t{1} << 38U);
     });
@@ -253,7 +264,7 @@ TEST_SUITE("child" * doctest::skip()) {
     CHECK(contains(error_from(send_and_poll), "cannot use the GPU again"));
   }
 
-  TEST_CASE("endless message") {
+  TEST_CASE_FIXTURE(leaves_mark, "endless message") {
     auto flag = pinned_copy(ints{0}, {});
     cudaStream_t held = nullptr;
     const auto subject =
@@ -264,7 +275,7 @@ TEST_SUITE("child" * doctest::skip()) {
     std::atomic_ref(flag[0]).store(1);
   }
 
-  TEST_CASE("endless kernel") {
+  TEST_CASE_FIXTURE(leaves_mark, "endless kernel") {
     auto flag = pinned_copy(ints{0}, {});
     const auto subject =
         launching([&](cudaStream_t stream, const number*, number*) { hold<<<1, 1, 0, stream>>>(flag.data()); });
@@ -275,7 +286,7 @@ TEST_SUITE("child" * doctest::skip()) {
     std::atomic_ref(flag[0]).store(1);
   }
 
-  TEST_CASE("busy global") {
+  TEST_CASE_FIXTURE(leaves_mark, "busy global") {
     // Made before CUDA starts, so it is destroyed after the runtime has begun to unload.
     static std::optional<decltype(doubler().start())> global;
     global = sum_of_three().start([](sluice::chunk<number>) { std::this_thread::sleep_for(5ms); },

@@ -1,12 +1,12 @@
 // The simulated device is only worth trusting if it catches real mistakes, so these tests make them.
 #include <doctest/doctest.h>
 
-#include "runtime/definition.hpp"
+#include "runtime/pipeline_state.hpp"
 #include "sluice/device/simulator.hpp"
 #include "subjects.hpp"
 
 using namespace test;
-using sluice::detail::plan;
+using plan = sluice::detail::execution_plan;
 using sluice::detail::step;
 
 namespace {
@@ -76,7 +76,7 @@ TEST_SUITE("simulated") {
 
   TEST_CASE("so is the wait for the chunk before, at a stage with history") {
     const auto forget = [](plan& made) {
-      for (auto& each : made.operations) each.waits_for_previous = false;
+      for (auto& each : made.operations) each.takes_turn = sluice::detail::none;
     };
     CHECK(contains(run_spoiled(sum_of_three(), sluice::mode::streams, forget), "hazard: history of x writes"));
   }
@@ -85,8 +85,8 @@ TEST_SUITE("simulated") {
     using namespace sluice::detail;
     const sluice::device gpu = sluice::device::simulated();
     const auto on = targets_of(gpu).front().simulation;
-    const allocation host(on, memory::pinned, 64);
-    const allocation remote(on, memory::device, 64);
+    const allocation host({on}, memory::pinned, 64);
+    const allocation remote({on}, memory::device, 64);
     const auto stream = new_stream(*on, "test");
     const auto done = new_event(*on, event_use::completion);
     on->copy(stream, remote.data(), host.data(), 32, direction::up);

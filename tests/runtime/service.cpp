@@ -122,7 +122,7 @@ TEST_CASE("producers take turns with a serial host stage") {
   CHECK_FALSE(met);
 }
 
-TEST_CASE("a resident kernel leaves when idle and returns on demand") {
+TEST_CASE("a resident kernel answers after a pause of any length") {
   const chain_data data(256);
   auto producer = sluice::ready::fused_chain().serve({.device = accelerator(), .mode = mode::resident}).connect();
   for (int round = 0; round < 40; ++round) {

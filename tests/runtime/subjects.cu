@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sluice/flow/records.hpp"
 #include "sluice/flow/reduce.hpp"
 #include "sluice/sluice.hpp"
 
@@ -27,6 +28,51 @@ struct look_up {
     return table[x] + static_cast<number>(position);
   }
 };
+
+struct twice_the_last {
+  SLUICE_FN number operator()(sluice::recent<number> values) const { return 2 * values.back(); }
+};
+
+struct is_odd {
+  SLUICE_FN bool operator()(number x) const { return x % 2 != 0; }
+};
+
+struct above_zero {
+  SLUICE_FN bool operator()(number x) const { return x > 0; }
+};
+
+struct end_of_run {
+  SLUICE_FN number operator()(const sluice::run<number>& found) const {
+    return static_cast<number>(found.start + found.length);
+  }
+};
+
+struct narrow {
+  SLUICE_FN number operator()(std::int64_t x) const { return static_cast<number>(x); }
+};
+
+struct copy_or_raise {
+  const number* in;
+  number* out;
+  sluice::extent_ref items;
+  sluice::detail::fault_flag fault;
+
+  explicit copy_or_raise(const sluice::detail::call& arguments)
+      : in(static_cast<const number*>(arguments.buffers[0])),
+        out(static_cast<number*>(arguments.buffers[1])),
+        items(arguments.in),
+        fault(arguments.fault) {}
+  SLUICE_FN void operator()() const {
+    for (std::size_t at = 0; at < items.known.count; ++at) {
+      if (in[at] < 0) fault.raise(items.known.position + at);
+      out[at] = in[at];
+    }
+  }
+};
+
+#ifdef __CUDACC__
+__global__ void on_one_thread(copy_or_raise work) { work(); }
+#endif
 
 template <class Body>
 int_pipeline pipeline_of(Body body) {
@@ -85,6 +131,69 @@ int_pipeline reverser(unsigned threads) {
 int_pipeline lookup(const ints& table) {
   return pipeline_of(
       [&](const wire& x) { return sluice::map(look_up{}, x, sluice::table(table), sluice::at::position); });
+}
+
+int_pipeline plus_later(std::size_t ahead) {
+  return pipeline_of(
+      [=](const wire& x) { return x + sluice::window(sluice::window_reach{.ahead = ahead}, twice_the_last{}, x); });
+}
+
+ints plus_later(const ints& x, std::size_t ahead) {
+  ints sums = x;
+  for (std::size_t at = 0; at + ahead < x.size(); ++at) sums[at] += 2 * x[at + ahead];
+  return sums;
+}
+
+int_pipeline odd_values() {
+  return pipeline_of([](const wire& x) { return sluice::filter(x, is_odd{}); });
+}
+
+ints odd_values(const ints& x) {
+  ints odd;
+  std::ranges::copy_if(x, std::back_inserter(odd), is_odd{});
+  return odd;
+}
+
+int_pipeline sums_of_groups(std::size_t size) {
+  return pipeline_of(
+      [=](const wire& x) { return sluice::map(narrow{}, sluice::reduce_every(x, size, sluice::sum<number>{})); });
+}
+
+ints sums_of_groups(const ints& x, std::size_t size) {
+  ints sums(x.size() / size);
+  for (std::size_t at = 0; at < sums.size() * size; ++at) sums[at / size] += x[at];
+  return sums;
+}
+
+int_pipeline running_sum() {
+  return pipeline_of([](const wire& x) { return sluice::map(narrow{}, sluice::scan(x, sluice::sum<number>{})); });
+}
+
+int_pipeline ends_of_runs() {
+  return pipeline_of([](const wire& x) {
+    return sluice::map(end_of_run{}, sluice::runs(x, above_zero{}, sluice::maximum<number>{}));
+  });
+}
+
+int_pipeline refusing_negatives() {
+  sluice::detail::stage check{.name = "check", .outputs = {sluice::detail::port_for<number>({})}};
+  check.faults = {"a value is negative"};
+  check.cpu = [](const sluice::detail::call& arguments) { copy_or_raise{arguments}(); };
+#ifdef __CUDACC__
+  check.cuda = [](const sluice::detail::call& arguments) {
+    on_one_thread<<<1, 1, 0, arguments.stream>>>(copy_or_raise(arguments));
+  };
+#endif
+  return pipeline_of([&](const wire& x) { return wire(sluice::detail::connect(check, {{wire_of(x)}})); });
+}
+
+int_pipeline scaled_sum_of_three(const sluice::parameter<number>& gain) {
+  return pipeline_of([&](const wire& x) { return sluice::window(3, add_recent{}, x * gain); });
+}
+
+sluice::pipeline<sluice::in<number>, sluice::out<std::int64_t>> column_sums(std::size_t width) {
+  const wire x = sluice::input<number>("x", width);
+  return {sluice::inputs(x), sluice::outputs(sluice::reduce(x, sluice::sum<number>{}))};
 }
 
 sluice::pipeline<sluice::in<number>, sluice::out<number, std::int64_t>> with_total() {

@@ -35,6 +35,23 @@ int_pipeline fork_and_join();
 int_pipeline reverser(unsigned threads = 32);
 /// table[x] + position.
 int_pipeline lookup(const ints& table);
+/// x[n] + 2 * x[n + ahead], with zeros after the end. The second term is a branch that looks ahead.
+int_pipeline plus_later(std::size_t ahead);
+ints plus_later(const ints& x, std::size_t ahead);
+int_pipeline odd_values();
+ints odd_values(const ints& x);
+/// The sum of each whole group.
+int_pipeline sums_of_groups(std::size_t size);
+ints sums_of_groups(const ints& x, std::size_t size);
+int_pipeline running_sum();
+/// The position after each unbroken run of values above zero.
+int_pipeline ends_of_runs();
+/// A copy in a stage named "check", which raises a fault at a negative value.
+int_pipeline refusing_negatives();
+/// The sum of the last three values of gain * x.
+int_pipeline scaled_sum_of_three(const sluice::parameter<std::int32_t>& gain);
+/// The sum of each of `width` channels.
+sluice::pipeline<sluice::in<std::int32_t>, sluice::out<std::int64_t>> column_sums(std::size_t width);
 /// x itself, and its sum over the whole stream.
 sluice::pipeline<sluice::in<std::int32_t>, sluice::out<std::int32_t, std::int64_t>> with_total();
 

@@ -12,6 +12,18 @@ namespace sluice {
 
 enum class device_kind : std::uint8_t { automatic, cpu, simulated, cuda };
 
+/// An application's own supply of device memory, or of pinned memory. sluice calls it while it sets a run up or takes
+/// one down, from any thread, and never between chunks.
+class memory_resource {
+ public:
+  virtual ~memory_resource() = default;
+
+  /// Returns memory that is aligned to 256 bytes and that any stream may use at once, or throws.
+  virtual void* allocate(std::size_t bytes) = 0;
+  /// No stream of sluice's uses the memory any more.
+  virtual void deallocate(void* address, std::size_t bytes) noexcept = 0;
+};
+
 namespace detail {
 
 class backend;
@@ -20,6 +32,8 @@ struct target {
   device_kind kind = device_kind::automatic;
   int index = 0;
   std::shared_ptr<backend> simulation;
+  std::shared_ptr<memory_resource> device_memory;
+  std::shared_ptr<memory_resource> pinned_memory;
 
   bool operator==(const target&) const = default;
 };
@@ -34,12 +48,19 @@ class device {
   static device cpu();
   /// That GPU, or an error: it never falls back.
   static device cuda(int index = 0);
+  /// The GPU that is current on the calling thread. This one asks the driver, but makes no context.
+  static device current();
   /// A fresh simulated GPU. `simulator` makes one that can be set up and inspected.
   static device simulated();
   /// Several GPUs, or several simulated ones, that share the input between them.
   static device several(const std::vector<device>& members);
   /// Reads `auto`, `cpu`, `simulated`, `cuda`, `cuda:1` or `cuda:0,1`.
   static device parse(std::string_view text);
+
+  /// The same device, whose runs and arrays take their memory from these. A null one leaves that kind to CUDA. The CPU
+  /// uses neither.
+  [[nodiscard]] device with_memory(std::shared_ptr<memory_resource> on_device,
+                                   std::shared_ptr<memory_resource> pinned = nullptr) const;
 
   [[nodiscard]] device_kind kind() const noexcept {
     return targets_.empty() ? device_kind::automatic : targets_.front().kind;

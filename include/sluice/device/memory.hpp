@@ -42,11 +42,18 @@ namespace detail {
 
 enum class memory : std::uint8_t { pageable, pinned, device };
 
+/// An open device, and where its memory comes from.
+struct open_device {
+  std::shared_ptr<detail::backend> backend;
+  std::shared_ptr<memory_resource> device_memory;
+  std::shared_ptr<memory_resource> pinned_memory;
+};
+
 /// Owns one allocation of a device.
 class allocation {
  public:
   allocation() = default;
-  allocation(std::shared_ptr<backend> owner, memory where, std::size_t bytes);
+  allocation(const open_device& owner, memory where, std::size_t bytes);
   allocation(const device& owner, memory where, std::size_t count, std::size_t element_bytes);
   allocation(allocation&& other) noexcept { swap(other); }
   allocation& operator=(allocation other) noexcept {
@@ -65,6 +72,7 @@ class allocation {
   void swap(allocation& other) noexcept;
 
   std::shared_ptr<backend> owner_;
+  std::shared_ptr<memory_resource> resource_;
   std::byte* data_ = nullptr;
   std::size_t bytes_ = 0;
   memory where_ = memory::pageable;

@@ -22,6 +22,10 @@ class simulator {
  public:
   explicit simulator(const simulation& setup = {});
 
+  /// There is no move, so that no simulator is ever empty.
+  simulator(const simulator&) = default;
+  simulator& operator=(const simulator&) = default;
+
   operator device() const { return device_; }
 
   /// When the last queued work ends on the virtual clock.

@@ -45,7 +45,7 @@ constexpr bool takes_device_spans(std::index_sequence<Index...>) {
   return sizeof...(Index) != 0 && std::is_invocable_v<F&, const context&, any_device_span<Index>...>;
 }
 
-enum class overloads : std::uint8_t { fit, none, wrong_for_gpu };
+enum class overloads : std::uint8_t { fit, missing, wrong_for_gpu };
 
 /// The compiler's own, since a function may have its GPU overload under nvcc alone.
 inline namespace SLUICE_COMPILER {
@@ -56,7 +56,7 @@ constexpr overloads overloads_of() {
   if constexpr (std::is_invocable_v<const F&, const context&, device_span<Values>...>) {
     return overloads::fit;
   } else if constexpr (!std::is_invocable_v<const F&, const context&, std::span<Values>...>) {
-    return overloads::none;
+    return overloads::missing;
   } else {
     // It would run on the CPU alone, though it was clearly meant for a GPU as well.
     const bool has_one = takes_device_spans<F>(std::make_index_sequence<count - 1>()) ||
@@ -106,7 +106,7 @@ auto custom(const stage_options& declared, const F& function, const Operands&...
     std::vector<detail::wire> wires;
     if constexpr (has_operands) {
       constexpr auto found = detail::overloads_of<F, const typename Operands::value_type..., Out...>();
-      static_assert(found != detail::overloads::none,
+      static_assert(found != detail::overloads::missing,
                     "sluice: a stage is called, as const, with a context and a span for each operand and each output");
       static_assert(
           found != detail::overloads::wrong_for_gpu,
@@ -132,7 +132,7 @@ detail::signal_for<X> update(const stage_options& declared, F function, const X&
   static_assert(has_operands, "sluice: operands are signals, tables and parameters; wrap an array in table()");
   if constexpr (has_operands) {
     constexpr auto found = detail::overloads_of<F, T, const typename Operands::value_type...>();
-    static_assert(found != detail::overloads::none,
+    static_assert(found != detail::overloads::missing,
                   "sluice: an update is called, as const, with a context, a span to change and one for each operand");
     static_assert(found != detail::overloads::wrong_for_gpu,
                   "sluice: the stage's GPU overload must be const, and take the device_spans of its CPU twin's types");

@@ -66,22 +66,22 @@ signal<Out> per_message(std::string name, unsigned threads, F function, const In
     throw usage_error("stage '" + name + "' asks for " + std::to_string(threads) + " threads; a block has 1 to 1024");
   }
   std::vector<detail::operand> reads{detail::operand_for(inputs)...};
-  detail::stage made{.name = std::move(name), .reads = detail::reading::whole_message};
-  const shape form = detail::common_shape(made.name, reads);
-  made.outputs = {detail::port_for<Out>(form)};
+  detail::stage code{.name = std::move(name), .reads = detail::reading::whole_message};
+  const shape form = detail::common_shape(code.name, reads);
+  code.outputs = {detail::port_for<Out>(form)};
   const detail::serve_block<F, Out, std::index_sequence_for<Inputs...>, typename Inputs::value_type...> serve{
       function, form.width()};
-  made.cpu = [serve](const detail::call& arguments) { serve(arguments.buffers.data(), arguments.in.known); };
+  code.cpu = [serve](const detail::call& arguments) { serve(arguments.buffers.data(), arguments.in.known); };
 #ifdef __CUDACC__
-  made.cuda = [serve, threads](const detail::call& arguments) {
+  code.cuda = [serve, threads](const detail::call& arguments) {
     detail::buffer_list<sizeof...(Inputs) + 1> buffers{};
     std::memcpy(static_cast<void*>(buffers.at), static_cast<const void*>(arguments.buffers.data()), sizeof buffers.at);
     detail::message_kernel<<<1, threads, 0, arguments.stream>>>(serve, buffers, arguments.in.known, arguments.flag);
   };
-  made.launches.raises_flag = true;
-  made.resident = detail::resident_launcher(serve, threads);
+  code.launches.raises_flag = true;
+  code.resident = detail::resident_launcher(serve, threads);
 #endif
-  return signal<Out>(detail::connect(std::move(made), std::move(reads)));
+  return signal<Out>(detail::connect(std::move(code), std::move(reads)));
 }
 
 }  // namespace SLUICE_COMPILER

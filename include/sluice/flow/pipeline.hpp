@@ -43,23 +43,39 @@ class pipeline<in<In...>, out<Out...>> : public any_pipeline {
   template <class F>
     requires(!std::is_same_v<F, schedule>)
   [[nodiscard]] live<in<In...>, out<Out...>> start(F on_result, const schedule& how = {}) const {
-    return live<in<In...>, out<Out...>>({*this, detail::typed_callback<Out...>(std::move(on_result)), how});
+    return live<in<In...>, out<Out...>>(any_pipeline::start(detail::typed_callback<Out...>(std::move(on_result)), how));
   }
 
   /// Starts a run whose results are pulled with `next`.
   [[nodiscard]] live<in<In...>, out<Out...>> start(const schedule& how = {}) const {
-    return live<in<In...>, out<Out...>>({*this, nullptr, how});
+    return live<in<In...>, out<Out...>>(any_pipeline::start(how));
+  }
+
+  /// Starts a run whose results stay in device memory. `on_result` gets a `device_chunk` for each output, which is
+  /// complete by then, and stays valid for all the work that is in `stream` when the callback returns.
+  template <class F>
+  [[nodiscard]] live<in<In...>, out<Out...>> start_on_device(cuda_stream stream, F on_result,
+                                                             const schedule& how = {}) const {
+    static_assert(std::is_invocable_v<F&, device_chunk<Out>...>,
+                  "sluice: the callback takes one sluice::device_chunk<T> for each output");
+    const auto kind = std::make_shared<device_kind>();
+    const auto typed = [kind, function = std::move(on_result)](std::span<const any_chunk> results) mutable {
+      detail::call_with_chunks<device_chunk, Out...>(function, results, *kind);
+    };
+    any_live started = any_pipeline::start_on_device(stream, typed, how);
+    *kind = started.kind();
+    return live<in<In...>, out<Out...>>(std::move(started));
   }
 
   /// Starts answering messages. The schedule's `chunk` is the longest message that goes in one piece.
   [[nodiscard]] service<in<In...>, out<Out...>> serve(const schedule& how = {}) const {
-    return service<in<In...>, out<Out...>>({*this, how});
+    return service<in<In...>, out<Out...>>(any_pipeline::serve(how));
   }
 
   /// Changes a parameter for the runs that start later, of this pipeline and its copies.
   template <class T>
   void set(const parameter<T>& which, const typename parameter<T>::setting& value) const {
-    detail::set_parameter(*definition_of(*this), *constant_of(which), parameter<T>::as_bytes(value));
+    any_pipeline::set(which, value);
   }
 
   /// Uses this pipeline as a stage of another, with state of its own. Returns a signal, or a tuple of them.

@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "sluice/flow/signal.hpp"
-#include "sluice/runtime/live_handle.hpp"
+#include "sluice/runtime/any_pipeline.hpp"
 
 namespace sluice {
 
@@ -27,11 +27,29 @@ struct chunk : std::span<const T> {
   std::uint64_t position;
 };
 
+/// The same for results that stay in device memory.
+template <class T>
+struct device_chunk : device_span<const T> {
+  device_chunk(const any_chunk& untyped, device_kind kind)
+      : device_span<const T>(reinterpret_cast<const T*>(untyped.data), untyped.bytes / sizeof(T), kind),
+        position(untyped.position) {}
+
+  std::uint64_t position;
+};
+
 namespace detail {
 
 template <class Given>
 struct given_element {
   using type = element_of<Given>;
+};
+template <device_vector Given>
+struct given_element<Given> {
+  using type = typename Given::value_type;
+};
+template <class T>
+struct given_element<device_chunk<T>> {
+  using type = T;
 };
 template <class T>
 struct given_element<device_span<T>> {
@@ -83,17 +101,20 @@ template <class... Out>
 using results_t = std::conditional_t<sizeof...(Out) == 1, std::tuple_element_t<0, std::tuple<chunk<Out>...>>,
                                      std::tuple<chunk<Out>...>>;
 
-template <class... Out, class F, std::size_t... Index>
-decltype(auto) call_with_chunks(F& function, std::span<const any_chunk> results, std::index_sequence<Index...>) {
-  return function(chunk<Out>(results[Index])...);
+/// Calls `function` with a `Chunk` for each output.
+template <template <class> class Chunk, class... Out, class F, class... More>
+decltype(auto) call_with_chunks(F& function, std::span<const any_chunk> results, More... more) {
+  return [&]<std::size_t... Index>(std::index_sequence<Index...>) -> decltype(auto) {
+    return function(Chunk<Out>(results[Index], more...)...);
+  }(std::index_sequence_for<Out...>());
 }
 
 template <class... Out, class F>
-chunk_callback typed_callback(F function) {
+result_callback typed_callback(F function) {
   static_assert(std::is_invocable_v<F&, chunk<Out>...>,
                 "sluice: the callback takes one sluice::chunk<T> for each output");
   return [function = std::move(function)](std::span<const any_chunk> results) mutable {
-    call_with_chunks<Out...>(function, results, std::index_sequence_for<Out...>());
+    call_with_chunks<chunk, Out...>(function, results);
   };
 }
 

@@ -4,6 +4,7 @@
 
 #include "sluice/device/resident_board.hpp"
 #include "sluice/flow/portable.hpp"
+#include "sluice/plan/stage.hpp"
 
 #ifdef __CUDACC__
 namespace sluice::detail {
@@ -15,21 +16,26 @@ __device__ inline std::uint64_t gpu_nanoseconds() {
   return now;
 }
 
-/// One atomic access, past the caches.
-__device__ inline marked_word load_word(const marked_word* from) {
+/// One atomic access, past the caches. GPUs before compute capability 7.0 have none, and sluice does not run on them.
+__device__ inline marked_word load_word([[maybe_unused]] const marked_word* from) {
   std::uint64_t low = 0;
   std::uint64_t high = 0;
+#if __CUDA_ARCH__ >= 700
   asm volatile("{.reg .b128 word; ld.relaxed.sys.global.b128 word, [%2]; mov.b128 {%0, %1}, word;}"
                : "=l"(low), "=l"(high)
                : "l"(from));
+#endif
   const auto half = [](std::uint64_t pair, unsigned which) { return static_cast<std::uint32_t>(pair >> 32U * which); };
   return {{half(low, 0), half(low, 1), half(high, 0)}, half(high, 1)};
 }
 
-__device__ inline void store_word(marked_word* to, const std::uint32_t* data, std::uint32_t ticket) {
+__device__ inline void store_word([[maybe_unused]] marked_word* to, [[maybe_unused]] const std::uint32_t* data,
+                                  [[maybe_unused]] std::uint32_t ticket) {
+#if __CUDA_ARCH__ >= 700
   asm volatile("{.reg .b128 word; mov.b128 word, {%1, %2}; st.relaxed.sys.global.b128 [%0], word;}"
                :
                : "l"(to), "l"(std::uint64_t{data[1]} << 32U | data[0]), "l"(std::uint64_t{ticket} << 32U | data[2]));
+#endif
 }
 
 /// What the threads of a block share. Thread 0 writes it.
@@ -58,7 +64,10 @@ class cell_watcher {
     constexpr unsigned polls_between_checks = 64;
     unsigned wanted = eager_ ? request_words_ : 1;
     for (unsigned next = threadIdx.x; !leaving_;) {
-      for (unsigned polls = 0; polls < polls_between_checks && __any_sync(~0U, next < wanted) != 0; ++polls) {
+      // Every block must notice the launch's end at once, since the next launch starts only after the last has left.
+      for (unsigned polls = 0; polls < polls_between_checks; ++polls) {
+        const bool in_time = polls == 0 || gpu_nanoseconds() <= born_ + resident_board::lifetime_ns;
+        if (__any_sync(~0U, next < wanted && in_time) == 0) break;
         next = fetch(next, wanted);
       }
       if (__syncthreads_and(next >= wanted) == 0) {
@@ -168,11 +177,32 @@ __global__ void resident_kernel(const __grid_constant__ resident_board board, Se
   if (threadIdx.x == 0) *static_cast<volatile std::uint32_t*>(&board.left(blockIdx.x)) = board.launch;
 }
 
+/// Lets a kernel have all the shared memory that the GPU allows beside its own, and returns how many blocks then fit.
+inline unsigned resident_blocks(const void* kernel, unsigned threads, std::size_t shared_bytes) {
+  int gpu = 0;
+  int most_bytes = 0;
+  int multiprocessors = 0;
+  int each = 0;
+  cudaFuncAttributes own{};
+  const bool known = cudaGetDevice(&gpu) == cudaSuccess && cudaFuncGetAttributes(&own, kernel) == cudaSuccess &&
+                     cudaDeviceGetAttribute(&most_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, gpu) == cudaSuccess &&
+                     cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, gpu) == cudaSuccess &&
+                     cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                          most_bytes - static_cast<int>(own.sharedSizeBytes)) == cudaSuccess &&
+                     cudaOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel, static_cast<int>(threads),
+                                                                   shared_bytes) == cudaSuccess;
+  if (!known) cudaGetLastError();
+  return known ? static_cast<unsigned>(each * multiprocessors) : 0;
+}
+
 template <class Serve>
-auto resident_launcher(Serve serve, unsigned threads) {
-  return [=](const resident_board& board, cuda_stream stream) {
+resident_code resident_launcher(Serve serve, unsigned threads) {
+  const auto launch = [=](const resident_board& board, cuda_stream stream) {
     resident_kernel<<<board.cell_count, threads, board.unpacked_bytes(), stream>>>(board, serve);
   };
+  return {launch, [threads](std::size_t shared_bytes) {
+            return resident_blocks(reinterpret_cast<const void*>(resident_kernel<Serve>), threads, shared_bytes);
+          }};
 }
 
 }  // namespace SLUICE_COMPILER

@@ -5,10 +5,12 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
 
+#include "sluice/device/call.hpp"
 #include "sluice/device/device.hpp"
 
 namespace sluice {
@@ -52,7 +54,8 @@ struct schedule {
   /// How long live input waits for its chunk to fill.
   std::chrono::nanoseconds max_delay = std::chrono::milliseconds(10);
   sluice::overload overload = overload::block;
-  /// Fails the run if one chunk's stages take longer than this. Zero waits for ever.
+  /// Fails the run if one chunk's stages take longer than this, without its wait for earlier chunks.
+  /// Zero waits for ever.
   std::chrono::nanoseconds timeout{0};
   /// How long a waiting thread spins before it sleeps.
   std::chrono::nanoseconds spin = std::chrono::microseconds(50);
@@ -60,6 +63,13 @@ struct schedule {
   std::stop_token stop;  ///< Cancels the run.
   /// Told how many input items are done, by one thread at a time.
   std::function<void(std::uint64_t)> progress;
+  /// `run` first waits for the work in this stream. Without it, a run waits for none of the caller's work.
+  std::optional<cuda_stream> after;
+  /// A checkpoint from which `run` or `start` goes on. It is read before they return.
+  std::optional<std::span<const std::byte>> resume;
+  /// `run` gives it a checkpoint this often, each time once all the results before it have been written.
+  std::function<void(std::span<const std::byte>)> on_checkpoint;
+  std::chrono::nanoseconds checkpoint_every = std::chrono::seconds(10);
 };
 
 /// What a run would do, worked out without moving data.

@@ -102,6 +102,13 @@ struct launch_facts {
   bool raises_flag = false;     ///< The CUDA entry is one kernel, which raises the call's flag.
 };
 
+/// A stage's polling kernel.
+struct resident_code {
+  std::function<void(const resident_board&, cuda_stream)> launch;
+  /// How many of its blocks the current GPU holds at once, with so much more shared memory each.
+  std::function<unsigned(std::size_t shared_bytes)> most_blocks;
+};
+
 /// How a serial host stage takes part in a checkpoint.
 struct host_state {
   std::function<std::vector<std::byte>()> save;
@@ -146,7 +153,7 @@ struct stage {
 
   launch_facts launches;
   std::vector<std::string> faults;  ///< The reason for each code that it may give to the call's `fault`.
-  std::function<void(const resident_board&, cuda_stream)> resident;  ///< Launches its polling kernel.
+  resident_code resident;
 };
 
 struct node;

@@ -8,17 +8,22 @@
 
 #include "sluice/plan/schedule.hpp"
 #include "sluice/plan/stage.hpp"
+#include "sluice/runtime/any_service.hpp"
 #include "sluice/runtime/arguments.hpp"
+#include "sluice/runtime/checkpoint.hpp"
 #include "sluice/runtime/report.hpp"
 
 namespace sluice {
+
+class any_constant;
+class any_signal;
+
 namespace detail {
 
-class definition;
+class pipeline_state;
 
-std::vector<wire> instantiate(const definition& body, const std::vector<wire>& inputs);
-void set_parameter(definition& of, const constant& which, std::span<const std::byte> value);
-explanation explain_service(definition& of, const schedule& how);
+std::vector<wire> instantiate(const pipeline_state& body, const std::vector<wire>& inputs);
+void set_parameter(pipeline_state& of, const constant& which, std::span<const std::byte> value);
 
 }  // namespace detail
 
@@ -34,6 +39,12 @@ struct partial {
 /// once. A run throws `usage_error` before any data moves, `run_error` if it fails later, and `cancelled`.
 class any_pipeline {
  public:
+  /// From the signals of sluice/flow/untyped.hpp.
+  any_pipeline(const std::vector<any_signal>& inputs, const std::vector<any_signal>& outputs);
+  /// There is no move, so that no pipeline is ever empty.
+  any_pipeline(const any_pipeline&) = default;
+  any_pipeline& operator=(const any_pipeline&) = default;
+
   [[nodiscard]] std::vector<port> inputs() const;
   [[nodiscard]] std::vector<port> outputs() const;
   /// How many items an output of fixed rate, or a summary, has for an input of this length.
@@ -45,9 +56,20 @@ class any_pipeline {
   /// Queues a run over pinned or device arrays after the work in `stream`, and makes that stream's later work wait
   /// for it. The arrays must last until then; destroying the pipeline sooner waits for the run. It needs one GPU and no
   /// host stage, takes mode `streams` for `graph`, and ignores `timeout` and `observe`. A kernel's fault shows on
-  /// `stream`.
+  /// `stream`, and a stage's own error comes out of the next call. A stream that is being captured is refused.
   void enqueue(cuda_stream stream, std::span<const any_input> inputs, std::span<const any_output> outputs,
                const schedule& how = {}) const;
+
+  // `pipeline` documents these five.
+  [[nodiscard]] any_live start(result_callback on_result, const schedule& how = {}) const;
+  [[nodiscard]] any_live start(const schedule& how = {}) const;
+  [[nodiscard]] any_live start_on_device(cuda_stream stream, result_callback on_result, const schedule& how = {}) const;
+  [[nodiscard]] any_service serve(const schedule& how = {}) const;
+  template <class Parameter>
+  void set(const Parameter& which, const typename Parameter::setting& value) const {
+    detail::set_parameter(*state_, *constant_of(which), Parameter::as_bytes(value));
+  }
+  void set(const any_constant& which, std::span<const std::byte> value) const;
 
   /// What `run` would do with these arguments. It reads and allocates nothing.
   [[nodiscard]] explanation explain(std::span<const any_input> inputs, std::span<const any_output> outputs,
@@ -75,9 +97,9 @@ class any_pipeline {
   any_pipeline(const std::vector<detail::wire>& inputs, const std::vector<detail::wire>& outputs);
 
  private:
-  friend const std::shared_ptr<detail::definition>& definition_of(const any_pipeline& of) { return of.definition_; }
+  friend const std::shared_ptr<detail::pipeline_state>& definition_of(const any_pipeline& of) { return of.state_; }
 
-  std::shared_ptr<detail::definition> definition_;
+  std::shared_ptr<detail::pipeline_state> state_;
 };
 
 }  // namespace sluice

@@ -15,10 +15,22 @@ namespace detail {
 
 template <class Array>
 concept host_array = requires(Array& array) {
-  std::data(array);
+  requires std::is_pointer_v<decltype(std::data(array))>;
   std::size(array);
   std::begin(array);
 };
+
+/// Recognises Thrust's vectors on the device by their looks, which spares every user the header.
+template <class Array>
+concept device_vector = requires(Array& array) {
+  requires std::is_pointer_v<decltype(array.data().get())>;
+  array.size();
+};
+
+template <device_vector Array>
+auto span_of(Array& array) {
+  return device_span<std::remove_pointer_t<decltype(array.data().get())>>(array.data().get(), array.size());
+}
 
 template <class Array>
 using element_of = std::remove_pointer_t<decltype(std::data(std::declval<Array&>()))>;
@@ -37,6 +49,7 @@ struct argument {
   Endpoint* endpoint = nullptr;
   void* vector = nullptr;
   Byte* (*resize)(void* vector, std::size_t bytes) = nullptr;
+  std::span<Byte> (*contents)(void* vector) = nullptr;  ///< The vector may have changed since `data` was taken.
 };
 
 }  // namespace detail
@@ -54,9 +67,12 @@ class any_input : public detail::argument<const std::byte, source> {
       : argument{reinterpret_cast<const std::byte*>(values.data()), values.size() * sizeof(T), values.kind()} {}
   template <class T>
   any_input(const device_array<T>& values) : any_input(values.span()) {}
+  template <detail::device_vector Array>
+  any_input(const Array& values) : any_input(detail::span_of(values)) {}
 };
 
-/// Borrows one output of a run: contiguous host memory, device memory or a sink. A `std::vector` is resized to fit.
+/// Borrows one output of a run: contiguous host memory, device memory or a sink. A `std::vector` is resized to fit,
+/// and a Thrust vector is not.
 class any_output : public detail::argument<std::byte, sink> {
  public:
   any_output(sink& to) { endpoint = &to; }
@@ -72,6 +88,7 @@ class any_output : public detail::argument<std::byte, sink> {
         grown.resize((size_bytes + sizeof(*grown.data()) - 1) / sizeof(*grown.data()));
         return reinterpret_cast<std::byte*>(grown.data());
       };
+      contents = [](void* erased) { return std::as_writable_bytes(std::span(*static_cast<container*>(erased))); };
     }
   }
   template <class T>
@@ -79,6 +96,8 @@ class any_output : public detail::argument<std::byte, sink> {
       : argument{reinterpret_cast<std::byte*>(values.data()), values.size() * sizeof(T), values.kind()} {}
   template <class T>
   any_output(device_array<T>& values) : any_output(values.span()) {}
+  template <detail::device_vector Array>
+  any_output(Array& values) : any_output(detail::span_of(values)) {}
 };
 
 /// What one chunk gave for one output, without its type.

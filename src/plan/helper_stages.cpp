@@ -1,0 +1,82 @@
+#include "plan/helper_stages.hpp"
+
+#include <array>
+
+#include "device/move.hpp"
+
+namespace sluice::detail {
+namespace {
+
+std::byte* bytes_at(const call& arguments, std::size_t index) {
+  return static_cast<std::byte*>(arguments.buffers[index]);
+}
+
+/// A stage made of the counted moves that `moves(call)` returns.
+template <class Moves>
+stage moving_stage(std::string name, Moves moves) {
+  return {.name = std::move(name),
+          .cpu =
+              [moves](const call& arguments) {
+                for (const counted_move& move : moves(arguments)) move_on_cpu(move);
+              },
+          .cuda =
+              [moves](const call& arguments) {
+                for (const counted_move& move : moves(arguments)) move_on_gpu(move, arguments.stream);
+              }};
+}
+
+/// An edge's sizes, in bytes.
+struct seam {
+  explicit seam(const edge& signal)
+      : item(signal.description.item_bytes()), history(signal.history * item), padding(signal.padding * item) {}
+
+  [[nodiscard]] counted_move pad(const call& arguments, std::byte* chunk) const {
+    return {.to = chunk + arguments.in.known.count * item, .fixed_bytes = arguments.ends_stream ? padding : 0};
+  }
+
+  std::size_t item;
+  std::size_t history;
+  std::size_t padding;
+};
+
+}  // namespace
+
+stage carry_history(const edge& signal) {
+  return moving_stage("history of " + signal.description.name, [bytes = seam(signal)](const call& arguments) {
+    std::byte* const chunk = bytes_at(arguments, 0);
+    auto* const kept = static_cast<std::byte*>(arguments.state);
+    return std::array{counted_move{chunk - bytes.history, kept, {}, bytes.history},
+                      counted_move{kept, chunk - bytes.history, arguments.in, bytes.history, 0, bytes.item},
+                      bytes.pad(arguments, chunk)};
+  });
+}
+
+stage append_to_history(const edge& signal) {
+  return moving_stage("append to the history of " + signal.description.name,
+                      [bytes = seam(signal)](const call& arguments) {
+                        std::byte* const chunk = bytes_at(arguments, 1);
+                        return std::array{counted_move{chunk, bytes_at(arguments, 0), arguments.in, 0, bytes.item},
+                                          bytes.pad(arguments, chunk)};
+                      });
+}
+
+stage rewind_history(const edge& signal) {
+  const auto moves = [bytes = seam(signal), period = signal.history](const call& arguments) {
+    const extent chunk = arguments.in.known;
+    if (chunk.position % period + chunk.count < period) return std::array{counted_move{}};
+    std::byte* const history = bytes_at(arguments, 0) + chunk.count * bytes.item - bytes.history;
+    return std::array{counted_move{history - bytes.history, history, {}, bytes.history}};
+  };
+  return moving_stage("rewind the history of " + signal.description.name, moves);
+}
+
+stage gather_items(const edge& signal, std::size_t most_bytes) {
+  const std::size_t item_bytes = signal.description.item_bytes();
+  return moving_stage("gather " + signal.description.name, [=](const call& arguments) {
+    auto* const echo = arguments.buffers.size() > 2 ? static_cast<extent*>(arguments.buffers[2]) : nullptr;
+    return std::array{
+        counted_move{bytes_at(arguments, 1), bytes_at(arguments, 0), arguments.in, 0, item_bytes, 0, most_bytes, echo}};
+  });
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,159 @@
+#include "runtime/batch/batch_run.hpp"
+
+#include <algorithm>
+
+namespace sluice::detail {
+
+batch_run::batch_run(std::shared_ptr<pipeline_state> of, batch_setup setup, const schedule& how)
+    : setup_(std::move(setup)),
+      run_(std::move(of), setup_.devices, setup_.asked, how),
+      lane_(run_, &run_.first_executor().lanes().front()),
+      order_(run_, lane_,
+             [this](slot& delivered) {
+               setup_.out.write_in_order(run_, delivered);
+               run_.count(delivered);
+               run_.slots().release(delivered);
+             }),
+      after_(how.after),
+      on_checkpoint_(how.on_checkpoint),
+      checkpoint_seconds_(std::chrono::duration<double>(how.checkpoint_every).count()) {
+  const std::uint64_t all = setup_.in.items().value_or(0);
+  const extent range = setup_.range.value_or(extent{0, all});
+  const std::uint64_t warm_up = range.count == 0 ? 0 : std::min(range.position, run_.graph().warm_up);
+  lane_.start_at(range.position - warm_up, range.position);
+  end_ = range.position + range.count;
+  if (setup_.range && (range.count == 0 || end_ != all)) ends_ = ending::range;
+  if (setup_.in.ordered().empty()) return;
+  reader_.emplace(run_, setup_.in, how.max_delay);
+  ring_.emplace(run_);
+}
+
+void batch_run::open() {
+  run_.for_user(lane_, [&] {
+    if (setup_.resumed) restore_lane(run_, lane_, *setup_.resumed);
+    setup_.in.open(run_.plan());
+    setup_.out.open(run_.plan(), setup_.resumed ? std::span(setup_.resumed->outputs) : std::span<std::uint64_t>());
+  });
+}
+
+/// The host waits, since it may itself read pinned arrays that the stream is writing.
+void batch_run::wait_for_callers_stream() {
+  backend& device = run_.devices().first();
+  if (after_) {
+    poll_until([&](bool) { return device.look_at(*after_) == stream_activity::idle; }, run_.waits());
+    return;
+  }
+  const auto is_on_device = [](const std::vector<location>& all) {
+    return std::ranges::count(all, location::device) != 0;
+  };
+  if ((is_on_device(setup_.asked.inputs) || is_on_device(setup_.asked.outputs)) &&
+      device.look_at(nullptr) == stream_activity::busy) {
+    run_.add_notice(
+        "the default stream was busy when this run on device arrays began, and the run did not wait for it; if that "
+        "work uses the arrays, set the schedule's `after`");
+  }
+}
+
+job batch_run::claim_next() {
+  const std::uint64_t count = std::min<std::uint64_t>(run_.plan().chunk, end_ - lane_.position());
+  const bool is_last = lane_.position() + count == end_;
+  if (is_last) exhausted_ = true;
+  return lane_.claim(count, is_last ? ends_ : ending::nothing, is_last && setup_.summarizes, 0);
+}
+
+void batch_run::load(slot& claimed) {
+  setup_.in.load(run_, claimed);
+  setup_.out.lend(run_.plan(), claimed);
+}
+
+bool batch_run::is_checkpoint_due() const {
+  return on_checkpoint_ && lane_.claimed_jobs() != 0 && host_seconds() >= checkpoint_due_;
+}
+
+/// Whoever claims the jobs calls it, and holds none that has not been delivered.
+void batch_run::take_checkpoint() {
+  order_.wait_for_jobs(lane_.claimed_jobs());
+  const std::vector<std::byte> bytes = save_lane(run_, lane_);
+  blaming([] { return "the checkpoint callback"; }, lane_.position(), [&] { on_checkpoint_(bytes); });
+  checkpoint_due_ = host_seconds() + checkpoint_seconds_;
+}
+
+next_slot batch_run::claim_slot(bool wait) {
+  if (exhausted_) return {.no_more = true};
+  slot* const empty = wait ? &run_.slots().acquire(run_.waits()) : run_.slots().try_acquire();
+  if (empty == nullptr) return {};
+  {
+    // The holder may be waiting, for a checkpoint, until this thread has finished the slots that it has.
+    const auto lock =
+        wait || !on_checkpoint_ ? std::unique_lock(claim_mutex_) : std::unique_lock(claim_mutex_, std::try_to_lock);
+    const bool pauses = lock && !exhausted_ && is_checkpoint_due();
+    if (!lock || exhausted_ || (pauses && !wait)) {
+      run_.slots().put_back(*empty);
+      return {.no_more = exhausted_};
+    }
+    // A failure must stop the run before the next thread can claim.
+    if (pauses) run_.stop().guard([this] { take_checkpoint(); });
+    run_.stop().throw_if_requested();
+    empty->work = claim_next();
+    empty->work.born = host_seconds();
+  }
+  load(*empty);
+  return {empty, exhausted_};
+}
+
+next_slot batch_run::pop_slot(bool wait) {
+  const ready_ring::ticket next = ring_->pop(wait);
+  if (!std::holds_alternative<slot*>(next)) return {.no_more = std::holds_alternative<ready_ring::closed>(next)};
+  load(*std::get<slot*>(next));
+  return {std::get<slot*>(next)};
+}
+
+/// The reader does nothing else, so that a socket's buffer is emptied while the drivers wait for the device or a sink.
+void batch_run::read_in_order() {
+  reader_->discard(lane_.position());
+  for (ordered_reader::reading got; !got.ended;) {
+    if (is_checkpoint_due()) take_checkpoint();
+    slot& empty = run_.slots().acquire(run_.waits());
+    got = reader_->read(empty, lane_.position());
+    empty.work = lane_.claim(got.items, got.ended ? ending::stream : ending::nothing, got.ended, host_seconds());
+    reader_->add_lead_in(empty);
+    ring_->push(empty);
+    if (!got.broke) continue;
+    order_.wait_for_jobs(lane_.claimed_jobs());
+    throw std::move(*got.broke);
+  }
+  ring_->close();
+}
+
+void batch_run::drive() {
+  drive_chunks(run_, {.next = [this](bool wait) { return ring_ ? pop_slot(wait) : claim_slot(wait); },
+                      .unload = [this](slot& ended) { setup_.out.unload(run_, ended); },
+                      .finish =
+                          [this](slot& finished) {
+                            setup_.out.needs_order(run_.plan(), finished) ? order_.deposit(finished)
+                                                                          : order_.deposit_written(finished);
+                          }});
+}
+
+report batch_run::run() {
+  run_.stop().guard([&] {
+    wait_for_callers_stream();
+    if (is_direct()) return issue_all(true);
+    run_.watch();
+    checkpoint_due_ = host_seconds() + checkpoint_seconds_;
+    // A caller that watches for a timeout must stay free to return.
+    const bool caller_drives = run_.plan().asked.timing != timing::watchdog;
+    run_.start_workers(run_.plan().drivers - (caller_drives ? 1 : 0) + (reader_ ? 1 : 0),
+                       [this](unsigned number) { reader_&& number == 1 ? read_in_order() : drive(); });
+    if (caller_drives) drive();
+  });
+  const bool ended_in_time = run_.wait_for_workers();
+  run_.stop().guard([this] { setup_.out.close(); });
+  if (!ended_in_time || run_.stop().requested()) run_.stop().raise(lane_.delivered());
+  if (ends_ == ending::stream) run_.note_end(lane_);
+  report done = run_.read_report();
+  done.spare_bytes = setup_.in.spare_bytes() + (reader_ ? reader_->spare_bytes() : 0);
+  return done;
+}
+
+}  // namespace sluice::detail

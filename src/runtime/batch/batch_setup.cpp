@@ -1,0 +1,51 @@
+#include "runtime/batch/batch_setup.hpp"
+
+#include <fmt/core.h>
+
+#include <bit>
+
+namespace sluice::detail {
+
+batch_setup::batch_setup(pipeline_state& of, std::span<const any_input> inputs, std::span<const any_output> outputs,
+                         const schedule& how, front_end kind, std::optional<extent> part, output_binding::scope writes)
+    : in(of.graph(), inputs),
+      devices(of.open_devices(how.device)),
+      out(of.graph(), as_they_are_now(outputs), in.items(), writes, part || devices->members.size() > 1),
+      range(part),
+      summarizes(writes != output_binding::scope::fixed_rate),
+      asked(request_for(kind, of.graph(), how)) {
+  if (range) check_range();
+  if (how.after && devices->first().look_at(*how.after) == stream_activity::capturing) refuse_capturing_stream();
+  asked.ranged = range.has_value();
+  asked.in_place = out.overwrites(inputs);
+  asked.inputs = in.locations(*devices);
+  asked.outputs = out.locations(*devices);
+  if (how.resume || how.on_checkpoint) prepare_checkpoints(of.graph(), how);
+  if (!in.items()) return;
+  // Rounded up, so that inputs of about one length share a plan and its memory.
+  const std::uint64_t items = range ? range->count + std::min(range->position, of.graph().warm_up) : *in.items();
+  asked.items = how.chunk == whole ? items : std::bit_ceil(items);
+  if (how.chunk && items <= *how.chunk) asked.items = std::min<std::uint64_t>(*asked.items, *how.chunk);
+}
+
+void batch_setup::check_range() const {
+  if (!in.ordered().empty()) throw usage_error("an input can only be read in order, so it cannot be split into ranges");
+  if (range->position > *in.items() || range->count > *in.items() - range->position) {
+    throw usage_error(fmt::format("the range ends beyond the input's {} items", *in.items()));
+  }
+}
+
+void batch_setup::prepare_checkpoints(const graph& source, const schedule& how) {
+  if (range || asked.front_end != front_end::run) throw usage_error("a range, or an enqueued run, has no checkpoints");
+  if (asked.in_place) throw usage_error("a run in place has no checkpoints, since it overwrites input beyond them");
+  require_checkpoints(source, *devices);
+  if (!how.resume) return;
+  resumed = snapshot_for(source, *devices, *how.resume);
+  if (resumed->gap != 0) throw usage_error("the checkpoint was taken within a gap; resume it with start or serve");
+  if (in.items() && resumed->position > *in.items()) {
+    throw usage_error(fmt::format("the checkpoint is at item {}, but the input has only {}; give the whole input",
+                                  resumed->position, *in.items()));
+  }
+}
+
+}  // namespace sluice::detail

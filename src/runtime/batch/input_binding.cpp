@@ -1,0 +1,73 @@
+#include "runtime/batch/input_binding.hpp"
+
+#include <fmt/core.h>
+
+#include "runtime/exec/lead_in.hpp"
+
+namespace sluice::detail {
+
+input_binding::input_binding(const graph& source, std::span<const any_input> inputs)
+    : source_(source), inputs_(inputs.begin(), inputs.end()), items_(common_items(source, inputs)) {
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    const sluice::source* const from = inputs[index].endpoint;
+    if (from == nullptr) continue;
+    from->random_access() ? void(spare_bytes_ += *from->size() % source.input(index).item_bytes())
+                          : ordered_.push_back(index);
+  }
+}
+
+std::vector<location> input_binding::locations(const device_set& devices) const {
+  std::vector<location> found(inputs_.size(), location::pageable);
+  for (const std::size_t index : ordered_) found[index] = location::in_order;
+  for (std::size_t index = 0; index < inputs_.size(); ++index) {
+    const any_input& given = inputs_[index];
+    if (given.endpoint != nullptr) continue;
+    found[index] = locate(devices, source_.input(index), given.data, given.bytes, given.lies_on);
+  }
+  return found;
+}
+
+std::string input_binding::title(std::size_t input) const {
+  return fmt::format("source '{}'", source_.input(input).name);
+}
+
+void input_binding::open(const execution_plan& plan) {
+  for (std::size_t index = 0; index < inputs_.size(); ++index) {
+    if (plan.asked.inputs[index] != location::pageable) continue;
+    ends_.resize(inputs_.size());
+    if (source* const from = inputs_[index].endpoint) {
+      ends_[index] = {part::kind::source, title(index),
+                      [from](std::uint64_t offset, std::span<std::byte> piece) { from->read_at(offset, piece); }};
+      continue;
+    }
+    // What fits the cache is left there, for the device to read.
+    const bool is_cached = plan.inputs[index].route == route::pieces || plan.slot_pinned_bytes <= core_cache_bytes;
+    ends_[index].copy = [from = inputs_[index].data, is_cached](std::uint64_t offset, std::span<std::byte> piece) {
+      is_cached ? void(std::memcpy(piece.data(), from + offset, piece.size()))
+                : streaming_copier().copy(piece.data(), from + offset, piece.size());
+    };
+  }
+}
+
+void input_binding::load(run_context& run, slot& claimed) const {
+  const job& work = claimed.work;
+  const execution_plan& plan = run.plan();
+  for (std::size_t index = 0; index < inputs_.size(); ++index) {
+    const std::size_t item_bytes = source_.input(index).item_bytes();
+    const std::uint64_t offset = work.position * item_bytes;
+    const input_place& place = plan.inputs[index];
+    if (place.route == route::direct) {
+      // No operation writes an input's buffer, so the constness comes back.
+      claimed.addresses[place.buffer].data = const_cast<std::byte*>(inputs_[index].data) + offset;
+    } else if (place.route == route::pieces) {
+      claimed.owner->upload(claimed, index, ends_[index], offset, run.stop());
+    } else if (work.count != 0 && plan.asked.inputs[index] == location::pageable) {
+      (void)claimed.owner->input_area(claimed, index, std::min<std::uint64_t>(work.count, plan.slot_items));
+      const std::span area(lead_in::point_at_warm_up(plan, claimed, index), work.count * item_bytes);
+      const host_timer timer(claimed, ends_[index].what, area.size());
+      blaming([&] { return title(index); }, work.position, [&] { ends_[index].copy(offset, area); });
+    }
+  }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,117 @@
+#pragma once
+
+#include "runtime/control/run_stats.hpp"
+#include "runtime/control/watchdog.hpp"
+#include "runtime/exec/lane.hpp"
+#include "runtime/pipeline_state.hpp"
+
+namespace sluice::detail {
+
+/// What `run`, `start` and `serve` all stand on, from a run's start to its end: a workspace, the stop state, the
+/// watchdog and the counters. Thread-safe.
+class run_context {
+ public:
+  run_context(std::shared_ptr<pipeline_state> of, const std::shared_ptr<const device_set>& devices,
+              const request& asked, const schedule& how);
+  run_context(const run_context&) = delete;
+  run_context& operator=(const run_context&) = delete;
+  /// Keeps the workspace for the next run, unless this one was stopped.
+  ~run_context();
+
+  [[nodiscard]] stop_state& stop() noexcept { return stop_; }
+  [[nodiscard]] const wait_policy& waits() const noexcept { return stop_.waits(); }
+  [[nodiscard]] pipeline_state& pipeline() const noexcept { return *pipeline_; }
+  [[nodiscard]] const detail::graph& graph() const noexcept { return pipeline_->graph(); }
+  [[nodiscard]] const execution_plan& plan() const noexcept { return workspace_->plan; }
+  [[nodiscard]] const device_set& devices() const noexcept { return *workspace_->devices; }
+  [[nodiscard]] slot_pool& slots() const noexcept { return *workspace_->slots; }
+  [[nodiscard]] executor& first_executor() const noexcept { return *workspace_->executors.front(); }
+
+  /// Starts the watchdog, if the schedule has a timeout. Without a probe it looks at the slots.
+  void watch(watchdog::probe oldest_busy = {});
+  /// Runs `task` on `count` of the workspace's threads, with a number from 1 up. What it throws stops the run.
+  void start_workers(unsigned count, std::function<void(unsigned)> task);
+  /// Waits until no thread of the workspace works for this run. Returns false if the run has timed out, after a moment
+  /// for the threads that are not stuck.
+  bool wait_for_workers();
+  /// Takes down the run that this belongs to, by `destroy`. If that might not return, a thread of its own does it.
+  void take_down(const std::function<void()>& destroy) noexcept;
+
+  /// Runs one of the user's calls, and turns a stop into the exception that explains it.
+  template <class Body>
+  auto for_user(const lane& on, Body body) {
+    try {
+      return body();
+    } catch (failure& what) {
+      stop_.fail(std::move(what));
+    } catch (const stopped&) {  // NOLINT(bugprone-empty-catch): the stop state knows why.
+    }
+    stop_.raise(on.delivered());
+  }
+
+  void enrol(const lane& added);
+  void dismiss(const lane& gone);
+  /// Counts a delivered job of a lane that has whole chunks for its results.
+  void count(slot& delivered);
+  /// Says that a lane's results are complete up to a position.
+  void advance(lane& on, std::uint64_t position);
+  /// Says that a lane's stream has ended, so that the report can tell what was left over.
+  void note_end(const lane& ended);
+  void add_notice(const std::string& text);
+  [[nodiscard]] run_stats& stats() noexcept { return stats_; }
+  /// Stops the report's clock.
+  void close();
+
+  [[nodiscard]] report read_report() const;
+  /// What each slot is doing, a line each.
+  [[nodiscard]] std::string status() const;
+
+ private:
+  [[nodiscard]] std::optional<busy_job> oldest_busy_slot() const;
+  [[nodiscard]] bool timed_out() const noexcept { return watchdog_ && watchdog_->timed_out().stop_requested(); }
+  bool wait_for_device();
+
+  stop_state stop_;
+  std::shared_ptr<pipeline_state> pipeline_;
+  std::unique_ptr<workspace> workspace_;
+  run_stats stats_;
+  std::chrono::nanoseconds timeout_;
+  std::function<void(std::uint64_t)> progress_;
+  double start_ = host_seconds();
+
+  std::mutex progress_mutex_;
+  std::optional<std::uint64_t> progress_items_;
+
+  mutable std::mutex mutex_;  // Guards the next four.
+  std::vector<const lane*> lanes_;
+  lane_totals departed_;
+  std::vector<std::string> notices_;
+  double seconds_ = 0;
+
+  std::optional<detail::watchdog> watchdog_;
+};
+
+/// Makes a run, which has a `context()` and a `close()` that lets its threads end. Dropping the last reference takes
+/// it down in that order.
+template <class Run, class... Arguments>
+std::shared_ptr<Run> make_run(Arguments&&... arguments) {
+  return {new Run(std::forward<Arguments>(arguments)...), [](Run* ended) {
+            ended->close();
+            ended->context().take_down([ended] { delete ended; });
+          }};
+}
+
+/// Keeps a lane in its run's report for as long as it lasts.
+class enrolled_lane : public lane {
+ public:
+  enrolled_lane(run_context& in, lane_memory* on_device)
+      : lane(in.plan(), on_device, in.pipeline().parameters()), context_(in) {
+    context_.enrol(*this);
+  }
+  ~enrolled_lane() { context_.dismiss(*this); }
+
+ private:
+  run_context& context_;
+};
+
+}  // namespace sluice::detail

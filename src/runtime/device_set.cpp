@@ -1,0 +1,60 @@
+#include "runtime/device_set.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace sluice::detail {
+namespace {
+
+const stage* first_without(const graph& source, entry stage::* code) {
+  const auto found = std::ranges::find_if(
+      source.vertices, [&](const vertex& at) { return at.what->runs_on == processor::device && !((*at.what).*code); });
+  return found == source.vertices.end() ? nullptr : found->what.get();
+}
+
+std::string no_gpu_code(const stage& lacking) {
+  return fmt::format("stage '{}' has no GPU code; compile the file that defines it with nvcc", lacking.name);
+}
+
+}  // namespace
+
+device_set::device_set(const graph& source, const sluice::device& wanted) : asked(wanted) {
+  const stage* const cpu_only = first_without(source, &stage::cuda);
+  const stage* const gpu_only = first_without(source, &stage::cpu);
+  std::vector<target> targets = targets_of(asked);
+  if (asked.kind() == device_kind::automatic) {
+    std::string reason = why_no_gpu();
+    if (reason.empty()) reason = cpu_only != nullptr ? no_gpu_code(*cpu_only) : why_no_code_for(0);
+    if (!reason.empty()) notice = "running on the CPU: " + reason;
+    targets.resize(1);
+    targets.front().kind = reason.empty() ? device_kind::cuda : device_kind::cpu;
+  }
+  if (targets.size() > 1) require_splittable(source);
+  if (targets.front().kind == device_kind::cuda && cpu_only != nullptr && why_no_gpu().empty()) {
+    throw usage_error(no_gpu_code(*cpu_only));
+  }
+  for (const target& each : targets) members.push_back(open(each));
+  name = targets.size() == 1   ? about().name
+         : about().runs_cuda() ? asked.name()
+                               : fmt::format("{} simulated", targets.size());
+  if (!about().runs_cuda() && gpu_only != nullptr) {
+    throw usage_error(
+        fmt::format("stage '{}' has no CPU twin, so it cannot run on the {} device; give it one, or use a GPU{}",
+                    gpu_only->name, name, notice.empty() ? "" : " (" + notice + ")"));
+  }
+}
+
+hardware device_set::measure() const {
+  hardware on{about(), static_cast<unsigned>(members.size()), cores, SIZE_MAX / 2};
+  for (const open_device& each : members) {
+    const auto sharers = std::ranges::count(members, each.backend->about().name,
+                                            [](const open_device& other) { return other.backend->about().name; });
+    on.device.copy_engines = std::min(on.device.copy_engines, each.backend->about().copy_engines);
+    // An application's pool may hold all that the driver has, so only the pool can say what fits.
+    if (!each.device_memory) on.free_bytes = std::min(on.free_bytes, each.backend->free_bytes() / sharers);
+  }
+  return on;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,161 @@
+// Setting an executor up and taking it down. issuer.cpp has a job's steps, and transfers.cpp what comes before and
+// after.
+#include "runtime/exec/executor.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+namespace sluice::detail {
+namespace {
+
+/// A graph launch can lose its place in a stream on which another thread is queueing work, and that work would also
+/// fall between an operation's two timing events.
+bool takes_turns_on_streams(const execution_plan& plan, const backend& on) {
+  return plan.slots > plan.streams && !on.about().is_host() && (plan.mode == mode::graph || plan.asked.timed());
+}
+
+}  // namespace
+
+std::string title_of(const operation& each) {
+  return each.vertex != none ? fmt::format("stage '{}'", each.name) : "the " + each.name;
+}
+
+executor::executor(const execution_plan& plan, open_device on, unsigned number)
+    : plan_(plan),
+      device_(std::move(on)),
+      number_(number),
+      device_memory_(device_, memory::device, plan_.slots * plan_.slot_device_bytes),
+      pinned_memory_(device_, memory::pinned, plan_.slots * plan_.slot_pinned_bytes),
+      shared_memory_(device_, memory::device, plan_.shared_bytes),
+      stream_mutexes_(takes_turns_on_streams(plan_, device()) ? plan_.streams : 0) {
+  fill_shared_memory();
+  while (lanes_.size() < plan_.lanes()) add_lane();
+  for (unsigned index = 0; index < plan_.streams * plan_.branches; ++index) {
+    streams_.push_back(
+        new_stream(device(), fmt::format("sluice {}.{}", index / plan_.branches, index % plan_.branches)));
+  }
+  while (plan_.mode == mode::graph && capture_streams_.size() < plan_.branches) {
+    capture_streams_.push_back(new_stream(device(), "sluice capture"));
+  }
+  for (unsigned index = 0; index < plan_.slots; ++index) build_slot(slots_.emplace_back(), index);
+  if (plan_.stagers != 0) stager_ = std::make_unique<piece_stager>(plan_, device_, number_);
+}
+
+void executor::fill_shared_memory() {
+  clear_and_wait(device(), shared_memory_.data(), plan_.shared_bytes);
+  for (const preset& each : plan_.presets) {
+    copy_and_wait(device(), shared_memory_.data() + plan_.buffers[each.buffer].offset, each.bytes->data(),
+                  each.bytes->size(), direction::up);
+  }
+}
+
+executor::~executor() {
+  stager_.reset();
+  drain();
+  const auto release_resources = [this] {
+    for (slot& each : slots_) each.resources.clear();
+  };
+  try {
+    if (std::ranges::any_of(plan_.source->vertices, [](const vertex& at) { return bool(at.what->setup); })) {
+      device().with_device(release_resources);
+    }
+  } catch (const error&) {
+    release_resources();  // The device is lost, or the process is ending.
+  }
+}
+
+void executor::drain() noexcept {
+  for (slot& each : slots_) {
+    try {
+      if (!each.callers_end.empty()) poll_until([&](bool) { return device().done(each.callers_end, true); }, {});
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): work that has failed has ended.
+    }
+  }
+  for (const auto& stream : streams_) device().drain(stream);
+}
+
+std::unique_lock<std::mutex> executor::hold_streams(const slot& of) {
+  if (stream_mutexes_.empty()) return {};
+  return std::unique_lock(stream_mutexes_[of.index % plan_.streams]);
+}
+
+lane_memory& executor::add_lane() {
+  lane_memory added{allocation(device_, memory::device, plan_.lane_bytes)};
+  while (std::ssize(added.events) < plan_.turns) added.events.push_back(new_event(device(), event_use::order));
+  return lanes_.emplace_back(std::move(added));
+}
+
+void executor::build_slot(slot& built, unsigned index) {
+  built.owner = this;
+  built.index = index;
+  for (const buffer& each : plan_.buffers) {
+    std::byte* base = nullptr;
+    if (each.home == home::device) base = device_memory_.data() + index * plan_.slot_device_bytes;
+    if (each.home == home::pinned) base = pinned_memory_.data() + index * plan_.slot_pinned_bytes;
+    if (each.home == home::shared) base = shared_memory_.data();
+    built.addresses.push_back({base != nullptr ? base + each.offset : nullptr, each.on_host});
+  }
+  built.own_addresses = built.addresses;
+  for (const int faulting : plan_.faulting) {
+    std::ranges::fill(locate(built, plan_.operations[faulting].fault_raised), std::byte{});
+  }
+
+  for (unsigned branch = 0; branch < plan_.branches; ++branch) {
+    built.streams.push_back(streams_[index % plan_.streams * plan_.branches + branch]);
+  }
+  while (std::ssize(built.events) < plan_.events) built.events.push_back(new_event(device(), event_use::order));
+  built.own_end = new_event(device(), event_use::completion);
+  built.end = built.own_end;
+  if (plan_.asked.front_end == front_end::start || plan_.asked.front_end == front_end::serve) {
+    built.callers_end = new_event(device(), event_use::order);
+  }
+  while (plan_.asked.timed() && built.stamps.size() < 2 * plan_.operations.size()) {
+    built.stamps.push_back(new_event(device(), event_use::timing));
+  }
+
+  set_up_stages(built);
+  if (plan_.independent) built.own_lane = &lanes_[index];
+  built.tallies.resize(plan_.source->clocks.size());
+  built.replays.resize(plan_.mode == mode::graph ? plan_.operations.size() : 0);
+  built.results.resize(plan_.outputs.size());
+  built.unfetched.resize(plan_.outputs.size());
+  built.result_items.resize(plan_.outputs.size());
+  built.spills.resize(plan_.outputs.size());
+}
+
+void executor::set_up_stages(slot& built) {
+  const graph& source = *plan_.source;
+  built.resources.resize(source.vertices.size());
+  for (std::size_t at = 0; at < source.vertices.size(); ++at) {
+    const stage& code = *source.vertices[at].what;
+    if (!code.setup) continue;
+    const std::size_t items = source.clocks.capacity(source.vertices[at].in_clock, plan_.job_capacity());
+    const auto set_up = [&] { built.resources[at] = code.setup(items, device().about().runs_cuda()); };
+    blaming([&] { return fmt::format("the set-up of stage '{}'", code.name); }, 0,
+            [&] { device().with_device(set_up); });
+  }
+}
+
+void executor::wait_for_pieces(const std::stop_token& give_up) const noexcept {
+  constexpr std::chrono::microseconds usual_delay(20);
+  poll_until([&](bool) { return !has_pieces() || give_up.stop_requested(); }, {.spin = usual_delay});
+}
+
+std::string executor::stuck_in(slot& busy) {
+  const bool has_stamps = plan_.asked.timed() && !device().about().is_host();
+  for (const step& each : plan_.steps) {
+    if (has_stamps && each.operation != none && !device().seen_done(busy.stamps[2 * each.operation + 1])) {
+      return title_of(plan_.operations[each.operation]);
+    }
+  }
+  const int issuing = busy.issuing;
+  return issuing != none ? title_of(plan_.operations[issuing]) : "the device " + device().about().name;
+}
+
+std::vector<std::string> executor::notices() {
+  const std::lock_guard lock(capture_mutex_);
+  return notices_;
+}
+
+}  // namespace sluice::detail

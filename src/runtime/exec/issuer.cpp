@@ -1,0 +1,262 @@
+#include "runtime/exec/issuer.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace sluice::detail {
+
+void executor::issue(slot& next, const wait_policy& how, job_end end) {
+  next.end = next.own_end;
+  issuer(*this, next, how, end).run();
+}
+
+void executor::issue_on(stream_id callers, slot& next, const wait_policy& how) {
+  stream_id own = std::exchange(next.streams.front(), callers);
+  next.end = next.callers_end;
+  try {
+    issuer(*this, next, how, job_end::marked).run();
+  } catch (...) {
+    next.streams.front() = own;
+    hold_for(next, callers);  // What has been queued must end before the slot's memory goes.
+    throw;
+  }
+  next.streams.front() = own;
+}
+
+void issuer::run() {
+  slot_.position.store(job_.position, std::memory_order_relaxed);
+  slot_.claimed_at.store(job_.born, std::memory_order_relaxed);
+  slot_.doing.store(slot::phase::issuing, std::memory_order_release);
+  const parallel_width_scope width(plan_.parallel_threads);
+  if (slot_.arguments.stop != how_.stop) slot_.arguments.stop = how_.stop;
+  count_items();
+  if (plan_.lane_bytes != 0) lend_lane();
+  write_descriptors();
+  for (const step& each : plan_.steps) take(each);
+  slot_.issuing.store(none, std::memory_order_relaxed);
+  if (unmarked_) executor_.mark(slot_);
+  slot_.doing.store(slot::phase::on_device, std::memory_order_release);
+}
+
+void issuer::count_items() {
+  const clock_set& clocks = plan_.source->clocks;
+  slot_.tallies[0] = {job_.position, std::clamp(job_.owned_from, job_.position, job_.end()), job_.end()};
+  for (std::size_t index = 1; index < clocks.size(); ++index) {
+    const signal_clock& clock = clocks[index];
+    const tally& parent = slot_.tallies[clock.parent];
+    const tally& other = slot_.tallies[std::max(clock.other, 0)];
+    tally& own = slot_.tallies[index];
+    switch (clock.yield()) {
+      case yield::fixed:
+        own = {clock.count(parent.first, other.first, false), clock.count(parent.owned, other.owned, false),
+               clock.count(parent.end, other.end, job_.ends == ending::stream)};
+        break;
+      case yield::records: own = {0, 0, clock.most_records.for_chunk(parent.end - parent.owned)}; break;
+      case yield::summary: own = {0, 0, job_.gives == summaries::of_lane ? 1U : 0U}; break;
+    }
+  }
+}
+
+void issuer::lend_lane() {
+  std::byte* const base = (slot_.own_lane != nullptr ? *slot_.own_lane : job_.lane->memory()).bytes.data();
+  for (std::size_t index = 0; index < plan_.buffers.size(); ++index) {
+    if (plan_.buffers[index].home == home::lane) slot_.addresses[index].data = base + plan_.buffers[index].offset;
+  }
+}
+
+void issuer::write_pinned(int buffer, std::size_t offset, const void* from, std::size_t bytes) {
+  if (bytes == 0) return;
+  device_.host_access({slot_.addresses[buffer].data + offset, bytes, true}, "the host");
+  std::memcpy(slot_.addresses[buffer].data + offset, from, bytes);
+}
+
+/// Writes what kernels read about the job, in place of arguments that a graph would freeze.
+void issuer::write_descriptors() {
+  for (std::size_t clock = 0; plan_.extents != none && clock < slot_.tallies.size(); ++clock) {
+    const extent items = slot_.tallies[clock].of(stretch::all);
+    write_pinned(plan_.extents, clock * sizeof items, &items, sizeof items);
+  }
+  stale_ = slot_.parameters != job_.parameters;
+  if (!stale_) return;
+  executor_.await(slot_, how_);  // A run that was only enqueued may still be reading the old values.
+  for (std::size_t index = 0; index < plan_.parameters.size(); ++index) {
+    const std::vector<std::byte>& value = (*job_.parameters)[index];
+    write_pinned(plan_.parameters[index].buffer, 0, value.data(), value.size());
+  }
+  slot_.parameters = job_.parameters;
+}
+
+const operation* issuer::operation_of(const step& next) const {
+  return next.operation == none ? nullptr : &plan_.operations[next.operation];
+}
+
+template <class Body>
+void issuer::as_part_of(const step& next, Body body) {
+  const operation* const what = operation_of(next);
+  slot_.issuing.store(next.operation, std::memory_order_relaxed);
+  blaming([&] { return what != nullptr ? title_of(*what) : "ordering the streams"; }, job_.position, body);
+}
+
+/// The turn orders the issuing threads, so that the previous chunk has recorded the event that this one waits for.
+void issuer::take(const step& next) {
+  const operation* const what = operation_of(next);
+  for (const int event : next.host_waits) {
+    as_part_of(next, [&] { poll_until([&](bool) { return device_.done(slot_.events[event], true); }, how_); });
+  }
+  if (what != nullptr && what->takes_turn != none && !job_.lane->is_turn_of(what->takes_turn, job_)) {
+    slot_.doing.store(slot::phase::waiting_turn, std::memory_order_relaxed);
+    as_part_of(next, [&] { job_.lane->wait_for_turn(what->takes_turn, job_, how_); });
+    slot_.doing.store(slot::phase::issuing, std::memory_order_relaxed);
+  }
+  {
+    const bool on_host = what != nullptr && what->what == operation::kind::host;
+    const auto held = on_host ? std::unique_lock<std::mutex>() : executor_.hold_streams(slot_);
+    queue(next, slot_.streams, plan_.asked.timed());
+  }
+  if (what != nullptr && what->passes_turn != none) job_.lane->pass_turn(what->passes_turn, job_);
+}
+
+void issuer::queue(const step& next, std::span<const stream_id> streams, bool timed) {
+  stream_id stream = streams[next.branch];
+  as_part_of(next, [&] {
+    for (const int event : next.waits) device_.wait(stream, slot_.events[event]);
+    // A stage that gave up has left its output unfinished. And after a timeout the caller has its arrays back.
+    if (how_.stop.stop_requested()) throw stopped{};
+    if (const operation* const what = operation_of(next)) perform_in_turn(next, *what, stream, timed);
+    if (next.record != none) device_.record(slot_.events[next.record], stream);
+  });
+}
+
+void issuer::perform_in_turn(const step& next, const operation& what, stream_id stream, bool timed) {
+  const bool on_device = what.what != operation::kind::host;
+  if (on_device && what.takes_turn != none) device_.wait(stream, job_.lane->memory().events[what.takes_turn]);
+  if (what.state && job_.starts_afresh) {
+    std::byte* const state = locate(slot_, what.state).data();
+    what.first_state
+        ? device_.copy(stream, state, locate(slot_, what.first_state).data(), what.state.bytes, direction::within)
+        : device_.clear(stream, state, what.state.bytes);
+  }
+  if (has_work(what)) timed ? perform_timed(next, what, stream) : perform(next.operation, stream);
+  if (on_device && what.passes_turn != none) device_.record(job_.lane->memory().events[what.passes_turn], stream);
+}
+
+bool issuer::has_work(const operation& what) const {
+  if (what.code == nullptr) return stale_ || !what.only_if_stale;
+  if (slot_.tallies[what.out_clock].of(stretch::all).count != 0) return true;
+  // What a stage that trails its signal drains at the stream's end lies in that signal's history.
+  if (what.vertex == none) return what.state && job_.ends == ending::stream;
+  return !what.code->state.empty() && slot_.tallies[what.in_clock].of(what.in_stretch).count != 0;
+}
+
+void issuer::perform_timed(const step& next, const operation& what, stream_id stream) {
+  const auto index = static_cast<std::size_t>(next.operation);
+  const bool on_host = what.what == operation::kind::host || device_.about().is_host();
+  spent used{.operation = next.operation, .when = {.on_host = on_host, .device = executor_.number()}};
+  for (const region& part : what.regions) used.bytes += part.writes ? 0 : locate(slot_, part).size();
+  if (on_host) {
+    used.when.row = thread_row();
+    used.when.start = host_seconds();
+    perform(next.operation, stream);
+    used.when.end = host_seconds();
+  } else {
+    used.when.row = slot_.index % plan_.streams * plan_.branches + next.branch;
+    device_.record(slot_.stamps[2 * index], stream);
+    perform(next.operation, stream);
+    device_.record(slot_.stamps[2 * index + 1], stream);
+  }
+  slot_.note(used);
+}
+
+void issuer::perform(int index, stream_id stream) {
+  const operation& what = plan_.operations[index];
+  switch (what.what) {
+    case operation::kind::copy: return copy(what, stream);
+    case operation::kind::graph: return run_graph(what, slot_.replays[index], stream);
+    case operation::kind::kernel:
+      describe_call(what);
+      slot_.arguments.flag = flag_for(index, stream);
+      return device_.launch(stream, {what.name, &what.code->cpu, &what.code->cuda, slot_.accesses}, slot_.arguments);
+    case operation::kind::host:
+      describe_call(what);
+      for (const access& touched : slot_.accesses) device_.host_access(touched, what.name);
+      return what.code->cpu(slot_.arguments);
+  }
+}
+
+/// A small last kernel marks the job's end itself. That saves a driver call, but costs a fence in every block.
+end_flag issuer::flag_for(int index, stream_id stream) {
+  constexpr std::size_t most_values = 16384;
+  const operation& what = plan_.operations[index];
+  if (!unmarked_ || plan_.block_counter == none || plan_.steps.back().operation != index ||
+      slot_.end != slot_.own_end ||
+      slot_.arguments.out.known.count * what.code->outputs.front().shape.width() > most_values) {
+    return {};
+  }
+  end_flag lent = device_.delegate(slot_.end, stream);
+  lent.blocks = reinterpret_cast<std::uint32_t*>(slot_.addresses[plan_.block_counter].data) + slot_.index;
+  unmarked_ = lent.word == nullptr;
+  return lent;
+}
+
+/// Pairs that touch at both ends, as a full slot's inputs do, go as one copy.
+void issuer::copy(const operation& what, stream_id stream) {
+  const auto in_slot = [&](std::size_t at) {
+    return !slot_.borrows && plan_.buffers[what.regions[at].buffer].home == home::pinned;
+  };
+  for (std::size_t pair = 0; pair < what.regions.size();) {
+    std::span<std::byte> from = locate(slot_, what.regions[pair]);
+    std::byte* const to = locate(slot_, what.regions[pair + 1]).data();
+    const bool from_host = slot_.addresses[what.regions[pair].buffer].on_host;
+    const bool to_host = slot_.addresses[what.regions[pair + 1].buffer].on_host;
+    for (pair += 2; pair < what.regions.size() && in_slot(pair - 2) && in_slot(pair); pair += 2) {
+      const std::span<std::byte> more = locate(slot_, what.regions[pair]);
+      if (more.data() != from.data() + from.size() || locate(slot_, what.regions[pair + 1]).data() != to + from.size())
+        break;
+      from = {from.data(), from.size() + more.size()};
+    }
+    if (from.empty() || from.data() == to) continue;
+    const direction way = from_host == to_host || device_.about().is_host() ? direction::within
+                          : from_host                                       ? direction::up
+                                                                            : direction::down;
+    device_.copy(stream, to, from.data(), from.size(), way);
+    if (way == direction::up) slot_.uploaded_bytes += from.size();
+    if (way == direction::down) slot_.downloaded_bytes += from.size();
+  }
+}
+
+void issuer::describe_call(const operation& what) {
+  call& given = slot_.arguments;
+  given.buffers.clear();
+  for (const region& part : what.regions) given.buffers.push_back(locate(slot_, part).data());
+  const auto extent_at = [&](const region& part) { return reinterpret_cast<extent*>(locate(slot_, part).data()); };
+  given.in = {slot_.tallies[what.in_clock].of(what.in_stretch), extent_at(what.in_extent)};
+  given.out = {slot_.tallies[what.out_clock].of(stretch::all), extent_at(what.out_extent)};
+  given.records = extent_at(what.records);
+  given.state = locate(slot_, what.state).data();
+  given.state_bytes = what.state.bytes;
+  given.scratch = locate(slot_, what.scratch).data();
+  given.scratch_bytes = what.scratch.bytes;
+  given.resource = what.vertex == none ? nullptr : slot_.resources[what.vertex].get();
+  given.fault = {};
+  if (what.fault_word) {
+    given.fault = {reinterpret_cast<unsigned long long*>(locate(slot_, what.fault_word).data()) + slot_.index,
+                   reinterpret_cast<std::uint32_t*>(locate(slot_, what.fault_raised).data())};
+  }
+  given.origin = job_.position;
+  given.phase = what.phase;
+  given.last = plan_.independent || job_.ends != ending::nothing;
+  given.ends_stream = job_.ends == ending::stream;
+  given.spread = plan_.spreads;
+  given.checks_reads = device_.about().checks_accesses;
+
+  if (!given.checks_reads) return;
+  slot_.accesses.clear();
+  for (const region& part : what.touched()) {
+    const std::span<std::byte> items = locate(slot_, part);
+    const std::size_t ahead_bytes = !items.empty() || part.writes ? part.ahead_bytes : 0;
+    slot_.accesses.push_back(
+        {items.data() - part.history_bytes, part.history_bytes + items.size() + ahead_bytes, part.writes});
+  }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace sluice::detail {
+
+class lane;
+
+/// The value of each parameter, in the order of the graph's changeable constants.
+using parameter_values = std::vector<std::vector<std::byte>>;
+
+/// What ends with a job.
+enum class ending : std::uint8_t { nothing, range, stream };
+
+/// Which summaries a job gives.
+enum class summaries : std::uint8_t {
+  nothing,
+  of_lane,
+  merged,  ///< Those of all the ranges so far, once this one has been merged into them.
+};
+
+/// One chunk's worth of work.
+struct job {
+  detail::lane* lane = nullptr;
+  std::uint64_t sequence = 0;
+  std::uint64_t position = 0;
+  std::uint64_t count = 0;
+  std::uint64_t owned_from = 0;  ///< Items before this position only warm the stages up.
+  bool starts_afresh = false;
+  ending ends = ending::nothing;
+  summaries gives = summaries::nothing;
+  std::uint64_t earlier_summaries = 0;
+  std::optional<std::uint64_t> gap_start;  ///< Set if its items are zeros that stand for a gap.
+  std::shared_ptr<const parameter_values> parameters;
+  double born = 0;  ///< When its first item arrived.
+
+  [[nodiscard]] std::uint64_t end() const noexcept { return position + count; }
+};
+
+/// Consecutive jobs whose input is zeros. With no items it is one empty job, for a snapshot or the stream's end.
+struct zero_jobs {
+  job next;
+  std::uint64_t items = 0;
+
+  /// Takes the first of them. It was the last if no items are left.
+  job take(std::size_t most_items) {
+    job taken = next;
+    if (items == 0) return taken;
+    taken.count = std::min<std::uint64_t>(items, most_items);
+    items -= taken.count;
+    next.position += taken.count;
+    next.starts_afresh = false;
+    ++next.sequence;
+    return taken;
+  }
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,116 @@
+#pragma once
+
+#include <atomic>
+#include <span>
+
+#include "plan/plan.hpp"
+#include "runtime/control/latency_histogram.hpp"
+#include "runtime/exec/job.hpp"
+#include "support/wait_policy.hpp"
+
+namespace sluice::detail {
+
+/// A lane's history and state on a device, with an event for each turn.
+struct lane_memory {
+  allocation bytes;
+  std::vector<owned<event_id>> events;
+};
+
+/// What lanes have done, for a report.
+struct lane_totals {
+  static constexpr std::size_t most_gaps = 4096;
+
+  std::uint64_t items = 0;
+  std::uint64_t chunks = 0;
+  std::uint64_t dropped = 0;
+  std::vector<std::uint64_t> outputs;
+  std::vector<extent> gaps;  ///< At least the latest `most_gaps`.
+  latency_histogram latencies;
+};
+
+/// One stream of data: a run, a range or a producer. It numbers the jobs, knows the position and the gaps, orders the
+/// jobs at the stages that remember, and keeps the totals.
+class lane {
+ public:
+  /// `on_device` may be null if the plan has no turns.
+  lane(const execution_plan& plan, lane_memory* on_device, std::shared_ptr<const parameter_values> parameters);
+  lane(const lane&) = delete;
+  lane& operator=(const lane&) = delete;
+
+  // The sender's side. One thread at a time may call these.
+
+  /// Starts the lane at `position`; what comes before `owned_from` only warms it up.
+  void start_at(std::uint64_t position, std::uint64_t owned_from);
+  /// Goes on after so many items of each output. `has_state` says that the lane's memory has been restored.
+  void resume_at(std::uint64_t position, std::uint64_t gap, std::vector<std::uint64_t> outputs, bool has_state);
+  /// The job for the next `count` items. The gap must have been claimed.
+  [[nodiscard]] job peek(std::uint64_t count, ending ends, bool summarizes, double born);
+  /// Moves past the job that `peek` gave.
+  void take(const job& next) noexcept;
+  job claim(std::uint64_t count, ending ends, bool summarizes, double born);
+
+  /// Throws `usage_error` unless the lane can lose so many more items.
+  void require_gap(std::uint64_t items) const;
+  /// Says that the next items were lost.
+  void add_gap(std::uint64_t items);
+  /// The next zeros that the stages must see for the gap, or nothing once the lane has passed it.
+  std::optional<zero_jobs> claim_gap();
+  [[nodiscard]] std::uint64_t gap() const noexcept { return gap_; }
+
+  void set_parameters(std::shared_ptr<const parameter_values> values) { parameters_ = std::move(values); }
+  [[nodiscard]] const std::shared_ptr<const parameter_values>& parameters() const noexcept { return parameters_; }
+  /// Of the next item, or of the gap if there is one.
+  [[nodiscard]] std::uint64_t position() const noexcept { return position_; }
+  [[nodiscard]] std::uint64_t claimed_jobs() const noexcept { return sequence_; }
+  /// Whether the lane's memory holds its state, which the first job sets up.
+  [[nodiscard]] bool has_state() const noexcept { return sequence_ != 0 || restored_; }
+
+  // The device's side. Any thread may call the rest.
+
+  [[nodiscard]] lane_memory& memory() const noexcept { return *memory_; }
+  [[nodiscard]] bool is_turn_of(int turn, const job& work) const { return turns_[turn] == work.sequence; }
+  void wait_for_turn(int turn, const job& work, const wait_policy& how);
+  void pass_turn(int turn, const job& work);
+  /// Whether the summaries before this job's have been fetched from the lane's memory.
+  [[nodiscard]] bool is_summary_turn_of(const job& work) const { return fetched_summaries_ == work.earlier_summaries; }
+  void pass_summary_turn() { ++fetched_summaries_; }
+
+  // The receiver's side.
+
+  void count(std::uint64_t items, bool as_chunk, std::span<const std::uint64_t> outputs, double born);
+  void add_totals_to(lane_totals& all) const;
+  /// How many items each output has had since the stream's start, once all jobs have been counted.
+  [[nodiscard]] std::vector<std::uint64_t> output_positions() const;
+  /// The position up to which the results are complete.
+  [[nodiscard]] std::uint64_t delivered() const noexcept { return delivered_.load(std::memory_order_relaxed); }
+  void set_delivered(std::uint64_t position) noexcept { delivered_.store(position, std::memory_order_relaxed); }
+
+ private:
+  [[nodiscard]] bool forgets() const;
+
+  const execution_plan& plan_;
+  lane_memory* memory_;
+
+  std::uint64_t sequence_ = 0;
+  std::uint64_t position_ = 0;
+  std::uint64_t owned_from_ = 0;
+  std::uint64_t summaries_ = 0;
+  std::uint64_t gap_ = 0;
+  std::optional<std::uint64_t> gap_start_;  // While the gap is being claimed.
+  std::shared_ptr<const parameter_values> parameters_;
+  std::vector<std::uint64_t> resumed_outputs_;
+  bool restored_ = false;
+
+  std::vector<std::atomic<std::uint64_t>> turns_;
+  gate turn_passed_;
+  std::atomic<std::uint64_t> fetched_summaries_ = 0;
+
+  std::atomic<std::uint64_t> delivered_ = 0;
+  mutable brief_mutex totals_mutex_;
+  lane_totals totals_;
+};
+
+/// How much of a result a job gives: of the zeros for a gap, only the items that were owed from before it.
+std::size_t bytes_outside_gap(const graph& source, const job& work, std::size_t output, extent items);
+
+}  // namespace sluice::detail

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+#include <variant>
+
+#include "runtime/control/run_context.hpp"
+
+namespace sluice::detail {
+
+/// The bounded ring between whoever fills slots in order and the drivers that take them through the device.
+class ready_ring {
+ public:
+  /// Nothing, a filled slot, jobs that need no input, or the sign for one driver to end.
+  struct closed {};
+  using ticket = std::variant<std::monostate, slot*, zero_jobs, closed>;
+
+  /// It closes by itself when the run stops.
+  explicit ready_ring(run_context& run);
+  ready_ring(const ready_ring&) = delete;
+  ready_ring& operator=(const ready_ring&) = delete;
+  ~ready_ring();
+
+  /// It never blocks, so that a producer waits only for a slot, where a stop can wake it.
+  void push(slot& filled);
+  /// It waits only if very many are queued. One thread at a time may call it.
+  void push(const zero_jobs& zeros);
+  ticket pop(bool wait);
+  /// Lets the drivers end once the ring is empty.
+  void close() noexcept;
+
+ private:
+  struct queue;
+
+  run_context& run_;
+  std::unique_ptr<queue> tickets_;
+  std::atomic<bool> closed_ = false;
+  std::stop_callback<std::function<void()>> on_stop_;
+};
+
+}  // namespace sluice::detail

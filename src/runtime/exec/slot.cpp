@@ -1,0 +1,48 @@
+#include "runtime/exec/slot.hpp"
+
+namespace sluice::detail {
+
+void slot::borrow_input(const input_place& input, const std::byte* data, bool on_host) {
+  // No operation writes an input's buffer, so the constness comes back.
+  addresses[input.buffer] = {const_cast<std::byte*>(data), on_host};
+  if (!on_host && input.borrowable) addresses[input.uploaded] = addresses[input.buffer];
+  borrows = true;
+}
+
+void slot::borrow_output(const output_place& output, std::byte* data) {
+  addresses[output.where.buffer] = {data, false};
+  borrows = true;
+}
+
+void slot::skip_upload(const input_place& input) {
+  addresses[input.buffer] = {addresses[input.uploaded].data + input.uploaded_offset, false};
+  borrows = true;
+}
+
+void slot::restore_addresses() {
+  if (std::exchange(borrows, false)) addresses = own_addresses;
+}
+
+void slot::note(const spent& used) {
+  const std::lock_guard lock(spending_mutex);
+  spending.push_back(used);
+}
+
+std::span<std::byte> locate(const slot& in, const region& part) {
+  if (!part) return {};
+  std::byte* start = in.addresses[part.buffer].data + part.offset;
+  if (part.clock == none) return {start, part.bytes};
+  const tally& items = in.tallies[part.clock];
+  const std::uint64_t buffers_first = part.buffer_clock == none ? items.first : in.tallies[part.buffer_clock].first;
+  if (part.period != 0) start += buffers_first % part.period * part.bytes;
+  start -= (buffers_first - items.first) * part.bytes;
+  if (part.stretch == stretch::owned) start += (items.owned - items.first) * part.bytes;
+  return {start, items.of(part.stretch).count * part.bytes};
+}
+
+unsigned& thread_row() noexcept {
+  thread_local unsigned row = 0;
+  return row;
+}
+
+}  // namespace sluice::detail

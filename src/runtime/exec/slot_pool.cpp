@@ -1,0 +1,89 @@
+#include "runtime/exec/slot_pool.hpp"
+
+#include <boost/lockfree/queue.hpp>
+
+namespace sluice::detail {
+
+struct slot_pool::free_ring {
+  explicit free_ring(unsigned size) : slots(size) {}
+
+  boost::lockfree::queue<slot*, boost::lockfree::fixed_sized<true>> slots;
+  std::atomic<int> load = 0;  ///< Jobs that the device has been given and has not ended, if there are several devices.
+};
+
+slot_pool::slot_pool(const execution_plan& plan, const std::vector<std::unique_ptr<executor>>& executors) {
+  for (const auto& each : executors) {
+    free_ring& ring = *rings_.emplace_back(std::make_unique<free_ring>(plan.slots));
+    for (unsigned index = 0; index < plan.slots - plan.spare_slots(); ++index)
+      ring.slots.bounded_push(&each->slots()[index]);
+  }
+  if (plan.spare_slots() != 0) spare_ = &executors.front()->slots().back();
+}
+
+slot_pool::~slot_pool() = default;
+
+slot* slot_pool::pop() {
+  slot* taken = nullptr;
+  if (rings_.size() == 1) return rings_.front()->slots.pop(taken) ? taken : nullptr;
+  // Only the least busy devices may have it: a slow one with a free slot would hold up the delivery of the rest.
+  int least = rings_.front()->load;
+  for (const auto& each : rings_) least = std::min(least, each->load.load());
+  for (const auto& each : rings_) {
+    if (each->load > least || !each->slots.pop(taken)) continue;
+    ++each->load;
+    return taken;
+  }
+  return nullptr;
+}
+
+/// A slot whose results were lent on the device is in the ring before the caller's stream is done with them.
+bool slot_pool::is_returned(slot& lent) { return lent.owner->is_settled(lent, true); }
+
+slot* slot_pool::try_acquire() {
+  slot* const taken = pop();
+  if (taken == nullptr) return nullptr;
+  if (!is_returned(*taken)) {
+    put_back(*taken);
+    return nullptr;
+  }
+  taken->doing.store(slot::phase::filling, std::memory_order_relaxed);
+  return taken;
+}
+
+slot& slot_pool::acquire(const wait_policy& how) {
+  slot* taken = nullptr;
+  changed_.wait([&] { return (taken = pop()) != nullptr; }, how);
+  taken->doing.store(slot::phase::filling, std::memory_order_relaxed);
+  poll_until([&](bool) { return is_returned(*taken); }, how);
+  return *taken;
+}
+
+slot* slot_pool::try_acquire_spare() {
+  if (spare_->doing != slot::phase::free || !is_returned(*spare_)) return nullptr;
+  spare_->doing = slot::phase::filling;
+  if (rings_.size() > 1) ++rings_.front()->load;
+  return spare_;
+}
+
+void slot_pool::unload(slot& ended) {
+  if (rings_.size() == 1) return;
+  --rings_[ended.owner->number()]->load;
+  changed_.wake();
+}
+
+void slot_pool::release(slot& used) {
+  used.restore_addresses();
+  used.spending.clear();
+  used.uploaded_bytes = used.downloaded_bytes = 0;
+  const unsigned device = used.owner->number();
+  used.doing = slot::phase::free;
+  if (&used != spare_) rings_[device]->slots.bounded_push(&used);
+  changed_.wake();
+}
+
+void slot_pool::put_back(slot& unused) {
+  unload(unused);
+  release(unused);
+}
+
+}  // namespace sluice::detail

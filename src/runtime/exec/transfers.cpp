@@ -1,0 +1,175 @@
+// What an executor does for a job before and after its steps: bringing inputs in, seeing it end, and taking results
+// out.
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "runtime/exec/executor.hpp"
+
+namespace sluice::detail {
+
+std::span<std::byte> executor::input_area(slot& of, std::size_t input, std::size_t items) const {
+  const std::size_t item_bytes = plan_.source->input(input).item_bytes();
+  std::byte* const start = of.own_addresses[plan_.inputs[input].buffer].data;
+  if (device().about().checks_accesses) {
+    device().host_access({start, (plan_.lead_in + items) * item_bytes, true}, "the host");
+  }
+  return {start + plan_.lead_in * item_bytes, items * item_bytes};
+}
+
+void executor::upload(slot& to, std::size_t input, const host_end& from, std::uint64_t offset, stop_state& run) {
+  const input_place& place = plan_.inputs[input];
+  if (place.route != route::pieces) to.skip_upload(place);
+  stager_->upload({&to, &run, &from, offset, to.addresses[place.uploaded].data + place.uploaded_offset,
+                   to.work.count * plan_.source->input(input).item_bytes()});
+}
+
+void executor::copy_in(slot& to, std::size_t input, const std::byte* from, stream_id callers) {
+  const input_place& place = plan_.inputs[input];
+  if (place.uploaded != none) to.skip_upload(place);
+  const address target = to.addresses[place.buffer];
+  on_device(to, [&] {
+    device().copy(callers, target.data, from, to.work.count * plan_.source->input(input).item_bytes(),
+                  target.on_host ? direction::down : direction::within);
+  });
+}
+
+void executor::hold_for(slot& held, stream_id callers) {
+  held.end = held.callers_end;
+  on_device(held, [&] { device().record(held.end, callers); });
+  held.awaits_end = true;
+}
+
+bool executor::is_settled(slot& moving, bool thorough) {
+  if (moving.awaits_end && has_ended(moving, thorough)) moving.awaits_end = false;
+  return !moving.awaits_end && moving.unlanded_bytes == 0;
+}
+
+void executor::mark(slot& issued) {
+  const auto held = hold_streams(issued);
+  on_device(issued, [&] { device().record(issued.end, issued.streams.front()); });
+}
+
+bool executor::has_ended(slot& marked, bool thorough) {
+  return on_device(marked, [&] { return device().done(marked.end, thorough); });
+}
+
+void executor::await(slot& marked, const wait_policy& how) {
+  poll_until([&](bool thorough) { return has_ended(marked, thorough); }, how);
+}
+
+void executor::collect(slot& ended) {
+  ended.doing.store(slot::phase::fetching, std::memory_order_relaxed);
+  ended.loan.reset();
+  on_device(ended, [&] {
+    collect_fault(ended);
+    for (std::size_t output = 0; output < plan_.outputs.size(); ++output) collect_result(ended, output);
+    for (spent& each : ended.spending) {
+      if (each.when.end != 0) continue;
+      each.when.start = device().seconds(ended.stamps[2 * each.operation]);
+      each.when.end = device().seconds(ended.stamps[2 * each.operation + 1]);
+    }
+  });
+}
+
+void executor::collect_fault(slot& ended) {
+  for (const int faulting : plan_.faulting) {
+    const operation& raiser = plan_.operations[faulting];
+    if (locate(ended, raiser.fault_raised).front() == std::byte{}) continue;
+    std::uint64_t word = 0;
+    copy_and_wait(device(), &word, locate(ended, raiser.fault_word).data() + ended.index * sizeof word, sizeof word,
+                  direction::down);
+    const std::uint64_t position = ~word >> fault_flag::code_bits;
+    const std::string& reason = raiser.code->faults.at(~word % (1U << fault_flag::code_bits));
+    ended.fault = plan_.source->clocks[raiser.in_clock].family == 0
+                      ? failure_of(title_of(raiser), position, reason)
+                      : failure_of(title_of(raiser), ended.work.position,
+                                   fmt::format("at item {} of its own input, {}", position, reason));
+    return;
+  }
+}
+
+void executor::collect_result(slot& ended, std::size_t output) {
+  const output_place& place = plan_.outputs[output];
+  const bool unified = device().about().is_host();
+  extent items = ended.tallies[place.where.clock].of(stretch::owned);
+  if (place.count_buffer != none) {
+    device().host_access({ended.addresses[place.count_buffer].data, sizeof items}, "the host");
+    std::memcpy(&items, ended.addresses[place.count_buffer].data, sizeof items);
+  }
+  if (plan_.source->output(output).yield == yield::summary) items.position = ended.work.end();
+  any_chunk& result = ended.results[output];
+  result = {locate(ended, place.where).data(),
+            ended.fault ? 0 : bytes_outside_gap(*plan_.source, ended.work, output, items), items.position};
+  const bool in_window = place.window != none && result.bytes <= plan_.buffers[place.window].bytes;
+  if (in_window && !unified) {
+    result.data = ended.addresses[place.window].data;
+    ended.downloaded_bytes += result.bytes;
+  }
+  ended.unfetched[output] = place.route == route::pieces && !unified && !in_window && result.bytes != 0;
+  device().host_access({result.data, result.bytes}, "the host");
+}
+
+void executor::download(slot& from, std::size_t output, const host_end& to, std::uint64_t offset, stop_state& run) {
+  const any_chunk& result = from.results[output];
+  from.unfetched[output] = false;
+  stager_->download({&from, &run, &to, offset, const_cast<std::byte*>(result.data), result.bytes});
+}
+
+void executor::copy_out(slot& from, std::size_t output, address to) {
+  const any_chunk& result = from.results[output];
+  from.unfetched[output] = false;
+  if (to.on_host) from.downloaded_bytes += result.bytes;
+  {
+    const auto held = hold_streams(from);
+    on_device(from, [&] {
+      device().copy(from.streams.front(), to.data, result.data, result.bytes,
+                    to.on_host ? direction::down : direction::within);
+    });
+  }
+  mark(from);
+  from.awaits_end = true;
+}
+
+void executor::spill(slot& from, std::size_t output, stop_state& run) {
+  spill_buffer& into = from.spills[output];
+  any_chunk& result = from.results[output];
+  if (into.capacity < result.bytes) {
+    const std::size_t alignment = plan_.source->output(output).alignment;
+    into.capacity = result.bytes + result.bytes / 4;
+    into.data = std::make_unique_for_overwrite<std::byte[]>(into.capacity + alignment);
+    into.aligned = into.data.get() + -reinterpret_cast<std::uintptr_t>(into.data.get()) % alignment;
+    into.end.copy = [start = into.aligned](std::uint64_t offset, std::span<std::byte> piece) {
+      std::ranges::copy(piece, start + offset);
+    };
+  }
+  download(from, output, into.end, 0, run);
+  result.data = into.aligned;
+}
+
+void executor::spill(slot& from, stop_state& run) {
+  for (std::size_t output = 0; output < from.results.size(); ++output) {
+    if (from.unfetched[output] != 0) spill(from, output, run);
+  }
+}
+
+std::byte* executor::carried_address(lane_memory& in, const carried_value& which, std::uint64_t position) const {
+  std::byte* const start = in.bytes.data() + plan_.buffers[which.where.buffer].offset;
+  if (which.where.period == 0) return start;
+  const edge& signal = plan_.source->edges[which.edge];
+  return start + plan_.source->clocks.count(signal.clock, position, false) % which.where.period *
+                     signal.description.item_bytes();
+}
+
+std::vector<std::byte> executor::read_carried(lane_memory& from, const carried_value& which, std::uint64_t position) {
+  std::vector<std::byte> value(which.where.bytes);
+  copy_and_wait(device(), value.data(), carried_address(from, which, position), value.size(), direction::down);
+  return value;
+}
+
+void executor::write_carried(lane_memory& to, const carried_value& which, std::uint64_t position,
+                             std::span<const std::byte> value) {
+  copy_and_wait(device(), carried_address(to, which, position), value.data(), value.size(), direction::up);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,132 @@
+#include "runtime/pipeline_state.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace sluice::detail {
+
+pipeline_state::pipeline_state(detail::graph flattened) : graph_(std::move(flattened)), process_(getpid()) {
+  parameter_values first;
+  for (const auto& each : graph_.constants) {
+    if (each->changeable) first.push_back(each->bytes);
+  }
+  if (!first.empty()) parameters_ = std::make_shared<parameter_values>(std::move(first));
+}
+
+pipeline_state::~pipeline_state() { disown_after_fork(); }
+
+/// A child has neither the workspaces' threads nor their CUDA context, so it must not use them or take them down.
+void pipeline_state::disown_after_fork() {
+  const pid_t now = getpid();
+  if (std::exchange(process_, now) == now) return;
+  new auto(std::move(latest_devices_));
+  new auto(idle_.drop_all());
+}
+
+std::shared_ptr<const device_set> pipeline_state::open_devices(const sluice::device& asked) {
+  const std::lock_guard lock(mutex_);
+  disown_after_fork();
+  if (!latest_devices_ || latest_devices_->asked != asked) latest_devices_ = idle_.devices_for(asked);
+  if (!latest_devices_) latest_devices_ = std::make_shared<device_set>(graph_, asked);
+  return latest_devices_;
+}
+
+hardware pipeline_state::measure(const device_set& on) {
+  hardware measured = on.measure();
+  const std::lock_guard lock(mutex_);
+  measured.free_bytes += idle_.device_bytes(on);
+  return measured;
+}
+
+execution_plan pipeline_state::plan_for(const device_set& on, const request& asked, const hardware& measured) const {
+  execution_plan plan;
+  // Stages may ask their libraries how much scratch memory they need.
+  on.first().with_device([&] { plan = make_plan(graph_, asked, measured); });
+  if (!on.notice.empty()) plan.reasons.insert(plan.reasons.begin(), on.notice);
+  return plan;
+}
+
+explanation pipeline_state::explain(const device_set& on, const request& asked) {
+  return describe(plan_for(on, asked, measure(on)), on.name, static_cast<unsigned>(on.members.size()));
+}
+
+std::unique_ptr<workspace> pipeline_state::lease(const std::shared_ptr<const device_set>& on, const request& asked) {
+  if (const std::lock_guard lock(mutex_); auto kept = idle_.take(*on, asked)) return kept;
+  const hardware measured = measure(*on);
+  execution_plan plan = plan_for(*on, asked, measured);
+  if (edit_plan) edit_plan(plan);
+  {
+    workspace_cache::list dropped;
+    const std::lock_guard lock(mutex_);
+    dropped = idle_.make_room(plan, measured.free_bytes);
+  }
+  try {
+    return blaming([&] { return "setting up " + on->name; }, 0,
+                   [&] { return std::make_unique<workspace>(on, std::move(plan)); });
+  } catch (const failure& broke) {
+    throw run_error(reason_of(broke.cause), broke.where, 0, 0, broke.cause);
+  }
+}
+
+void pipeline_state::give_back(std::unique_ptr<workspace> used) {
+  const std::lock_guard lock(mutex_);
+  idle_.keep(std::move(used));
+}
+
+void pipeline_state::release() {
+  workspace_cache::list dropped;
+  const std::lock_guard lock(mutex_);
+  disown_after_fork();
+  dropped = idle_.drop_all();
+  latest_devices_.reset();
+}
+
+std::shared_ptr<const parameter_values> pipeline_state::parameters() {
+  const std::lock_guard lock(mutex_);
+  return parameters_;
+}
+
+void pipeline_state::set_parameter(const constant& which, std::span<const std::byte> value) {
+  const std::lock_guard lock(mutex_);
+  parameters_ = with_parameter(parameters_.get(), which, value);
+}
+
+std::shared_ptr<const parameter_values> pipeline_state::with_parameter(const parameter_values* values,
+                                                                       const constant& which,
+                                                                       std::span<const std::byte> value) const {
+  const auto found = std::ranges::find(graph_.constants, &which, [](const auto& each) { return each.get(); });
+  if (found == graph_.constants.end() || !which.changeable) {
+    throw usage_error("no stage of this pipeline reads that parameter");
+  }
+  if (value.size() != which.bytes.size()) {
+    throw usage_error(fmt::format(
+        "the parameter holds {} bytes but its new value has {}; its length cannot change, so pad it with zeros",
+        which.bytes.size(), value.size()));
+  }
+  auto changed = std::make_shared<parameter_values>(*values);
+  const auto index = std::count_if(graph_.constants.begin(), found, [](const auto& each) { return each->changeable; });
+  (*changed)[index].assign(value.begin(), value.end());
+  return changed;
+}
+
+request request_for(front_end kind, const graph& source, const schedule& how) {
+  if (kind != front_end::run && how.on_checkpoint) {
+    throw usage_error("only run takes checkpoints by itself; call checkpoint on a live run or on a producer");
+  }
+  return {.front_end = kind,
+          .inputs = std::vector(source.inputs.size(), location::in_order),
+          .outputs = std::vector(source.outputs.size(), location::in_order),
+          .timing = how.timeout.count() > 0            ? timing::watchdog
+                    : how.observe != observe::counters ? timing::report
+                                                       : timing::nobody,
+          .chunk = how.chunk,
+          .streams = how.streams,
+          .slots = how.slots,
+          .threads = how.threads,
+          .mode = how.mode,
+          .pinned_budget = how.memory};
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,41 @@
+#include "runtime/resident/emulator.hpp"
+
+#include "runtime/resident/mailbox.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// Returns false if the cell has no new message.
+bool answer(const resident_board& board, const stage& code, unsigned cell, std::byte* unpacked) {
+  const std::uint32_t ticket = std::atomic_ref(board.result(cell)->ticket).load(std::memory_order_relaxed) + 1;
+  request_head head{};
+  if (!unpack({board.request(cell), 1}, ticket, reinterpret_cast<std::byte*>(&head))) return false;
+  const extent items{std::uint64_t{head.position_high} << 32U | head.position_low, head.count};
+  call arguments{.buffers = std::vector<void*>(board.operands + 1), .in = {items}, .out = {items}};
+  const std::uint32_t words = board.locate(unpacked, head.count, arguments.buffers.data());
+  if (!unpack({board.request(cell) + 1, words - 1}, ticket, unpacked)) return false;
+  blaming([&] { return "stage '" + code.name + "'"; }, items.position, [&] { code.cpu(arguments); });
+  pack({static_cast<std::byte*>(arguments.buffers.back()), items.count * board.result_item_bytes},
+       {board.result(cell), board.result_words(head.count)}, ticket);
+  return true;
+}
+
+}  // namespace
+
+void emulate_resident_kernel(const resident_board& board, const stage& code) {
+  const double start = host_seconds();
+  std::vector<std::byte> unpacked(board.unpacked_bytes());
+  for (double now = start, last_work = start;
+       now - last_work < resident_board::idle_ns * 1e-9 && now - start < resident_board::lifetime_ns * 1e-9;
+       now = host_seconds()) {
+    for (unsigned cell = 0; cell < board.cell_count; ++cell) {
+      if (answer(board, code, cell, unpacked.data())) last_work = now;
+    }
+    std::this_thread::yield();
+  }
+  for (unsigned cell = 0; cell < board.cell_count; ++cell) {
+    std::atomic_ref(board.left(cell)).store(board.launch, std::memory_order_release);
+  }
+}
+
+}  // namespace sluice::detail

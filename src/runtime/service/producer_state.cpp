@@ -1,0 +1,259 @@
+#include "runtime/service/producer_state.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runtime/checkpoint.hpp"
+
+namespace sluice::detail {
+namespace {
+
+constexpr std::size_t most_flights = 4096;
+
+}  // namespace
+
+producer_state::producer_state(std::shared_ptr<service_run> of)
+    : service_(std::move(of)),
+      run_(service_->context()),
+      transport_(service_->transport()),
+      lane_memory_(service_->lend_lane_memory()),
+      own_lane_(std::make_unique<enrolled_lane>(run_, lane_memory_.get())),
+      lane_(*own_lane_),
+      most_places_(std::max(1U, run_.plan().slots / 4)),  // No producer can take the whole ring.
+      callbacks_(run_.stop(), [this](const message& next) { collect_until(next); }) {
+  lane_.set_parameters(service_->parameters());
+  first_place_ = service_->enrol(*this);
+}
+
+producer_state::~producer_state() {
+  close();
+  service_->dismiss(*this, std::move(own_lane_));
+}
+
+/// Returns false if the service has stopped. Nobody writes to this producer's outputs after that.
+template <class Body>
+bool producer_state::guarded(Body body) noexcept {
+  if (run_.stop().guard(body)) return true;
+  const std::lock_guard after_any_store(collect_mutex_);
+  return false;
+}
+
+template <class Body>
+void producer_state::for_user(Body body) {
+  if (!guarded(body)) run_.stop().raise(lane_.delivered());
+}
+
+void producer_state::close() noexcept {
+  guarded([this] { drain(); });
+  callbacks_.close();
+}
+
+void producer_state::resume(std::span<const std::byte> checkpoint) {
+  const lane_snapshot saved = snapshot_for(run_.graph(), run_.devices(), checkpoint);
+  for_user([&] { restore_lane(run_, lane_, saved); });
+}
+
+std::vector<std::byte> producer_state::checkpoint() {
+  if (ended_) throw usage_error("this producer has finished, so it has nothing to go on from");
+  require_checkpoints(run_.graph(), run_.devices());
+  wait_for_all();
+  std::vector<std::byte> bytes;
+  for_user([&] { bytes = save_lane(run_, lane_); });
+  return bytes;
+}
+
+void producer_state::send(const std::shared_ptr<message>& sent, std::span<const any_input> inputs) {
+  if (ended_) throw usage_error("this producer has finished; connect another");
+  const std::uint64_t position = lane_.position() + lane_.gap();
+  check_message(run_, *sent, inputs, position, inputs_);
+  if (sent->stream) run_.devices().first().borrow_stream(*sent->stream);
+  callbacks_.rethrow_failure();
+  sent->born = host_seconds();
+  sent->outcome.position = position;
+  sent->outcome.outputs.resize(output_count());
+
+  // The first chunks' results arrive while later ones are still being read.
+  std::vector<std::vector<std::byte>> copies;
+  if ((sent->items > run_.plan().chunk || lane_.gap() != 0) && overwrites_input(*sent, inputs)) {
+    for (std::size_t input = 0; input < inputs.size(); ++input) {
+      if (!inputs_[input].on_host) continue;
+      inputs_[input].data = copies.emplace_back(inputs[input].data, inputs[input].data + inputs[input].bytes).data();
+    }
+  }
+  const bool may_refuse = service_->policy() != overload::block && !sent->ends_stream;
+  bool taken = false;
+  for_user([&] {
+    run_.stop().throw_if_requested();
+    taken = (!sent->on_result || callbacks_.make_room(!may_refuse)) && send_chunks(sent, may_refuse);
+  });
+  if (!taken) return refuse(*sent);
+  if (sent->on_result) callbacks_.add(sent);
+  ended_ = sent->ends_stream;
+  if (ended_) run_.note_end(lane_);
+  // What the caller queues next on the CPU runs at once.
+  if (sent->stream && run_.devices().about().is_host()) settle(*sent);
+}
+
+/// Only a message's first chunk can be refused.
+bool producer_state::send_chunks(const std::shared_ptr<message>& sent, bool may_refuse) {
+  const graph& source = run_.graph();
+  if (lane_.gap() != 0 && !send_gap(sent, may_refuse)) return false;
+  outgoing chunk{.inputs = inputs_, .may_wait_for_company = !sent->is_awaited, .hint = first_place_};
+  if (sent->stream) chunk.callers = run_.devices().first().borrow_stream(*sent->stream);
+  std::uint64_t done = 0;
+  do {
+    const std::uint64_t count = std::min<std::uint64_t>(sent->items - done, run_.plan().chunk);
+    chunk.work = lane_.peek(count, sent->ends_stream ? ending::stream : ending::nothing, sent->ends_stream, sent->born);
+    device_outputs_.assign(sent->on_device.size(), nullptr);
+    for (std::size_t output = 0; output < device_outputs_.size(); ++output) {
+      if (sent->on_device[output] == 0) continue;
+      const auto items_at = [&](std::uint64_t position) {
+        return source.output(output).yield == yield::fixed
+                   ? source.clocks.count(source.output_clock(output), position, false)
+                   : 0;
+      };
+      const std::uint64_t before = items_at(lane_.position()) - items_at(sent->outcome.position);
+      device_outputs_[output] = sent->outputs[output].data + before * source.output(output).item_bytes();
+    }
+    chunk.outputs = device_outputs_;
+    if (!send_chunk(chunk, sent, done + count == sent->items, may_refuse && done == 0 && !sent->has_flown))
+      return false;
+    lane_.take(chunk.work);
+    for (std::size_t input = 0; input < inputs_.size() && count != 0; ++input) {
+      inputs_[input].data += count * source.input(input).item_bytes();
+    }
+    done += count;
+  } while (done < sent->items);
+  return true;
+}
+
+/// Once any zeros have left, the message after them is not refused, since it gets their records.
+bool producer_state::send_gap(const std::shared_ptr<message>& next, bool may_refuse) {
+  if (may_refuse) collect_arrivals();
+  if (may_refuse && !has_room()) return false;
+  const std::vector<address> zeros(inputs_.size(), {nullptr, true});
+  while (std::optional<zero_jobs> filling = lane_.claim_gap()) {
+    while (filling->items != 0) {
+      send_chunk({.work = filling->take(run_.plan().slot_items), .inputs = zeros, .hint = first_place_}, next, false,
+                 false);
+    }
+    next->has_flown = true;
+  }
+  return true;
+}
+
+bool producer_state::has_room() {
+  const std::lock_guard lock(mutex_);
+  return places_ < most_places_ && flights_.size() < most_flights;
+}
+
+bool producer_state::send_chunk(const outgoing& chunk, const std::shared_ptr<message>& of, bool ends_message,
+                                bool may_refuse) {
+  std::optional<parcel> where;
+  const auto try_send = [&] { return has_room() && (where = transport_.send(chunk)).has_value(); };
+  const auto try_after_sweeping = [&](bool) {
+    service_->sweep();
+    return try_send();
+  };
+  while (!try_send()) {
+    if (may_refuse && !try_after_sweeping(false)) return false;
+    if (may_refuse) break;
+    if (const std::lock_guard lock(collect_mutex_); collect_oldest(true)) continue;
+    poll_until(try_after_sweeping, run_.waits());
+    break;
+  }
+  const std::lock_guard lock(mutex_);
+  places_ += flights_.empty() || flights_.back().where.place != where->place ? 1 : 0;
+  flights_.push_back({*where, of, ends_message});
+  return true;
+}
+
+void producer_state::refuse(message& sent) {
+  if (service_->policy() == overload::fail) {
+    throw error(fmt::format("no room for the message at item {}, and the overload policy is to fail; it was not sent",
+                            sent.outcome.position));
+  }
+  lane_.add_gap(sent.items);
+  sent.outcome.dropped = true;
+  sent.complete = true;
+}
+
+/// Those who only poll must hear of a failed device too. The caller holds `collect_mutex_`.
+bool producer_state::has_arrived(const parcel& sent) {
+  constexpr double seconds_between_checks = 10e-3;
+  if (transport_.has_arrived(sent, false)) return true;
+  const double now = host_seconds();
+  if (now - checked_at_ < seconds_between_checks) return false;
+  checked_at_ = now;
+  return transport_.has_arrived(sent, true);
+}
+
+/// The caller holds `collect_mutex_`. Returns false if there was nothing to collect.
+bool producer_state::collect_oldest(bool wait) {
+  const flight* oldest = nullptr;
+  if (const std::lock_guard lock(mutex_); !flights_.empty()) oldest = &flights_.front();
+  if (oldest == nullptr) return false;
+  run_.stop().throw_if_requested();
+  if (!wait && !has_arrived(oldest->where)) return false;
+  transport_.await(oldest->where);
+  const flight landed = [this] {
+    const std::lock_guard lock(mutex_);
+    flight taken = std::move(flights_.front());
+    flights_.pop_front();
+    places_ -= flights_.empty() || flights_.front().where.place != taken.where.place ? 1 : 0;
+    return taken;
+  }();
+  message& of = *landed.of;
+  for (std::size_t output = 0; output < output_count(); ++output) {
+    of.store(run_.graph(), output, transport_.result(landed.where, output));
+  }
+  transport_.release(landed.where);
+  if (!landed.ends_message) return true;
+  lane_.count(of.items, true, of.outcome.outputs, of.born);
+  of.complete = true;
+  run_.advance(lane_, of.outcome.position + of.items);
+  return true;
+}
+
+void producer_state::collect_arrivals() {
+  const std::unique_lock lock(collect_mutex_, std::try_to_lock);
+  while (lock && collect_oldest(false)) {
+  }
+}
+
+void producer_state::collect_until(const message& sent) {
+  if (sent.complete) return;
+  const std::lock_guard lock(collect_mutex_);
+  while (!sent.complete) collect_oldest(true);
+}
+
+void producer_state::wait_for(message& sent) {
+  for_user([&] { collect_until(sent); });
+  if (sent.overflow) std::rethrow_exception(sent.overflow);
+}
+
+void producer_state::settle(message& sent) noexcept {
+  guarded([&] { collect_until(sent); });
+}
+
+bool producer_state::poll(message& sent) {
+  if (!sent.complete) guarded([this] { collect_arrivals(); });
+  return sent.complete || run_.stop().requested();
+}
+
+void producer_state::drain() {
+  for (const std::lock_guard lock(collect_mutex_); collect_oldest(true);) {
+  }
+  callbacks_.wait_until_empty();
+}
+
+void producer_state::wait_for_all() {
+  if (!guarded([this] { drain(); })) {
+    callbacks_.wait_for_running_callback();
+    run_.stop().raise(lane_.delivered());
+  }
+  callbacks_.rethrow_failure();
+}
+
+}  // namespace sluice::detail

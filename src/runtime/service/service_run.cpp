@@ -1,0 +1,68 @@
+#include "runtime/service/service_run.hpp"
+
+#include <fmt/core.h>
+
+#include "runtime/service/producer_state.hpp"
+
+namespace sluice::detail {
+
+std::shared_ptr<const device_set> service_run::open_device(pipeline_state& of, const schedule& how) {
+  if (how.resume) throw usage_error("each producer of a service has its own state, so give the checkpoint to connect");
+  for (const vertex& at : of.graph().vertices) {
+    if (how.overload != overload::drop || at.what->ahead == 0) continue;
+    throw usage_error(
+        fmt::format("stage '{}' looks ahead, so a dropped message would split the results of the next one;"
+                    " use overload::block or overload::fail",
+                    at.what->name));
+  }
+  auto devices = of.open_devices(how.device);
+  if (devices->members.size() > 1) throw usage_error("a service runs on one device; start one for each");
+  return devices;
+}
+
+service_run::service_run(const std::shared_ptr<pipeline_state>& of, const schedule& how)
+    : run_(of, open_device(*of, how), request_for(front_end::serve, of->graph(), how), how),
+      policy_(how.overload),
+      parameters_(of->parameters()),
+      transport_(run_.plan().mode == mode::resident ? resident_transport(run_) : launch_transport(run_)) {
+  if (run_.plan().turns == 0) return;
+  for (lane_memory& each : run_.first_executor().lanes()) free_lanes_.push_back(&each);
+}
+
+std::shared_ptr<lane_memory> service_run::lend_lane_memory() {
+  if (run_.plan().turns == 0) return nullptr;
+  std::unique_lock lock(mutex_);
+  if (free_lanes_.empty()) free_lanes_.push_back(&run_.first_executor().add_lane());
+  lane_memory* const lent = free_lanes_.back();
+  free_lanes_.pop_back();
+  lock.unlock();
+  return {lent, [this](lane_memory* returned) {
+            const std::lock_guard relock(mutex_);
+            free_lanes_.push_back(returned);
+          }};
+}
+
+unsigned service_run::enrol(producer_state& added) {
+  const std::lock_guard lock(mutex_);
+  producers_.push_back(&added);
+  return 4 * enrolled_++;
+}
+
+void service_run::dismiss(producer_state& gone, std::unique_ptr<enrolled_lane> its_lane) {
+  const std::lock_guard lock(mutex_);
+  std::erase(producers_, &gone);
+  if (run_.stop().requested()) abandoned_.push_back(std::move(its_lane));
+}
+
+void service_run::sweep() {
+  const std::lock_guard lock(mutex_);
+  for (producer_state* each : producers_) each->collect_arrivals();
+}
+
+report service_run::read_report() const {
+  report now = run_.read_report();
+  now.ring_depth += transport_->busy_cells();
+  return now;
+}
+
+}  // namespace sluice::detail
