@@ -6,11 +6,14 @@ foreach(needed sluice_fft sluice_inspect sluice_io sluice_net)
 endforeach()
 
 file(GLOB cases CONFIGURE_DEPENDS groups/*.cpp groups/*.cu work/*.cpp work/*.cu)
+set(baselines baselines/no_gpu.cpp)
+if(SLUICE_HAS_CUDA)
+  set(baselines baselines/gpu.cu baselines/staging.cu)
+endif()
 sluice_program(sluice-bench
   SOURCES
-    main.cpp options.cpp ${cases}
+    main.cpp options.cpp ${cases} ${baselines}
     harness/files.cpp harness/measure.cpp harness/process.cpp harness/table.cpp harness/workbench.cpp
-    $<IF:$<BOOL:${SLUICE_HAS_CUDA}>,baselines/gpu.cu,baselines/no_gpu.cpp>
   LIBRARIES sluice_chain sluice_ready sluice::fft sluice::inspect sluice::io sluice::net CLI11::CLI11)
 target_link_libraries(sluice-bench PRIVATE log_job neighbours_job ticks_job)
 target_link_libraries(sluice-bench PRIVATE correlator_job detector_job pulsar_job)

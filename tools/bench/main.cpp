@@ -33,6 +33,8 @@ std::vector<bench_case> joined(std::vector<bench_case> first, const std::vector<
 std::vector<group> all_groups() {
   return {
       {"chain", CASES(chain_cases)},
+      {"staging", CASES(staging_cases)},
+      {"captures", CASES(capture_cases)},
       {"graphs", CASES(graph_cases)},
       {"messages", CASES(message_cases)},
       {"signal", CASES(signal_cases)},
@@ -122,8 +124,8 @@ int run(const options& asked) {
     return 0;
   }
   std::vector<group> groups = select_groups(asked);
-  if (!asked.peers_path.empty()) {
-    const auto peers = [&](workbench& bench) { run_peers(bench, asked.peers_path); };
+  for (const std::string& script : asked.peer_scripts) {
+    const auto peers = [&](workbench& bench) { run_peers(bench, script); };
     groups.push_back({"peers", {{"the same work in Python", needs::nothing, peers}}});
   }
   if (!asked.list) return run_groups(groups, asked);

@@ -24,11 +24,11 @@ options parse_options(int count, char** words) {
                  "GROUP:TEXT runs the case with that title, or else those whose title contains it")
       ->type_name("");
   app.add_option("--json", asked.json_path, "also write the results there")->type_name("FILE")->take_last();
-  app.add_option("--peers", asked.peers_path,
-                 "then run peers.py from there, for NumPy, SciPy, CuPy and PyTorch;\n"
-                 "it uses $SLUICE_PYTHON or python3")
+  app.add_option("--peers", asked.peer_scripts,
+                 "then run a script of tools/bench for NumPy, SciPy, CuPy and PyTorch; it may be repeated,\n"
+                 "and uses $SLUICE_PYTHON or python3")
       ->type_name("PATH")
-      ->take_last();
+      ->allow_extra_args(false);
   app.add_flag("--quick", asked.quick, "tiny sizes, which check the results and say nothing about speed")
       ->disable_flag_override();
   app.add_flag("--list", asked.list, "list the groups and their cases")->disable_flag_override();

@@ -67,6 +67,7 @@ class cuda_baselines final : public gpu_baselines {
   }
 
   sluice::device device() const override { return sluice::device::cuda(); }
+  sluice::cuda_stream own_stream() const override { return streams_[1]; }
 
   void copy(void* to, const void* from, std::size_t bytes) override {
     streams_[0].copy(to, from, bytes, cudaMemcpyDefault);

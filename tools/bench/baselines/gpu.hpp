@@ -69,6 +69,7 @@ class gpu_baselines {
   virtual ~gpu_baselines() = default;
 
   [[nodiscard]] virtual sluice::device device() const = 0;
+  [[nodiscard]] virtual sluice::cuda_stream own_stream() const = 0;
   /// Between any two kinds of memory.
   virtual void copy(void* to, const void* from, std::size_t bytes) = 0;
   /// Uploads one pinned array while it overwrites another with a download. Either may be empty.

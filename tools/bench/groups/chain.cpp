@@ -1,10 +1,5 @@
 // The chain on whole arrays, on small pieces and on files.
 #include <fcntl.h>
-#ifdef __SSE2__
-#include <xmmintrin.h>
-#endif
-
-#include <future>
 
 #include "groups/groups.hpp"
 #include "harness/files.hpp"
@@ -17,17 +12,6 @@ namespace {
 
 constexpr std::size_t items_in_4_kib = 4 * KiB / sizeof(float);
 
-/// Both arrays are aligned to 16 bytes, and a multiple of that long.
-void copy_past_cache(std::span<float> to, std::span<const float> from) {
-#ifdef __SSE2__
-  for (std::size_t at = 0; at < from.size(); at += 4) _mm_stream_ps(&to[at], _mm_load_ps(&from[at]));
-  _mm_sfence();
-#else
-  std::ranges::copy(from, to.begin());
-#endif
-}
-
-/// As a map with a user's function would run.
 contender chain_on_copy_engines(const workbench& bench, const chain_arrays& arrays) {
   sluice::schedule how = bench.on_gpu();
   how.mode = sluice::mode::streams;
@@ -54,38 +38,15 @@ void pinned_arrays(workbench& bench) {
   bench.compare("fused / loop", fused / loop);
 }
 
-/// All cores copy the inputs to pinned memory and a result back, while the link carries as much. Nothing waits.
-contender staging_beside_link(workbench& bench, const chain_arrays& pageable, const chain_arrays& pinned) {
-  const auto copy_all = [=] {
-    on_all_cores(pageable.items() / items_in_4_kib, [&](std::size_t begin, std::size_t end) {
-      const chain_arrays ours = pageable.part(begin * items_in_4_kib, (end - begin) * items_in_4_kib);
-      const chain_arrays staged = pinned.part(begin * items_in_4_kib, ours.items());
-      copy_past_cache(staged.a, ours.a);
-      copy_past_cache(staged.b, ours.b);
-      copy_past_cache(staged.d, ours.d);
-      copy_past_cache(ours.result, staged.result);
-    });
-  };
-  const auto both = [=, fill_link = chain_link(bench, pinned).turn] {
-    std::future<std::vector<double>> traffic = std::async(std::launch::async, fill_link);
-    const double seconds = seconds_of(copy_all);
-    traffic.get();
-    return std::vector{1e-9 * static_cast<double>(pageable.input_bytes()) / seconds};
-  };
-  return {"host copies alone, beside the link's traffic", "GB/s", both};
-}
-
 void pageable_arrays(workbench& bench) {
   const chain_arrays arrays = pageable_chain(bench);
   const chain_arrays pinned = pinned_chain(bench);
-  const auto [ceiling, copies, loop, ours, copied] =
-      bench.race(bench.rounds(), chain_link(bench, pinned), staging_beside_link(bench, arrays, pinned),
-                 chain_by_loop(bench, arrays, bench.scaled(MiB), 2), chain_by_sluice("sluice", arrays, bench.on_gpu()),
-                 chain_on_copy_engines(bench, arrays));
+  const auto [ceiling, loop, ours, copied] =
+      bench.race(bench.rounds(), chain_link(bench, pinned), chain_by_loop(bench, arrays, bench.scaled(MiB), 2),
+                 chain_by_sluice("sluice", arrays, bench.on_gpu()), chain_on_copy_engines(bench, arrays));
   bench.compare("sluice / link", ours / ceiling, {at_least(0.80), at_least(0.92)});
   bench.compare("sluice / loop", ours / loop, {at_least(6)});
   bench.compare("mode streams / link", copied / ceiling);
-  bench.compare("mode streams / host copies alone", copied / copies);
 }
 
 void small_pushes(workbench& bench) {

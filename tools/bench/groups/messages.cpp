@@ -275,7 +275,35 @@ void offered_load(workbench& bench) {
       contenders.push_back(paced(service, room, per_second, bench.scaled(per_second / 40)));
     }
   }
-  bench.race_all(contenders, bench.rounds(3));
+  const std::vector<figure> figures = bench.race_all(contenders, bench.rounds(3));
+  // The resident service's come last. These are its rates from 50,000 to 200,000.
+  const auto worst = std::ranges::max(std::span(figures).last(4).first(3), {}, &figure::p99);
+  bench.compare("resident, the worst p99 up to 200,000 a second, us", worst.p99(), {at_most(25)});
+}
+
+/// One thread keeps many messages under way, so that they can share launches.
+void one_thread_submitting(workbench& bench) {
+  constexpr std::size_t under_way = 256;
+  const std::size_t count = bench.scaled(100'000);
+  const chain_arrays room = make_chain(bench.pageable(), under_way * message_items);
+  const auto place = [&](std::size_t number) { return room.part(number % under_way * message_items, message_items); };
+  served service(bench, sluice::mode::automatic);
+  const auto send_all = [&](unsigned) {
+    std::deque<sluice::future> sent;
+    for (std::size_t number = 0, received = 0; received < count;) {
+      if (number < count && sent.size() < under_way) {
+        const chain_arrays message = renew(place(number++));
+        sent.push_back(service.producer(0).submit({message.a, message.b, message.d}, {message.result}));
+        continue;
+      }
+      sent.front().get();
+      sent.pop_front();
+      verify_chain(place(received++));
+    }
+  };
+  const auto [ours] =
+      bench.race(bench.rounds(5), service.hosting(1, throughput("sluice", in_messages, 1, count, send_all)));
+  bench.compare("messages a second", ours.median(), {at_least(500'000)});
 }
 
 void beside_bulk(workbench& bench) {
@@ -318,6 +346,7 @@ std::vector<bench_case> message_cases() {
       {"many threads, 1 KiB an array", needs::gpu, many_threads},
       {"4 KiB messages, each with its own result", needs::gpu, larger_messages},
       {"latency against offered load, from one thread", needs::gpu, offered_load},
+      {"one thread submitting 1 KiB an array", needs::gpu, one_thread_submitting},
       {"round trip beside a bulk run", needs::gpu, beside_bulk},
   };
 }

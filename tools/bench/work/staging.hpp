@@ -1,0 +1,17 @@
+#pragma once
+
+// Pipelines of users' own functors, one for each kind of traffic on the link.
+
+#include "chain.hpp"
+#include "work/folds.hpp"
+
+namespace bench {
+
+/// The sum of the values' bit patterns.
+float_pipeline<std::uint64_t> sum_of_bits();
+/// (A + B) + D.
+sluice::ready::chain_pipeline chain_by_functor();
+/// x[n] - x[n - 1].
+float_pipeline<float> differences();
+
+}  // namespace bench
