@@ -41,7 +41,7 @@ struct multiply {
   void operator()(const sluice::context& chunk, sluice::device_span<const float> rows,
                   sluice::device_span<const float> matrix, sluice::device_span<float> scores) const {
     const float one = 1, zero = 0;
-    const cublasHandle_t handle = &chunk.resource<cublasContext>();
+    auto* const handle = &chunk.resource<cublasContext>();
     check(cublasSetStream(handle, chunk.stream));
     check(cublasSgemm(handle, CUBLAS_OP_N, CUBLAS_OP_N, centres, static_cast<int>(rows.size() / features), features,
                       &one, matrix.data(), centres, rows.data(), features, &zero, scores.data(), centres));

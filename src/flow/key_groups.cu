@@ -86,7 +86,7 @@ struct chunk_index {
     const std::uint64_t key = chunk.keys[item];
     std::uint32_t slot = __umulhi(static_cast<std::uint32_t>(mixed_bits(key + mixed_bits(period_start))), size);
     for (;; slot = slot + 1 == size ? 0 : slot + 1) {
-      std::uint32_t held = __ldcg(slots + slot);
+      std::uint32_t held = *static_cast<volatile std::uint32_t*>(slots + slot);
       if (held == none) held = atomicCAS(slots + slot, none, item);
       if (held == none) return slot;
       if (chunk.keys[held] != key) continue;

@@ -16,7 +16,7 @@ namespace {
 using namespace test;
 using sluice::dims;
 using entry = sluice::keyed<std::uint64_t>;
-using record = sluice::keyed_period<std::uint64_t>;
+using period_record = sluice::keyed_period<std::uint64_t>;
 using times = std::vector<std::int64_t>;
 
 constexpr std::uint64_t spreading_factor = 0x8000'0001'0000'0003U;
@@ -56,8 +56,8 @@ struct keyed_input {
   }
 
   /// The record of each group and column, in order of appearance, and each value's running result.
-  [[nodiscard]] std::pair<std::vector<record>, words> by_hand(bool periods) const {
-    std::vector<record> groups;
+  [[nodiscard]] std::pair<std::vector<period_record>, words> by_hand(bool periods) const {
+    std::vector<period_record> groups;
     words running;
     std::map<std::pair<std::int64_t, std::uint64_t>, std::size_t> places;
     for (std::size_t item = 0; item < keys.size(); ++item) {
@@ -65,7 +65,7 @@ struct keyed_input {
       const auto [found, is_new] = places.try_emplace({start, keys[item]}, groups.size());
       if (is_new) groups.insert(groups.end(), form.width, {start, keys[item], 0, 0});
       for (std::size_t column = 0; column < form.width; ++column) {
-        record& group = groups[found->second + column];
+        period_record& group = groups[found->second + column];
         ++group.count;
         running.push_back(group.total = hash_step(group.total, values[item * form.width + column]));
       }
@@ -155,7 +155,7 @@ TEST_CASE("any 64-bit keys are reduced and scanned in order, and listed as they 
     const keyed_input in(form, false);
     const auto [groups, running] = in.by_hand(false);
     std::vector<entry> entries;
-    for (const record& group : groups) entries.push_back({group.key, group.count, group.total});
+    for (const period_record& group : groups) entries.push_back({group.key, group.count, group.total});
     entries.resize(form.keys * form.width);
     in.check(sluice::reduce_by_key(in.key, in.value, hash{}, {.capacity = form.keys}), entries, true);
     in.check(sluice::scan_by_key(in.key, in.value, hash{}, {.capacity = form.keys}), running, false);
@@ -166,9 +166,9 @@ TEST_CASE("periods close into records, the last one too") {
   for (const keyed_case& form : cases) {
     for (const bool dense : {true, false}) {
       const keyed_input in(form, dense);
-      const std::vector<record> records = in.by_hand(true).first;
+      const std::vector<period_record> records = in.by_hand(true).first;
       std::map<std::int64_t, std::size_t> keys_in{{0, 1}};
-      for (const record& each : records) ++keys_in[each.start];
+      for (const period_record& each : records) ++keys_in[each.start];
       const std::size_t most = std::ranges::max_element(keys_in, {}, [](auto pair) { return pair.second; })->second;
       const sluice::keys_per_period which{.keys = dense ? form.keys : 0,
                                           .capacity = dense ? 0 : (most + form.width - 1) / form.width,

@@ -138,7 +138,8 @@ void reduce_strip(const Reducer& reducer, value_blocks<T>& from, const fold_matr
         fold_block(reducer, totals.values, values, taken, strip.width, step);
         values += taken * step;
         rows -= taken;
-        if ((missing -= taken) != 0) continue;
+        missing -= taken;
+        if (missing != 0) continue;
         end();
         start();
         ++group;

@@ -17,6 +17,7 @@
 
 #ifdef __CUDACC__
 #include <cub/block/block_scan.cuh>
+#include <cuda/std/utility>
 
 #include "sluice/detail/warp.cuh"
 #endif
@@ -132,7 +133,7 @@ struct warp_stretch {
 template <class Search, class Evaluator>
 struct searched_value {
   static constexpr bool in_place = Search::looks_around && reader<Evaluator>::stored;
-  using fetched = decltype(fetch_one(std::declval<reader<Evaluator>>(), 0));
+  using fetched = decltype(fetch_one(::cuda::std::declval<reader<Evaluator>>(), 0));
   static constexpr int batch = Search::looks_around ? 2 : values_in<fetched, 64, gpu_fold_tuning::search_batch>;
 
   uninitialized<fetched> early;
