@@ -220,7 +220,7 @@ TEST_CASE("the GPU's cut of a fold fits its scratch memory, which stays small fo
     fold_matrix ragged = largest;
     ragged.items.known.count = round % 2 == 0 ? largest.items.known.count : random() % largest.items.known.count;
     if (round % 3 == 1) ragged.lead_in = random() % ragged.group_rows;
-    const fold_cut cut = fold_cut::choose(ragged, 256 * any_size(5));
+    const fold_cut cut = fold_cut::choose(ragged, 128 * any_size(5));
     if (cut.stores_totals() && cut.most_cells() > fold_cut::most_stored_totals(largest)) FAIL("round ", round);
   }
   CHECK(fold_cut::most_stored_totals({.items = {{0, 1000}}, .columns = std::size_t{64} << 18U}) == 0);

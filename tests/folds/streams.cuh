@@ -99,6 +99,7 @@ TEST_CASE("reductions and scans keep the order of their values, in narrow and in
                                         {3, 4500},
                                         {70, 333},
                                         {9, 5000},
+                                        {30, 3000},
                                         {5000, 40},
                                         {140'000, 3},
                                         {1, 4'300'000}}) {

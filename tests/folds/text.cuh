@@ -121,6 +121,17 @@ TEST_CASE("split gives whole records wherever the chunks end, to maps and search
     live.flush();
     live.finish();
     CHECK((found_lines == lines));
+
+    const std::array<sluice::any_input, 1> inputs{all};
+    const std::array<sluice::any_output, 2> outputs{found_lines, found_kept};
+    std::vector<std::vector<std::byte>> partials;
+    found_lines.clear();
+    found_kept.clear();
+    for (const sluice::extent range : splittable.split(all.size(), 4)) {
+      partials.push_back(splittable.run_range(range, inputs, outputs, {.device = test::accelerator()}).bytes);
+    }
+    splittable.merge(partials, outputs, {.device = test::accelerator()});
+    CHECK((found_lines == lines && found_kept == kept));
   }
 }
 

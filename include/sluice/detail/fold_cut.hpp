@@ -68,11 +68,11 @@ struct fold_cut {
   static fold_cut choose(const fold_matrix& matrix, std::size_t tile_rows) {
     using namespace gpu_fold_tuning;
     const std::size_t length = group_length(matrix);
-    if (matrix.columns >= wide_columns) {
+    if (matrix.columns < wide_columns && length >= block_rows) return for_blocks(matrix, tile_rows);
+    if (matrix.columns >= sector_columns) {
       const std::size_t parts = std::min(enough_threads / series(matrix), thread_parts(matrix));
       return {matrix, fold_team::thread, std::max<std::size_t>(parts, 1)};
     }
-    if (length >= block_rows) return for_blocks(matrix, tile_rows);
     return {matrix, length >= warp_rows ? fold_team::warp : fold_team::thread};
   }
 
@@ -80,9 +80,11 @@ struct fold_cut {
   static std::size_t most_stored_totals(fold_matrix matrix) {
     using namespace gpu_fold_tuning;
     if (matrix.ends_open && matrix.group_rows != fold_matrix::endless) matrix.lead_in = matrix.group_rows - 1;
-    if (matrix.columns < wide_columns) return group_length(matrix) < block_rows ? 0 : series(matrix) + enough_blocks;
-    if (thread_parts(matrix) < 2 || 2 * matrix.columns > enough_threads) return 0;
-    return std::min(enough_threads, series(matrix) * thread_parts(matrix));
+    const bool by_blocks = matrix.columns < wide_columns && group_length(matrix) >= block_rows;
+    const bool by_threads =
+        matrix.columns >= sector_columns && thread_parts(matrix) > 1 && 2 * matrix.columns <= enough_threads;
+    return std::max(by_blocks ? series(matrix) + enough_blocks : 0,
+                    by_threads ? std::min(enough_threads, series(matrix) * thread_parts(matrix)) : 0);
   }
 
   /// Whether the parts' totals go to scratch memory, for a second kernel to combine. If not, one kernel does all.

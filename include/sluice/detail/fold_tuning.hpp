@@ -8,13 +8,13 @@
 
 namespace sluice::detail {
 
-/// For an H100, whose 132 multiprocessors hold 270,336 threads.
+/// Measured on an H200, whose 132 multiprocessors hold 270,336 threads.
 namespace gpu_fold_tuning {
 
-inline constexpr unsigned threads = 256;
+inline constexpr unsigned threads = 128;
 /// What a thread of a block's tile loads before it uses the first, in bytes and in values.
-inline constexpr std::size_t tile_bytes = 64;
-inline constexpr std::size_t reduce_tile_values = 15;
+inline constexpr std::size_t tile_bytes = 96;
+inline constexpr std::size_t reduce_tile_values = 23;
 inline constexpr std::size_t scan_tile_values = 7;
 /// The same for a thread that works alone.
 inline constexpr std::size_t batch_bytes = 32;
@@ -23,16 +23,18 @@ inline constexpr std::size_t most_batch_values = 8;
 inline constexpr std::size_t most_unrolled_bytes = 64;
 
 /// From this many columns on, neighbouring threads that take neighbouring columns use whole sectors of memory.
-inline constexpr std::size_t wide_columns = 8;
+inline constexpr std::size_t sector_columns = 8;
+/// Blocks, which read their column with a stride, are still faster on long groups of fewer columns than this.
+inline constexpr std::size_t wide_columns = 24;
 /// The rows of a narrow group from which a warp takes it, and from which blocks do.
 inline constexpr std::size_t warp_rows = 32;
 inline constexpr std::size_t block_rows = 1024;
-/// Groups are cut into parts until there are this many blocks, or threads.
+/// Groups are cut into parts until there are this many blocks, or threads. More would not all run at once.
 inline constexpr std::size_t enough_blocks = 1024;
 inline constexpr std::size_t enough_threads = std::size_t{1} << 18U;
 /// A thread's part has at least this many rows, and one warp combines all the parts of a column.
 inline constexpr std::size_t least_thread_rows = 16;
-inline constexpr std::size_t most_thread_parts = 4096;
+inline constexpr std::size_t most_thread_parts = 8192;
 
 /// A search gives each warp a stretch of the chunk, and one block adds up their counts.
 inline constexpr std::size_t most_search_warps = 8192;
@@ -45,7 +47,7 @@ inline constexpr std::size_t most_sort_blocks = 128;
 
 inline constexpr unsigned histogram_threads = 512;
 inline constexpr unsigned histogram_batch = 8;
-inline constexpr std::size_t most_histogram_blocks = 528;
+inline constexpr std::size_t most_histogram_blocks = 1056;
 inline constexpr std::size_t most_shared_counters = 12288;
 /// A block ends with an atomic addition for each of its counters, so it takes this many values for each.
 inline constexpr std::size_t values_per_shared_counter = 4;
