@@ -14,18 +14,18 @@ namespace detector_job {
 namespace {
 
 SLUICE_FN float least(float a, float b) { return a < b ? a : b; }
-SLUICE_FN float most(float a, float b) { return a > b ? a : b; }
+SLUICE_FN float most(float a, float b) { return a < b ? b : a; }
 SLUICE_FN float middle(float a, float b, float c) { return most(least(a, b), least(most(a, b), c)); }
 
-/// With each column in order, the median is the middle one of the greatest low, the middle middle and the least high.
+/// With each row in order, the median is the middle one of the greatest low, the middle middle and the least high.
 struct median {
   SLUICE_FN float operator()(sluice::neighbours<float> near) const {
     float lows[3], middles[3], highs[3];
-    for (int column = -1; column <= 1; ++column) {
-      const float a = near(-1, column), b = near(0, column), c = near(1, column);
-      lows[column + 1] = least(least(a, b), c);
-      middles[column + 1] = middle(a, b, c);
-      highs[column + 1] = most(most(a, b), c);
+    for (int row = -1; row <= 1; ++row) {
+      const float a = near(row, -1), b = near(row, 0), c = near(row, 1);
+      lows[row + 1] = least(least(a, b), c);
+      middles[row + 1] = middle(a, b, c);
+      highs[row + 1] = most(most(a, b), c);
     }
     return middle(most(most(lows[0], lows[1]), lows[2]), middle(middles[0], middles[1], middles[2]),
                   least(least(highs[0], highs[1]), highs[2]));
@@ -86,9 +86,9 @@ void by_plain_loop(std::span<const std::uint16_t> frames, const calibration& kno
   std::ranges::transform(totals, found.mean.begin(), [&](double total) { return static_cast<float>(total / count); });
 }
 
-bool agree(const results& found, const results& expected) {
+bool agree(const std::vector<hit>& hits, std::span<const float> mean, const results& expected) {
   const auto near = [](float a, float b) { return std::abs(a - b) <= 1e-6F * (1 + std::abs(b)); };
-  return found.hits == expected.hits && std::ranges::equal(found.mean, expected.mean, near);
+  return hits == expected.hits && std::ranges::equal(mean, expected.mean, near);
 }
 
 calibration made_up_calibration(std::size_t side) {
@@ -116,7 +116,7 @@ void run_example(const sluice::device& device) {
   results found, expected;
   define(known).run({frames}, {found.hits, found.mean}, {.device = device});
   by_plain_loop(frames, known, expected);
-  if (found.hits.empty() || !agree(found, expected))
+  if (found.hits.empty() || !agree(found.hits, found.mean, expected))
     throw std::runtime_error("the results are not those of a plain loop");
 
   const hit& first = found.hits.front();

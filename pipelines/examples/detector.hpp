@@ -28,7 +28,7 @@ struct results {
 /// Gives each value of the corrected frames' 3 x 3 median that is above the threshold, and the mean corrected frame.
 pipeline define(const calibration& known);
 void by_plain_loop(std::span<const std::uint16_t> frames, const calibration& known, results& found);
-bool agree(const results& found, const results& expected);
+bool agree(const std::vector<hit>& hits, std::span<const float> mean, const results& expected);
 
 calibration made_up_calibration(std::size_t side);
 /// Fills `frames` with noise, hot pixels, and a few bright spots.

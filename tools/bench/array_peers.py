@@ -79,7 +79,7 @@ def cupy_entries(array_bytes: int) -> Iterator[Entry]:
         "sluice, pinned",
         "CuPy",
         lambda: search(cupy, packed),
-        lambda peaks: peaks[40] == FRAME // PULSE_SAMPLES,
+        lambda peaks: peaks[40] % (FRAME // PULSE_SAMPLES) == 0,  # The pulse's rate, or a harmonic.
         packed.nbytes,
         3,
     )

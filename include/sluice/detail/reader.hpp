@@ -14,8 +14,6 @@ struct reader {
   using value_type = typename Evaluator::value_type;
   /// Whether the values lie in memory as they are, at `data()`.
   static constexpr bool stored = std::is_same_v<Evaluator, values_leaf<value_type>>;
-  /// The count for `load` with which no operand needs more than one word, so that a warp's loads coalesce.
-  static constexpr unsigned word_values = values_per_word(Evaluator::facts.widest);
 
   Evaluator tree;
   chunk_form chunk;

@@ -7,6 +7,9 @@
 
 namespace sluice::detail {
 
+/// The outputs of one column that a GPU thread takes at once.
+inline constexpr int stencil_strip_rows = 4;
+
 /// One of the last three axes that a stencil moves along.
 struct stencil_axis {
   int size = 1;  ///< Of the item.
@@ -51,9 +54,10 @@ struct stencil_plan {
   sluice::edge rule;
   std::uint32_t volumes_per_item = 1;
   std::uint32_t tile_volumes = 1;
-  std::uint32_t tile_outputs = 1;
+  std::uint32_t tile_strips = 1;
   std::uint32_t tile_values = 1;
   int volume_step = 1;  ///< Within a tile.
+  divider32 strips_per_column;
   divider64 tiles_per_volume;
   divider64 volumes_per_tile;
 
@@ -72,6 +76,11 @@ struct stencil_plan {
       rest = axes[axis].tiles.quotient(rest);
     }
     return found;
+  }
+  /// How many outputs a tile has along an axis, which is fewer at the item's end.
+  [[nodiscard]] SLUICE_FN int outputs_along(const corner& first, int axis) const {
+    const auto most = static_cast<int>(axes[axis].outputs.divisor());
+    return axes[axis].size - first.index[axis] < most ? axes[axis].size - first.index[axis] : most;
   }
   /// Where a row starts among the chunk's values.
   [[nodiscard]] SLUICE_FN std::ptrdiff_t row_start(std::int64_t volume, int plane, int row) const {

@@ -47,14 +47,6 @@ __device__ inline void raise_flag(const end_flag& flag) {
 
 }  // namespace SLUICE_COMPILER
 
-/// Adds a stage that reads one signal, and perhaps one table.
-template <class Out, class In>
-signal<Out> attach(stage made, const signal<In>& from, std::shared_ptr<const constant> table = nullptr) {
-  std::vector<operand> operands{{wire_of(from)}};
-  if (table) operands.push_back({{}, std::move(table)});
-  return signal<Out>(connect(std::move(made), std::move(operands)));
-}
-
 template <class T>
 const T* operand_at(const call& arguments, std::size_t index) {
   return static_cast<const T*>(arguments.buffers[index]);

@@ -42,16 +42,12 @@ void stencil_on_cpu(const call& arguments, const reader<Evaluator>& from, const 
                          tile + plane * plan.axes[0].step + row * plan.axes[1].step);
       }
     }
-    const auto count = [&](int axis) {
-      const auto most = static_cast<int>(plan.axes[axis].outputs.divisor());
-      return plan.axes[axis].size - first.index[axis] < most ? plan.axes[axis].size - first.index[axis] : most;
-    };
-    for (int plane = 0; plane < count(0); ++plane) {
-      for (int row = 0; row < count(1); ++row) {
+    for (int plane = 0; plane < plan.outputs_along(first, 0); ++plane) {
+      for (int row = 0; row < plan.outputs_along(first, 1); ++row) {
         const std::ptrdiff_t start =
             plan.row_start(first.volume + volume, first.index[0] + plane, first.index[1] + row);
         const T* const centre = tile + plan.centre(0, plane, row, 0);
-        fill_values(arguments, out + start + first.index[2], count(2),
+        fill_values(arguments, out + start + first.index[2], plan.outputs_along(first, 2),
                     [function, reach, centre](int each, bool checks) {
                       return function(neighbours<T>(centre + each, reach, checks));
                     });
@@ -99,11 +95,12 @@ __device__ void fill_stencil_tile(const reader<Evaluator>& from, const stencil_p
   __syncthreads();
 }
 
-template <class Evaluator, class F, class Out>
+/// A thread takes a strip: one column of each `Row`.
+template <class Evaluator, class F, class Out, int... Row>
 __global__ void __launch_bounds__(block_threads)
     stencil_kernel(const __grid_constant__ reader<Evaluator> from, const __grid_constant__ stencil_plan plan,
                    const __grid_constant__ stencil_reach reach, const __grid_constant__ F function, Out* out,
-                   end_flag flag) {
+                   end_flag flag, std::integer_sequence<int, Row...>) {
   using T = typename Evaluator::value_type;
   extern __shared__ uint4 shared_words[];
   T* const tile = reinterpret_cast<T*>(shared_words);
@@ -112,19 +109,29 @@ __global__ void __launch_bounds__(block_threads)
   for (std::uint64_t index = blockIdx.x; index < plan.tiles(items); index += gridDim.x) {
     const stencil_plan::corner first = plan.corner_of(index);
     fill_stencil_tile(from, plan, first, volumes, tile);
-    for (std::uint32_t at = threadIdx.x; at < plan.tile_outputs; at += block_threads) {
-      int own[3];
-      std::uint32_t rest = at;
-      bool exists = true;
-      SLUICE_UNROLL
-      for (int axis = 2; axis >= 0; --axis) {
-        own[axis] = static_cast<int>(plan.axes[axis].outputs.remainder(rest));
-        rest = plan.axes[axis].outputs.quotient(rest);
-        exists = exists && own[axis] < plan.axes[axis].size - first.index[axis];
+    for (std::uint32_t at = threadIdx.x; at < plan.tile_strips; at += block_threads) {
+      const std::uint32_t strip_row = plan.axes[2].outputs.quotient(at);
+      const std::uint32_t planes = plan.strips_per_column.quotient(strip_row);
+      const auto volume = static_cast<int>(plan.axes[0].outputs.quotient(planes));
+      const auto plane = static_cast<int>(plan.axes[0].outputs.remainder(planes));
+      const auto row = static_cast<int>(plan.strips_per_column.remainder(strip_row) * stencil_strip_rows);
+      const auto column = static_cast<int>(plan.axes[2].outputs.remainder(at));
+      if (first.volume + volume >= volumes || plane >= plan.outputs_along(first, 0) ||
+          column >= plan.outputs_along(first, 2))
+        continue;
+      const int rows = plan.outputs_along(first, 1) - row;
+      if (rows <= 0) continue;
+      const T* const centre = tile + plan.centre(volume, plane, row, column);
+      Out* const to = out + plan.row_start(first.volume + volume, first.index[0] + plane, first.index[1] + row) +
+                      first.index[2] + column;
+      const auto store = [&](int each, const Out& result) { to[each * plan.axes[2].size] = result; };
+      if (rows >= stencil_strip_rows) {
+        // No store lies between the calls, so the compiler can share what they read and work out for the same rows.
+        store_results(store, function(neighbours<T>(centre, reach, false, Row))...);
+      } else {
+        SLUICE_KEEP_LOOP
+        for (int each = 0; each < rows; ++each) store(each, function(neighbours<T>(centre, reach, false, each)));
       }
-      if (!exists || first.volume + rest >= volumes) continue;
-      out[plan.row_start(first.volume + rest, first.index[0] + own[0], first.index[1] + own[1]) + first.index[2] +
-          own[2]] = function(neighbours<T>(tile + plan.centre(rest, own[0], own[1], own[2]), reach, false));
     }
     __syncthreads();
   }
@@ -154,7 +161,8 @@ auto make_stencil(const dims& sizes, const F& function, const X& values, sluice:
   made.cuda = [=, reach = reach_of(for_gpu, sizes)](const call& arguments) {
     const unsigned blocks = blocks_for(for_gpu.tiles(arguments.in.known.count), 1);
     stencil_kernel<<<blocks, block_threads, for_gpu.tile_values * sizeof(T), arguments.stream>>>(
-        bind(arguments), for_gpu, reach, function, static_cast<Out*>(arguments.buffers.back()), arguments.flag);
+        bind(arguments), for_gpu, reach, function, static_cast<Out*>(arguments.buffers.back()), arguments.flag,
+        std::make_integer_sequence<int, stencil_strip_rows>());
   };
   made.launches.raises_flag = true;
 #endif

@@ -141,8 +141,9 @@ enum class edge : std::uint8_t {
 template <class T>
 class neighbours {
  public:
-  SLUICE_FN neighbours(const T* centre, const detail::stencil_reach& reach, bool checks)
-      : centre_(centre), reach_(reach), checks_(checks) {}
+  /// The value lies `row` rows after `start`.
+  SLUICE_FN neighbours(const T* start, const detail::stencil_reach& reach, bool checks, int row = 0)
+      : start_(start), row_(row), reach_(reach), checks_(checks) {}
 
   /// The value at these offsets along the last axes.
   SLUICE_FN const T& operator()(int column) const { return (*this)(0, 0, column); }
@@ -151,7 +152,7 @@ class neighbours {
     detail::check_read(checks_, "offset", plane, -reach_.before[0], reach_.after[0]);
     detail::check_read(checks_, "offset", row, -reach_.before[1], reach_.after[1]);
     detail::check_read(checks_, "offset", column, -reach_.before[2], reach_.after[2]);
-    return centre_[plane * reach_.step[0] + row * reach_.step[1] + column];
+    return start_[plane * reach_.step[0] + (row_ + row) * reach_.step[1] + column];
   }
 
   /// The lowest and the highest offset along one of the stencil's axes.
@@ -164,7 +165,8 @@ class neighbours {
     return own == 0 ? of[0] : own == 1 ? of[1] : of[2];
   }
 
-  const T* centre_;
+  const T* start_;
+  int row_;
   detail::stencil_reach reach_;
   bool checks_;
 };

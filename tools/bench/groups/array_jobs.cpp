@@ -15,29 +15,42 @@ void repeat_start(std::span<T> values, std::size_t period) {
   fill_with(values.subspan(period), [=](std::size_t at) { return values[at % period]; });
 }
 
-/// A quick run has room for smaller frames only.
+/// It takes twice the bytes, since the largest frames would otherwise be few. They repeat, and the plain loop is run on
+/// one repeat. A quick run has room for smaller frames only.
 template <std::size_t Side>
 struct detector_work {
+  static constexpr std::size_t most_period = 64 * MiB;  // In values.
+
   detector_job::calibration known;
   detector_job::pipeline pipeline = detector_job::define(known);
   std::span<std::uint16_t> input;
-  detector_job::results found;
+  std::size_t period = std::min(input.size(), most_period);
+  std::vector<detector_job::hit> hits;
+  std::span<float> mean;
   detector_job::results plain;
 
   detector_work(arena from, std::size_t bytes)
-      : known(detector_job::made_up_calibration(bytes >= 2 * Side * Side ? Side : Side / 16)),
-        input(from.take<std::uint16_t>(bytes / sizeof(std::uint16_t))) {
-    detector_job::make_up(input, known.side);
+      : known(detector_job::made_up_calibration(bytes >= Side * Side ? Side : Side / 16)),
+        input(from.take<std::uint16_t>(bytes)),
+        mean(from.take<float>(known.dark.size())) {
+    detector_job::make_up(input.first(period), known.side);
+    repeat_start(input, period);
   }
 
-  void solve() { detector_job::by_plain_loop(input, known, plain); }
-  void run(const sluice::schedule& how) { pipeline.run({input}, {found.hits, found.mean}, how); }
-  [[nodiscard]] std::size_t result_bytes() const {
-    return std::span(plain.hits).size_bytes() + std::span(plain.mean).size_bytes();
+  void solve() {
+    detector_job::by_plain_loop(input.first(period), known, plain);
+    const std::size_t count = plain.hits.size();
+    plain.hits.resize(input.size() / period * count);
+    for (std::size_t at = count; at < plain.hits.size(); ++at) {
+      plain.hits[at] = plain.hits[at - count];
+      plain.hits[at].position += period / mean.size();
+    }
   }
+  void run(const sluice::schedule& how) { pipeline.run({input}, {hits, mean}, how); }
+  [[nodiscard]] std::size_t result_bytes() const { return std::span(plain.hits).size_bytes() + mean.size_bytes(); }
   expectation expected() {
-    return {[this] { poison(std::span(found.hits)), poison(std::span(found.mean)); },
-            [this] { require(detector_job::agree(found, plain), "a hit or a mean is wrong"); }};
+    return {[this] { poison(std::span(hits)), poison(mean); },
+            [this] { require(detector_job::agree(hits, mean, plain), "a hit or a mean is wrong"); }};
   }
 };
 
@@ -128,7 +141,7 @@ std::vector<bench_case> array_job_cases() {
       {"pulsar", needs::gpu, pulsar_on_gpu},
       {"correlator", needs::gpu, [](workbench& bench) { against_the_link<correlator_work>(bench, 0.8, 0.65); }},
       {"detector on one core", needs::nothing,
-       [](workbench& bench) { on_one_core<detector_work<2048>>(bench, 128 * MiB); }},
+       [](workbench& bench) { on_one_core<detector_work<2048>>(bench, detector_work<2048>::most_period); }},
       {"pulsar on one core", needs::nothing,
        [](workbench& bench) { on_one_core<pulsar_work>(bench, pulsar_work::most_period); }},
       {"correlator on one core", needs::nothing,
