@@ -54,7 +54,8 @@ class Program(unittest.TestCase):
     def test_random_schedules_pass(self):
         report = self.report("--schedules 500", 0)
         self.assertEqual(report["episodes"], 500)
-        self.assertGreater(report["runs_cut_short"], 50)
+        for count in "runs_cut_short", "restarts", "summaries":
+            self.assertGreater(report[count], 50, count)
 
     def test_wrong_results_are_caught_in_the_chain_and_in_the_churn(self):
         for fault in "corrupt", "drop", "reorder":

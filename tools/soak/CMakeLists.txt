@@ -11,8 +11,12 @@ sluice_private_support(soak_trend)
 sluice_warnings(soak_trend)
 
 sluice_program(sluice-soak
-  SOURCES chain_load.cpp episode.cpp gauges.cpp ledger.cpp main.cpp options.cpp recipe.cpp stages.cu summary.cpp
-          supervisor.cpp trial.cpp witness.cpp
+  SOURCES batch_leg.cpp chain_load.cpp episode.cpp gauges.cpp ledger.cpp live_leg.cpp main.cpp message_leg.cpp
+          options.cpp recipe.cpp reference.cpp stages.cu summary.cpp supervisor.cpp trial.cpp witness.cpp
   LIBRARIES sluice_chain soak_trend CLI11::CLI11 nlohmann_json::nlohmann_json)
+if(TARGET sluice::fft)
+  target_link_libraries(sluice-soak PRIVATE sluice::fft)
+  set_source_files_properties(stages.cu PROPERTIES COMPILE_DEFINITIONS SLUICE_HAS_FFT)
+endif()
 # Speed does not matter there, and it compiles in half the time.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)

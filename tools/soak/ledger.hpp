@@ -32,6 +32,8 @@ class ledger {
   std::atomic<std::uint64_t> episodes = 0;
   std::atomic<std::uint64_t> runs = 0;
   std::atomic<std::uint64_t> runs_cut_short = 0;
+  std::atomic<std::uint64_t> restarts = 0;   ///< From checkpoints.
+  std::atomic<std::uint64_t> summaries = 0;  ///< Of snapshots and of whole runs.
   std::atomic<std::uint64_t> probes = 0;
   std::stop_source stop;  ///< Asks the loads to end.
 

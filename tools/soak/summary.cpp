@@ -39,6 +39,8 @@ std::string as_json(const summary& ended) {
            {"episodes", book.episodes.load()},
            {"runs", book.runs.load()},
            {"runs_cut_short", book.runs_cut_short.load()},
+           {"restarts", book.restarts.load()},
+           {"summaries", book.summaries.load()},
            {"probes", book.probes.load()},
            {"samples", ended.rounds.size()},
            {"gauges", json::object()},
@@ -68,8 +70,9 @@ std::string as_text(const summary& ended) {
     text += fmt::format("chain: {:.1f} GB of inputs and results, {:.1f} GB/s\n", gigabytes(ended),
                         gigabytes(ended) / ended.seconds);
   }
-  text += fmt::format("churn: {} pipelines, {} runs, {} of them cut short on purpose\nchecked: {} elements\n",
-                      book.episodes.load(), book.runs.load(), book.runs_cut_short.load(), book.checked_elements.load());
+  text += fmt::format("churn: {} pipelines, {} runs, {} of them cut short on purpose, {} restarts\n",
+                      book.episodes.load(), book.runs.load(), book.runs_cut_short.load(), book.restarts.load());
+  text += fmt::format("checked: {} elements, {} summaries\n", book.checked_elements.load(), book.summaries.load());
   const auto row = [&](const std::string& name, double warm, double last, double unit) {
     text += fmt::format("  {:<22}{:12.1f}{:12.1f}\n", name, warm / unit, last / unit);
   };

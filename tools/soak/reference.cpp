@@ -1,0 +1,122 @@
+#include "reference.hpp"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+namespace soak {
+namespace {
+
+using kind = step::kind;
+
+/// Works out one step. Outside the stream, values are zero.
+class step_reference {
+ public:
+  step_reference(step next, const expectation& input)
+      : step_(next), size_(next.size), in_(input), length_(std::ssize(input.values)) {}
+
+  expectation run() && {
+    for (std::int64_t at = 0; at < length_; ++at) take(at);
+    if (line_bytes_ != 0) end_line(length_);
+    return std::move(out_);
+  }
+
+ private:
+  [[nodiscard]] word x(std::int64_t at) const { return at >= 0 && at < length_ ? in_.values[at] : 0; }
+
+  /// `newest` is the last item that the value waits for.
+  void give(word value, std::int64_t newest) {
+    out_.values.push_back(value);
+    out_.due.push_back(newest < length_ ? in_.due[newest] : at_the_end);
+  }
+
+  void take(std::int64_t at) {
+    const auto position = static_cast<word>(at);
+    const word size = step_.size;
+    switch (step_.what) {
+      case kind::map: return give(x(at) * 5 + size, at);
+      case kind::position: return give(x(at) ^ (position * size), at);
+      case kind::window: return give(weighted_sum(at, size_), at);
+      case kind::fork: return give(weighted_sum(at, size_) - 2 * (x(at) * 5 + size), at);
+      case kind::scan: return give(totals_[0] += x(at), at);
+      case kind::keys: return give(totals_[x(at) / 256 % size] += x(at), at);
+      case kind::filter: return x(at) / 256 % (size + 1) < 2 ? give(x(at), at) : void();
+      case kind::text: return read_letter(at);
+      case kind::decimate: return at % size_ == 0 ? give(x(at), at) : void();
+      case kind::look_ahead:
+        return give(weighted_sum(at + size_, size_ + 3) - (step_.variant ? 2 * x(at) : 0), at + size_);
+      case kind::gather: return at % size_ == 0 && (step_.variant || at + size_ <= length_) ? gather(at) : void();
+      case kind::stencil: return smooth(at);
+      // A filter's results may trail by 20 items for each tap.
+      case kind::convolve: return give(filtered(at), at + 20 * size_);
+      case kind::serial_host:
+      case kind::parallel_host: return give(position - x(at), at);
+    }
+  }
+
+  [[nodiscard]] word weighted_sum(std::int64_t newest, std::int64_t count) const {
+    word sum = 0;
+    for (std::int64_t age = 0; age < count; ++age) sum += x(newest - age) * static_cast<word>(2 * (count - age) - 1);
+    return sum;
+  }
+
+  [[nodiscard]] word filtered(std::int64_t newest) {
+    while (taps_.size() < step_.size) taps_.push_back(tap_at(taps_.size()));
+    word sum = 0;
+    for (std::int64_t age = 0, end = std::min(size_, newest + 1); age < end; ++age) {
+      sum += in_.values[newest - age] % 13 * taps_[age];
+    }
+    return sum * 0x9E3779B1;
+  }
+
+  /// The item before a group, its last item, and the second after it.
+  void gather(std::int64_t first) {
+    word sum = 0;
+    const auto group = static_cast<word>(first / size_);
+    for (const std::int64_t at : {first - 1, first + size_ - 1, first + size_ + 1}) sum = digest(sum, x(at) + group);
+    give(sum, first + size_ + 1);
+  }
+
+  /// Within frames, whose edges wrap or repeat.
+  void smooth(std::int64_t at) {
+    const std::int64_t first = at - at % size_;
+    const std::int64_t last = first + size_ - 1;
+    if (last >= length_) return;
+    const std::int64_t left = at > first ? at - 1 : step_.variant ? last : first;
+    const std::int64_t right = at < last ? at + 1 : step_.variant ? first : last;
+    give(x(left) + 3 * x(at) + 7 * x(right), last);
+  }
+
+  void read_letter(std::int64_t at) {
+    if (x(at) / 256 % (4 * size_) == 0 || at % (longest_line + 1) == longest_line) return end_line(at);
+    line_ = digest(line_, 'a' + x(at) % 26);
+    ++line_bytes_;
+  }
+
+  void end_line(std::int64_t at) {
+    give(line_ ^ static_cast<word>(at - line_bytes_), at);
+    line_ = 0;
+    line_bytes_ = 0;
+  }
+
+  step step_;
+  std::int64_t size_;
+  const expectation& in_;
+  std::int64_t length_;
+  expectation out_;
+  std::map<word, word> totals_;
+  std::vector<word> taps_;
+  word line_ = 0;
+  std::int64_t line_bytes_ = 0;
+};
+
+}  // namespace
+
+expectation reference(const recipe& chosen, std::span<const word> input) {
+  expectation so_far{{input.begin(), input.end()}, std::vector<std::size_t>(input.size())};
+  std::iota(so_far.due.begin(), so_far.due.end(), 1);
+  for (const step& each : chosen.steps) so_far = step_reference(each, so_far).run();
+  return so_far;
+}
+
+}  // namespace soak
