@@ -10,6 +10,8 @@
 
 namespace sluice {
 
+device device::automatic(int index) { return device(detail::target{device_kind::automatic, index}); }
+
 device device::cpu() { return device(detail::target{device_kind::cpu}); }
 
 device device::cuda(int index) { return device(detail::target{device_kind::cuda, index}); }
@@ -92,7 +94,7 @@ namespace {
 
 std::shared_ptr<backend> open_backend(const target& which) {
   switch (which.kind) {
-    case device_kind::automatic: return why_no_gpu().empty() && why_no_code_for(0).empty() ? open_cuda(0) : open_cpu();
+    case device_kind::automatic: return why_no_gpu().empty() && why_no_code_for(which.index).empty() ? open_cuda(which.index) : open_cpu();
     case device_kind::cpu: return open_cpu();
     case device_kind::simulated: return which.simulation;
     case device_kind::cuda: break;

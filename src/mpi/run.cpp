@@ -17,9 +17,9 @@ using detail::group;
 /// How often the ranks tell each other how they are doing.
 constexpr std::chrono::milliseconds roll_call_period(100);
 
-device gpu_for(int rank_on_node) {
+int gpu_for(int rank_on_node) {
   const auto gpus = static_cast<int>(rank_on_node == 0 ? 0 : list_gpus().gpus.size());
-  return device::cuda(gpus == 0 ? 0 : rank_on_node % gpus);
+  return gpus == 0 ? 0 : rank_on_node % gpus;
 }
 
 std::uint64_t length_of(const any_pipeline& what, std::span<const any_input> inputs) {
@@ -88,6 +88,20 @@ void add_up_totals(const group& all, report& own) {
   all.add_up(own.outputs);
 }
 
+/// Only the rank that has the stream's end knows what was dropped there.
+void share_notices(const group& all, std::vector<std::string>& own) {
+  const std::vector<std::uint64_t> counts = all.collect(own.size());
+  std::vector<std::string> merged;
+  for (int rank = 0; rank < all.size(); ++rank) {
+    for (std::size_t index = 0; index < counts[rank]; ++index) {
+      std::string line = rank == all.rank() ? own[index] : "";
+      all.broadcast(line, rank);
+      if (std::ranges::count(merged, line) == 0) merged.push_back(std::move(line));
+    }
+  }
+  own = std::move(merged);
+}
+
 }  // namespace
 
 void together(MPI_Comm ranks, const std::function<void()>& step) { group(ranks).together(step); }
@@ -96,7 +110,7 @@ device gpu_of_rank(MPI_Comm ranks) {
   const group all(ranks);
   const int place = all.rank_on_node();
   device own;
-  all.together([&] { own = gpu_for(place); });
+  all.together([&] { own = device::cuda(gpu_for(place)); });
   return own;
 }
 
@@ -110,9 +124,8 @@ report run(MPI_Comm ranks, const any_pipeline& what, std::span<const any_input> 
   all.together([&] {
     items = length_of(what, inputs);
     range = what.split(items, all.size())[all.rank()];
-    if (how.device.kind() == device_kind::automatic && what.explain(inputs, outputs, how).device != "cpu") {
-      own.device = gpu_for(place);
-    }
+    const int gpu = how.device.kind() == device_kind::automatic ? gpu_for(place) : 0;
+    if (gpu != 0) own.device = device::automatic(gpu);
   });
   require_one_length(all.collect(items));
 
@@ -130,6 +143,7 @@ report run(MPI_Comm ranks, const any_pipeline& what, std::span<const any_input> 
     }
   });
   add_up_totals(all, done);
+  share_notices(all, done.notices);
   done.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return done;
 }

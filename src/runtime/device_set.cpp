@@ -24,10 +24,10 @@ device_set::device_set(const graph& source, const sluice::device& wanted) : aske
   const stage* const gpu_only = first_without(source, &stage::cpu);
   std::vector<target> targets = targets_of(asked);
   if (asked.kind() == device_kind::automatic) {
-    std::string reason = why_no_gpu();
-    if (reason.empty()) reason = cpu_only != nullptr ? no_gpu_code(*cpu_only) : why_no_code_for(0);
-    if (!reason.empty()) notice = "running on the CPU: " + reason;
     targets.resize(1);
+    std::string reason = why_no_gpu();
+    if (reason.empty()) reason = cpu_only != nullptr ? no_gpu_code(*cpu_only) : why_no_code_for(targets.front().index);
+    if (!reason.empty()) notice = "running on the CPU: " + reason;
     targets.front().kind = reason.empty() ? device_kind::cuda : device_kind::cpu;
   }
   if (targets.size() > 1) require_splittable(source);

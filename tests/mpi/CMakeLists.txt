@@ -3,6 +3,13 @@ if(NOT TARGET sluice-mpi OR NOT MPIEXEC_EXECUTABLE)
 endif()
 
 sluice_program(test-mpi SOURCES library_test.cpp snippet.cpp LIBRARIES sluice::mpi sluice_ready doctest::doctest)
+if(SLUICE_HAS_CUDA)
+  # The CUDA runtime's calls that find and open GPUs go to a mock.
+  sluice_program(test-mpi-gpus SOURCES own_gpu_test.cu LIBRARIES sluice::mpi sluice_ready)
+  foreach(call cudaGetDeviceCount cudaGetDeviceProperties cudaGetDeviceProperties_v2 cudaSetDevice)
+    target_link_options(test-mpi-gpus PRIVATE LINKER:--wrap=${call})
+  endforeach()
+endif()
 
 sluice_test(mpi-pages SOURCES whole_pages_test.cpp LIBRARIES sluice::mpi)
 

@@ -68,6 +68,16 @@ class Ranks(OnRanks):
         self.assert_same(self.result("convert empty.npy"), x[:0])
         self.assertEqual(self.job("pulses x.npy --threshold 1"), b"start,length,peak\n0,4,36\n")
 
+    @unittest.skipUnless((BIN / "test-mpi-gpus").exists(), "this build has no CUDA")
+    def test_a_rank_opens_its_own_gpu_alone(self):
+        lines = self.execute([*MPIRUN, "-n", "5", BIN / "test-mpi-gpus"]).decode().splitlines()
+        self.assertEqual(sorted(lines), [f"rank {rank} opened {rank % 4}" for rank in range(5)])
+
+    def test_what_the_last_rank_drops_is_reported_once(self):
+        self.save(x=self.noise(1003, "f4"))
+        self.result("spectrum x.npy --fft 10")
+        self.assertEqual(self.messages.count("3 items left over"), 1)
+
     def test_outputs_that_pass_through_the_first_rank(self):
         self.save(x=self.noise((1001, 2), "f4"), long=self.noise(9_000_001, "f4"))
         for line, names in [

@@ -45,6 +45,8 @@ class device {
  public:
   /// The first GPU if there is one and every stage was compiled for it, otherwise the CPU.
   device() = default;
+  /// The same with another GPU than the first, which it leaves untouched.
+  static device automatic(int index);
   static device cpu();
   /// That GPU, or an error: it never falls back.
   static device cuda(int index = 0);

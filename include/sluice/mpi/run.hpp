@@ -21,12 +21,12 @@ void together(MPI_Comm ranks, const std::function<void()>& step);
 device gpu_of_rank(MPI_Comm ranks);
 
 /// Gives the answer of `what.run`. Each rank names the whole of the inputs, which need random access, and reads only
-/// its range and the history before it. The automatic device is `gpu_of_rank` where it would be a GPU.
+/// its range and the history before it. The automatic device is `gpu_of_rank` where it would be a GPU, and opens no other.
 ///
 /// Each rank writes its part of an output of fixed rate; see `open_writer`. Records and summaries pass through the
 /// memory of rank 0, which merges them in the order of the ranks and alone writes them.
 /// A failure or a stop request on one rank stops the others. `how.progress` hears of the whole job's items.
-/// The report's items, bytes, chunks, outputs and seconds are the job's, and the rest is this rank's.
+/// The report's items, bytes, chunks, outputs, notices and seconds are the job's, and the rest is this rank's.
 report run(MPI_Comm ranks, const any_pipeline& what, std::span<const any_input> inputs,
            std::span<const any_output> outputs, const schedule& how = {});
 
