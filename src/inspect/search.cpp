@@ -121,10 +121,11 @@ class searcher {
       }
     }
     candidate fresh{how, plan, {how}};
-    fresh.result.how.chunk = plan.chunk;
+    // The plan for a short sample may have less than what was fixed.
+    fresh.result.how.chunk = goal_.fixed.chunk.value_or(plan.chunk);
     if (how.device.kind() != device_kind::cpu) {
-      fresh.result.how.streams = plan.streams;
-      fresh.result.how.mode = plan.mode;
+      fresh.result.how.streams = goal_.fixed.streams.value_or(plan.streams);
+      if (goal_.fixed.mode == mode::automatic) fresh.result.how.mode = plan.mode;
     }
     visit(fresh);
     return tried_.emplace_back(std::move(fresh));

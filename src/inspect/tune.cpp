@@ -84,7 +84,7 @@ std::string to_flags(const schedule& how) {
     flags += fmt::format("{}--{} {}", flags.empty() ? "" : " ", flag, value);
   };
   if (how.device.kind() != device_kind::automatic) add("device", how.device.name());
-  if (how.chunk) add("chunk", with_suffix(*how.chunk));
+  if (how.chunk) add("chunk", *how.chunk == whole ? "whole" : with_suffix(*how.chunk));
   if (how.streams) add("streams", *how.streams);
   if (how.mode != mode::automatic) add("mode", to_string(how.mode));
   if (how.threads) add("threads", *how.threads);

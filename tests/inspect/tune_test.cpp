@@ -93,10 +93,17 @@ TEST_CASE("what is fixed is not searched") {
   }
 }
 
+TEST_CASE("what is fixed is kept, even if the sample is too short to use it") {
+  const schedule fixed{.device = test::accelerator(), .chunk = 1U << 20U, .streams = 7};
+  const inspect::tuning found = sample().tune({.fixed = fixed, .budget = 50ms});
+  CHECK(contains(found.flags, "--chunk 1M --streams 7"));
+}
+
 TEST_CASE("flags spell what a schedule sets") {
   CHECK(inspect::to_flags({}).empty());
   CHECK(inspect::to_flags({.device = device::cpu(), .chunk = 1000}) == "--device cpu --chunk 1000");
   CHECK(inspect::to_flags({.chunk = 65536}) == "--chunk 64k");
+  CHECK(inspect::to_flags({.chunk = whole}) == "--chunk whole");
   CHECK(inspect::to_flags({device::cuda(1), 2 << 20, 4, mode::graph, {}, 8}) ==
         "--device cuda:1 --chunk 2M --streams 4 --mode graph --threads 8");
 }
