@@ -1,6 +1,9 @@
 // scipy.signal.lfilter(taps, 1, x, axis=0)[::M]
 #include "sluice/flow/fir.hpp"
 
+#include <cfloat>
+#include <cmath>
+
 #include "parts/decode.hpp"
 #include "parts/formats.hpp"
 #include "ready.hpp"
@@ -50,10 +53,22 @@ job filter_job(const io::stream_format& input, const fir_options& options) {
   return {filter, output};
 }
 
+void check_taps(const io::stream_format& input, const fir_options& options) {
+  if (options.taps.empty()) throw error("--taps holds no numbers; a filter needs at least one tap");
+  const double largest = is_double(input.type) ? DBL_MAX : FLT_MAX;
+  for (std::size_t index = 0; index < options.taps.size(); ++index) {
+    for (const double part : {options.taps[index].real(), options.complex_taps ? options.taps[index].imag() : 0}) {
+      if (std::abs(part) <= largest) continue;
+      throw error("tap " + std::to_string(index + 1) + " of " + std::to_string(options.taps.size()) + " is " +
+                  (std::isnan(part) ? "empty or not a number" : "too large") + ", which would spoil every result");
+    }
+  }
+}
+
 }  // namespace
 
 job fir(const io::stream_format& input, const fir_options& options) {
-  if (options.taps.empty()) throw error("--taps holds no numbers; a filter needs at least one tap");
+  check_taps(input, options);
   if (options.decimate == 0) throw usage_error("--decimate is 0; give 1 to keep every sample, or more");
   return with_value(input.type, io::is_complex(input.type) || options.complex_taps,
                     [&]<class Value>(Value) { return filter_job<Value>(input, options); });

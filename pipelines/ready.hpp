@@ -107,8 +107,9 @@ job chain(const io::stream_format& a, const io::stream_format& b, const io::stre
           const chain_options& options = {});
 job convert(const io::stream_format& input);
 job stats(const io::stream_format& input);
+/// Throws `error` for a tap that is not finite in the result's precision.
 job fir(const io::stream_format& input, const fir_options& options);
-/// Throws `error` in a build without FFTW.
+/// Throws `error` for an input whose shape is shorter than a frame, and in a build without `sluice::fft`.
 job spectrum(const io::stream_format& input, const spectrum_options& options);
 job fm(const io::stream_format& input, const fm_options& options = {});
 job pulses(const io::stream_format& input, const pulses_options& options);

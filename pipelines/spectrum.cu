@@ -88,6 +88,9 @@ void check_options(const spectrum_options& options) {
 
 job spectrum(const io::stream_format& input, const spectrum_options& options) {
   check_options(options);
+  // A long window takes seconds and gigabytes to prepare, so this comes first.
+  const std::optional<std::uint64_t> length = length_of(input);
+  if (length) require_one_frame(*length, options.fft);
   const bool two_sided = io::is_complex(input.type);
   job made{with_value(input.type, two_sided, [&]<class Value>(Value) { return welch<Value>(input, options); }),
            {.type = is_double(input.type) ? type_of<double> : type_of<float>,
@@ -99,7 +102,6 @@ job spectrum(const io::stream_format& input, const spectrum_options& options) {
   const std::size_t bins = two_sided ? options.fft : options.fft / 2 + 1;
   std::vector<std::uint64_t>& shape = made.output.shape.emplace(shape_with_channels({bins}, input));
   if (made.kind == result_kind::waterfall) {
-    const std::optional<std::uint64_t> length = length_of(input);
     shape.insert(shape.begin(), length ? made.pipeline.output_items(0, *length) : io::unknown_length);
     made.output.channels *= bins;
   }

@@ -12,6 +12,9 @@ namespace sluice::ready {
 /// The number of frames, if the format tells it.
 std::optional<std::uint64_t> length_of(const io::stream_format& format);
 
+/// Throws `error` if the input is shorter than one frame of a transform.
+void require_one_frame(std::uint64_t input_items, std::size_t frame_items);
+
 /// `leading`, and then the dimensions that the format's channels have.
 std::vector<std::uint64_t> shape_with_channels(std::vector<std::uint64_t> leading, const io::stream_format& format);
 

@@ -42,7 +42,7 @@ class Failures(Case):
             ("fir x.npy --taps 1e300,1", 1, "tap 1 of 2 is too large"),
             ("fir x.npy --taps 1 --decimate 2G", 2, "--decimate"),
             ("spectrum x.npy --fft 16 --average 2G", 2, "--average"),
-            ("spectrum x.npy --fft 64M", 1, "x.npy: has 10000 samples"),
+            ("spectrum x.npy --fft 64M", 1, "x.npy: the input has 10000 samples"),
             ("convert x.npy --threads 9999", 2, "--threads"),
             ("spectrum short.npy --fft 16", 1, "9 samples", "--fft"),
             ("spectrum x.npy --fft 16 --overlap 16", 2, "--overlap"),

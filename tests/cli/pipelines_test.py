@@ -125,7 +125,8 @@ class Signals(Case):
         for x in self.each_signal():
             result = self.result("spectrum x.npy --fft 64 --overlap 16 --average 10 --chunk 700")
             self.assert_signal(result, references.waterfall(x, 64, 16, 10), x)
-            self.assertIn("partial row", self.messages)
+            self.assertEqual(self.messages.count("'reduce_every' dropped"), 1)
+            self.assertNotIn("partial row", self.messages)
 
     def test_stats(self):
         for x in self.each_signal():

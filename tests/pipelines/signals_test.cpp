@@ -257,6 +257,17 @@ TEST_CASE("ranges that run apart merge into the answer of one run") {
                        "'de-emphasis' is sequential"));
 }
 
+TEST_CASE("taps that are not finite, and a frame that is longer than the input, are refused") {
+  const auto refusal = [](io::sample_type type, double tap) {
+    return test::error_from([&] { (void)ready::fir({.type = type}, {.taps = {1, tap}}); });
+  };
+  CHECK(test::contains(refusal(io::sample_type::f64, NAN), "tap 2 of 2 is empty or not a number"));
+  CHECK(test::contains(refusal(io::sample_type::f32, 1e300), "tap 2 of 2 is too large"));
+  CHECK(refusal(io::sample_type::f64, 1e300).empty());
+  const io::stream_format nine{.shape = std::vector<std::uint64_t>{9}};
+  CHECK(test::contains(test::error_from([&] { (void)ready::spectrum(nine, {.fft = 1U << 26U}); }), "has 9 samples"));
+}
+
 TEST_CASE("what is left over is reported, and an input shorter than a frame is refused") {
   const ready::job job = ready::spectrum({.type = cf32, .channels = 2}, {.fft = 100, .overlap = 20, .average = 3});
   CHECK(job.output.shape == std::vector<std::uint64_t>{io::unknown_length, 100, 2});

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cfloat>
 #include <filesystem>
 
 #include "cli/values.hpp"
@@ -42,38 +41,31 @@ ready::fir_options read_filter(const request& asked, lines& notices) {
   return filter;
 }
 
-ready::job make_chain(const request& asked, formats in, lines& /*notices*/) {
+/// The ready pipelines know no file names. This puts them around a complaint about an input.
+template <class Make>
+ready::job naming_files(const std::string& before, const Make& make, const std::string& after = "") {
   try {
-    return ready::chain(in[0], in[1], in[2], {.fuse = asked.fuse});
+    return make();
   } catch (const usage_error&) {
     throw;
   } catch (const error& refusal) {
-    throw error(refusal.what() + name_operands(asked));
+    throw error(before + refusal.what() + after);
   }
+}
+
+ready::job make_chain(const request& asked, formats in, lines& /*notices*/) {
+  return naming_files("", [&] { return ready::chain(in[0], in[1], in[2], {.fuse = asked.fuse}); }, name_operands(asked));
 }
 
 ready::job make_fir(const request& asked, formats in, lines& notices) {
   const ready::fir_options filter = read_filter(asked, notices);
-  const double largest = io::component_of(in[0].type) == io::sample_type::f64 ? DBL_MAX : FLT_MAX;
-  for (std::size_t index = 0; index < filter.taps.size(); ++index) {
-    for (const double part : {filter.taps[index].real(), filter.taps[index].imag()}) {
-      if (std::abs(part) <= largest) continue;
-      throw error(fmt::format("{}: tap {} of {} is {}, which would spoil every result", asked.taps, index + 1,
-                              filter.taps.size(), std::isnan(part) ? "empty or not a number" : "too large"));
-    }
-  }
-  return ready::fir(in[0], filter);
+  return naming_files(asked.taps + ": ", [&] { return ready::fir(in[0], filter); });
 }
 
 ready::job make_spectrum(const request& asked, formats in, lines& /*notices*/) {
   ready::spectrum_options options = asked.spectrum;
   options.fuse = asked.fuse;
-  // A long window takes seconds and gigabytes to prepare, so this comes first.
-  if (const auto& shape = in[0].shape; shape && !shape->empty() && shape->front() < options.fft) {
-    throw error(fmt::format("{}: has {}, fewer than one frame of {}; give a smaller --fft", asked.inputs[0],
-                            counted(shape->front(), "sample"), options.fft));
-  }
-  return ready::spectrum(in[0], options);
+  return naming_files(asked.inputs[0] + ": ", [&] { return ready::spectrum(in[0], options); });
 }
 
 ready::job make_fm(const request& asked, formats in, lines& notices) {

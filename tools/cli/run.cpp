@@ -62,6 +62,9 @@ class session {
     if (crew_.leads()) say(lines);
   }
 
+  /// The run itself says what it leaves unused.
+  void require_result(std::uint64_t input_items) const { (void)in_->job().check_length(input_items); }
+
   void open() {
     check_outputs(asked_);
     for (const std::string& name : asked_.inputs) {
@@ -73,7 +76,7 @@ class session {
       if (in_->arguments()[index].endpoint->random_access()) continue;
       refuse_to_split(asked_.inputs[index], "its format can only be read in order");
     }
-    if (const auto items = in_->items()) tell(in_->job().check_length(*items));
+    if (const auto items = in_->items()) require_result(*items);
     how_.stop = in_->live() ? received_.second() : received_.first();
     waits_ = {.opening = received_.first(), .closing = how_.stop};
     if (crew_.leads() && !asked_.report.empty()) report_ = open_bytes(asked_.report, waits_);
@@ -107,7 +110,7 @@ class session {
     tell(in_->take_notices(true));
     if (done.spare_bytes != 0)
       tell({counted(done.spare_bytes, "spare byte", digit_style::grouped) + " at the end made no whole frame"});
-    if (!in_->items()) tell(in_->job().check_length(done.items));
+    if (!in_->items()) require_result(done.items);
     if (report_) write_report(done);
     if (trace_) {
       const bool as_picture = extension_of(asked_.trace) == ".svg";
