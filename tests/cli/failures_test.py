@@ -56,7 +56,7 @@ class Failures(Case):
     def test_pipes_that_end_early(self):
         self.assert_refused("convert - -o out.npy", 1, "standard input", stdin=self.read("x.npy")[:-100])
         self.assert_refused(
-            "chain - x.npy x.npy --type f32 -o out.npy", 1, "equally long", "A is standard input", stdin=bytes(40)
+            "chain - x.npy x.npy --type f32 -o out.npy", 1, "equally long", "A is standard input", stdin=bytes(3)
         )
         self.assert_refused("spectrum - --type f32 --fft 16 -o out.npy", 1, "10 samples", stdin=bytes(40))
 

@@ -1,6 +1,7 @@
 """Pipes, sockets on loopback, and the signals that end them."""
 
 import fcntl
+import itertools
 import json
 import os
 import shutil
@@ -227,6 +228,33 @@ class Signals(Live):
         process.send_signal(signal.SIGINT)
         self.finish(process, 130)
         self.assertIn("chain of 100 items", self.messages)
+
+    def chain_on_pipes(self, lengths):
+        """Returns the process, and the open pipes once they have been given that many items each."""
+        ends = [os.pipe() for _ in lengths]
+        names = " ".join(f"/dev/fd/{reading}" for reading, _ in ends)
+        process = self.start(f"chain {names} --type f32 --max-delay 1h -o out.npy", pass_fds=[end[0] for end in ends])
+        pipes = [self.enterContext(open(writing, "wb", buffering=0)) for _, writing in ends]  # noqa: SIM115
+        for (reading, _), pipe, length in zip(ends, pipes, lengths, strict=True):
+            os.close(reading)
+            pipe.write(self.x[:length].tobytes())
+        self.wait_until(lambda: is_empty(pipes[0]))
+        return process, pipes
+
+    def test_pipes_of_different_lengths_keep_what_all_had_sent(self):
+        for lengths in itertools.permutations([700, 900, 1000]):
+            for signalled in True, False:
+                with self.subTest(lengths=lengths, signalled=signalled):
+                    process, pipes = self.chain_on_pipes(lengths)
+                    if signalled:
+                        process.send_signal(signal.SIGTERM)
+                    for pipe in [] if signalled else pipes:
+                        pipe.close()
+                    self.finish(process, 143 if signalled else 1)
+                    self.assertIn("the output keeps what had arrived", self.messages)
+                    self.assertEqual("equally long; A is /dev/fd/" in self.messages, not signalled)
+                    self.assert_same(self.load("out.npy"), ((self.x + self.x) + self.x)[:700])
+                    os.remove(self.folder / "out.npy")
 
     def test_a_second_signal_abandons_a_stalled_output(self):
         with open("/dev/zero", "rb") as zeros:

@@ -50,7 +50,7 @@ class session {
       say(summary(done));
     }
     if (!in_->live()) return 0;
-    const std::string broken = in_->failure();
+    const std::string broken = in_->failure().empty() ? unevenness_ : in_->failure();
     if (!broken.empty()) say("error: " + broken + "; the output keeps what had arrived");
     if (received_.exit_status() == 0) return broken.empty() ? 0 : 1;
     say(fmt::format("ended by {}; the output keeps what had arrived", received_.name()));
@@ -87,8 +87,7 @@ class session {
     progress_bar bar(in_->items(), in_->item_bytes(), asked_.output == "-");
     schedule how = how_;
     if (crew_.leads()) how.progress = [&](std::uint64_t items) { bar.show(items); };
-    // A signal or a broken connection ends several live inputs at different lengths. The run fails there, and what
-    // came before is the result.
+    // Several live inputs may end at different lengths. The run fails there, and what came before is the result.
     const bool may_end_unevenly = in_->live() && asked_.inputs.size() > 1;
     in_order prefix(result);
     const std::vector<any_output> outputs = in_->outputs(may_end_unevenly ? prefix : result);
@@ -97,9 +96,12 @@ class session {
     } catch (const run_error& failure) {
       if (asked_.inputs.size() == 1 || !failure.where().starts_with("source")) throw;
       const bool interrupted = received_.exit_status() != 0 || !in_->failure().empty();
-      if (!may_end_unevenly || !interrupted) throw error(failure.what() + name_operands(asked_));
+      if (!interrupted) unevenness_ = failure.what() + name_operands(asked_);
+      if (!may_end_unevenly || (!interrupted && failure.delivered() == 0)) {
+        throw error(failure.what() + name_operands(asked_));
+      }
       return {.device = in_->job().pipeline.explain(in_->arguments(), outputs, how).device,
-              .notices = {"the inputs were interrupted at different lengths; the result ends before the shortest"},
+              .notices = {"the inputs ended at different lengths; the result is as long as the shortest"},
               .items = failure.delivered()};
     }
   }
@@ -148,6 +150,7 @@ class session {
   schedule how_;
   patience waits_;
   std::optional<inputs> in_;
+  std::string unevenness_;  // Why several live inputs failed, if nothing interrupted them.
   std::unique_ptr<io::writer> report_;
   std::unique_ptr<io::writer> trace_;
 };
