@@ -2,9 +2,9 @@
 
 #include <boost/crc.hpp>
 
-#include "runtime/byte_fields.hpp"
 #include "runtime/checkpoint.hpp"
 #include "sluice/runtime/checkpoint.hpp"
+#include "support/byte_fields.hpp"
 
 namespace sluice {
 namespace detail {

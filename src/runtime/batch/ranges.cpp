@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "runtime/batch/batch_run.hpp"
-#include "runtime/byte_fields.hpp"
 #include "sluice/runtime/any_pipeline.hpp"
+#include "support/byte_fields.hpp"
 
 namespace sluice {
 
