@@ -120,6 +120,8 @@ explanation any_pipeline::explain_serve(const schedule& how) const {
   return state_->explain(*service_run::open_device(*state_, how), request_for(front_end::serve, state_->graph(), how));
 }
 
+std::vector<report> any_pipeline::reports() const { return state_->reports(); }
+
 void any_pipeline::release() const { state_->release(); }
 
 }  // namespace sluice

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "runtime/control/run_context.hpp"
+
 namespace sluice::detail {
 
 pipeline_state::pipeline_state(detail::graph flattened) : graph_(std::move(flattened)), process_(getpid()) {
@@ -81,6 +83,24 @@ void pipeline_state::release() {
   disown_after_fork();
   dropped = idle_.drop_all();
   latest_devices_.reset();
+}
+
+void pipeline_state::enrol(const run_context& started) {
+  const std::lock_guard lock(runs_mutex_);
+  runs_.push_back(&started);
+}
+
+void pipeline_state::dismiss(const run_context& ended) {
+  const std::lock_guard lock(runs_mutex_);
+  std::erase(runs_, &ended);
+}
+
+std::vector<report> pipeline_state::reports() {
+  const std::lock_guard lock(runs_mutex_);
+  std::vector<report> all;
+  all.reserve(runs_.size());
+  for (const run_context* each : runs_) all.push_back(each->read_report());
+  return all;
 }
 
 std::shared_ptr<const parameter_values> pipeline_state::parameters() {

@@ -9,6 +9,8 @@
 
 namespace sluice::detail {
 
+class run_context;
+
 /// What the copies of a pipeline share: its graph, its parameters and its idle workspaces. Thread-safe.
 class pipeline_state {
  public:
@@ -27,6 +29,10 @@ class pipeline_state {
   void give_back(std::unique_ptr<workspace> used);
   void release();
 
+  void enrol(const run_context& started);
+  void dismiss(const run_context& ended);
+  [[nodiscard]] std::vector<report> reports();
+
   std::shared_ptr<const parameter_values> parameters();
   void set_parameter(const constant& which, std::span<const std::byte> value);
   /// A copy of `values` with one changed.
@@ -43,6 +49,8 @@ class pipeline_state {
   void disown_after_fork();
 
   detail::graph graph_;
+  std::mutex runs_mutex_;
+  std::vector<const run_context*> runs_;
   std::mutex mutex_;  // Guards all below.
   pid_t process_;
   std::shared_ptr<const device_set> latest_devices_;

@@ -259,3 +259,21 @@ TEST_SUITE("simulated") {
     CHECK(fast.uploaded_bytes() > 3 * slow.uploaded_bytes());
   }
 }
+
+TEST_CASE("a pipeline gives the reports of the runs that exist, also of one that has not returned") {
+  const auto subject = doubler();
+  const ints x = integers(1000, 1);
+  ints found;
+  std::uint64_t midway = 0;
+  {
+    const auto idle = subject.start({.device = accelerator()});
+    const auto look = [&](std::uint64_t items) {
+      const std::vector<sluice::report> all = subject.reports();
+      if (items == 500 && all.size() == 2 && all[0].items == 0) midway = all[1].items;
+    };
+    subject.run({x}, {found}, {.device = accelerator(), .chunk = 100, .slots = 1, .threads = 1, .progress = look});
+    CHECK(subject.reports().size() == 1);
+  }
+  CHECK(midway == 500);
+  CHECK(subject.reports().empty());
+}

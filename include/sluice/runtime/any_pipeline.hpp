@@ -90,6 +90,9 @@ class any_pipeline {
   report merge(std::span<const std::vector<std::byte>> partials, std::span<const any_output> outputs,
                const schedule& how = {}) const;
 
+  /// What each of its runs, live runs and services that exist now has done so far, the oldest first.
+  [[nodiscard]] std::vector<report> reports() const;
+
   /// Frees the memory, streams and threads that are kept for the next run.
   void release() const;
 

@@ -22,9 +22,11 @@ run_context::run_context(std::shared_ptr<pipeline_state> of, const std::shared_p
       timeout_(how.timeout),
       progress_(how.progress) {
   if (!devices->notice.empty()) notices_.push_back(devices->notice);
+  pipeline_->enrol(*this);
 }
 
 run_context::~run_context() {
+  pipeline_->dismiss(*this);
   watchdog_.reset();
   if (!stop_.requested()) pipeline_->give_back(std::move(workspace_));
 }
