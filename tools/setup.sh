@@ -5,7 +5,7 @@
 readonly build_packages=(
   g++ cmake ninja-build pkgconf libtbb-dev libboost-dev libfmt-dev libcli11-dev libfftw3-dev libsndfile1-dev libarchive-dev
   nlohmann-json3-dev zlib1g-dev libcairo2-dev fonts-dejavu-core libopenmpi-dev openmpi-bin dpkg-dev file
-) test_packages=(doctest-dev socat sox zstd python3-numpy python3-scipy python3-venv)
+) test_packages=(doctest-dev socat sox zstd python3-numpy python3-prometheus-client python3-scipy python3-venv)
 
 say() { printf 'sluice: %s\n' "$*" >&2; }
 

@@ -94,7 +94,8 @@ namespace {
 
 std::shared_ptr<backend> open_backend(const target& which) {
   switch (which.kind) {
-    case device_kind::automatic: return why_no_gpu().empty() && why_no_code_for(which.index).empty() ? open_cuda(which.index) : open_cpu();
+    case device_kind::automatic:
+      return why_no_gpu().empty() && why_no_code_for(which.index).empty() ? open_cuda(which.index) : open_cpu();
     case device_kind::cpu: return open_cpu();
     case device_kind::simulated: return which.simulation;
     case device_kind::cuda: break;

@@ -4,7 +4,7 @@ if(NOT TARGET sluice::io OR NOT nlohmann_json_FOUND)
   return()
 endif()
 
-sluice_library(inspect bars.cpp diagnosis.cpp json.cpp search.cpp svg.cpp text.cpp tune.cpp words.cpp)
+sluice_library(inspect bars.cpp diagnosis.cpp json.cpp metrics.cpp search.cpp svg.cpp text.cpp tune.cpp words.cpp)
 target_link_libraries(sluice_inspect
   PUBLIC sluice::sluice
   PRIVATE sluice::io $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -39,6 +39,8 @@ json name_event(const char* of, unsigned process, unsigned thread, const std::st
 
 }  // namespace
 
+std::string detail::valid_utf8(std::string_view text) { return json::parse(dump(text)); }
+
 std::string to_json(const report& run, link_speed link) {
   const diagnosis found = diagnose(run, link);
   json parts = json::array();

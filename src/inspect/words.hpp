@@ -12,6 +12,9 @@ namespace sluice::inspect::detail {
 
 std::string percent(double share);
 
+/// Bytes that are not UTF-8 become U+FFFD.
+std::string valid_utf8(std::string_view text);
+
 const char* name_of(part::kind what);
 /// `the upload` or `stage 'C'`, printable.
 std::string title_of(const part& which);

@@ -122,8 +122,11 @@ class file_writer final : public writer {
   }
 
   std::optional<shared_output> share() override {
-    if (!random_access() || converts() || around_.watch_full_scale) return std::nullopt;
-    return shared_output{file_.share(), header_bytes_};
+    return stores_as_given() ? std::optional(shared_output{file_.share(), header_bytes_}) : std::nullopt;
+  }
+
+  std::optional<std::uint64_t> stage_in(const std::string& path) override {
+    return stores_as_given() && file_.stage_in(path) ? std::optional(header_bytes_) : std::nullopt;
   }
 
   void commit() override {
@@ -152,6 +155,7 @@ class file_writer final : public writer {
 
  private:
   [[nodiscard]] bool converts() const { return component_of(given_.type) != component_of(around_.stored.type); }
+  [[nodiscard]] bool stores_as_given() const { return random_access() && !converts() && !around_.watch_full_scale; }
 
   [[nodiscard]] std::uint64_t stored_bytes(std::uint64_t given_bytes) const {
     return given_bytes / size_of(component_of(given_.type)) * size_of(component_of(around_.stored.type));

@@ -6,6 +6,7 @@
 
 #include "sluice/device/simulator.hpp"
 #include "sluice/flow/pipeline.hpp"
+#include "sluice/inspect/metrics.hpp"
 #include "sluice/inspect/timeline.hpp"
 #include "support/devices.hpp"
 
@@ -179,4 +180,10 @@ TEST_CASE("three-way overlap needs three chunks on the device, and queueing is n
   CHECK(inspect::three_way_seconds(run) == 2);
   run.timeline[1].on_host = true;
   CHECK(inspect::three_way_seconds(run) == 0);
+}
+
+TEST_CASE("a label that would spoil the metrics is refused") {
+  for (const char* name : {"", "9lives", "a-b", "__name__", "a\"", "kind"}) {
+    CHECK_THROWS_AS(inspect::to_prometheus({}, {{name, "value"}}), usage_error);
+  }
 }

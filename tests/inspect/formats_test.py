@@ -9,6 +9,8 @@ import unittest
 from pathlib import Path
 from xml.etree import ElementTree
 
+from prometheus_client.parser import text_string_to_metric_families
+
 BIN = Path(os.environ["SLUICE_BIN"])
 SVG = "{http://www.w3.org/2000/svg}"
 NAMES = [
@@ -53,6 +55,15 @@ class Formats(unittest.TestCase):
         self.assertEqual(json.loads(show("perfetto", chunks=0))["traceEvents"], [])
         self.assertIn("no timeline", "".join(ElementTree.fromstring(show("svg", chunks=0)).itertext()))
         self.assertNotIn("nan", show("text", chunks=0))
+
+    def test_metrics_keep_names_as_text(self):
+        for name in NAMES:
+            text = name.decode(errors="replace")
+            families = {each.name: each for each in text_string_to_metric_families(show("metrics", name))}
+            self.assertEqual((families["sluice_chunks"].type, families["sluice_slots"].type), ("counter", "gauge"))
+            self.assertEqual(families["sluice_chunks"].samples[0][:3], ("sluice_chunks_total", {"job": text}, 10))
+            stage = families["sluice_part_bytes"].samples[1]
+            self.assertEqual(stage[1:3], ({"job": text, "part": "0", "kind": "stage", "name": text}, 4000))
 
     def test_names_stay_text(self):
         for name in NAMES:

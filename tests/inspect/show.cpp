@@ -2,6 +2,7 @@
 #include <iostream>
 
 #include "sluice/inspect/diagnosis.hpp"
+#include "sluice/inspect/metrics.hpp"
 #include "sluice/inspect/timeline.hpp"
 
 int main(int count, char** words) {
@@ -23,6 +24,7 @@ int main(int count, char** words) {
   }
   std::cout << (format == "text"       ? inspect::to_text(run)
                 : format == "json"     ? inspect::to_json(run, {8e5, 8e5})
+                : format == "metrics"  ? inspect::to_prometheus(run, {{"job", name}})
                 : format == "perfetto" ? inspect::to_perfetto(run)
                                        : inspect::to_svg(run, {.title = name}));
 }

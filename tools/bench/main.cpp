@@ -44,6 +44,7 @@ std::vector<group> all_groups() {
       {"jobs", joined(CASES(keyed_job_cases), CASES(array_job_cases))},
       {"observe", CASES(observe_cases)},
       {"io", CASES(io_cases)},
+      {"command", CASES(command_cases)},
       {"sweep", CASES(sweep_cases), runs::if_named},
       {"signal-sweep", CASES(signal_sweep_cases), runs::if_named},
   };

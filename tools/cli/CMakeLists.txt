@@ -8,10 +8,13 @@ endif()
 add_library(sluice_cli STATIC
   catalog.cpp console.cpp devices.cpp flags.cpp inputs.cpp output.cpp parse.cpp picture.cpp program.cpp records.cpp
   run.cpp samples.cpp signals.cpp study.cpp values.cpp)
+target_sources(sluice_cli PRIVATE checkpoint_file.cpp metrics.cpp resumable.cpp stored_file.cpp)
 target_include_directories(sluice_cli PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(sluice_cli
   PUBLIC sluice::io
   PRIVATE sluice_ready sluice::inspect sluice::net sluice::plot CLI11::CLI11)
+find_package(Boost 1.74 CONFIG REQUIRED)
+target_link_libraries(sluice_cli PRIVATE Boost::headers)
 sluice_private_support(sluice_cli)
 sluice_warnings(sluice_cli)
 # Speed does not matter there, and it compiles in half the time.

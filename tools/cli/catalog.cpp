@@ -54,7 +54,8 @@ ready::job naming_files(const std::string& before, const Make& make, const std::
 }
 
 ready::job make_chain(const request& asked, formats in, lines& /*notices*/) {
-  return naming_files("", [&] { return ready::chain(in[0], in[1], in[2], {.fuse = asked.fuse}); }, name_operands(asked));
+  return naming_files(
+      "", [&] { return ready::chain(in[0], in[1], in[2], {.fuse = asked.fuse}); }, name_operands(asked));
 }
 
 ready::job make_fir(const request& asked, formats in, lines& notices) {

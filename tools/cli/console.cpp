@@ -17,6 +17,8 @@ constexpr std::chrono::milliseconds drawing_period(100);
 constexpr std::size_t bar_columns = 24;
 constexpr std::string_view clear_line = "\r\x1b[K";
 
+const std::chrono::steady_clock::time_point program_start = std::chrono::steady_clock::now();
+
 void to_standard_error(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 
 std::size_t terminal_columns() {
@@ -31,6 +33,10 @@ void reserve_standard_descriptors() {
     // `open` takes the lowest free number, which is this one.
     if (::fcntl(number, F_GETFD) < 0) ::open("/dev/null", number == STDIN_FILENO ? O_WRONLY : O_RDONLY);
   }
+}
+
+double seconds_since_start() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now() - program_start).count();
 }
 
 void say(std::string_view line) { to_standard_error("sluice: " + io::printable(line) + "\n"); }

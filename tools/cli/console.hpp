@@ -13,6 +13,9 @@ namespace sluice::cli {
 /// Using one still fails. Call it first of all.
 void reserve_standard_descriptors();
 
+/// Since the program began.
+double seconds_since_start();
+
 /// One line on standard error, in which nothing can steer a terminal.
 void say(std::string_view line);
 void say(const std::vector<std::string>& lines);

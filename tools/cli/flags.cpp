@@ -120,6 +120,12 @@ std::vector<flag> output_flags() {
       {"--trace", "F.json", "A timeline for ui.perfetto.dev; F.svg gives a picture of a few chunks",
        [](request& to, text value) { to.trace = value; }},
       {"--plot", "F.png", "A picture of the result", [](request& to, text value) { to.plot = value; }},
+      {"--metrics", "F.prom", "Counters for Prometheus, rewritten every second",
+       [](request& to, text value) { to.metrics = value; }},
+      {"--checkpoint", "F", "Saves progress in F; the same command goes on from there after any stop",
+       [](request& to, text value) { to.checkpoint = value; }},
+      {"--checkpoint-every", "TIME", "How often it does (10s)",
+       [](request& to, text value) { to.how.checkpoint_every = parse_duration(value); }},
   };
 }
 
@@ -195,12 +201,12 @@ std::vector<flag_group> flag_groups() {
       {"Spectrum", {}, "spectrum", spectrum_flags()},
       {"Receiver", {}, "fm", fm_flags()},
       {"Pulses", {}, "pulses", {threshold}},
-      {"Outputs", command::run, "", output_flags()},
+      {"Outputs", command::run, "", output_flags(), false},
       {"Plan", command::explain, "", {dot}},
       {"Search", command::tune, "", tune_flags()},
       {"What an input does not say", {}, "", input_flags()},
       {"Socket inputs", {}, "", socket_flags()},
-      {"Schedule", {}, "", schedule_flags()},
+      {"Schedule", {}, "", schedule_flags(), false},
   };
 }
 

@@ -22,6 +22,7 @@ struct flag_group {
   std::optional<cli::command> command;  ///< The only one that heeds these flags, if any.
   std::string_view pipeline;            ///< The only one that takes them, if any.
   std::vector<flag> flags;
+  bool decides_result = true;
 };
 
 std::vector<flag_group> flag_groups();

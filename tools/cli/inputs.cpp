@@ -247,4 +247,20 @@ std::string inputs::counters_as_json() const {
   return json.empty() ? json : json + "]";
 }
 
+std::string inputs::counters_as_metrics() const {
+  std::string text;
+  for (const auto& [label, counter] : datagram_counters) {
+    const std::string name = fmt::format("sluice_udp_{}_total", label);
+    std::string samples;
+    for (std::size_t index = 0; index < opened_.size(); ++index) {
+      const input& each = *opened_[index];
+      if (each.socket == nullptr || each.url->protocol != net::protocol::udp) continue;
+      samples += fmt::format("{}{{input=\"{}\"}} {}\n", name, index, each.socket->counters().*counter);
+    }
+    if (samples.empty()) break;
+    text += fmt::format("# HELP {0} The counter '{1}' of a UDP input.\n# TYPE {0} counter\n{2}", name, label, samples);
+  }
+  return text;
+}
+
 }  // namespace sluice::cli

@@ -38,6 +38,8 @@ class inputs {
   [[nodiscard]] std::vector<std::string> take_notices(bool ended);
   /// A JSON array of the sockets' counters, or an empty string if there is no socket.
   [[nodiscard]] std::string counters_as_json() const;
+  /// The same in Prometheus's text format. Any thread may call it.
+  [[nodiscard]] std::string counters_as_metrics() const;
 
  private:
   class input;

@@ -51,7 +51,20 @@ class socket_writer final : public io::writer {
   std::stop_token closing_;
 };
 
-/// The paths that a name may stand for: itself, the file of `file:member`, and the two files of a SigMF recording.
+bool share_a_file(const std::string& output, const std::string& other, bool other_is_input) {
+  std::error_code ignored;
+  const auto resolved = [&](const fs::path& path) { return fs::weakly_canonical(fs::absolute(path), ignored); };
+  for (const fs::path& written : files_behind(output, false)) {
+    for (const fs::path& path : files_behind(other, other_is_input)) {
+      if (fs::is_regular_file(written, ignored) && fs::equivalent(written, path, ignored)) return true;
+      if (!other_is_input && !fs::exists(written, ignored) && resolved(written) == resolved(path)) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
 std::vector<fs::path> files_behind(const std::string& name, bool is_input) {
   if (name == "-") return {is_input ? "/dev/stdin" : "/dev/stdout"};
   std::error_code ignored;
@@ -70,19 +83,19 @@ std::vector<fs::path> files_behind(const std::string& name, bool is_input) {
   return paths;
 }
 
-bool share_a_file(const std::string& output, const std::string& other, bool other_is_input) {
+resumable_files checkpoint_files(const request& asked) {
+  const auto beside = [](const std::string& name, const std::string& suffix) {
+    std::error_code ignored;
+    return (fs::is_symlink(name, ignored) ? fs::weakly_canonical(name, ignored).string() : name) + suffix;
+  };
   std::error_code ignored;
-  const auto resolved = [&](const fs::path& path) { return fs::weakly_canonical(fs::absolute(path), ignored); };
-  for (const fs::path& written : files_behind(output, false)) {
-    for (const fs::path& path : files_behind(other, other_is_input)) {
-      if (fs::is_regular_file(written, ignored) && fs::equivalent(written, path, ignored)) return true;
-      if (!other_is_input && !fs::exists(written, ignored) && resolved(written) == resolved(path)) return true;
-    }
-  }
-  return false;
+  const bool is_file = asked.output != "-" && !net::parse_url(asked.output) &&
+                       (fs::is_regular_file(asked.output, ignored) || !fs::exists(asked.output, ignored));
+  // Two jobs with one output and different checkpoints must not share a partial file.
+  const std::string suffix = "." + fs::path(asked.checkpoint).filename().string() + ".partial";
+  return {beside(asked.checkpoint, ""), beside(asked.checkpoint, ".next"),
+          is_file ? beside(asked.output, suffix) : beside(asked.checkpoint, ".partial")};
 }
-
-}  // namespace
 
 std::string extension_of(const std::string& name) {
   if (net::parse_url(name)) return "";
@@ -95,7 +108,12 @@ void check_outputs(const request& asked) {
   std::vector<std::string> read = asked.inputs;
   if (!asked.taps.empty()) read.push_back(asked.taps);
   std::vector<std::string> written;
-  for (const std::string& output : {asked.output, asked.report, asked.trace, asked.plot}) {
+  if (asked.checkpoint == "-" || net::parse_url(asked.checkpoint) || net::parse_url(asked.metrics)) {
+    throw usage_error("--checkpoint and --metrics each name a file");
+  }
+  const auto [checkpoint, next, partial] = asked.checkpoint.empty() ? resumable_files{} : checkpoint_files(asked);
+  for (const std::string& output :
+       {asked.output, asked.report, asked.trace, asked.plot, asked.metrics, checkpoint, next, partial}) {
     if (output.empty()) continue;
     const std::string title = output == "-" ? "standard output" : output;
     for (const std::string& input : read) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -28,6 +29,18 @@ std::unique_ptr<io::writer> open_records(const std::string& name, ready::result_
 /// Passes samples on to `next`, and draws them in a PNG file that is committed after it.
 std::unique_ptr<io::writer> with_picture(std::unique_ptr<io::writer> next, const request& asked, const ready::job& job,
                                          const patience& waits);
+
+/// The paths that a name may stand for: itself, the file of `file:member`, and the two files of a SigMF recording.
+std::vector<std::filesystem::path> files_behind(const std::string& name, bool is_input);
+
+/// What a job with `--checkpoint` writes on its way.
+struct resumable_files {
+  std::string checkpoint;
+  std::string next;     ///< A checkpoint that is being written.
+  std::string partial;  ///< The results so far.
+};
+
+resumable_files checkpoint_files(const request& asked);
 
 /// In lower case, with its dot. A socket's address has none.
 std::string extension_of(const std::string& name);

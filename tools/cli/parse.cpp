@@ -68,6 +68,7 @@ class parser {
     if (takes_pipeline()) {
       take_inputs(operands);
       check_flags();
+      note_settings();
     } else if (!operands.empty()) {
       throw usage_error(joined({command_->name, "takes no arguments"}));
     }
@@ -155,6 +156,22 @@ class parser {
           throw usage_error(
               joined({chosen, "needs", each.name, std::string(each.value) + "; for example:", example()}));
         }
+      }
+    }
+  }
+
+  /// The schedule and the files that only watch the run may change from one start of a job to the next.
+  void note_settings() {
+    if (asked_.checkpoint.empty() && app_.count("--checkpoint-every") != 0) {
+      throw usage_error("--checkpoint-every needs --checkpoint F");
+    }
+    asked_.settings["pipeline"] = asked_.pipeline->name;
+    for (const flag_group& group : groups_) {
+      for (const flag& each : group.flags) {
+        const std::string name(each.name);
+        const bool decides = group.decides_result || name == "--output" || name == "--plot" || name == "--no-fuse";
+        if (!decides || app_.count(name) == 0) continue;
+        asked_.settings[name] = each.value.empty() ? "" : app_.get_option(name)->results().back();
       }
     }
   }

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,6 +31,10 @@ struct request {
   std::string report;
   std::string trace;
   std::string plot;
+  std::string metrics;
+  std::string checkpoint;
+  /// The pipeline, and the flags that decide the result, as they were typed.
+  std::map<std::string, std::string> settings;
 
   schedule how;
   bool any_gpu = false;  ///< `--device cuda`, without a number.
@@ -45,6 +50,13 @@ struct request {
   std::uint64_t sample_bytes = std::uint64_t{256} << 20U;
   std::optional<std::chrono::nanoseconds> budget;
   std::optional<std::chrono::nanoseconds> latency;
+
+  /// The inputs, and the files that flags name.
+  [[nodiscard]] std::vector<std::string> all_read() const {
+    std::vector<std::string> names = inputs;
+    if (!taps.empty()) names.push_back(taps);
+    return names;
+  }
 };
 
 }  // namespace sluice::cli

@@ -5,7 +5,9 @@
 #include "cli/console.hpp"
 #include "cli/flags.hpp"
 #include "cli/inputs.hpp"
+#include "cli/metrics.hpp"
 #include "cli/output.hpp"
+#include "cli/resumable.hpp"
 #include "sluice/inspect/diagnosis.hpp"
 #include "sluice/inspect/timeline.hpp"
 #include "support/text.hpp"
@@ -39,8 +41,9 @@ class session {
     if (!asked_.report.empty()) how_.observe = observe::timing;
     if (!asked_.trace.empty()) how_.observe = observe::trace;
     crew_.together([&] { open(); });
-    const std::unique_ptr<io::writer> result = crew_.share([&] { return open_result(asked_, in_->job(), waits_); });
+    const std::unique_ptr<io::writer> result = crew_.share([&] { return open_output(); });
     const report done = process(*result);
+    if (metrics_) metrics_->end_with(done);
     crew_.together([&] { conclude(done); });
     result->commit();
     if (crew_.leads()) {
@@ -65,8 +68,18 @@ class session {
   /// The run itself says what it leaves unused.
   void require_result(std::uint64_t input_items) const { (void)in_->job().check_length(input_items); }
 
+  void check_resumable() const {
+    if (crew_.splits()) throw usage_error("a job on several ranks has no checkpoints; use 'sluice run'");
+    for (const std::string& name : asked_.all_read()) {
+      if (!is_stream(name)) continue;
+      throw usage_error((name == "-" ? "standard input" : name) +
+                        ": is a pipe or a socket, which cannot be read again; --checkpoint is for files");
+    }
+  }
+
   void open() {
     check_outputs(asked_);
+    if (!asked_.checkpoint.empty()) check_resumable();
     for (const std::string& name : asked_.inputs) {
       if (crew_.splits() && (name == "-" || is_stream(name))) refuse_to_split(name, "is a pipe or a socket");
     }
@@ -81,12 +94,22 @@ class session {
     waits_ = {.opening = received_.first(), .closing = how_.stop};
     if (crew_.leads() && !asked_.report.empty()) report_ = open_bytes(asked_.report, waits_);
     if (crew_.leads() && !asked_.trace.empty()) trace_ = open_bytes(asked_.trace, waits_);
+    if (crew_.leads() && !asked_.metrics.empty()) metrics_.emplace(asked_, *in_, received_.first());
+  }
+
+  std::unique_ptr<io::writer> open_output() {
+    if (asked_.checkpoint.empty()) return open_result(asked_, in_->job(), waits_);
+    auto resumable = std::make_unique<resumable_output>(asked_, *in_, waits_);
+    resumable->attach(how_);
+    resumed_at_ = resumable->position();
+    return resumable;
   }
 
   report process(sink& result) {
-    progress_bar bar(in_->items(), in_->item_bytes(), asked_.output == "-");
+    const std::optional<std::uint64_t> all = in_->items();
+    progress_bar bar(all ? std::optional(*all - resumed_at_) : all, in_->item_bytes(), asked_.output == "-");
     schedule how = how_;
-    if (crew_.leads()) how.progress = [&](std::uint64_t items) { bar.show(items); };
+    if (crew_.leads()) how.progress = [&](std::uint64_t items) { bar.show(items - resumed_at_); };
     // Several live inputs may end at different lengths. The run fails there, and what came before is the result.
     const bool may_end_unevenly = in_->live() && asked_.inputs.size() > 1;
     in_order prefix(result);
@@ -112,7 +135,7 @@ class session {
     tell(in_->take_notices(true));
     if (done.spare_bytes != 0)
       tell({counted(done.spare_bytes, "spare byte", digit_style::grouped) + " at the end made no whole frame"});
-    if (!in_->items()) require_result(done.items);
+    if (!in_->items()) require_result(resumed_at_ + done.items);
     if (report_) write_report(done);
     if (trace_) {
       const bool as_picture = extension_of(asked_.trace) == ".svg";
@@ -139,9 +162,9 @@ class session {
                        " on " + done.device;
     if (crew_.splits()) line += " with " + counted(crew_.size(), "rank", digit_style::grouped);
     if (done.seconds == 0) return line;
-    return line + " in " + with_si_prefix(done.seconds, "s", si_style::sentence) + ", " +
-           with_si_prefix(static_cast<double>(done.input_bytes) / done.seconds, "B/s", si_style::sentence) +
-           " of input";
+    const auto spell = [](double value, const char* unit) { return with_si_prefix(value, unit, si_style::sentence); };
+    return fmt::format("{} in {}, {} of it streaming at {} of input", line, spell(seconds_since_start(), "s"),
+                       spell(done.seconds, "s"), spell(static_cast<double>(done.input_bytes) / done.seconds, "B/s"));
   }
 
   const request& asked_;
@@ -150,6 +173,8 @@ class session {
   schedule how_;
   patience waits_;
   std::optional<inputs> in_;
+  std::optional<metrics_file> metrics_;
+  std::uint64_t resumed_at_ = 0;
   std::string unevenness_;  // Why several live inputs failed, if nothing interrupted them.
   std::unique_ptr<io::writer> report_;
   std::unique_ptr<io::writer> trace_;

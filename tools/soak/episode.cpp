@@ -75,6 +75,7 @@ class episode {
 
  private:
   void run_trials(ledger& book, post& mine) {
+    mine.begin(fmt::format("episode {} ({})", number_, soak::describe(recipe_)), number_);
     const subject built = build(recipe_);
     trial plan;
     const std::uint64_t runs = roll_.pick({1, 1, 2, 3});

@@ -166,7 +166,8 @@ words add(step next, const words& x) {
     case kind::gather: return gather_and_reduce(next, x);
     case kind::stencil: {
       const sluice::edge beyond = next.variant ? sluice::edge::wrap : sluice::edge::nearest;
-      return sluice::unframe(sluice::stencil({3}, smooth{}, sluice::frames(x, next.size), beyond));
+      const words rows = sluice::reshape(sluice::frames(x, next.size), {next.size});  // A frame of one has no axis.
+      return sluice::unframe(sluice::stencil({3}, smooth{}, rows, beyond));
     }
     case kind::convolve: return convolve(next, x);
     case kind::serial_host:

@@ -21,7 +21,8 @@ void together(MPI_Comm ranks, const std::function<void()>& step);
 device gpu_of_rank(MPI_Comm ranks);
 
 /// Gives the answer of `what.run`. Each rank names the whole of the inputs, which need random access, and reads only
-/// its range and the history before it. The automatic device is `gpu_of_rank` where it would be a GPU, and opens no other.
+/// its range and the history before it. The automatic device is `gpu_of_rank` where it would be a GPU, and opens no
+/// other.
 ///
 /// Each rank writes its part of an output of fixed rate; see `open_writer`. Records and summaries pass through the
 /// memory of rank 0, which merges them in the order of the ranks and alone writes them.

@@ -66,7 +66,7 @@ struct output_file::state {
   state(const state&) = delete;
   state& operator=(const state&) = delete;
   ~state() {
-    if (!temporary.empty()) ::unlink(temporary.c_str());
+    if (!temporary.empty() && temporary != kept) ::unlink(temporary.c_str());
   }
 
   void adopt(int number) {
@@ -112,11 +112,8 @@ struct output_file::state {
     const std::string stem = ".sluice-" + std::to_string(::getpid()) + "-";
     for (unsigned attempt = 0; temporary.empty(); ++attempt) {
       const fs::path path = target.parent_path() / (stem + std::to_string(attempt) + ".part");
-      if (create(path.c_str())) {
-        temporary = path;
-      } else if (errno != EEXIST) {
-        to.fail_call("create");
-      }
+      if (create(path.c_str())) temporary = path;
+      if (temporary.empty() && errno != EEXIST) to.fail_call("create");
     }
   }
 
@@ -131,8 +128,7 @@ struct output_file::state {
   }
 
   void grow_to(std::uint64_t end) {
-    std::uint64_t seen = written;
-    while (seen < end && !written.compare_exchange_weak(seen, end)) {
+    for (std::uint64_t seen = written; seen < end && !written.compare_exchange_weak(seen, end);) {
     }
   }
 
@@ -144,6 +140,7 @@ struct output_file::state {
   file_descriptor file;
   fs::path target;
   fs::path temporary;
+  fs::path kept;
   bool staged = false;
   bool seekable = false;
   bool is_socket = false;
@@ -216,6 +213,14 @@ std::string output_file::share() {
   if (!state_->staged) return state_->target;
   state_->link_temporary();
   return state_->temporary;
+}
+
+bool output_file::stage_in(const std::string& path) {
+  if (!state_->staged) return false;
+  if (!state_->temporary.empty()) ::unlink(state_->temporary.c_str());
+  state_->file = state::open_directly(state_->temporary = state_->kept = path);
+  if (!state_->file) state_->to.fail_call("write");
+  return true;
 }
 
 void output_file::commit() {

@@ -1,0 +1,217 @@
+#include "cli/resumable.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include "cli/console.hpp"
+#include "support/text.hpp"
+
+namespace sluice::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t converted_bytes = std::size_t{1} << 20U;
+
+bool is_file(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+std::string spell(const std::map<std::string, std::string>& settings, const std::string& name) {
+  const auto found = settings.find(name);
+  if (found == settings.end()) return "no " + name;
+  return found->second.empty() ? name : name + " " + found->second;
+}
+
+}  // namespace
+
+resumable_output::resumable_output(const request& asked, const inputs& in, const patience& waits)
+    : asked_(asked),
+      stop_(waits.closing),
+      item_bytes_(in.job().pipeline.outputs().front().item_bytes()),
+      checkpoint_path_(checkpoint_files(asked).checkpoint),
+      partial_path_(checkpoint_files(asked).partial) {
+  saved_.settings = asked.settings;
+  stamp_inputs(in);
+  load();
+  saved_.results.bytes != 0 ? reopen_partial() : start_partial();
+  try {
+    // Whatever would stop the first checkpoint should show now.
+    const fs::path next = checkpoint_files(asked).next;
+    (void)stored_file(next, O_WRONLY | O_CREAT | O_NOFOLLOW);
+    fs::remove(next);
+    open_result(in.job(), waits);
+  } catch (...) {
+    if (resumed_from_.empty()) fs::remove(partial_path_);
+    throw;
+  }
+  if (resumed_from_.empty()) return;
+  say(fmt::format("resuming from {}, after {}", asked.checkpoint, counted(position_, "item", digit_style::grouped)));
+}
+
+resumable_output::~resumable_output() {
+  if (saving_.valid()) saving_.wait();
+  if (is_committed_) return;
+  std::error_code ignored;
+  if (saved_.run.empty()) {
+    fs::remove(partial_path_, ignored);
+  } else {
+    say(asked_.checkpoint + " keeps the progress; the same command goes on from there");
+  }
+}
+
+/// The samples are stamped too, since a file may keep them in others that it names.
+void resumable_output::stamp_inputs(const inputs& in) {
+  for (const std::string& name : asked_.all_read()) {
+    for (const fs::path& path : files_behind(name, true)) {
+      if (!is_file(path)) continue;
+      saved_.files.push_back(stored_file(path, O_RDONLY).stamp());
+      file_names_.push_back(path);
+    }
+  }
+  for (std::size_t index = 0; index < asked_.inputs.size(); ++index) {
+    source& samples = *in.arguments()[index].endpoint;
+    file_stamp& stamp = saved_.files.emplace_back();
+    file_names_.push_back(asked_.inputs[index]);
+    if (!samples.random_access()) continue;
+    stamp.bytes = *samples.size();
+    stamp.samples = checksum_of_samples(
+        stamp.bytes, [&](std::uint64_t at, std::span<std::byte> into) { samples.read_at(at, into); });
+  }
+}
+
+void resumable_output::load() {
+  constexpr std::uint64_t most_bytes = std::uint64_t{1} << 30U;
+  if (!fs::exists(checkpoint_path_)) return;
+  if (!is_file(checkpoint_path_))
+    throw usage_error(asked_.checkpoint + ": is not a file, so it cannot be a checkpoint");
+  const stored_file file(checkpoint_path_, O_RDONLY);
+  if (file.size() == 0) return;  // As mktemp makes it.
+  std::vector<std::byte> bytes(std::min(file.size(), most_bytes));
+  file.read_at(0, bytes);
+  const saved_job before = decode(bytes, asked_.checkpoint);
+
+  for (const auto& settings : {before.settings, saved_.settings}) {
+    for (const auto& [name, value] : settings) {
+      const std::string then = spell(before.settings, name);
+      const std::string now = spell(saved_.settings, name);
+      if (then == now) continue;
+      throw usage_error(
+          fmt::format("{}: was made with {}, and this command has {}; repeat that command, or remove {} to start again",
+                      asked_.checkpoint, then, now, asked_.checkpoint));
+    }
+  }
+  for (std::size_t index = 0; index < saved_.files.size(); ++index) {
+    if (before.files.size() == saved_.files.size() && saved_.files[index].is_same_as(before.files[index])) continue;
+    throw error(fmt::format("{0}: has changed since the checkpoint {1} was made; remove {1} to start again",
+                            file_names_[index], asked_.checkpoint));
+  }
+  saved_.results = before.results;
+  resumed_from_ = saved_.run = before.run;
+  position_ = inspect_checkpoint(resumed_from_).position;
+}
+
+void resumable_output::reopen_partial() {
+  const synced_results& synced = saved_.results;
+  fs::path found = partial_path_;
+  // A run that died just after it had named its output left the checkpoint behind.
+  for (const fs::path& output : files_behind(asked_.output, false)) {
+    if (!is_file(found) && is_file(output) && stored_file(output, O_RDONLY).inode() == synced.inode) {
+      found = fs::canonical(output);
+    }
+  }
+  const auto refusal = [&](const char* why) {
+    return error(fmt::format("{0}: {1}, so the job cannot go on from {2}; remove {2} to start again",
+                             partial_path_.string(), why, asked_.checkpoint));
+  };
+  if (!is_file(found)) throw refusal("is missing");
+  partial_.emplace(found, O_RDWR | O_NOFOLLOW).lock();
+  if (partial_->size() < synced.offset + synced.bytes ||
+      partial_->checksum_of_samples(synced.offset, synced.bytes) != synced.samples) {
+    throw refusal(found == partial_path_ ? "has changed" : "is missing");
+  }
+  partial_->rename(partial_path_);
+}
+
+void resumable_output::start_partial() {
+  partial_.emplace(partial_path_, O_RDWR | O_CREAT | O_NOFOLLOW).lock();
+  partial_->take_access_of(asked_.output);
+  sync_folder_of(partial_path_);
+}
+
+void resumable_output::open_result(const ready::job& job, const patience& waits) {
+  synced_results& synced = saved_.results;
+  result_ = cli::open_result(asked_, job, waits);
+  data_offset_ = result_->stage_in(partial_path_);
+  if (synced.bytes != 0 && synced.offset != data_offset_.value_or(0)) {
+    throw error(
+        fmt::format("{0}: was made for another layout of the output; remove {0} to start again", asked_.checkpoint));
+  }
+  synced.offset = data_offset_.value_or(0);
+  appended_bytes_ = synced.bytes;
+  partial_->resize(synced.offset + synced.bytes);
+}
+
+void resumable_output::attach(schedule& how) {
+  if (!resumed_from_.empty()) how.resume = resumed_from_;
+  // The run goes on while the disk catches up, and a checkpoint that finds the last one still waiting is passed over.
+  how.on_checkpoint = [this](std::span<const std::byte> run) {
+    if (saving_.valid() && saving_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return;
+    if (saving_.valid()) saving_.get();
+    saving_ = std::async(std::launch::async, &resumable_output::save, this, std::vector(run.begin(), run.end()));
+  };
+}
+
+void resumable_output::save(std::vector<std::byte> run) {
+  saved_job next = saved_;
+  next.results.bytes = inspect_checkpoint(run).outputs.front() * item_bytes_;
+  next.results.inode = partial_->inode();
+  next.results.samples = partial_->checksum_of_samples(next.results.offset, next.results.bytes);
+  next.run = std::move(run);
+  partial_->sync();
+  stored_file file(checkpoint_files(asked_).next, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
+  file.write_at(0, encode(next));
+  file.sync();
+  file.rename(checkpoint_path_);
+  saved_ = std::move(next);
+  sync_folder_of(checkpoint_path_);
+}
+
+void resumable_output::write(std::span<const std::byte> bytes, const std::stop_token& /*stop*/) {
+  write_at(appended_bytes_, bytes);
+  appended_bytes_ += bytes.size();
+}
+
+void resumable_output::write_at(std::uint64_t offset, std::span<const std::byte> bytes) {
+  partial_->write_at(data_offset_.value_or(0) + offset, bytes);
+}
+
+void resumable_output::convert_partial() {
+  const std::uint64_t all = partial_->size();
+  std::vector<std::byte> block(std::max<std::size_t>(converted_bytes / item_bytes_, 1) * item_bytes_);
+  for (std::uint64_t offset = 0; offset < all; offset += block.size()) {
+    if (stop_.stop_requested()) throw cancelled();
+    block.resize(std::min<std::uint64_t>(block.size(), all - offset));
+    partial_->read_at(offset, block);
+    result_->write(block, stop_);
+  }
+}
+
+/// The checkpoint goes only when the output is on the disk under its name.
+void resumable_output::commit() {
+  if (saving_.valid()) saving_.get();
+  data_offset_ ? partial_->sync() : convert_partial();
+  result_->commit();
+  for (const fs::path& output : files_behind(asked_.output, false)) {
+    if (!is_file(output)) continue;
+    stored_file(output, O_WRONLY).sync();
+    sync_folder_of(fs::weakly_canonical(output));
+  }
+  is_committed_ = true;
+  fs::remove(checkpoint_path_);
+  sync_folder_of(checkpoint_path_);
+  fs::remove(partial_path_);
+}
+
+}  // namespace sluice::cli

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <future>
+
+#include "cli/inputs.hpp"
+#include "cli/output.hpp"
+#include "cli/stored_file.hpp"
+
+namespace sluice::cli {
+
+/// The output of a job with `--checkpoint`. Results go, as the pipeline gives them, into a partial file that outlasts
+/// the process. At `commit` that file becomes the output if the format stores them so, and is otherwise converted.
+class resumable_output final : public io::writer {
+ public:
+  /// Reads the checkpoint, if there is one. Throws, and changes no file, if the job cannot go on from it.
+  resumable_output(const request& asked, const inputs& in, const patience& waits);
+  /// Without a commit, the files stay if there is a checkpoint.
+  ~resumable_output() override;
+
+  /// Lets the run go on from the checkpoint, and take new ones.
+  void attach(schedule& how);
+  /// Of the first item that the run takes.
+  [[nodiscard]] std::uint64_t position() const { return position_; }
+
+  void write(std::span<const std::byte> bytes, const std::stop_token& stop) override;
+  [[nodiscard]] bool random_access() const override { return true; }
+  void write_at(std::uint64_t offset, std::span<const std::byte> bytes) override;
+  void commit() override;
+  [[nodiscard]] std::vector<std::string> notices() const override { return result_->notices(); }
+
+ private:
+  void stamp_inputs(const inputs& in);
+  void load();
+  void reopen_partial();
+  void start_partial();
+  void open_result(const ready::job& job, const patience& waits);
+  void save(std::vector<std::byte> run);
+  void convert_partial();
+
+  const request& asked_;
+  std::stop_token stop_;
+  std::size_t item_bytes_;
+  std::filesystem::path checkpoint_path_;
+  std::filesystem::path partial_path_;
+  std::vector<std::string> file_names_;  // One for each stamp.
+  saved_job saved_;                      // While `saving_` is valid, its thread owns it.
+  std::vector<std::byte> resumed_from_;
+  std::uint64_t position_ = 0;
+  std::optional<stored_file> partial_;
+  std::unique_ptr<io::writer> result_;
+  std::optional<std::uint64_t> data_offset_;  // Set if the partial file becomes the output.
+  std::uint64_t appended_bytes_ = 0;
+  bool is_committed_ = false;
+  std::future<void> saving_;
+};
+
+}  // namespace sluice::cli
