@@ -58,6 +58,7 @@ std::string to_json(const report& run, link_speed link) {
       {"threads", run.threads},
       {"items", run.items},
       {"input_bytes", run.input_bytes},
+      {"stored_bytes", run.stored_bytes},
       {"chunks", run.chunks},
       {"outputs", run.outputs},
       {"spare_bytes", run.spare_bytes},

@@ -14,9 +14,13 @@ std::string heading(const report& run) {
       fmt::format("{}, mode {}, chunk {}, {}, {}, {}\n", io::printable(run.device), to_string(run.mode), run.chunk,
                   counted(run.streams, "stream"), counted(run.slots, "slot"), counted(run.threads, "thread"));
   for (const std::string& notice : run.notices) text += io::printable(notice) + "\n";
-  return text + fmt::format("{} in {} and {}: {} of input\n", counted(run.items, "item"), counted(run.chunks, "chunk"),
-                            with_si_prefix(run.seconds, "s"),
-                            with_si_prefix(ratio(static_cast<double>(run.input_bytes), run.seconds), "B/s"));
+  text += fmt::format("{} in {} and {}: {} of input", counted(run.items, "item"), counted(run.chunks, "chunk"),
+                      with_si_prefix(run.seconds, "s"),
+                      with_si_prefix(ratio(static_cast<double>(run.input_bytes), run.seconds), "B/s"));
+  if (run.stored_bytes != 0 && run.stored_bytes != run.input_bytes) {
+    text += ", stored as " + with_si_prefix(ratio(static_cast<double>(run.stored_bytes), run.seconds), "B/s");
+  }
+  return text + "\n";
 }
 
 std::string parts_table(const report& run) {

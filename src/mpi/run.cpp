@@ -80,11 +80,12 @@ partial run_share(const group& all, const any_pipeline& what, extent range, std:
 }
 
 void add_up_totals(const group& all, report& own) {
-  std::array totals = {own.items, own.input_bytes, own.chunks};
+  std::array totals = {own.items, own.input_bytes, own.chunks, own.stored_bytes};
   all.add_up(totals);
   own.items = totals[0];
   own.input_bytes = totals[1];
   own.chunks = totals[2];
+  own.stored_bytes = totals[3];
   all.add_up(own.outputs);
 }
 

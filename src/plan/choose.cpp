@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 #include "plan/passes.hpp"
 #include "plan/traffic.hpp"
@@ -59,7 +60,7 @@ class chooser {
       : source_(source), asked_(asked), on_(on), moved_(source, asked) {}
 
   execution_plan choose() const {
-    choice<std::size_t> chunk = asked_.chunk ? choice{*asked_.chunk, "as asked"} : automatic_chunk();
+    choice<std::size_t> chunk = asked_.chunk ? choice{*asked_.chunk, "as asked"} : in_whole_frames(automatic_chunk());
     if (asked_.items) chunk.lower_to(std::max<std::uint64_t>(*asked_.items, 1), "the whole input fits in one");
     if (chunk.value > largest_chunk || static_cast<double>(chunk.value) * moved_.worst_case > largest_chunk_bytes) {
       throw usage_error(fmt::format(
@@ -137,6 +138,18 @@ class chooser {
                                                 items_in(tuning::live_device_chunk_bytes, moved_.ends)));
     if (chunk.value >= least) return chunk;
     return {least, fmt::format("long beside the {} items that each chunk reads again", reach)};
+  }
+
+  /// A compressed frame that two chunks share crosses the link twice.
+  choice<std::size_t> in_whole_frames(choice<std::size_t> chunk) const {
+    for (const auto& [input, frame] : asked_.compressed) {
+      const std::size_t item_bytes = source_.input(input).item_bytes();
+      const std::size_t period = frame.decoded_bytes / std::gcd(frame.decoded_bytes, item_bytes);
+      std::size_t items = std::max(chunk.value, (frame.decoded_bytes - 1) / item_bytes + 1);
+      if (period <= items) items += (period - items % period) % period;
+      if (items != chunk.value) chunk = {items, chunk.why + ", and to hold whole compressed frames"};
+    }
+    return chunk;
   }
 
   choice<mode> choose_mode(std::size_t chunk) const {

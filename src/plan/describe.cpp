@@ -107,7 +107,8 @@ explanation describe(const execution_plan& plan, const std::string& device_name,
   }
   text << fmt::format("memory   {} bytes pinned, {} on the device\n", told.pinned_bytes, told.device_bytes);
   for (std::size_t index = 0; index < plan.inputs.size(); ++index) {
-    text << fmt::format("input    {}, {}\n", printable(plan.source->input(index).name),
+    text << fmt::format("input    {}, {}{}\n", printable(plan.source->input(index).name),
+                        plan.inputs[index].compressed ? "compressed, " : "",
                         words_for(plan.inputs[index].route, plan.asked.inputs[index], yield::fixed));
   }
   for (std::size_t index = 0; index < plan.outputs.size(); ++index) {

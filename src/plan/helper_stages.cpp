@@ -3,6 +3,7 @@
 #include <array>
 
 #include "device/move.hpp"
+#include "sluice/detail/stored_form.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -77,6 +78,14 @@ stage gather_items(const edge& signal, std::size_t most_bytes) {
     return std::array{
         counted_move{bytes_at(arguments, 1), bytes_at(arguments, 0), arguments.in, 0, item_bytes, 0, most_bytes, echo}};
   });
+}
+
+stage decode_packet(const edge& signal) {
+  const auto decode = [](bool on_gpu) {
+    return
+        [on_gpu](const call& arguments) { static_cast<const packet*>(arguments.resource)->decode(arguments, on_gpu); };
+  };
+  return {.name = "decode " + signal.description.name, .cpu = decode(false), .cuda = decode(true)};
 }
 
 }  // namespace sluice::detail

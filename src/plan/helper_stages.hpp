@@ -21,4 +21,7 @@ stage rewind_history(const edge& signal);
 /// A third region gets their extent.
 stage gather_items(const edge& signal, std::size_t most_bytes);
 
+/// Has the call's resource, which is a `packet`, decode its first region into its second.
+stage decode_packet(const edge& signal);
+
 }  // namespace sluice::detail

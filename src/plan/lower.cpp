@@ -131,10 +131,7 @@ class lowering {
       const std::size_t bytes = code.scratch_bytes(places_.capacity(at.in_clock), device_.runs_cuda());
       added.scratch = writing(places_.new_buffer(home::device, bytes));
     }
-    if (!code.faults.empty()) {
-      added.fault_word = places_.new_buffer(home::shared, (most_slots + 1) * sizeof(std::uint64_t));
-      added.fault_raised = places_.new_buffer(home::pinned, sizeof(std::uint32_t));
-    }
+    if (!code.faults.empty()) places_.give_fault_flag(added);
     if (code.runs_on == processor::host_serial) places_.give_turn(added);
     for (; added.phase < code.phases; ++added.phase) {
       plan_.operations.push_back(added);

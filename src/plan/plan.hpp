@@ -72,6 +72,7 @@ struct operation {
 
   const stage* code = nullptr;
   int vertex = none;
+  int decodes = none;  ///< The input whose packet it decodes.
   unsigned phase = 0;
   int in_clock = 0;
   int out_clock = 0;
@@ -107,6 +108,7 @@ struct input_place {
   int uploaded = none;  ///< The device buffer that the job copies it to, if no operation but that copy reads `buffer`.
   std::size_t uploaded_offset = 0;
   bool borrowable = false;  ///< Kernels could read any device memory in place of `uploaded`.
+  bool compressed = false;  ///< Its pieces bring a packet to `uploaded`, which the job decodes into `buffer`.
 };
 
 struct output_place {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
 #include "device/backend.hpp"
+#include "sluice/detail/stored_form.hpp"
 #include "sluice/plan/schedule.hpp"
 
 namespace sluice::detail {
@@ -41,6 +43,7 @@ struct request {
   std::optional<unsigned> threads;
   sluice::mode mode = mode::automatic;
   std::size_t pinned_budget = 0;
+  std::map<std::size_t, frame_sizes> compressed;  ///< The inputs that cross the link as they are stored.
 
   [[nodiscard]] bool timed() const noexcept { return timing != timing::nobody; }
   bool operator==(const request&) const = default;

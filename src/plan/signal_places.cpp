@@ -59,6 +59,7 @@ bool signal_places::is_host_stage(int vertex) const {
 }
 
 route signal_places::route_of_input(std::size_t index) const {
+  if (plan_.asked.compressed.contains(index)) return route::pieces;
   const location from = plan_.asked.inputs[index];
   if (from == location::pinned || from == location::device) return route::direct;
   const bool host_reads = std::ranges::any_of(source_.edges[source_.inputs[index]].readers,
@@ -91,6 +92,21 @@ void signal_places::place_input(std::size_t index) {
   }
   if (on_host(given)) places_[signal].host = given;
   input_regions_.push_back(given);
+  if (plan_.asked.compressed.contains(index)) add_decoder(index, given);
+}
+
+void signal_places::add_decoder(std::size_t input, const region& decoded) {
+  const frame_sizes& frame = plan_.asked.compressed.at(input);
+  const std::size_t frames = frame.most_frames(capacity(decoded.clock) * decoded.bytes);
+  const region packet = new_buffer(home::device, frames * frame.most_packed_bytes);
+  plan_.buffers[packet.buffer].lasting = true;
+  plan_.inputs[input] = {
+      .route = route::pieces, .buffer = decoded.buffer, .uploaded = packet.buffer, .compressed = true};
+  operation& decoder =
+      add_helper(decode_packet(source_.edges[source_.inputs[input]]), decoded.clock, {packet, writing(decoded)});
+  decoder.decodes = static_cast<int>(input);
+  decoder.scratch = writing(new_buffer(home::device, frames * frame.scratch_bytes));
+  give_fault_flag(decoder);
 }
 
 void signal_places::place_output(std::size_t index) {
@@ -180,6 +196,11 @@ operation& signal_places::add_helper(stage code, int clock, std::vector<region> 
 
 void signal_places::give_turn(operation& to) {
   if (!plan_.independent) to.takes_turn = to.passes_turn = plan_.turns++;
+}
+
+void signal_places::give_fault_flag(operation& to) {
+  to.fault_word = new_buffer(home::shared, (most_slots + 1) * sizeof(std::uint64_t));
+  to.fault_raised = new_buffer(home::pinned, sizeof(std::uint32_t));
 }
 
 void signal_places::after_writing(int signal) {

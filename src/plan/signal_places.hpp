@@ -26,6 +26,8 @@ class signal_places {
   [[nodiscard]] std::size_t capacity(int clock) const;
   /// Gives an operation a turn of its own, unless jobs are independent.
   void give_turn(operation& to);
+  /// Lets an operation raise faults.
+  void give_fault_flag(operation& to);
 
   /// Where a stage reads a signal, which it may trail.
   region read_by(const vertex& at, int signal);
@@ -50,6 +52,7 @@ class signal_places {
   [[nodiscard]] route route_of_input(std::size_t index) const;
   [[nodiscard]] route route_of_output(std::size_t index) const;
   void place_input(std::size_t index);
+  void add_decoder(std::size_t input, const region& decoded);
   void place_output(std::size_t index);
   region new_signal(int signal, home where, bool on_host);
   [[nodiscard]] bool on_host(const region& part) const { return plan_.buffers[part.buffer].on_host; }

@@ -32,26 +32,33 @@ traffic::traffic(const graph& source, const request& asked) {
     reach = std::max(reach, static_cast<std::size_t>(std::min(
                                 static_cast<double>(each.history) / items_per_input(source, each.clock), 0x1p36)));
   }
-  const auto add_side = [&](const std::vector<int>& edges, const std::vector<location>& locations) {
+  const auto add_side = [&](const std::vector<int>& edges, const std::vector<location>& locations,
+                            const std::map<std::size_t, frame_sizes>& compressed) {
+    double widest = 0;
     double all = 0;
     double crossing = 0;
     for (std::size_t index = 0; index < edges.size(); ++index) {
       const edge& signal = source.edges[edges[index]];
       if (signal.description.yield != yield::fixed) continue;
-      const double bytes = bytes_per_input(source, signal);
+      double bytes = bytes_per_input(source, signal);
+      location at = locations[index];
+      if (const auto frame = compressed.find(index); frame != compressed.end()) {
+        bytes *=
+            static_cast<double>(frame->second.usual_packed_bytes) / static_cast<double>(frame->second.decoded_bytes);
+        at = location::pageable;
+      }
+      widest = std::max(widest, bytes);
       all += bytes;
-      if (locations[index] != location::device && locations[index] != location::left_on_device) crossing += bytes;
-      if (locations[index] == location::pageable) pageable += bytes;
-      if (locations[index] == location::in_order) in_order += bytes;
+      if (at != location::device && at != location::left_on_device) crossing += bytes;
+      if (at == location::pageable) pageable += bytes;
+      if (at == location::in_order) in_order += bytes;
     }
     ends = std::max(ends, all);
     link = std::max(link, crossing);
+    return widest;
   };
-  add_side(source.inputs, asked.inputs);
-  add_side(source.outputs, asked.outputs);
-  for (const int input : source.inputs) {
-    widest_input = std::max(widest_input, bytes_per_input(source, source.edges[input]));
-  }
+  widest_input = add_side(source.inputs, asked.inputs, asked.compressed);
+  add_side(source.outputs, asked.outputs, {});
 }
 
 }  // namespace sluice::detail

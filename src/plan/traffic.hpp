@@ -5,7 +5,8 @@
 namespace sluice::detail {
 
 /// The bytes that a pipeline moves for each input item, by which its schedule is chosen. Records and summaries do not
-/// count, since only their true size crosses the link.
+/// count, since only their true size crosses the link. A compressed input counts as it is stored, except among the
+/// signals.
 struct traffic {
   traffic(const graph& source, const request& asked);
 

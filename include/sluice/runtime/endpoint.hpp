@@ -10,6 +10,9 @@
 #include "sluice/error.hpp"
 
 namespace sluice {
+namespace detail {
+class stored_form;
+}
 
 /// Bytes that a run reads straight into its slots: a file, a pipe, a socket, a generator.
 /// A run borrows its sources, and calls them from its own threads.
@@ -35,6 +38,10 @@ class source {
   virtual void read_at(std::uint64_t /*offset*/, std::span<std::byte> /*into*/) {
     throw usage_error("this source can only be read in order");
   }
+
+  /// Set by sluice's own sources of compressed data, and valid as long as the source. A source that wraps one of them
+  /// and leaves its bytes as they are may pass this on.
+  [[nodiscard]] virtual detail::stored_form* compressed_form() { return nullptr; }
 };
 
 /// Where a run writes one output, always in whole items. A run borrows its sinks and never closes them.

@@ -64,6 +64,9 @@ struct report {
   bool timed = false;  ///< Whether copies and stages have times; see `observe`.
   std::vector<part> parts;
   std::vector<interval> timeline;  ///< With `observe::trace`: the first and the latest 50,000.
+
+  /// What was read to give `input_bytes`, which is less where a source is compressed.
+  std::uint64_t stored_bytes = 0;
 };
 
 }  // namespace sluice

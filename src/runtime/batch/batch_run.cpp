@@ -116,7 +116,7 @@ void batch_run::read_in_order() {
     slot& empty = run_.slots().acquire(run_.waits());
     got = reader_->read(empty, lane_.position());
     empty.work = lane_.claim(got.items, got.ended ? ending::stream : ending::nothing, got.ended, host_seconds());
-    reader_->add_lead_in(empty);
+    reader_->complete(empty);
     ring_->push(empty);
     if (!got.broke) continue;
     order_.wait_for_jobs(lane_.claimed_jobs());
@@ -152,6 +152,7 @@ report batch_run::run() {
   if (!ended_in_time || run_.stop().requested()) run_.stop().raise(lane_.delivered());
   if (ends_ == ending::stream) run_.note_end(lane_);
   report done = run_.read_report();
+  done.stored_bytes = setup_.in.stored_bytes(done.items);
   done.spare_bytes = setup_.in.spare_bytes() + (reader_ ? reader_->spare_bytes() : 0);
   return done;
 }

@@ -9,11 +9,13 @@ namespace sluice::detail {
 input_binding::input_binding(const graph& source, std::span<const any_input> inputs)
     : source_(source), inputs_(inputs.begin(), inputs.end()), items_(common_items(source, inputs)) {
   for (std::size_t index = 0; index < inputs.size(); ++index) {
-    const sluice::source* const from = inputs[index].endpoint;
+    sluice::source* const from = inputs[index].endpoint;
     if (from == nullptr) continue;
+    if (stored_form* const form = from->compressed_form()) stored_[index] = {form, form->position()};
     from->random_access() ? void(spare_bytes_ += *from->size() % source.input(index).item_bytes())
                           : ordered_.push_back(index);
   }
+  read_before_ = stored_bytes(0);
 }
 
 std::vector<location> input_binding::locations(const device_set& devices) const {
@@ -25,6 +27,28 @@ std::vector<location> input_binding::locations(const device_set& devices) const 
     found[index] = locate(devices, source_.input(index), given.data, given.bytes, given.lies_on);
   }
   return found;
+}
+
+std::map<std::size_t, frame_sizes> input_binding::compressed(std::optional<std::size_t> chunk) const {
+  std::map<std::size_t, frame_sizes> found;
+  for (const auto& [index, from] : stored_) {
+    const std::optional<frame_sizes> frame = from.form->frames();
+    const bool host_reads = std::ranges::any_of(source_.edges[source_.inputs[index]].readers, [&](int reader) {
+      return source_.vertices[reader].what->runs_on != processor::device;
+    });
+    if (!frame || host_reads) continue;
+    // Each chunk sends all the frames that it touches, so a small one would send more than its values.
+    if (chunk.value_or(whole) >= frame->usual_packed_bytes / source_.input(index).item_bytes()) found[index] = *frame;
+  }
+  return found;
+}
+
+std::uint64_t input_binding::stored_bytes(std::uint64_t items) const {
+  std::uint64_t bytes = 0;
+  for (std::size_t index = 0; index < inputs_.size(); ++index) {
+    bytes += stored_.contains(index) ? stored_.at(index).form->bytes_read() : items * source_.input(index).item_bytes();
+  }
+  return bytes - read_before_;
 }
 
 std::string input_binding::title(std::size_t input) const {
@@ -59,6 +83,8 @@ void input_binding::load(run_context& run, slot& claimed) const {
     if (place.route == route::direct) {
       // No operation writes an input's buffer, so the constness comes back.
       claimed.addresses[place.buffer].data = const_cast<std::byte*>(inputs_[index].data) + offset;
+    } else if (place.compressed) {
+      if (plan.asked.inputs[index] == location::pageable) load_packet(run, claimed, index);
     } else if (place.route == route::pieces) {
       claimed.owner->upload(claimed, index, ends_[index], offset, run.stop());
     } else if (work.count != 0 && plan.asked.inputs[index] == location::pageable) {
@@ -68,6 +94,18 @@ void input_binding::load(run_context& run, slot& claimed) const {
       blaming([&] { return title(index); }, work.position, [&] { ends_[index].copy(offset, area); });
     }
   }
+}
+
+std::unique_ptr<const packet> input_binding::pack(std::size_t input, extent items) const {
+  const std::size_t item_bytes = source_.input(input).item_bytes();
+  const stored_input& from = stored_.at(input);
+  return blaming([&] { return title(input); }, items.position,
+                 [&] { return from.form->pack(from.origin + items.position * item_bytes, items.count * item_bytes); });
+}
+
+void input_binding::load_packet(run_context& run, slot& claimed, std::size_t input) const {
+  claimed.owner->upload(claimed, input, pack(input, {claimed.work.position, claimed.work.count}), title(input),
+                        run.stop());
 }
 
 }  // namespace sluice::detail

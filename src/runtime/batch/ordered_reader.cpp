@@ -30,39 +30,58 @@ failure ordered_reader::unequal(std::size_t input, std::uint64_t position, const
                     fmt::format("it {} the other inputs; all must be equally long", how));
 }
 
-std::optional<std::size_t> ordered_reader::read_some(std::size_t input, std::span<std::byte> into,
+ordered_reader::area ordered_reader::area_in(slot& of, std::size_t input, std::size_t items) const {
+  return {is_compressed(input) ? nullptr : of.owner->input_area(of, input, items).data(),
+          items * run_.graph().input(input).item_bytes()};
+}
+
+ordered_reader::area ordered_reader::area_in(std::vector<std::byte>& memory, std::size_t input,
+                                             std::size_t items) const {
+  const std::size_t bytes = items * run_.graph().input(input).item_bytes();
+  if (is_compressed(input)) return {nullptr, bytes};
+  memory.resize(bytes);
+  return {memory.data(), bytes};
+}
+
+std::optional<std::size_t> ordered_reader::read_some(std::size_t input, area into, std::size_t filled,
                                                      source::time_point deadline) {
+  source& from = *inputs_.arguments()[input].endpoint;
   const auto got =
       blaming([&] { return inputs_.title(input); }, position_,
-              [&] { return inputs_.arguments()[input].endpoint->read(into, deadline, run_.waits().stop); });
+              [&] {
+                return is_compressed(input)
+                           ? from.compressed_form()->keep_next(into.bytes - filled, deadline, run_.waits().stop)
+                           : from.read({into.data + filled, into.bytes - filled}, deadline, run_.waits().stop);
+              });
   run_.stop().throw_if_requested();
   return got;
 }
 
 /// It stops short only at the source's end. `filled` stays true if it throws.
-void ordered_reader::read_all(std::size_t input, std::span<std::byte> into, std::size_t& filled) {
-  for (std::optional<std::size_t> got = 0; got && (filled += *got) < into.size();) {
-    got = read_some(input, into.subspan(filled), source::time_point::max());
+void ordered_reader::read_all(std::size_t input, area into, std::size_t& filled) {
+  for (std::optional<std::size_t> got = 0; got && (filled += *got) < into.bytes;) {
+    got = read_some(input, into, filled, source::time_point::max());
   }
 }
 
 void ordered_reader::read_leader(slot& into, reading& got) {
   const std::size_t input = inputs_.ordered().front();
   const std::size_t item_bytes = run_.graph().input(input).item_bytes();
-  const std::span area = into.owner->input_area(into, input, run_.plan().slot_items);
-  std::ranges::copy(unfinished_item_, area.begin());
+  const area room = area_in(into, input, run_.plan().slot_items);
+  if (room.data != nullptr) std::ranges::copy(unfinished_item_, room.data);
   std::size_t filled = unfinished_item_.size();
   keep_failure(got.broke, [&] {
-    for (auto deadline = source::time_point::max(); filled < area.size() && !got.ended && steady::now() < deadline;) {
-      const std::optional<std::size_t> more = read_some(input, area.subspan(filled), deadline);
+    for (auto deadline = source::time_point::max(); filled < room.bytes && !got.ended && steady::now() < deadline;) {
+      const std::optional<std::size_t> more = read_some(input, room, filled, deadline);
       got.ended = !more;
       if (filled < item_bytes && filled + more.value_or(0) >= item_bytes) deadline = steady::now() + max_delay_;
       filled += more.value_or(0);
     }
   });
-  const auto rest = area.first(filled).last(filled % item_bytes);
-  unfinished_item_.assign(rest.begin(), rest.end());
-  if (got.ended) spare_bytes_ += rest.size();
+  const std::size_t rest = filled % item_bytes;
+  unfinished_item_.resize(rest);
+  if (room.data != nullptr) std::copy_n(room.data + filled - rest, rest, unfinished_item_.begin());
+  if (got.ended) spare_bytes_ += rest;
   got.items = filled / item_bytes;
 
   const std::optional<std::uint64_t> stated = inputs_.items();
@@ -78,12 +97,12 @@ void ordered_reader::read_follower(slot& into, std::size_t input, reading& got) 
   const std::size_t item_bytes = run_.graph().input(input).item_bytes();
   std::size_t filled = 0;
   keep_failure(got.broke, [&] {
-    read_all(input, into.owner->input_area(into, input, got.items), filled);
+    read_all(input, area_in(into, input, got.items), filled);
     if (filled < got.items * item_bytes) throw unequal(input, position_ + filled / item_bytes, "ended before");
     if (!got.ended || got.broke) return;
-    std::vector<std::byte> beyond(item_bytes);
+    std::vector<std::byte> beyond;
     std::size_t spare = 0;
-    read_all(input, beyond, spare);
+    read_all(input, area_in(beyond, input, 1), spare);
     if (spare == item_bytes) throw unequal(input, position_ + got.items, "is longer than");
     spare_bytes_ += spare;
   });
@@ -105,8 +124,10 @@ ordered_reader::reading ordered_reader::read(slot& into, std::uint64_t position)
   return got;
 }
 
-void ordered_reader::add_lead_in(slot& claimed) {
-  for (const std::size_t input : inputs_.ordered()) lead_in_.prepend(claimed, input);
+void ordered_reader::complete(slot& claimed) {
+  for (const std::size_t input : inputs_.ordered()) {
+    is_compressed(input) ? inputs_.load_packet(run_, claimed, input) : lead_in_.prepend(claimed, input);
+  }
 }
 
 void ordered_reader::discard(std::uint64_t items) {
@@ -115,10 +136,11 @@ void ordered_reader::discard(std::uint64_t items) {
   for (position_ = 0; position_ < items;) {
     const std::size_t count = std::min<std::uint64_t>(items - position_, run_.plan().slot_items);
     for (const std::size_t input : inputs_.ordered()) {
-      dropped.resize(count * run_.graph().input(input).item_bytes());
+      const area room = area_in(dropped, input, count);
       std::size_t filled = 0;
-      read_all(input, dropped, filled);
-      if (filled == dropped.size()) continue;
+      read_all(input, room, filled);
+      if (is_compressed(input)) inputs_.pack(input, {position_, 0});
+      if (filled == room.bytes) continue;
       throw failure_of(inputs_.title(input), position_, fmt::format("it ended before the checkpoint's item {}", items));
     }
     position_ += count;

@@ -19,8 +19,8 @@ class ordered_reader {
 
   /// Reads until the slot is full or its first item has waited for `max_delay`.
   reading read(slot& into, std::uint64_t position);
-  /// Puts the warm-up before what was read, once the slot has its job.
-  void add_lead_in(slot& claimed);
+  /// Once the slot has its job, puts the warm-up before what was read, and sends what is compressed.
+  void complete(slot& claimed);
   /// Reads and drops the items before a checkpoint's position. Throws `failure` if there are fewer.
   void discard(std::uint64_t items);
 
@@ -28,8 +28,17 @@ class ordered_reader {
   [[nodiscard]] std::uint64_t spare_bytes() const noexcept { return spare_bytes_; }
 
  private:
-  std::optional<std::size_t> read_some(std::size_t input, std::span<std::byte> into, source::time_point deadline);
-  void read_all(std::size_t input, std::span<std::byte> into, std::size_t& filled);
+  /// Where an input's next bytes go. Those of a compressed one stay with their source, so they have no `data`.
+  struct area {
+    std::byte* data = nullptr;
+    std::size_t bytes = 0;
+  };
+
+  [[nodiscard]] bool is_compressed(std::size_t input) const { return run_.plan().inputs[input].compressed; }
+  [[nodiscard]] area area_in(slot& of, std::size_t input, std::size_t items) const;
+  [[nodiscard]] area area_in(std::vector<std::byte>& memory, std::size_t input, std::size_t items) const;
+  std::optional<std::size_t> read_some(std::size_t input, area into, std::size_t filled, source::time_point deadline);
+  void read_all(std::size_t input, area into, std::size_t& filled);
   void read_leader(slot& into, reading& got);
   void read_follower(slot& into, std::size_t input, reading& got);
   [[nodiscard]] failure unequal(std::size_t input, std::uint64_t position, const char* how) const;

@@ -166,7 +166,7 @@ report run_context::read_report() const {
     for (const lane* each : lanes_) each->add_totals_to(all);
     now.notices = notices_;
     now.items = all.items;
-    now.input_bytes = all.items * graph().input_item_bytes();
+    now.stored_bytes = now.input_bytes = all.items * graph().input_item_bytes();
     now.chunks = all.chunks;
     now.outputs = std::move(all.outputs);
     now.seconds = seconds_ != 0 ? seconds_ : host_seconds() - start_;

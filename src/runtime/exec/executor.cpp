@@ -116,6 +116,7 @@ void executor::build_slot(slot& built, unsigned index) {
 
   set_up_stages(built);
   if (plan_.independent) built.own_lane = &lanes_[index];
+  if (!plan_.asked.compressed.empty()) built.packets.resize(plan_.inputs.size());
   built.tallies.resize(plan_.source->clocks.size());
   built.replays.resize(plan_.mode == mode::graph ? plan_.operations.size() : 0);
   built.results.resize(plan_.outputs.size());

@@ -31,6 +31,8 @@ class executor {
   [[nodiscard]] std::span<std::byte> input_area(slot& of, std::size_t input, std::size_t items) const;
   /// Starts to bring the job's items of an input to its device buffer, in pieces.
   void upload(slot& to, std::size_t input, const host_end& from, std::uint64_t offset, stop_state& run);
+  /// The same for a compressed input, which `title` names in errors.
+  void upload(slot& to, std::size_t input, std::unique_ptr<const packet> stored, std::string title, stop_state& run);
   /// Queues a copy of the job's items of an input from device memory, on the caller's stream.
   void copy_in(slot& to, std::size_t input, const std::byte* from, stream_id callers);
   /// Makes the slot wait, before whatever it does next, for the work that is now in the caller's stream.

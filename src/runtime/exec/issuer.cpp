@@ -152,7 +152,8 @@ void issuer::perform_timed(const step& next, const operation& what, stream_id st
   const auto index = static_cast<std::size_t>(next.operation);
   const bool on_host = what.what == operation::kind::host || device_.about().is_host();
   spent used{.operation = next.operation, .when = {.on_host = on_host, .device = executor_.number()}};
-  for (const region& part : what.regions) used.bytes += part.writes ? 0 : locate(slot_, part).size();
+  const bool counts_writes = what.decodes != none;
+  for (const region& part : what.regions) used.bytes += part.writes == counts_writes ? locate(slot_, part).size() : 0;
   if (on_host) {
     used.when.row = thread_row();
     used.when.start = host_seconds();
@@ -237,6 +238,7 @@ void issuer::describe_call(const operation& what) {
   given.scratch = locate(slot_, what.scratch).data();
   given.scratch_bytes = what.scratch.bytes;
   given.resource = what.vertex == none ? nullptr : slot_.resources[what.vertex].get();
+  if (what.decodes != none) given.resource = const_cast<packet*>(slot_.packets[what.decodes].content.get());
   given.fault = {};
   if (what.fault_word) {
     given.fault = {reinterpret_cast<unsigned long long*>(locate(slot_, what.fault_word).data()) + slot_.index,

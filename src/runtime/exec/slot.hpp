@@ -54,6 +54,12 @@ struct host_end {
   std::function<void(std::uint64_t offset, std::span<std::byte> piece)> copy;
 };
 
+/// What a job sends in place of a compressed input.
+struct packed_input {
+  std::unique_ptr<const packet> content;
+  host_end end;
+};
+
 /// Ordinary memory for a result that must be whole on the host. It keeps the size of the largest so far.
 struct spill_buffer {
   std::unique_ptr<std::byte[]> data;
@@ -91,7 +97,8 @@ struct slot {
   std::vector<address> addresses;  ///< Of each buffer. The caller's arrays are lent by setting them.
   std::vector<address> own_addresses;
   bool borrows = false;
-  std::shared_ptr<void> loan;  ///< Dropped once the job has read its inputs.
+  std::shared_ptr<void> loan;         ///< Dropped once the job has read its inputs.
+  std::vector<packed_input> packets;  ///< For each input, if any is compressed. They are dropped with the loan.
 
   std::vector<tally> tallies;      ///< For each clock.
   std::vector<stream_id> streams;  ///< For each branch.

@@ -24,6 +24,14 @@ void executor::upload(slot& to, std::size_t input, const host_end& from, std::ui
                    to.work.count * plan_.source->input(input).item_bytes()});
 }
 
+void executor::upload(slot& to, std::size_t input, std::unique_ptr<const packet> stored, std::string title,
+                      stop_state& run) {
+  auto& [content, end] = to.packets[input];
+  content = std::move(stored);
+  end = {part::kind::source, std::move(title), std::bind_front(&packet::read_at, content.get())};
+  stager_->upload({&to, &run, &end, 0, to.addresses[plan_.inputs[input].uploaded].data, content->size()});
+}
+
 void executor::copy_in(slot& to, std::size_t input, const std::byte* from, stream_id callers) {
   const input_place& place = plan_.inputs[input];
   if (place.uploaded != none) to.skip_upload(place);
@@ -63,6 +71,7 @@ void executor::collect(slot& ended) {
   ended.loan.reset();
   on_device(ended, [&] {
     collect_fault(ended);
+    for (packed_input& each : ended.packets) each.content.reset();
     for (std::size_t output = 0; output < plan_.outputs.size(); ++output) collect_result(ended, output);
     for (spent& each : ended.spending) {
       if (each.when.end != 0) continue;
@@ -80,7 +89,13 @@ void executor::collect_fault(slot& ended) {
     copy_and_wait(device(), &word, locate(ended, raiser.fault_word).data() + ended.index * sizeof word, sizeof word,
                   direction::down);
     const std::uint64_t position = ~word >> fault_flag::code_bits;
-    const std::string& reason = raiser.code->faults.at(~word % (1U << fault_flag::code_bits));
+    const auto code = static_cast<unsigned>(~word % (1U << fault_flag::code_bits));
+    if (raiser.decodes != none) {
+      const auto& [content, end] = ended.packets[raiser.decodes];
+      ended.fault = failure_of(end.title, ended.work.position, content->describe_fault(position, code));
+      return;
+    }
+    const std::string& reason = raiser.code->faults.at(code);
     ended.fault = plan_.source->clocks[raiser.in_clock].family == 0
                       ? failure_of(title_of(raiser), position, reason)
                       : failure_of(title_of(raiser), ended.work.position,
