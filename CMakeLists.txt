@@ -12,7 +12,7 @@ set(SLUICE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,u
 include(cmake/toolchain.cmake)
 include(cmake/targets.cmake)
 
-set(sluice_components io net plot fft inspect mpi)
+set(sluice_components io hdf5 net plot fft inspect mpi)
 set(sluice_programs "")
 
 add_subdirectory(src)

@@ -17,6 +17,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CUDAToolkit_LIBRARY_DIR})
 # The libraries are static, so their users link what they link. The CUDA toolkit is not named: it is packaged in many
 # ways, and often not at all.
 set(io_packages libsndfile1-dev libarchive-dev zlib1g-dev)
+set(hdf5_packages libhdf5-dev liblz4-dev libzstd-dev libdeflate-dev)
 set(plot_packages libcairo2-dev fonts-dejavu-core)
 if(SLUICE_FFT STREQUAL "fftw")  # KissFFT is compiled in.
   set(fft_packages libfftw3-dev)

@@ -5,6 +5,7 @@
 readonly build_packages=(
   g++ cmake ninja-build pkgconf libtbb-dev libboost-dev libfmt-dev libcli11-dev libfftw3-dev libsndfile1-dev libarchive-dev
   nlohmann-json3-dev zlib1g-dev libcairo2-dev fonts-dejavu-core libopenmpi-dev openmpi-bin dpkg-dev file
+  libhdf5-dev liblz4-dev libzstd-dev libdeflate-dev
 ) test_packages=(doctest-dev socat sox zstd python3-numpy python3-prometheus-client python3-scipy python3-venv)
 
 say() { printf 'sluice: %s\n' "$*" >&2; }
@@ -64,7 +65,7 @@ compile() {
 # prepare_tests installs what the tests need, and sets python_option for `configure`.
 prepare_tests() {
   install_packages "${build_packages[@]}" "${test_packages[@]}"
-  install_python_packages sigmf==1.14.0
+  install_python_packages sigmf==1.14.0 h5py==3.16.0 hdf5plugin==7.1.0
   python_option=-DSLUICE_PYTHON=$PWD/build/venv/bin/python3
   [[ -x build/venv/bin/python3 ]] || python_option=-DSLUICE_PYTHON=$(command -v python3)
 }

@@ -1,0 +1,71 @@
+#include "hdf5/bitshuffle/decode.hpp"
+#include "sluice/error.hpp"
+#ifdef __CUDACC__
+#include "hdf5/bitshuffle/team_decoder.hpp"
+#include "hdf5/bitshuffle/value_size.hpp"
+#endif
+
+namespace sluice::hdf5::detail {
+
+#ifdef __CUDACC__
+namespace {
+
+#ifndef T_SEARCH
+#define T_SEARCH 128
+#endif
+#ifndef T_TILE
+#define T_TILE 32768
+#endif
+constexpr uint32_t search_threads = T_SEARCH;
+constexpr uint32_t most_tile_bytes = T_TILE;
+
+/// A whole thread block. The compiler then knows that its threads branch alike, which saves a fifth of the
+/// instructions.
+template <uint32_t Lanes>
+struct block_team {
+  static constexpr uint32_t lanes = Lanes;
+
+  template <class Body>
+  __device__ void each(Body body) const {
+    body(threadIdx.x);
+    Lanes == warp_lanes ? __syncwarp() : __syncthreads();
+  }
+  [[nodiscard]] __device__ bool leads() const { return threadIdx.x == 0; }
+};
+
+extern __shared__ word16 shared_words[];
+
+__global__ void __launch_bounds__(search_threads)
+    find_blocks_kernel(const __grid_constant__ decode_job job, uint32_t tile_bytes) {
+  find_blocks(block_team<search_threads>{}, job, blockIdx.x, reinterpret_cast<uint8_t*>(shared_words), tile_bytes);
+}
+
+/// Shared memory limits a multiprocessor to 24 warps for the usual blocks, so there are registers to spare.
+template <uint32_t ValueBytes>
+__global__ void __launch_bounds__(warp_lanes, 16)
+    decode_blocks_kernel(const __grid_constant__ decode_job job, uint32_t blocks) {
+#ifdef T_SHFL
+  void* const room = __cvta_shared_to_generic(__shfl_sync(~0U, (uint32_t)__cvta_generic_to_shared(shared_words), 0));
+#else
+  void* const room = shared_words;
+#endif
+  decode_block<ValueBytes>(block_team<warp_lanes>{}, job, blockIdx.x / blocks, blockIdx.x % blocks,
+                           static_cast<uint8_t*>(room));
+}
+
+}  // namespace
+
+void decode_on_gpu(const decode_job& job, cuda_stream stream) {
+  const auto tile_bytes = static_cast<uint32_t>(std::min<std::size_t>(most_tile_bytes, job.layout.bytes / 16 * 16));
+  find_blocks_kernel<<<job.frames, search_threads, tile_bytes, stream>>>(job, tile_bytes);
+  const uint32_t blocks = job.layout.blocks();
+  with_value_size(job.layout.value_bytes, [&](auto size) {
+    decode_blocks_kernel<size()>
+        <<<job.frames * blocks, warp_lanes, room_bytes(job.layout.block_bytes), stream>>>(job, blocks);
+  });
+}
+#else
+void decode_on_gpu(const decode_job&, cuda_stream) { throw error("sluice::hdf5 was built without CUDA"); }
+#endif
+
+}  // namespace sluice::hdf5::detail

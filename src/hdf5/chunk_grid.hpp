@@ -1,0 +1,70 @@
+#pragma once
+
+// Which parts of which chunks make up a stretch of a dataset. Positions and sizes count values.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+namespace sluice::hdf5::detail {
+
+inline constexpr std::size_t most_axes = 32;
+using extents = std::vector<std::uint64_t>;
+using coordinates = std::array<std::uint64_t, most_axes>;
+
+std::uint64_t product_of(const extents& sizes, std::size_t first_axis = 0);
+
+struct box {
+  coordinates start{};
+  coordinates size{};
+  std::uint64_t values = 0;
+};
+
+/// Cuts values [first, first + count) of an array, which has an axis or more, into boxes that follow each other.
+void for_each_box(const extents& shape, std::uint64_t first, std::uint64_t count,
+                  const std::function<void(const box&)>& take);
+
+/// What a stretch has of one chunk.
+struct chunk_part {
+  std::uint64_t chunk = 0;  ///< Chunks are numbered in C order.
+  coordinates size{};
+  std::uint64_t values = 0;
+  std::uint64_t in_chunk = 0;  ///< Of its first value.
+  std::uint64_t in_array = 0;
+  std::uint64_t chunk_span = 0;  ///< From its first value to its last, in the chunk.
+  bool is_one_run = false;       ///< Its values are neighbours both in the chunk and in the array.
+};
+
+class chunk_grid {
+ public:
+  chunk_grid() = default;
+  /// The two have one rank, and a chunk has no empty axis.
+  chunk_grid(extents shape, extents chunk);
+
+  [[nodiscard]] std::uint64_t chunks() const { return product_of(counts_); }
+  /// How many chunks share an index on the first axis.
+  [[nodiscard]] std::uint64_t layer_chunks() const { return product_of(counts_, 1); }
+  [[nodiscard]] std::uint64_t chunk_values() const { return product_of(chunk_); }
+  /// Whether the array is its chunks one after another, with only the last reaching past its end.
+  [[nodiscard]] bool is_sequence() const;
+  /// The part of a chunk that lies within the array.
+  [[nodiscard]] box box_of(std::uint64_t chunk) const;
+
+  void for_each_part(std::uint64_t first, std::uint64_t count,
+                     const std::function<void(const chunk_part&)>& take) const;
+  /// Both pointers are to the part's first value.
+  void copy(const chunk_part& part, std::size_t value_bytes, const std::byte* from_chunk, std::byte* to_array) const;
+
+  bool operator==(const chunk_grid&) const = default;
+
+ private:
+  [[nodiscard]] chunk_part part_of(const box& wanted, const coordinates& index) const;
+
+  extents shape_;
+  extents chunk_;
+  extents counts_;  // Of chunks, along each axis.
+};
+
+}  // namespace sluice::hdf5::detail

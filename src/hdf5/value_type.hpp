@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "hdf5/library.hpp"
+#include "sluice/io/sample_type.hpp"
+
+namespace sluice::hdf5::detail {
+
+/// How a dataset's values become samples.
+struct value_type {
+  io::sample_type type = io::sample_type::u8;
+  handle in_memory;        ///< What to ask the library for.
+  bool converted = false;  ///< The stored bytes are not such samples, so only the library can read them.
+  bool swapped = false;    ///< What is read has the other byte order.
+  bool rounded = false;    ///< The conversion loses digits.
+};
+
+/// Nothing unless the type is a number or a complex number. It needs the `library_lock`.
+std::optional<value_type> value_type_of(hid_t stored);
+
+/// The complex type with such parts, if there is one.
+std::optional<io::sample_type> complex_of(io::sample_type component);
+
+}  // namespace sluice::hdf5::detail

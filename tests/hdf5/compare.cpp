@@ -1,0 +1,76 @@
+// Reads the files that h5py_test.py has written to the folder SLUICE_HDF5_CASES. Each NAME.npy there has what h5py
+// reads from NAME.h5:/data.
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+
+#include "sluice/detail/stored_form.hpp"
+#include "sluice/flow/pipeline.hpp"
+#include "sluice/hdf5/reader.hpp"
+#include "support/devices.hpp"
+
+namespace {
+
+namespace fs = std::filesystem;
+using namespace sluice;
+
+std::vector<std::byte> read_in_pieces(source& from, std::mt19937_64& random) {
+  std::vector<std::byte> all(*from.size() + 1);
+  std::size_t filled = 0;
+  for (std::optional<std::size_t> count = 0; count; filled += count.value_or(0)) {
+    const std::size_t wanted = std::min(1 + random() % (all.size() / 3 + 1), all.size() - filled);
+    count = from.read(std::span(all).subspan(filled, wanted), source::time_point::max(), {});
+  }
+  all.resize(filled);
+  return all;
+}
+
+void compare_runs(io::reader& from, const std::vector<std::byte>& expected, std::mt19937_64& random) {
+  // The items are frames, samples or bytes.
+  const std::array widths{from.format().frame_bytes(), io::size_of(from.format().type), std::size_t{1}};
+  for (const std::size_t width : widths) {
+    const signal<std::byte> stored = input<std::byte>("IN", width);
+    const pipeline copy{inputs(stored), outputs(stored)};
+    schedule how = test::random_schedule(random, std::min<std::size_t>(expected.size() / width, 16));
+    how.chunk = random() % 3 == 0 ? std::nullopt : std::optional(1 + expected.size() / width / *how.chunk);
+    how.streams = std::min(*how.streams, 4U);
+    INFO(width, " bytes an item, ", test::describe(how));
+    std::vector<std::byte> got;
+    copy.run({from}, {got}, how);
+    CHECK(got == expected);
+  }
+}
+
+TEST_CASE("every file reads as h5py has it") {
+  const char* const folder = std::getenv("SLUICE_HDF5_CASES");
+  REQUIRE(folder != nullptr);
+  unsigned files = 0;
+  unsigned decoded_on_device = 0;
+  for (const fs::path& answer : fs::directory_iterator(folder)) {
+    if (answer.extension() != ".npy") continue;
+    const std::string name = fs::path(answer).replace_extension(".h5").string() + ":/data";
+    CAPTURE(name);
+    std::mt19937_64 random(std::hash<std::string>()(answer.stem()));
+    const auto reference = io::open_reader(answer);
+    const std::vector<std::byte> expected = read_in_pieces(*reference, random);
+    const auto compare = [&] {
+      const auto reader = hdf5::open_reader(name);
+      CHECK(io::name_of(reader->format().type) == io::name_of(reference->format().type));
+      CHECK(reader->format().shape == reference->format().shape);
+      CHECK(reader->format().channels == reference->format().channels);
+      CHECK(read_in_pieces(*reader, random) == expected);
+      compare_runs(*reader, expected, random);
+      decoded_on_device += reader->compressed_form()->frames() ? 1 : 0;
+    };
+    CHECK_NOTHROW(compare());
+    ++files;
+  }
+  CHECK(files != 0);
+  CHECK(decoded_on_device >= files / 8);
+}
+
+}  // namespace
