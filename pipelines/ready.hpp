@@ -23,6 +23,7 @@ enum class result_kind : std::uint8_t {
   waterfall,  ///< `(rows, bins[, channels])`.
   stats,      ///< A `channel_stats` for each channel: a summary.
   pulses,     ///< A `pulse` for each run.
+  hits,       ///< A `pixel_hit` for each.
 };
 
 /// Without any value to count, the four numbers are NaN.
@@ -43,6 +44,15 @@ struct pulse {
   bool operator==(const pulse&) const = default;
 };
 
+struct pixel_hit {
+  std::uint64_t frame;
+  std::uint32_t row;
+  std::uint32_t column;
+  float value;
+
+  bool operator==(const pixel_hit&) const = default;
+};
+
 /// How a job cuts its input. The default uses every sample.
 struct framing {
   std::size_t length = 0;  ///< Samples of each channel in a frame, or 0 for no frames.
@@ -55,7 +65,7 @@ struct job {
   /// frame of the format, except that `chain` and `convert` take frames of over 65,536 samples one sample at a time.
   any_pipeline pipeline;
   /// Its shape is given where the input's is, and always for a spectrum or a waterfall, whose rate and centre are the
-  /// input's. For `stats` and `pulses`, whose results are records, only `channels`, the rate and the centre count.
+  /// input's. Where the results are records, as those of `stats` are, only `channels`, the rate and the centre count.
   io::stream_format output;
   result_kind kind = result_kind::samples;
   ready::framing framing;
@@ -103,6 +113,15 @@ struct pulses_options {
   bool fuse = true;
 };
 
+/// Each table is empty, or has a value for each pixel of a frame.
+struct hits_options {
+  double threshold = 0;
+  std::vector<float> dark;
+  std::vector<float> gain;
+  std::vector<bool> mask;  ///< Set for the pixels to leave out.
+  bool fuse = true;
+};
+
 job chain(const io::stream_format& a, const io::stream_format& b, const io::stream_format& d,
           const chain_options& options = {});
 job convert(const io::stream_format& input);
@@ -113,5 +132,6 @@ job fir(const io::stream_format& input, const fir_options& options);
 job spectrum(const io::stream_format& input, const spectrum_options& options);
 job fm(const io::stream_format& input, const fm_options& options = {});
 job pulses(const io::stream_format& input, const pulses_options& options);
+job hits(const io::stream_format& format, const hits_options& options);
 
 }  // namespace sluice::ready

@@ -6,15 +6,19 @@ endif()
 
 # Everything but main, which sluice-mpi replaces.
 add_library(sluice_cli STATIC
-  catalog.cpp console.cpp devices.cpp flags.cpp inputs.cpp output.cpp parse.cpp picture.cpp program.cpp records.cpp
-  run.cpp samples.cpp signals.cpp study.cpp values.cpp)
-target_sources(sluice_cli PRIVATE checkpoint_file.cpp metrics.cpp resumable.cpp stored_file.cpp)
+  catalog.cpp checkpoint_file.cpp console.cpp devices.cpp files.cpp flags.cpp inputs.cpp metrics.cpp output.cpp
+  parse.cpp picture.cpp program.cpp records.cpp resumable.cpp run.cpp samples.cpp signals.cpp stored_file.cpp study.cpp
+  values.cpp)
 target_include_directories(sluice_cli PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(sluice_cli
   PUBLIC sluice::io
   PRIVATE sluice_ready sluice::inspect sluice::net sluice::plot CLI11::CLI11)
 find_package(Boost 1.74 CONFIG REQUIRED)
 target_link_libraries(sluice_cli PRIVATE Boost::headers)
+if(TARGET sluice::hdf5)
+  target_link_libraries(sluice_cli PRIVATE sluice::hdf5)
+  set_source_files_properties(files.cpp PROPERTIES COMPILE_DEFINITIONS SLUICE_HAS_HDF5)
+endif()
 sluice_private_support(sluice_cli)
 sluice_warnings(sluice_cli)
 # Speed does not matter there, and it compiles in half the time.

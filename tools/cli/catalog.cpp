@@ -6,6 +6,7 @@
 #include <array>
 #include <filesystem>
 
+#include "cli/files.hpp"
 #include "cli/values.hpp"
 #include "support/text.hpp"
 
@@ -30,7 +31,7 @@ ready::fir_options read_filter(const request& asked, lines& notices) {
     }
     return filter;
   }
-  io::number_table table = io::read_numbers(asked.taps, {.stop = asked.reading.stop});
+  io::number_table table = read_table(asked.taps, asked.reading.stop);
   if (table.format.channels > 1 && table.format.channels != table.values.size()) {
     throw error(asked.taps + ": has " + counted(table.format.channels, "column", digit_style::grouped) +
                 ", but taps are one row or one column; pick one as FILE:COLUMN");
@@ -80,6 +81,20 @@ ready::job make_fm(const request& asked, formats in, lines& notices) {
   return ready::fm(in[0], options);
 }
 
+ready::job make_hits(const request& asked, formats in, lines& notices) {
+  const auto& shape = in[0].shape;
+  if (!shape || shape->size() != 3) {
+    throw error(fmt::format("{}: has {}, but hits takes frames of the shape (frames, rows, columns)", asked.inputs[0],
+                            shape ? counted(shape->size(), "dimension") : "no shape"));
+  }
+  const auto per_pixel = [&](const std::string& name) {
+    return name.empty() ? std::vector<float>() : read_frame(name, *shape, asked.reading.stop, notices);
+  };
+  const std::vector<float> mask = per_pixel(asked.mask);
+  return ready::hits(
+      in[0], {asked.threshold, per_pixel(asked.dark), per_pixel(asked.gain), {mask.begin(), mask.end()}, asked.fuse});
+}
+
 constexpr auto command_table = std::to_array<command_entry>({
     {"run", command::run, "PIPELINE INPUT... -o OUTPUT", "Runs a ready pipeline.",
      "chain A.npy B.npy D.npy -o Result.npy"},
@@ -106,6 +121,8 @@ constexpr auto pipeline_table = std::to_array<pipeline_entry>({
     {"pulses", "IN --threshold P", 1, "Start, length and peak of each run of samples with power above P, as CSV.",
      "radio.cu8 --threshold 0.15", "",
      [](const request& asked, formats in, lines&) { return ready::pulses(in[0], {asked.threshold, asked.fuse}); }},
+    {"hits", "IN --threshold T", 1, "Frame, row, column and value of each corrected pixel above T, as CSV.",
+     "master.h5:/entry/data --threshold 20 --mask mask.npy", "", make_hits},
 });
 
 }  // namespace

@@ -179,6 +179,16 @@ std::vector<flag> fm_flags() {
   };
 }
 
+std::vector<flag> hits_flags() {
+  return {
+      {"--threshold", "T", "What (pixel - dark) * gain must exceed",
+       [](request& to, text value) { to.threshold = parse_real(value); }, true},
+      {"--dark", "FILE", "A frame to subtract", [](request& to, text value) { to.dark = value; }},
+      {"--gain", "FILE", "A frame to multiply by", [](request& to, text value) { to.gain = value; }},
+      {"--mask", "FILE", "A frame that is 0 where pixels count", [](request& to, text value) { to.mask = value; }},
+  };
+}
+
 }  // namespace
 
 void rethrow_naming_flags(const usage_error& refusal) {
@@ -201,6 +211,7 @@ std::vector<flag_group> flag_groups() {
       {"Spectrum", {}, "spectrum", spectrum_flags()},
       {"Receiver", {}, "fm", fm_flags()},
       {"Pulses", {}, "pulses", {threshold}},
+      {"Hits", {}, "hits", hits_flags()},
       {"Outputs", command::run, "", output_flags(), false},
       {"Plan", command::explain, "", {dot}},
       {"Search", command::tune, "", tune_flags()},

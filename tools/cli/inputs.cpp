@@ -10,6 +10,7 @@
 
 #include "cli/catalog.hpp"
 #include "cli/console.hpp"
+#include "cli/files.hpp"
 #include "cli/values.hpp"
 #include "support/text.hpp"
 
@@ -62,9 +63,7 @@ net::source_options socket_options(const request& asked) {
 }
 
 void check_names(const request& asked) {
-  if (std::ranges::count(asked.inputs, "-") + (asked.taps == "-" ? 1 : 0) > 1) {
-    throw usage_error("only one input can be standard input");
-  }
+  if (std::ranges::count(asked.all_read(), "-") > 1) throw usage_error("only one input can be standard input");
   const net::source_options& given = asked.listening;
   const bool has_socket =
       std::ranges::any_of(asked.inputs, [](auto& name) { return net::parse_url(name).has_value(); });
@@ -122,7 +121,7 @@ class inputs::input final : public source {
       if (url->protocol != net::protocol::tcp) url->address.port = socket->port();
       end_socket_.emplace(interrupt, [this] { socket->end(); });
     }
-    reader = url ? io::open_reader(connection, name, options) : io::open_reader(name, options);
+    reader = url ? io::open_reader(connection, name, options) : open_file(name, options);
     live = is_stream(name) && !reader->size();
   }
 

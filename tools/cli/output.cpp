@@ -105,8 +105,7 @@ std::string extension_of(const std::string& name) {
 }
 
 void check_outputs(const request& asked) {
-  std::vector<std::string> read = asked.inputs;
-  if (!asked.taps.empty()) read.push_back(asked.taps);
+  const std::vector<std::string> read = asked.all_read();
   std::vector<std::string> written;
   if (asked.checkpoint == "-" || net::parse_url(asked.checkpoint) || net::parse_url(asked.metrics)) {
     throw usage_error("--checkpoint and --metrics each name a file");
@@ -143,7 +142,8 @@ std::unique_ptr<io::writer> open_bytes(const std::string& name, const patience& 
 }
 
 std::unique_ptr<io::writer> open_result(const request& asked, const ready::job& job, const patience& waits) {
-  if (job.kind == ready::result_kind::stats || job.kind == ready::result_kind::pulses) {
+  if (job.kind == ready::result_kind::stats || job.kind == ready::result_kind::pulses ||
+      job.kind == ready::result_kind::hits) {
     return open_records(asked.output, job.kind, waits);
   }
   const auto where = net::parse_url(asked.output);

@@ -24,7 +24,7 @@ std::unique_ptr<io::writer> open_result(const request& asked, const ready::job& 
 
 /// A file, pipe or socket that takes bytes as they are.
 std::unique_ptr<io::writer> open_bytes(const std::string& name, const patience& waits);
-/// Takes the records of `stats` or `pulses`.
+/// Takes the records of `stats`, `pulses` or `hits`.
 std::unique_ptr<io::writer> open_records(const std::string& name, ready::result_kind kind, const patience& waits);
 /// Passes samples on to `next`, and draws them in a PNG file that is committed after it.
 std::unique_ptr<io::writer> with_picture(std::unique_ptr<io::writer> next, const request& asked, const ready::job& job,

@@ -15,7 +15,8 @@ namespace {
 
 constexpr std::size_t help_column = 24;
 constexpr std::string_view about_inputs =
-    "An input is a file, - (standard input), tcp://HOST:PORT, tcp-listen://HOST:PORT or udp://HOST:PORT.\n";
+    "An input is a file, FILE.h5:/PATH, - (standard input), tcp://HOST:PORT, tcp-listen://HOST:PORT or "
+    "udp://HOST:PORT.\n";
 
 std::string joined(std::initializer_list<std::string_view> words) {
   std::string line;
@@ -91,7 +92,9 @@ class parser {
     });
   }
 
+  /// A flag that two pipelines have is read in the same way for both.
   void declare(const flag& each) {
+    if (std::ranges::count(known_flags_, each.name) != 0) return;
     const std::string name(each.name);
     const std::string names = name == "--output" ? "-o," + name : name;
     const auto apply = [this, &each, name](const std::string& value) {
@@ -146,10 +149,15 @@ class parser {
 
   void check_flags() const {
     const std::string_view chosen = asked_.pipeline->name;
+    const auto is_own = [&](const flag& each) {
+      return std::ranges::any_of(groups_, [&](const flag_group& group) {
+        return group.pipeline == chosen && std::ranges::count(group.flags, each.name, &flag::name) != 0;
+      });
+    };
     for (const flag_group& group : groups_) {
       for (const flag& each : group.flags) {
         const bool given = app_.count(std::string(each.name)) != 0;
-        if (given && !group.pipeline.empty() && group.pipeline != chosen) {
+        if (given && !group.pipeline.empty() && !is_own(each)) {
           throw usage_error(joined({each.name, "belongs to", group.pipeline, "and not to", chosen}));
         }
         if (!given && each.required && group.pipeline == chosen) {

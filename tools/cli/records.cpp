@@ -1,4 +1,4 @@
-// Writes the results of `stats` and `pulses` as JSON, CSV or a table of numbers.
+// Writes the results of `stats`, `pulses` and `hits` as JSON, CSV or a table of numbers.
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -10,11 +10,10 @@
 namespace sluice::cli {
 namespace {
 
-/// Every field has eight bytes: a count, or else a double.
 struct field {
   std::string_view name;
   std::size_t offset = 0;
-  bool is_count = false;
+  io::sample_type type = io::sample_type::f64;
 };
 
 struct table {
@@ -25,29 +24,47 @@ struct table {
 
 table table_of(ready::result_kind kind) {
   using ready::channel_stats;
+  using ready::pixel_hit;
   using ready::pulse;
+  using enum io::sample_type;
+  if (kind == ready::result_kind::hits) {
+    return {"hits",
+            sizeof(pixel_hit),
+            {{"frame", offsetof(pixel_hit, frame), u64},
+             {"row", offsetof(pixel_hit, row), u32},
+             {"column", offsetof(pixel_hit, column), u32},
+             {"value", offsetof(pixel_hit, value), f32}}};
+  }
   if (kind == ready::result_kind::pulses) {
     return {"pulses",
             sizeof(pulse),
-            {{"start", offsetof(pulse, start), true},
-             {"length", offsetof(pulse, length), true},
+            {{"start", offsetof(pulse, start), u64},
+             {"length", offsetof(pulse, length), u64},
              {"peak", offsetof(pulse, peak)}}};
   }
   return {"channels",
           sizeof(channel_stats),
-          {{"count", offsetof(channel_stats, count), true},
-           {"nan_count", offsetof(channel_stats, nan_count), true},
+          {{"count", offsetof(channel_stats, count), u64},
+           {"nan_count", offsetof(channel_stats, nan_count), u64},
            {"min", offsetof(channel_stats, min)},
            {"max", offsetof(channel_stats, max)},
            {"mean", offsetof(channel_stats, mean)},
            {"variance", offsetof(channel_stats, variance)}}};
 }
 
-template <class Number>
-Number value_of(const std::byte* row, const field& which) {
-  Number number;
-  std::memcpy(&number, row + which.offset, sizeof number);
-  return number;
+/// Calls `take` with a field's value, in its own type.
+template <class Take>
+auto with_value(const std::byte* row, const field& which, Take take) {
+  const auto as = [&](auto number) {
+    std::memcpy(&number, row + which.offset, sizeof number);
+    return take(number);
+  };
+  switch (which.type) {
+    case io::sample_type::u32: return as(std::uint32_t{});
+    case io::sample_type::u64: return as(std::uint64_t{});
+    case io::sample_type::f32: return as(float{});
+    default: return as(double{});
+  }
 }
 
 enum class style : std::uint8_t { json, csv, numbers };
@@ -87,8 +104,7 @@ class record_writer final : public io::writer {
     for (const field& each : table_.fields) {
       const bool last = &each == &table_.fields.back();
       if (style_ == style::numbers) {
-        const double number =
-            each.is_count ? static_cast<double>(value_of<std::uint64_t>(row, each)) : value_of<double>(row, each);
+        const double number = with_value(row, each, [](auto value) { return static_cast<double>(value); });
         pending_.append(reinterpret_cast<const char*>(&number), sizeof number);
       } else if (style_ == style::json) {
         pending_.append("\"").append(each.name).append("\": ").append(spell(row, each)).append(last ? "}" : ", ");
@@ -99,13 +115,11 @@ class record_writer final : public io::writer {
   }
 
   std::string_view spell(const std::byte* row, const field& which) {
-    const auto digits_of = [&](auto number) -> std::string_view {
+    return with_value(row, which, [&](auto number) -> std::string_view {
+      if (style_ == style::json && !std::isfinite(number)) return "null";
+      if (std::isnan(number)) return "nan";
       return {digits_.data(), std::to_chars(digits_.data(), digits_.data() + digits_.size(), number).ptr};
-    };
-    if (which.is_count) return digits_of(value_of<std::uint64_t>(row, which));
-    const auto number = value_of<double>(row, which);
-    if (style_ == style::json && !std::isfinite(number)) return "null";
-    return std::isnan(number) ? "nan" : digits_of(number);
+    });
   }
 
   void flush(const std::stop_token& stop) {

@@ -45,6 +45,9 @@ struct request {
   ready::spectrum_options spectrum;
   ready::fm_options fm;
   double threshold = 0;
+  std::string dark;
+  std::string gain;
+  std::string mask;
 
   bool dot = false;
   std::uint64_t sample_bytes = std::uint64_t{256} << 20U;
@@ -54,7 +57,8 @@ struct request {
   /// The inputs, and the files that flags name.
   [[nodiscard]] std::vector<std::string> all_read() const {
     std::vector<std::string> names = inputs;
-    if (!taps.empty()) names.push_back(taps);
+    names.insert(names.end(), {taps, dark, gain, mask});
+    std::erase(names, "");
     return names;
   }
 };

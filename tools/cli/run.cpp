@@ -163,8 +163,10 @@ class session {
     if (crew_.splits()) line += " with " + counted(crew_.size(), "rank", digit_style::grouped);
     if (done.seconds == 0) return line;
     const auto spell = [](double value, const char* unit) { return with_si_prefix(value, unit, si_style::sentence); };
-    return fmt::format("{} in {}, {} of it streaming at {} of input", line, spell(seconds_since_start(), "s"),
-                       spell(done.seconds, "s"), spell(static_cast<double>(done.input_bytes) / done.seconds, "B/s"));
+    const auto rate = [&](std::uint64_t bytes) { return spell(static_cast<double>(bytes) / done.seconds, "B/s"); };
+    line += fmt::format(" in {}, {} of it streaming at {} of input", spell(seconds_since_start(), "s"),
+                        spell(done.seconds, "s"), rate(done.input_bytes));
+    return done.stored_bytes == done.input_bytes ? line : line + ", stored as " + rate(done.stored_bytes);
   }
 
   const request& asked_;

@@ -38,6 +38,10 @@ class sample final : public source {
     std::memcpy(into.data(), kept_.data() + offset, into.size());
   }
 
+  [[nodiscard]] detail::stored_form* compressed_form() override {
+    return from_.random_access() ? from_.compressed_form() : nullptr;
+  }
+
   std::uint64_t items = 0;
 
  private:
