@@ -1,4 +1,4 @@
-foreach(needed sluice_fft sluice_inspect sluice_io sluice_net)
+foreach(needed sluice_fft sluice_hdf5 sluice_inspect sluice_io sluice_net)
   if(NOT TARGET ${needed})
     message(STATUS "sluice: skipping sluice-bench, which needs ${needed}")
     return()
@@ -17,6 +17,8 @@ sluice_program(sluice-bench
   LIBRARIES sluice_chain sluice_ready sluice::fft sluice::inspect sluice::io sluice::net CLI11::CLI11)
 target_link_libraries(sluice-bench PRIVATE log_job neighbours_job ticks_job)
 target_link_libraries(sluice-bench PRIVATE correlator_job detector_job pulsar_job)
+target_link_libraries(sluice-bench PRIVATE sluice::hdf5)
+target_include_directories(sluice-bench SYSTEM PRIVATE ${SLUICE_HDF5_INCLUDE_DIRS})  # It writes its own files.
 target_include_directories(sluice-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # Speed does not matter there, and it compiles in half the time.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)

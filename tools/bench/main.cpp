@@ -45,6 +45,7 @@ std::vector<group> all_groups() {
       {"observe", CASES(observe_cases)},
       {"io", CASES(io_cases)},
       {"command", CASES(command_cases)},
+      {"hdf5", CASES(hdf5_cases)},
       {"sweep", CASES(sweep_cases), runs::if_named},
       {"signal-sweep", CASES(signal_sweep_cases), runs::if_named},
   };

@@ -58,18 +58,6 @@ class verifier final : public sluice::sink {
   std::atomic<std::uint64_t> verified_items_ = 0;
 };
 
-/// Some sandboxes report no peak. The present size is then close to it, for as long as the pipeline lives.
-std::size_t peak_resident_bytes() {
-  std::ifstream status("/proc/self/status");
-  std::size_t peak_kib = 0;
-  for (std::string word; status >> word;) {
-    std::size_t kib = 0;
-    if ((word == "VmHWM:" || word == "VmRSS:") && status >> kib) peak_kib = std::max(peak_kib, kib);
-  }
-  require(peak_kib != 0, "/proc/self/status does not give the resident size");
-  return peak_kib * KiB;
-}
-
 void probe_memory(std::uint64_t input_bytes) {
   const std::uint64_t items = input_bytes / (3 * sizeof(float));
   generator a(0, items);
@@ -113,7 +101,20 @@ contender time_to_first_line(std::string name, const std::string& probe) {
 
 }  // namespace
 
+/// Some sandboxes report no peak. The present size is then close to it, for as long as the pipeline lives.
+std::size_t peak_resident_bytes() {
+  std::ifstream status("/proc/self/status");
+  std::size_t peak_kib = 0;
+  for (std::string word; status >> word;) {
+    std::size_t kib = 0;
+    if ((word == "VmHWM:" || word == "VmRSS:") && status >> kib) peak_kib = std::max(peak_kib, kib);
+  }
+  require(peak_kib != 0, "/proc/self/status does not give the resident size");
+  return peak_kib * KiB;
+}
+
 void run_probe(const std::string& name) {
+  if (name.starts_with("hits:")) return probe_hits(name.substr(name.find(':') + 1));
   if (name == "sluice" || name == "by-hand") return probe_first_result(name == "by-hand");
   probe_memory(std::stoull(name));
 }

@@ -17,5 +17,7 @@ void run_peers(workbench& bench, const std::string& script);
 void peak_memory(workbench& bench);
 void first_result(workbench& bench);
 void run_probe(const std::string& name);
+void probe_hits(const std::string& path);
+std::size_t peak_resident_bytes();
 
 }  // namespace bench
