@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <stop_token>
 #include <vector>
 
@@ -85,6 +86,7 @@ struct call {
   bool ends_stream = false;   ///< No range follows either.
   bool spread = false;        ///< Other cores are idle, so a CPU entry should use them.
   bool checks_reads = false;  ///< The device is simulated, so a CPU entry should report reads that were not declared.
+  std::shared_ptr<void> memory;  ///< While a copy of it lasts, sluice frees none of its own buffers among these.
 };
 
 using entry = std::function<void(const call&)>;

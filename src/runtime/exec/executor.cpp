@@ -63,6 +63,8 @@ executor::~executor() {
   } catch (const error&) {
     release_resources();  // The device is lost, or the process is ending.
   }
+  for (allocation* each : {&device_memory_, &pinned_memory_, &shared_memory_}) retired_->push_back(std::move(*each));
+  for (lane_memory& each : lanes_) retired_->push_back(std::move(each.bytes));
 }
 
 void executor::drain() noexcept {
@@ -89,6 +91,7 @@ lane_memory& executor::add_lane() {
 void executor::build_slot(slot& built, unsigned index) {
   built.owner = this;
   built.index = index;
+  built.arguments.memory = retired_;
   for (const buffer& each : plan_.buffers) {
     std::byte* base = nullptr;
     if (each.home == home::device) base = device_memory_.data() + index * plan_.slot_device_bytes;

@@ -88,6 +88,8 @@ class executor {
   const execution_plan& plan_;
   open_device device_;
   unsigned number_;
+  /// Takes over the allocations at the end, since a stage may have kept its call's `memory`.
+  std::shared_ptr<std::vector<allocation>> retired_ = std::make_shared<std::vector<allocation>>();
   allocation device_memory_;
   allocation pinned_memory_;
   allocation shared_memory_;
