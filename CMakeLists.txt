@@ -3,20 +3,30 @@ project(sluice VERSION 0.1.0 DESCRIPTION "Chunked streaming pipelines for CUDA" 
 
 option(SLUICE_BUILD_TOOLS "Build the ready pipelines, the programs and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(SLUICE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(SLUICE_BUILD_PYTHON "Build the Python package, for the interpreter in Python_EXECUTABLE" OFF)
 option(SLUICE_INSTALL "Make the install and package rules" ${PROJECT_IS_TOP_LEVEL})
 option(SLUICE_WERROR "Treat compiler warnings as errors" OFF)
 option(SLUICE_REQUIRE_ALL "Fail if a missing dependency leaves a part out" OFF)
 set(SLUICE_CUDA AUTO CACHE STRING "Build the CUDA device: AUTO, ON or OFF")
 set(SLUICE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
+if(SKBUILD)
+  include(cmake/python-wheel.cmake)
+endif()
 include(cmake/toolchain.cmake)
 include(cmake/targets.cmake)
 
 set(sluice_components io hdf5 net plot fft inspect mpi)
+if(SKBUILD)
+  list(REMOVE_ITEM sluice_components plot mpi)
+endif()
 set(sluice_programs "")
 
 add_subdirectory(src)
 include(cmake/parts.cmake)
+if(SLUICE_BUILD_PYTHON)
+  add_subdirectory(src/python)
+endif()
 
 if(sluice_builds_tools)
   add_subdirectory(pipelines)

@@ -6,7 +6,9 @@ readonly build_packages=(
   g++ cmake ninja-build pkgconf libtbb-dev libboost-dev libfmt-dev libcli11-dev libfftw3-dev libsndfile1-dev libarchive-dev
   nlohmann-json3-dev zlib1g-dev libcairo2-dev fonts-dejavu-core libopenmpi-dev openmpi-bin dpkg-dev file
   libhdf5-dev liblz4-dev libzstd-dev libdeflate-dev
-) test_packages=(doctest-dev socat sox zstd python3-numpy python3-prometheus-client python3-scipy python3-venv)
+) test_packages=(
+  doctest-dev socat sox zstd python3-dev python3-numpy python3-prometheus-client python3-scipy python3-venv
+)
 
 say() { printf 'sluice: %s\n' "$*" >&2; }
 
@@ -40,11 +42,29 @@ install_python_packages() {
   [[ -z ${SLUICE_NO_INSTALL:-} ]] || return 0
   # The python3 on PATH may be another one than that of the system's packages.
   [[ -x build/venv/bin/pip ]] || /usr/bin/python3 -m venv --system-site-packages build/venv
-  local pip=(build/venv/bin/python3 -m pip install --quiet --disable-pip-version-check)
+  install_into build/venv "$@"
+}
+
+# install_into ENVIRONMENT REQUIREMENT...
+install_into() {
+  local environment=$1
+  shift
+  local pip=("$environment/bin/python3" -m pip install --quiet --disable-pip-version-check)
   if ! "${pip[@]}" --no-index "$@" 2>/dev/null; then
-    say "installing $* into build/venv"
+    say "installing $* into $environment"
     "${pip[@]}" "$@"
   fi
+}
+
+# prepare_python_package sets package_options for `configure`. The package needs a later NumPy than the system's, so it
+# has an environment of its own.
+prepare_python_package() {
+  if [[ -z ${SLUICE_NO_INSTALL:-} ]]; then
+    [[ -x build/package-venv/bin/pip ]] || /usr/bin/python3 -m venv build/package-venv
+    install_into build/package-venv 'nanobind>=3.1,<4' 'numpy>=2.1' scipy tqdm mypy==2.5.0
+  fi
+  package_options=(-DSLUICE_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$PWD/build/package-venv/bin/python3")
+  [[ -x build/package-venv/bin/python3 ]] || package_options=()
 }
 
 # configure FOLDER [CMAKE OPTION]... keeps the generator of a folder that has one.

@@ -1,0 +1,14 @@
+#pragma once
+
+// The parts of the module `sluice._native`, which _native.pyi describes.
+
+#include "python/native/gil.hpp"
+
+namespace sluice::binding {
+
+void bind_definitions(nb::module_& module);
+void bind_arrays(nb::module_& module);
+void bind_files(nb::module_& module);
+void bind_runs(nb::module_& module);
+
+}  // namespace sluice::binding

@@ -1,0 +1,181 @@
+"""Checks the arrays and files of one call, and lends them to the runtime without copying."""
+
+import math
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _native
+from ._files import Reader, Writer
+from ._libraries import HOST, LEGACY_STREAM, NUMPY, TORCH, NumPy, library_of
+from ._mapped import MappedPages, mapped_pages
+from ._types import DType, Shape, ShapeLike, as_dtype, whole_number
+
+DLPACK_GPUS = (2, 13)  # Device memory, and managed memory.
+DLPACK_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
+
+
+class Port(NamedTuple):
+    """An input or an output of a pipeline. `kind` is "fixed", "records" or "summary"."""
+
+    name: str
+    dtype: DType
+    shape: Shape
+    kind: str = "fixed"
+
+
+def pinned_empty(shape: ShapeLike, dtype: npt.DTypeLike = float, device: str = "auto") -> npt.NDArray[Any]:
+    """A NumPy array in page-locked memory, which a GPU copies without staging. Without one it is ordinary memory.
+
+    >>> sluice.pinned_empty((3, 2), np.float32).shape
+    (3, 2)
+    """
+    sizes = [whole_number("a dimension", size) for size in np.atleast_1d(np.array(shape, object))]
+    its_type = as_dtype(dtype)
+    count = whole_number("the array's size in bytes", math.prod(sizes) * its_type.itemsize)
+    return _native.pinned_bytes(count, device).view(its_type).reshape(sizes)
+
+
+def _check(side: str, port: Port, dtype: DType | str, shape: Shape) -> None:
+    # A C++ struct goes with any type of its size.
+    if isinstance(dtype, str) or dtype.hasobject or port.dtype not in (dtype, np.dtype((np.void, dtype.itemsize))):
+        raise TypeError(f"{side} '{port.name}' holds {port.dtype}, but its array holds {dtype}")
+    if (shape == () or shape[1:] != port.shape) and not (port.kind == "summary" and shape == port.shape):
+        wanted = (
+            port.shape if port.kind == "summary" else f"(n, {', '.join(map(str, port.shape))})".replace(", )", ",)")
+        )
+        raise ValueError(f"{side} '{port.name}' needs an array of shape {wanted}, not {shape}")
+
+
+def _checked_on_gpu(side: str, port: Port, array: _native.DeviceArray) -> _native.DeviceArray:
+    code, bits = array.type
+    name = "bool" if code == 6 else f"{DLPACK_KINDS.get(code, 'type')}{bits}"
+    _check(side, port, np.dtype(name) if name in np.sctypeDict else name, tuple(array.shape))
+    if not array.contiguous:
+        raise ValueError(f"{side} '{port.name}' is a strided array on a GPU; make it contiguous first")
+    return array
+
+
+class Arguments:
+    """`inputs` and `outputs` are what the runtime takes, and they keep the memory alive."""
+
+    items: int | None = None  # Of the inputs, if that is known.
+    gpu = HOST  # Where the device arrays lie.
+    library: NumPy = NUMPY  # That of the first device array, or else of the first input.
+    only_arrays = True  # So the time that a run takes does not depend on a disk or a peer.
+    has_lengths = True  # All the outputs are arrays whose lengths are known.
+    readers: Sequence[tuple[int, Reader]] = ()
+    mapped: Sequence[MappedPages] = ()
+
+    def __init__(self, ports: Sequence[Port], given: Sequence[Any], stream: int | None = LEGACY_STREAM) -> None:
+        """`stream` is made to wait for each device array. With None it is the current one of the first."""
+        if len(given) != len(ports):
+            names = ", ".join(port.name for port in ports)
+            raise TypeError(f"the pipeline's inputs are ({names}), but it was given {len(given)}")
+        self.stream = stream
+        self.inputs: list[Any] = []
+        self.outputs: list[Any] = []
+        self.results: list[Any] = []
+        for index, each in enumerate(given):
+            port = ports[index]
+            self.inputs.append(self._reader(port, each) if type(each) is Reader else self._array("input", port, each))
+        for each in self.inputs if self.items is None else ():
+            if type(each) is not _native.Reader:
+                self.items = each.shape[0]
+                break
+
+    def _array(self, side: str, port: Port, array: Any) -> Any:
+        if type(array) is not np.ndarray:
+            array = self._imported(side, port, array)
+            if type(array) is _native.DeviceArray:
+                return _checked_on_gpu(side, port, array)
+        shape = array.shape
+        if array.dtype is not port.dtype or not shape or shape[1:] != port.shape:
+            _check(side, port, array.dtype, shape)
+        if array.base is not None and (pages := mapped_pages(array)) is not None:
+            self.mapped = (*self.mapped, pages)
+            self.only_arrays = False
+        flags = array.flags
+        if flags.c_contiguous and (side == "input" or flags.writeable):
+            return array
+        if side == "output":
+            raise ValueError(f"output '{port.name}' is {'strided' if flags.writeable else 'read-only'}")
+        self.items = shape[0]
+        return _native.Strided(array, array.ctypes.data, array.itemsize, shape, array.strides)
+
+    def _imported(self, side: str, port: Port, given: Any) -> Any:
+        """A NumPy array or a DeviceArray, with the same memory."""
+        if isinstance(given, np.ma.MaskedArray):
+            raise TypeError(f"{side} '{port.name}' is a masked array, whose mask would be lost; give .filled()")
+        if isinstance(given, np.ndarray):
+            return np.asarray(given)
+        if not hasattr(given, "__dlpack__"):
+            try:
+                return np.asarray(memoryview(given))
+            except TypeError:
+                hint = "; a file's name goes to sluice.open" if isinstance(given, str | os.PathLike) else ""
+                raise TypeError(f"{side} '{port.name}' must be an array, not {type(given).__name__}{hint}") from None
+        library = library_of(given)
+        if library is TORCH:
+            if given.is_conj() or given.is_neg():
+                raise ValueError(f"{side} '{port.name}' is a lazy view; call resolve_conj() or resolve_neg() first")
+            given = given.detach()
+        kind, gpu = given.__dlpack_device__()
+        if kind not in DLPACK_GPUS:
+            self.library = self.library if self.inputs else library
+            try:
+                return np.from_dlpack(given)
+            except (BufferError, RuntimeError) as refused:
+                raise TypeError(f"{side} '{port.name}' cannot be read as an array of {port.dtype}: {refused}") from None
+        if self.gpu == HOST:
+            self.gpu, self.library = gpu, library
+        if self.stream is None:
+            current = library.current_stream(gpu)
+            if current is None:
+                raise TypeError(
+                    f"{side} '{port.name}' is on a GPU, so here it must be a CuPy array or a PyTorch tensor"
+                )
+            self.stream = current or LEGACY_STREAM
+        with library.on_gpu(gpu):
+            return _native.DeviceArray(given.__dlpack__(stream=self.stream))
+
+    def _reader(self, port: Port, reader: Reader) -> _native.Reader:
+        source = reader._source()
+        is_flat = len(reader.shape) <= 1 and math.prod(reader.shape) == math.prod(port.shape)
+        if reader.shape != port.shape and not is_flat:
+            raise ValueError(
+                f"input '{port.name}' has items of shape {port.shape}, but {reader.name} has {reader.shape}"
+            )
+        if any(each is reader for _, each in self.readers) and not source.random_access:
+            raise ValueError(f"{reader.name} can be read only once, but it is given for two inputs")
+        self.only_arrays = False
+        self.readers = (*self.readers, (len(self.inputs), reader))
+        self.items = reader.length if self.items is None else self.items
+        return source
+
+    def add_output(self, port: Port, length: int | None, given: Any) -> None:
+        """Without `given`, the result is an array of the inputs' library, or of NumPy if that one cannot hold it."""
+        handle: Any
+        if length is None:
+            self.has_lengths = False
+        if given is None and length is not None:
+            shape = port.shape if port.kind == "summary" else (length, *port.shape)
+            if self.library is NUMPY or not self.library.holds(port.dtype):
+                given = handle = np.empty(shape, port.dtype)
+            else:
+                given = self.library.empty(shape, port.dtype, self.gpu)
+                handle = self._array("output", port, given)
+        elif given is None:
+            given = handle = _native.Growing()
+        elif type(given) is Writer:
+            self.only_arrays = self.has_lengths = False
+            handle = given._sink(port.dtype, port.shape, length, port.kind != "summary")
+        else:
+            handle = self._array("output", port, given)
+            if length is not None and port.kind == "fixed" and handle.shape[0] != length:
+                raise ValueError(f"output '{port.name}' gets {length} items, but its array has {handle.shape[0]}")
+        self.outputs.append(handle)
+        self.results.append(given)

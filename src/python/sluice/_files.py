@@ -1,0 +1,251 @@
+"""Files and sockets, as the inputs and outputs of a run."""
+
+import errno
+import math
+import os
+import re
+import warnings
+from collections.abc import Callable
+from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, overload
+
+import numpy.typing as npt
+
+from . import _native
+from ._errors import Cancelled, Error
+from ._threads import interruptibly
+from ._types import NAMED_TYPES, TYPE_NAMES, DType, Shape, as_dtype, whole_number
+
+Opened = TypeVar("Opened")
+Name = str | os.PathLike[str]
+
+
+class ReadOptions(TypedDict, total=False):
+    dtype: npt.DTypeLike
+    channels: int
+    rate: float
+    skip: int
+    iq: bool
+    column: str | int
+    idle: float
+    count: int
+    header: int
+    sequence: str
+
+
+class WriteOptions(TypedDict, total=False):
+    rate: float
+    header: int
+    sequence: str
+    payload: int
+
+
+def _with_keywords(message: object) -> str:
+    """The library's messages call each option by its command-line flag."""
+    flags = r"(?<![\w/-])--(type|channels|rate|skip|iq|column|header|sequence)\b"
+    return re.sub(flags, lambda found: f"{found[1].replace('type', 'dtype')}=", str(message))
+
+
+def _blocking(call: Callable[[_native.Stop], Opened]) -> Opened:
+    stop = _native.Stop()
+    try:
+        return interruptibly(lambda: call(stop), stop.request)
+    except ValueError as refused:
+        raise ValueError(_with_keywords(refused)) from None
+    except Cancelled:
+        raise
+    except Error as failed:
+        message = _with_keywords(failed)
+        # The library gives the system's text, and OSError picks its subclass by the number.
+        numbers = [number for number in errno.errorcode if message.endswith(os.strerror(number))]
+        raise OSError(*numbers[:1], message) from None
+
+
+def _check_options(name: str, options: Any, is_socket: bool, allowed: Any, for_sockets: set[str]) -> None:
+    for keyword in options:
+        if keyword not in allowed.__annotations__:
+            raise TypeError(
+                f"open got an unexpected keyword '{keyword}'; it takes {', '.join(allowed.__annotations__)}"
+            )
+        if keyword in for_sockets and not is_socket:
+            raise ValueError(f"{keyword}= is for sockets, and {name} is none")
+        if keyword in ("channels", "skip", "count", "header", "payload"):
+            whole_number(keyword, options[keyword], 0 if keyword in ("skip", "header") else 1)
+        if keyword in ("rate", "idle") and not 0 < options[keyword] < (math.inf if keyword == "rate" else 1e9):
+            raise ValueError(f"{keyword} is {options[keyword]}; it must be above 0, and finite")
+
+
+def _type_name(dtype: DType) -> str:
+    if dtype not in TYPE_NAMES:
+        raise TypeError(f"a file holds numbers, not {dtype}; give each field an output of its own")
+    return TYPE_NAMES[dtype]
+
+
+def _stored_type(given: npt.DTypeLike) -> str:
+    """A string is a name such as cu8 or ci16_be if it has a number of bits, and otherwise NumPy's."""
+    if isinstance(given, str) and re.fullmatch(r"(?i)[rc]?([ui]8|[uif](16|32|64))(_[lb]e)?", given):
+        return given
+    return _type_name(as_dtype(given))
+
+
+def _warn(notices: list[str]) -> None:
+    for line in notices:
+        warnings.warn(_with_keywords(line), RuntimeWarning, stacklevel=5)  # The caller of `run`.
+
+
+class Reader:
+    """A file or a socket that a run reads. `dtype` and `shape` are those of an item, as it is stored.
+
+    `length` counts the items, and is None if that shows only at the end. `rate` and `centre` are in hertz, or None.
+    """
+
+    __module__ = "sluice"
+
+    def __init__(self, name: str, options: ReadOptions) -> None:
+        """Use `sluice.open`."""
+        self.name = name
+        self._socket: _native.SocketSource | None = None
+        is_socket = _native.is_url(os.fsencode(name))
+        _check_options(name, options, is_socket, ReadOptions, {"idle", "count", "header", "sequence"})
+        stored = _stored_type(options["dtype"]) if "dtype" in options else None
+        channels, iq = options.get("channels"), options.get("iq", False)
+        if is_socket:
+            if stored is None:
+                raise ValueError(f"{name}: a socket carries raw samples; give their dtype=")
+            listening = (options.get("idle"), options.get("count"), options.get("header", 0), options.get("sequence"))
+            self._socket = _blocking(
+                lambda stop: _native.open_socket_source(name, stored, channels or 1 + iq, *listening, stop)
+            )
+        reading = (channels, options.get("rate"), options.get("skip", 0), iq, str(options.get("column", "")))
+        opened = _blocking(lambda stop: _native.open_reader(os.fsencode(name), self._socket, stored, *reading, stop))
+        self._reader: _native.Reader | None = opened
+        self._scaling = opened.scaling
+        self._is_spent = False
+        self._warned = 0
+        self.dtype: DType = NAMED_TYPES[opened.type]
+        self.shape: Shape = (opened.channels,) if opened.channels > 1 else ()
+        if opened.shape is not None:
+            self.shape = tuple(opened.shape[1:])
+        item_bytes = self.dtype.itemsize * opened.channels
+        self.length: int | None = None if opened.size is None else opened.size // item_bytes
+        self.rate: float | None = opened.rate_hz
+        self.centre: float | None = opened.centre_hz
+
+    def _open_socket(self) -> _native.SocketSource:
+        if self._socket is None:
+            raise ValueError(f"{self.name} is no open socket")
+        return self._socket
+
+    @property
+    def port(self) -> int:
+        """A socket's port on this machine."""
+        return self._open_socket().port
+
+    @property
+    def counters(self) -> dict[str, int]:
+        """What a socket has seen, such as `received` and `lost`."""
+        return self._open_socket().counters()
+
+    def end(self) -> None:
+        """From any thread or a signal handler: a socket delivers what has arrived, and its run finishes normally."""
+        self._open_socket().end()
+
+    def close(self) -> None:
+        """A run that is reading it goes on."""
+        self._reader = self._socket = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<sluice.Reader {self.name}: {self.dtype}, shape {self.shape}, length {self.length}>"
+
+    def _source(self) -> _native.Reader:
+        if self._reader is None:
+            raise ValueError(f"{self.name} has been closed")
+        if self._is_spent:
+            raise ValueError(f"{self.name} can be read only once, and a run has read it; open it again")
+        return self._reader
+
+    def _warn_of_news(self, source: _native.Reader) -> None:
+        notices = source.notices()
+        new, self._warned = notices[self._warned :], len(notices)
+        _warn(new)
+
+
+class Writer:
+    """A file or a socket that a run writes. A file gets its name only once the run has succeeded."""
+
+    __module__ = "sluice"
+
+    def __init__(self, name: str, options: WriteOptions) -> None:
+        """Use `sluice.open`."""
+        self.name = name
+        self._rate = options.get("rate")
+        self._socket: _native.SocketSink | None = None
+        self._is_socket = _native.is_url(os.fsencode(name))
+        _check_options(name, options, self._is_socket, WriteOptions, {"header", "sequence", "payload"})
+        if self._is_socket:
+            sending = (options.get("header", 0), options.get("sequence"), options.get("payload", 1024))
+            self._socket = _blocking(lambda stop: _native.open_socket_sink(name, *sending, stop))
+
+    @property
+    def port(self) -> int:
+        """A socket's port on this machine."""
+        if self._socket is None:
+            raise ValueError(f"{self.name} is no open socket")
+        return self._socket.port
+
+    def close(self) -> None:
+        """A run closes it too."""
+        self._socket = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<sluice.Writer {self.name}>"
+
+    def _sink(self, dtype: DType, shape: Shape, length: int | None, is_stream: bool) -> _native.Sink:
+        if self._is_socket:
+            if self._socket is None:
+                raise ValueError(f"{self.name} has been closed")
+            return self._socket
+        layout = (_type_name(dtype), math.prod(shape), length, shape, is_stream, self._rate)
+        return _blocking(lambda stop: _native.open_writer(os.fsencode(self.name), *layout, stop))
+
+    def _complete(self, sink: _native.Sink) -> None:
+        self.close()
+        if isinstance(sink, _native.SocketSink):
+            _blocking(sink.close)
+        elif isinstance(sink, _native.Writer):
+            _blocking(lambda _: sink.commit())
+            _warn(sink.notices())
+
+
+@overload
+def open(name: Name, mode: Literal["r"] = "r", **options: Unpack[ReadOptions]) -> Reader: ...
+@overload
+def open(name: Name, mode: Literal["w"], **options: Unpack[WriteOptions]) -> Writer: ...
+def open(name: Name, mode: str = "r", **options: Any) -> Reader | Writer:
+    """Opens a file, or a `tcp://`, `tcp-listen://` or `udp://` address, to give to `Pipeline.run`.
+
+    The formats and the keywords are those of the command line. Raw files and sockets need a `dtype`.
+
+    >>> x = sluice.input("x", np.int16)
+    >>> _ = sluice.Pipeline([x], [x + 1]).run(np.int16([1, 2]), out=sluice.open("sums.npy", "w"))
+    >>> sluice.open("sums.npy")
+    <sluice.Reader sums.npy: int16, shape (), length 2>
+    """
+    path = os.fsdecode(name)
+    if "\0" in path:
+        raise ValueError(f"the name {path!r} holds a null character")
+    if mode not in ("r", "w"):
+        raise ValueError(f"mode is {mode!r}; give r or w")
+    given: Any = {keyword: value for keyword, value in options.items() if value is not None}
+    return Reader(path, given) if mode == "r" else Writer(path, given)

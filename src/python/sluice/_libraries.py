@@ -1,0 +1,189 @@
+"""What differs between NumPy, CuPy and PyTorch. The last two are imported only when they are used."""
+
+import contextlib
+import functools
+import importlib
+import importlib.util
+import sys
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._types import DType, Shape
+
+HOST = -1  # In place of a GPU's number.
+LEGACY_STREAM = 1  # CUDA's and DLPack's name for the default stream.
+
+
+class NumPy:
+    """Also what is done for the arrays of any library that is not known."""
+
+    name = "numpy"
+
+    @functools.cached_property
+    def module(self) -> Any:
+        return importlib.import_module(self.name)
+
+    def why_no_gpu(self) -> str:
+        return 'it was declared with arrays="numpy"'
+
+    def holds(self, dtype: DType) -> bool:
+        return True
+
+    def empty(self, shape: Shape, dtype: DType, gpu: int) -> Any:
+        return np.empty(shape, dtype)
+
+    def view(self, place: tuple[int, int], owner: object, dtype: DType, shape: Shape, writable: bool, gpu: int) -> Any:
+        """`place` is an address and a number of bytes, which stay valid for as long as `owner` lasts."""
+        return _native.numpy_bytes(*place, owner, writable).view(dtype).reshape(shape)
+
+    def address(self, array: Any) -> int | None:
+        """None if it is not an array of this library."""
+        return int(array.ctypes.data) if isinstance(array, np.ndarray) else None
+
+    def current_gpu(self) -> int:
+        return HOST
+
+    def on_gpu(self, gpu: int) -> AbstractContextManager[object]:
+        return contextlib.nullcontext()
+
+    def current_stream(self, gpu: int) -> int | None:
+        return None
+
+    def wait_for_current_stream(self) -> None:
+        """If the program has used the library's GPU side."""
+
+    def within_stage(self, stream: int, gpu: int) -> AbstractContextManager[object]:
+        return contextlib.nullcontext()
+
+
+class _Stream:
+    """The CUDA stream protocol."""
+
+    def __init__(self, handle: int) -> None:
+        self._handle = handle
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self._handle
+
+
+class CuPy(NumPy):
+    """On the host its arrays are NumPy's."""
+
+    name = "cupy"
+
+    def why_no_gpu(self) -> str:
+        return "" if self.name in sys.modules or importlib.util.find_spec(self.name) else "CuPy is not installed"
+
+    def holds(self, dtype: DType) -> bool:
+        return dtype.kind != "V"
+
+    def empty(self, shape: Shape, dtype: DType, gpu: int) -> Any:
+        with self.on_gpu(gpu):
+            return self.module.empty(shape, dtype)
+
+    def view(self, place: tuple[int, int], owner: object, dtype: DType, shape: Shape, writable: bool, gpu: int) -> Any:
+        if gpu == HOST:
+            return super().view(place, owner, dtype, shape, writable, gpu)
+        cuda = self.module.cuda
+        return self.module.ndarray(shape, dtype, cuda.MemoryPointer(cuda.UnownedMemory(*place, owner, gpu), 0))
+
+    def address(self, array: Any) -> int | None:
+        return int(array.data.ptr) if library_of(array) is self else super().address(array)
+
+    def current_gpu(self) -> int:
+        return int(self.module.cuda.runtime.getDevice())
+
+    def on_gpu(self, gpu: int) -> AbstractContextManager[object]:
+        scope: AbstractContextManager[object] = self.module.cuda.Device(gpu)
+        return scope
+
+    def current_stream(self, gpu: int) -> int | None:
+        return int(self.module.cuda.get_current_stream(gpu).ptr)
+
+    def wait_for_current_stream(self) -> None:
+        if self.name in sys.modules:
+            self.module.cuda.get_current_stream().synchronize()
+
+    def within_stage(self, stream: int, gpu: int) -> AbstractContextManager[object]:
+        if gpu == HOST:
+            return contextlib.nullcontext()
+        cuda = self.module.cuda
+        scope: AbstractContextManager[object] = (
+            cuda.Stream.from_external(_Stream(stream))
+            if hasattr(cuda.Stream, "from_external")  # From CuPy 14 on.
+            else cuda.ExternalStream(stream, gpu)
+        )
+        return scope
+
+
+class Torch(NumPy):
+    name = "torch"
+
+    def why_no_gpu(self) -> str:
+        return "" if self.module.cuda.is_available() else "this PyTorch cannot use a GPU"
+
+    def holds(self, dtype: DType) -> bool:
+        return dtype.kind != "V"
+
+    def _type(self, dtype: DType) -> Any:
+        return getattr(self.module, _name_of(dtype))
+
+    def empty(self, shape: Shape, dtype: DType, gpu: int) -> Any:
+        return self.module.empty(shape, dtype=self._type(dtype), device="cpu" if gpu == HOST else gpu)
+
+    def view(self, place: tuple[int, int], owner: object, dtype: DType, shape: Shape, writable: bool, gpu: int) -> Any:
+        return _native.torch_bytes(*place, owner, gpu).view(self._type(dtype)).view(shape)
+
+    def address(self, array: Any) -> int | None:
+        return int(array.data_ptr()) if library_of(array) is self else None
+
+    def current_gpu(self) -> int:
+        return int(self.module.cuda.current_device())
+
+    def on_gpu(self, gpu: int) -> AbstractContextManager[object]:
+        scope: AbstractContextManager[object] = self.module.cuda.device(gpu)
+        return scope
+
+    def current_stream(self, gpu: int) -> int | None:
+        return int(self.module.cuda.current_stream(gpu).cuda_stream)
+
+    def wait_for_current_stream(self) -> None:
+        if self.module.cuda.is_initialized():
+            self.module.cuda.current_stream().synchronize()
+
+    def within_stage(self, stream: int, gpu: int) -> AbstractContextManager[object]:
+        scope = contextlib.ExitStack()
+        if gpu != HOST:
+            scope.enter_context(self.module.cuda.stream(self.module.cuda.ExternalStream(stream, gpu)))
+        scope.enter_context(self.module.no_grad())
+        return scope
+
+
+@functools.cache
+def _name_of(dtype: DType) -> str:
+    """NumPy works it out anew each time, in microseconds."""
+    return dtype.name
+
+
+NUMPY, CUPY, TORCH = NumPy(), CuPy(), Torch()
+LIBRARIES = {each.name: each for each in (CUPY, TORCH, NUMPY)}
+
+
+def library_of(array: object) -> NumPy:
+    for library, type_name in ((CUPY, "ndarray"), (TORCH, "Tensor")):
+        if isinstance(array, getattr(sys.modules.get(library.name), type_name, ())):
+            return library
+    return NUMPY
+
+
+def stream_handle(stream: Any) -> int:
+    """Of a CuPy or PyTorch stream, or of any object with the CUDA stream protocol."""
+    if hasattr(stream, "__cuda_stream__"):
+        stream = stream.__cuda_stream__()[1]
+    handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
+    if not isinstance(handle, int) or handle < 0:
+        raise TypeError(f"after= takes a CUDA stream or its handle, not {stream!r}")
+    return handle or LEGACY_STREAM

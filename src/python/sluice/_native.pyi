@@ -1,0 +1,289 @@
+# The compiled module. Only Explanation, Latency, Part, Report and Stop are public.
+
+import enum
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+version: str
+has_cuda: bool
+
+def gpus() -> list[str]: ...
+
+# native/gil.cpp
+
+class Stop:
+    def request(self) -> None: ...
+    @property
+    def requested(self) -> bool: ...
+
+def set_dispatch(function: Callable[[int, tuple[Any, ...]], None], /) -> None: ...
+def stop_for_exit(patience_seconds: float, /) -> bool: ...
+
+# native/module.cpp
+
+class Part:
+    kind: str
+    name: str
+    bytes: int
+    seconds: float
+    busy_seconds: float
+
+class Latency:
+    median: float
+    p99: float
+    worst: float
+
+class Report:
+    device: str
+    mode: str
+    chunk: int
+    streams: int
+    slots: int
+    threads: int
+    notices: list[str]
+    items: int
+    input_bytes: int
+    chunks: int
+    outputs: list[int]
+    spare_bytes: int
+    seconds: float
+    dropped: int
+    gaps: list[tuple[int, int]]
+    latency: Latency
+    parts: list[Part]
+    def to_json(self) -> str: ...
+    def to_perfetto(self) -> str: ...
+
+class Explanation:
+    device: str
+    mode: str
+    chunk: int
+    streams: int
+    slots: int
+    threads: int
+    pinned_bytes: int
+    device_bytes: int
+    text: str
+    dot: str
+
+# native/definitions.cpp
+
+class Port:
+    name: str
+    type: str
+    value_bytes: int
+    dims: list[int]
+    is_summary: bool
+    is_records: bool
+    def __init__(self, type: str, value_bytes: int, alignment: int, dims: Sequence[int], /) -> None: ...
+
+class Wire:
+    port: Port
+    def viewed(self, layout: Port, /) -> Wire: ...
+
+class Constant:
+    def __init__(self, values: bytes, changeable: bool, dims: Sequence[int], /) -> None: ...
+
+class Leftover(enum.Enum):
+    drop = 0
+    pad = 1
+    shorten = 2
+
+class ReducerKind(enum.Enum):
+    sum = 0
+    mean = 1
+    maximum = 2
+    argmax = 3
+    one_pole = 4
+
+class Reducer:
+    def __init__(self, kind: ReducerKind, gain: float, feedback: float, /) -> None: ...
+
+class Keys:
+    def __init__(self, keys: Wire, dense: int, capacity: int, times: Wire | None, period: int) -> None: ...
+
+class Memory: ...
+
+def input(port: Port, /) -> Wire: ...
+def map(
+    name: str,
+    formula: str,
+    operands: Sequence[Wire | Constant],
+    instructions: Sequence[tuple[str, str, int, Sequence[int]]],
+    stores: Sequence[tuple[int, int]],
+    result: Port,
+    source: str,
+    thread_values: int,
+    /,
+) -> Wire: ...
+def compile_kernel(source: str, compute_capability: int, /) -> int: ...
+def python_stage(
+    callback: int,
+    name: str,
+    operands: Sequence[Wire | Constant],
+    output: Port,
+    history: int,
+    ahead: int,
+    outputs_per_group: int,
+    group: int,
+    rest: Leftover,
+    state: bytes,
+    /,
+) -> Wire: ...
+def frames(values: Wire, size: int, overlap: int, rest: Leftover, /) -> Wire: ...
+def decimate(values: Wire, factor: int, /) -> Wire: ...
+def transpose(values: Wire, order: Sequence[int], /) -> Wire: ...
+def slice(values: Wire, axis: int, first: int, end: int, step: int, /) -> Wire: ...
+def unframe(values: Wire, /) -> Wire: ...
+def select(values: Wire, passes: Wire, record: Port, offset: int, /) -> Wire: ...
+def fir(name: str, values: Wire, taps: Constant, complex_taps: bool, up: int, down: int, /) -> Wire: ...
+def fft(frames: Wire, /) -> Wire: ...
+def inverse_fft(bins: Wire, real_length: int | None) -> Wire: ...
+def channelize(values: Wire, taps: Constant, bins: int, /) -> Wire: ...
+def reduce(values: Wire, reducer: Reducer, /) -> Wire: ...
+def reduce_every(values: Wire, reducer: Reducer, size: int, last: Leftover, /) -> Wire: ...
+def reduce_axis(values: Wire, reducer: Reducer, axis: int, /) -> Wire: ...
+def scan(values: Wire, reducer: Reducer, /) -> Wire: ...
+def histogram(values: Wire, bins: int, low: float, high: float, /) -> Wire: ...
+def reduce_by_key(which: Keys, values: Wire, reducer: Reducer, /) -> Wire: ...
+def scan_by_key(which: Keys, values: Wire, reducer: Reducer, /) -> Wire: ...
+def runs(flagged_values: Wire, is_floating: bool, reducer: Reducer, /) -> Wire: ...
+
+# native/arrays.cpp
+
+class Source: ...
+class Sink: ...
+
+class Strided(Source):
+    def __init__(
+        self, array: object, address: int, value_bytes: int, sizes: Sequence[int], steps: Sequence[int], /
+    ) -> None: ...
+
+class Growing:
+    def take(self) -> npt.NDArray[np.uint8]: ...
+
+class DeviceArray:
+    contiguous: bool
+    shape: list[int]
+    type: tuple[int, int]
+    def __init__(self, capsule: object, /) -> None: ...
+
+def pinned_bytes(count: int, device: str, /) -> npt.NDArray[np.uint8]: ...
+def numpy_bytes(address: int, count: int, owner: object, writable: bool, /) -> npt.NDArray[np.uint8]: ...
+def torch_bytes(address: int, count: int, owner: object, gpu: int, /) -> Any: ...
+
+# native/files.cpp
+
+class Reader(Source):
+    type: str
+    channels: int
+    shape: list[int] | None
+    rate_hz: float | None
+    centre_hz: float | None
+    scaling: tuple[float, float] | None
+    size: int | None
+    random_access: bool
+    def notices(self) -> list[str]: ...
+
+class Writer(Sink):
+    def commit(self) -> None: ...
+    def notices(self) -> list[str]: ...
+
+class SocketSource(Source):
+    port: int
+    def end(self) -> None: ...
+    def counters(self) -> dict[str, int]: ...
+
+class SocketSink(Sink):
+    port: int
+    def close(self, stop: Stop, /) -> None: ...
+
+def is_url(name: bytes, /) -> bool: ...
+def open_reader(
+    name: bytes,
+    socket: Source | None,
+    type: str | None,
+    channels: int | None,
+    rate_hz: float | None,
+    skip_bytes: int,
+    iq: bool,
+    column: str,
+    stop: Stop,
+) -> Reader: ...
+def open_writer(
+    name: bytes,
+    type: str,
+    channels: int,
+    length: int | None,
+    shape: Sequence[int],
+    is_stream: bool,
+    rate_hz: float | None,
+    stop: Stop,
+) -> Writer: ...
+def open_socket_source(
+    url: str,
+    type: str,
+    channels: int,
+    idle_seconds: float | None,
+    count: int | None,
+    header_bytes: int,
+    sequence: str | None,
+    stop: Stop,
+) -> SocketSource: ...
+def open_socket_sink(
+    url: str, header_bytes: int, sequence: str | None, payload_bytes: int, stop: Stop
+) -> SocketSink: ...
+
+# native/runs.cpp
+
+class Overload(enum.Enum):
+    block = 0
+    drop = 1
+    fail = 2
+
+class Observe(enum.Enum):
+    counters = 0
+    timing = 1
+    trace = 2
+
+class Schedule:
+    def set_device(self, name: str, /) -> None: ...
+    def set_mode(self, name: str, /) -> None: ...
+
+class RunOptions:
+    def __init__(
+        self, stops: Sequence[Stop], progress: int, on_checkpoint: int, after: int | None, resume: bytes | None
+    ) -> None: ...
+
+class Live:
+    def push(self, pieces: Sequence[Any], stream: int | None) -> int: ...
+    def skip(self, items: int, /) -> None: ...
+    def set(self, which: Constant, value: bytes, /) -> int: ...
+    def checkpoint(self) -> bytes: ...
+    def flush(self) -> None: ...
+    def snapshot(self) -> None: ...
+    def finish(self) -> Report: ...
+    def report(self) -> Report: ...
+    def close(self) -> None: ...
+
+class Pipeline:
+    def inputs(self) -> list[Port]: ...
+    def outputs(self) -> list[Port]: ...
+    def output_items(self, output: int, input_items: int, /) -> int: ...
+    def instantiate(self, inputs: Sequence[Wire], /) -> list[Wire]: ...
+    def run(
+        self, inputs: Sequence[Any], outputs: Sequence[Any], schedule: Schedule, options: RunOptions | None
+    ) -> Report: ...
+    def start(self, callback: int, schedule: Schedule, options: RunOptions | None) -> Live: ...
+    def check(self, inputs: Sequence[Any], seed: int, tolerance: float, device: str | None) -> str: ...
+    def explain(self, inputs: Sequence[Any], outputs: Sequence[Any], schedule: Schedule, /) -> Explanation: ...
+    def explain_start(self, schedule: Schedule, /) -> Explanation: ...
+    def set(self, which: Constant, value: bytes, /) -> None: ...
+    def release(self) -> None: ...
+
+def pipeline(inputs: Sequence[Wire], outputs: Sequence[Wire], /) -> Pipeline: ...
+def import_pipeline(capsule: object, /) -> Pipeline: ...
+def inspect_checkpoint(checkpoint: bytes, /) -> tuple[int, list[int]]: ...

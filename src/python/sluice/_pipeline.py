@@ -1,0 +1,249 @@
+"""Pipelines."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Unpack
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _native, _run
+from ._arguments import Arguments, Port
+from ._files import Reader, Writer
+from ._libraries import HOST, LEGACY_STREAM, stream_handle
+from ._live import Live
+from ._math import floating_type
+from ._schedule import Schedule, Settings
+from ._signal import Parameter, Signal, input, require_stream, setting_of, stored, wire_of
+from ._stage import PythonStage
+from ._types import DType, dtype_of, whole_number
+
+# How a file's values become an input's: their stored type, and the zero and the full scale if they are scaled.
+Decoding = tuple[DType, tuple[float, float] | None]
+
+
+def _signals(what: str, given: Iterable[Signal]) -> list[Signal]:
+    if isinstance(given, Signal) or not isinstance(given, Iterable):
+        raise TypeError(f"a pipeline's {what} are a list of signals, as in Pipeline([x], [x + 1])")
+    return [require_stream(each) for each in given]
+
+
+def _port(native: _native.Port, dtype: DType) -> Port:
+    kind = "summary" if native.is_summary else "records" if native.is_records else "fixed"
+    return Port(native.name, dtype, tuple(native.dims), kind)
+
+
+def _decoding(port: Port, reader: Reader) -> Decoding:
+    stored_type = reader.dtype
+    if stored_type == port.dtype:
+        return stored_type, None
+    is_complex = floating_type(stored_type).kind == "c"
+    if reader._scaling and port.dtype.kind == ("c" if is_complex else "f"):
+        return stored_type, reader._scaling
+    exact = floating_type(stored_type) if is_complex else stored_type
+    if port.dtype.kind != "V" and is_complex == (port.dtype.kind == "c") and np.can_cast(exact, port.dtype):
+        return stored_type, None
+    raise TypeError(f"input '{port.name}' holds {port.dtype}, but {reader.name} holds {stored_type}")
+
+
+def _decoded(raw: Signal, dtype: DType, scaling: tuple[float, float] | None) -> Signal:
+    if scaling is None:
+        return raw.astype(dtype)
+    zero, full_scale = scaling
+    values = raw.astype(np.result_type(dtype, np.float32))
+    return ((values - (complex(zero, zero) if dtype.kind == "c" else zero)) * (1 / full_scale)).astype(dtype)
+
+
+class Pipeline:
+    """A definition, checked and ready to run. Any number of threads may run it at once.
+
+    `inputs` and `outputs` describe its ports, and `report` is that of the latest `run`.
+
+    >>> a, b, d = (sluice.input(name, np.float32) for name in "ABD")
+    >>> chain = sluice.Pipeline([a, b, d], [a + b + d])
+    >>> ones = np.ones(3, np.float32)
+    >>> chain.run(ones, ones, ones, chunk=2)
+    array([3., 3., 3.], dtype=float32)
+    >>> chain.report.chunks
+    2
+    """
+
+    __module__ = "sluice"
+    _stages: frozenset[PythonStage] = frozenset()
+
+    def __init__(self, inputs: Iterable[Signal], outputs: Iterable[Signal]) -> None:
+        inputs, outputs = _signals("inputs", inputs), _signals("outputs", outputs)
+        native = _native.pipeline([wire_of(each) for each in inputs], [wire_of(each) for each in outputs])
+        self._set_up(native, [each.dtype for each in inputs], [each.dtype for each in outputs])
+        self._stages = self._stages.union(*(each._stages for each in outputs))
+
+    def _set_up(self, native: _native.Pipeline, input_types: Sequence[DType], output_types: Sequence[DType]) -> None:
+        self._native = native
+        self.inputs: tuple[Port, ...] = tuple(map(_port, native.inputs(), input_types))
+        self.outputs: tuple[Port, ...] = tuple(map(_port, native.outputs(), output_types))
+        self._latest_settings: Settings | None = None
+        self._latest_report: _native.Report | None = None
+        self._parameters: dict[_native.Constant, bytes] = {}
+        self._decoders: dict[tuple[Decoding, ...], Pipeline] = {}
+
+    @property
+    def report(self) -> _native.Report:
+        if self._latest_report is None:
+            raise ValueError("no run of this pipeline has finished yet")
+        return self._latest_report
+
+    def run(
+        self,
+        *inputs: Any,
+        out: Any = None,
+        progress: bool | Callable[[int], object] | None = None,
+        stop: _native.Stop | None = None,
+        after: Any = None,
+        resume: bytes | None = None,
+        on_checkpoint: Callable[[bytes], object] | None = None,
+        **schedule: Unpack[Schedule],
+    ) -> Any:
+        """Runs over whole arrays or files. It gives an array, or a tuple if there are several outputs.
+
+        `out` is an array or a file for the output, or a list with one of those or None for each. Device arrays are
+        used in the order of their library's current stream, and the results are complete when it returns.
+        """
+        given = Arguments(self.inputs, inputs, LEGACY_STREAM if after is None else stream_handle(after))
+        targets = self._targets(out)
+        hooks = None
+        if progress is not None or stop is not None or resume is not None or on_checkpoint is not None:
+            resume = None if resume is None else bytes(memoryview(resume))
+            hooks = _run.Hooks(progress, stop, resume, on_checkpoint)
+        if resume is not None and any(isinstance(each, Writer) and not each._is_socket for each in targets):
+            raise ValueError("a resumed run cannot complete a file from sluice.open; give it an np.memmap")
+        native = self._native_for(given) if given.readers else self._native
+        for index, port in enumerate(self.outputs):
+            given.add_output(port, self._length(index, given.items), targets[index])
+        report = self._latest_report = _run.run(native, given, self._settings(schedule, given.gpu), self._stages, hooks)
+        if resume is not None or given.readers or not given.has_lengths:
+            _run.complete_results(self.outputs, given, targets, report, resume)
+        return given.results[0] if len(targets) == 1 else tuple(given.results)
+
+    def start(
+        self,
+        on_result: Callable[..., object],
+        *,
+        stop: _native.Stop | None = None,
+        resume: bytes | None = None,
+        **schedule: Unpack[Schedule],
+    ) -> Live:
+        """Starts a run over input that arrives with time. `on_result` gets a NumPy array for each output.
+
+        It is called in order and one call at a time, on another thread, and may keep the arrays.
+
+        >>> x, results = sluice.input("x", np.int64), []
+        >>> with sluice.Pipeline([x], [sluice.scan(x, sluice.sum)]).start(results.append) as live:
+        ...     _ = live.push(np.array([1, 2]))
+        ...     _ = live.push(np.array([3]))
+        >>> np.concatenate(results)
+        array([1, 3, 6])
+        """
+        if not callable(on_result):
+            raise TypeError(f"start takes a function that gets the results, not {on_result!r}")
+        hooks = _run.Hooks(stop=stop, resume=None if resume is None else bytes(memoryview(resume)))
+        return Live(self, on_result, self._settings(schedule, HOST), hooks)
+
+    def explain(self, *inputs: Any, out: Any = None, **schedule: Unpack[Schedule]) -> _native.Explanation:
+        """What `run` would do with these arguments, or without any what `start` would. It moves no data."""
+        if not inputs:
+            return self._native.explain_start(self._settings(schedule, HOST).native)
+        given = Arguments(self.inputs, inputs)
+        for index, (port, target) in enumerate(zip(self.outputs, self._targets(out), strict=True)):
+            is_array = target is not None and not isinstance(target, Writer)
+            length = self._length(index, given.items) if is_array or given.gpu != HOST else None
+            given.add_output(port, length, target if is_array else None)
+        return self._native_for(given).explain(given.inputs, given.outputs, self._settings(schedule, given.gpu).native)
+
+    def output_items(self, output: int, input_items: int) -> int:
+        """How many items an output of fixed rate has for an input of this length."""
+        return self._native.output_items(whole_number("output", output), whole_number("input_items", input_items))
+
+    def set(self, parameter: Parameter, value: npt.ArrayLike) -> None:
+        """Changes a parameter for the runs that start later."""
+        constant, setting = setting_of(parameter, value)
+        for pipeline in (self, *self._decoders.values()):
+            pipeline._native.set(constant, setting)
+        self._parameters[constant] = setting
+
+    def release(self) -> None:
+        """Frees the memory, streams and threads that are kept for the next run."""
+        self._latest_settings = None
+        self._decoders.clear()
+        self._native.release()
+
+    def __call__(self, *signals: Signal) -> Any:
+        """Uses this pipeline as a stage of another. It gives a signal, or a tuple of them."""
+        results = self._instantiate(signals)
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def __repr__(self) -> str:
+        inputs, outputs = (", ".join(port.name for port in ports) for ports in (self.inputs, self.outputs))
+        return f"<sluice.Pipeline {inputs} -> {outputs}>"
+
+    def _instantiate(self, signals: Sequence[Signal]) -> list[Signal]:
+        if len(signals) != len(self.inputs):
+            raise TypeError(f"the pipeline has {len(self.inputs)} inputs, but it was given {len(signals)}")
+        for signal, port in zip(map(require_stream, signals), self.inputs, strict=True):
+            if signal.dtype != port.dtype:
+                raise TypeError(f"input '{port.name}' holds {port.dtype}, but '{signal.name}' holds {signal.dtype}")
+            if signal.shape != port.shape:
+                raise ValueError(f"input '{port.name}' has the shape {port.shape}, but '{signal.name}' {signal.shape}")
+        wires = [wire_of(signal).viewed(port) for signal, port in zip(signals, self._native.inputs(), strict=True)]
+        pairs = zip(self._native.instantiate(wires), self.outputs, strict=True)
+        results = [stored(wire, port.dtype, port.shape, *signals) for wire, port in pairs]
+        for each in results:
+            each._stages |= self._stages
+        return results
+
+    def _targets(self, out: Any) -> Sequence[Any]:
+        count = len(self.outputs)
+        targets = (None,) * count if out is None else out if isinstance(out, (tuple, list)) else (out,)
+        if len(targets) != count:
+            raise TypeError(f"out= needs an array, a file or None for each of {count} outputs, not {len(targets)}")
+        return targets
+
+    def _length(self, output: int, items: int | None) -> int | None:
+        kind = self.outputs[output].kind
+        if kind == "summary":
+            return 1
+        return None if items is None or kind == "records" else self._native.output_items(output, items)
+
+    def _settings(self, keywords: Schedule, arrays_gpu: int) -> Settings:
+        settings = self._latest_settings
+        if settings is None or settings.keywords != keywords or settings.arrays_gpu != arrays_gpu:
+            settings = self._latest_settings = Settings(keywords, arrays_gpu, self._stages)
+        return settings
+
+    def _native_for(self, given: Arguments) -> _native.Pipeline:
+        """A file's values cross the link as they are stored, and a map in front of the pipeline converts them."""
+        plain: list[Decoding] = [(port.dtype, None) for port in self.inputs]
+        readers = dict(given.readers)
+        key = tuple(_decoding(port, readers[k]) if k in readers else plain[k] for k, port in enumerate(self.inputs))
+        if list(key) == plain:
+            return self._native
+        if key not in self._decoders:
+            raw = [input(port.name, dtype, port.shape) for port, (dtype, _) in zip(self.inputs, key, strict=True)]
+            decoded = [_decoded(x, port.dtype, how[1]) for x, port, how in zip(raw, self.inputs, key, strict=True)]
+            decoder = Pipeline(raw, self._instantiate(decoded))
+            for constant, setting in self._parameters.items():
+                decoder._native.set(constant, setting)
+            self._decoders[key] = decoder
+        return self._decoders[key]._native
+
+
+def adopt(capsule: object, version: str) -> Pipeline:
+    """For sluice/python/bind.hpp."""
+    if version != _native.version:
+        raise ImportError(
+            f"this module was built with sluice {version}, but {_native.version} is installed; rebuild it"
+        )
+    native = _native.import_pipeline(capsule)
+    pipeline = Pipeline.__new__(Pipeline)
+    pipeline._set_up(native, *([dtype_of(port) for port in ports] for ports in (native.inputs(), native.outputs())))
+    return pipeline

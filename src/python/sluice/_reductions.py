@@ -1,0 +1,151 @@
+"""Reductions, scans, histograms and keys. Each value of an item is on its own."""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from . import _native
+from ._math import floating_type, record
+from ._reducers import Fold, Reducer, fold_of
+from ._shapes import frames
+from ._signal import Signal, require_stream, stored, wire_of
+from ._types import I64, U64, as_axis, choice, whole_number
+
+_ALL = "sum mean min max argmin argmax"
+_PLAIN = "sum mean min max"
+
+
+def reduce(x: Signal, reducer: Reducer) -> Signal:
+    """A summary of the whole stream: one item at the end, and one for each `snapshot` of a live run."""
+    fold = fold_of(x, reducer, "reduce", _ALL)
+    return fold.result(_native.reduce(fold.wire(), fold.reducer), x.shape)
+
+
+def reduce_every(x: Signal, size: int, reducer: Reducer, last: Literal["drop", "pad", "shorten"] = "drop") -> Signal:
+    """Reduces each `size` items to one. `last` says what becomes of the items after the last whole group.
+
+    >>> x = sluice.input("x", np.int64)
+    >>> sluice.Pipeline([x], [sluice.reduce_every(x, 2, sluice.sum, "shorten")]).run(np.arange(5))
+    array([1, 5, 4])
+    """
+    fold = fold_of(x, reducer, "reduce_every", _ALL)
+    size, rest = whole_number("size", size, 1), choice("last", last, _native.Leftover)
+    if last == "pad" and reducer.name.endswith(("min", "max")):
+        # The kernel's zeros are not those of x, where its order or its sign was changed.
+        return reduce_axis(frames(x.reshape(-1), size, rest="pad"), -1, reducer).reshape(x.shape)
+    return fold.result(_native.reduce_every(fold.wire(), fold.reducer, size, rest), x.shape)
+
+
+def reduce_axis(x: Signal, axis: int, reducer: Reducer) -> Signal:
+    """Reduces each item along one of its axes.
+
+    >>> rows = sluice.input("rows", np.int32, shape=3)
+    >>> sluice.Pipeline([rows], [sluice.reduce_axis(rows, 0, sluice.argmax)]).run(np.int32([[1, 7, 2], [9, 4, 9]]))
+    array([1, 0])
+    """
+    fold = fold_of(x, reducer, "reduce_axis", _ALL)
+    axis = as_axis(axis, x.shape)
+    wire = _native.reduce_axis(fold.wire(math.prod(x.shape[:axis]), x.shape[axis]), fold.reducer, 1)
+    return fold.result(wire, x.shape[:axis] + x.shape[axis + 1 :])
+
+
+def scan(x: Signal, reducer: Reducer) -> Signal:
+    """For each item, the reduction of it and all before it."""
+    fold = fold_of(x, reducer, "scan", f"{_PLAIN} one_pole")
+    return fold.result(_native.scan(fold.wire(), fold.reducer), x.shape)
+
+
+def histogram(x: Signal, bins: int, low: float, high: float, *, channels: bool = False) -> Signal:
+    """A summary of how many values fall in each of `bins` equal bins, of which the last includes `high`.
+
+    With `channels` there is one histogram for each index of an item's first axis.
+
+    >>> x = sluice.input("x", np.float32)
+    >>> sluice.Pipeline([x], [sluice.histogram(x, 2, 0, 6)]).run(np.float32([3, 0, 0, 6, 7]))
+    array([2, 2])
+    """
+    dtype = floating_type(require_stream(x).dtype)
+    if dtype.kind == "c":
+        raise TypeError(f"a histogram counts real numbers, but '{x.name}' is complex")
+    kept = x.shape[:1] if channels else ()
+    values = wire_of(x.astype(dtype), (math.prod(kept), math.prod(x.shape) // math.prod(kept)))
+    wire = _native.histogram(values, whole_number("bins", bins, 1), float(low), float(high))
+    return stored(wire, I64, (*kept, bins), x)
+
+
+class Period(NamedTuple):
+    time: Signal
+    length: int
+
+
+def period(time: Signal, length: int) -> Period:
+    """Periods that start at multiples of `length`. `time` has an integer for each item, and never falls."""
+    return Period(_integers("times", time).astype(I64), whole_number("length", length, 1))
+
+
+def _integers(what: str, x: Signal) -> Signal:
+    if require_stream(x).dtype.kind not in "biu":
+        raise TypeError(f"{what} must be integers, but '{x.name}' holds {x.dtype}")
+    if math.prod(x.shape) != 1:
+        raise ValueError(f"{what} must be one for each item, but '{x.name}' has the shape {x.shape}")
+    return x
+
+
+def _keys(key: Signal, keys: int | None, capacity: int | None, per: Period | None) -> _native.Keys:
+    if (keys is None) == (capacity is None):
+        raise TypeError("give either keys=, for keys from 0 to keys - 1, or capacity=, for so many keys of any value")
+    return _native.Keys(
+        wire_of(_integers("keys", key).astype(U64), ()),
+        0 if keys is None else whole_number("keys", keys, 1),
+        0 if capacity is None else whole_number("capacity", capacity, 1),
+        None if per is None else wire_of(per.time, ()),
+        0 if per is None else per.length,
+    )
+
+
+def total_fields(fold: Fold, stage: str, *leading: tuple[str, np.dtype[np.generic]]) -> np.dtype[np.void]:
+    """The records of a stage that end with a total."""
+    if fold.values.dtype.kind == "c":
+        raise TypeError(f"the records of {stage} hold real totals; reduce .real and .imag separately")
+    return np.dtype([*leading, ("total", fold.total_type)])
+
+
+def reduce_by_key(
+    key: Signal,
+    x: Signal,
+    reducer: Reducer,
+    *,
+    keys: int | None = None,
+    capacity: int | None = None,
+    per: Period | None = None,
+) -> Signal:
+    """Reduces the items of each key.
+
+    With `keys`, which run from 0, it is a summary with each result at its key. With `capacity` it is a summary of so
+    many records (key, count, total), in the order of their first items, and the unused ones have a count of 0. With
+    `per` it gives a record (start, key, count, total) for each period and each key that appeared in it.
+
+    >>> shop, sales = sluice.input("shop", np.int64), sluice.input("sales", np.int64)
+    >>> totals = sluice.Pipeline([shop, sales], [sluice.reduce_by_key(shop, sales, sluice.sum, keys=3)])
+    >>> totals.run(np.array([2, 0, 2]), np.array([10, 20, 30]))
+    array([20,  0, 40])
+    """
+    fold = fold_of(x, reducer, "reduce_by_key", _PLAIN, wide=True)
+    which = _keys(key, keys, capacity, per)
+    if per is None and keys is not None:
+        return fold.result(_native.reduce_by_key(which, fold.wire(), fold.reducer), (keys, *x.shape), key)
+    start = [("start", I64)] if per else []
+    layout = total_fields(fold, "reduce_by_key", *start, ("key", U64), ("count", I64))
+    wire = _native.reduce_by_key(which, fold.wire(), fold.reducer)
+    found = stored(wire, layout, x.shape if per else (capacity or 0, *x.shape), x, key, *([per.time] if per else []))
+    fields = {name: found[name] for name in layout.names or ()}
+    return record(**fields | {"key": found["key"].astype(key.dtype), "total": fold.finish(found["total"])})
+
+
+def scan_by_key(
+    key: Signal, x: Signal, reducer: Reducer, *, keys: int | None = None, capacity: int | None = None
+) -> Signal:
+    """For each item, the reduction of it and all before it that have its key."""
+    fold = fold_of(x, reducer, "scan_by_key", _PLAIN, wide=True)
+    return fold.result(_native.scan_by_key(_keys(key, keys, capacity, None), fold.wire(), fold.reducer), x.shape, key)

@@ -1,0 +1,31 @@
+#pragma once
+
+// From a reducer's name and a type to the reducer itself.
+
+#include "python/stages/stages.hpp"
+#include "sluice/flow/reducers.hpp"
+#include "sluice/flow/signal.hpp"
+
+namespace sluice::binding {
+
+/// Calls `build(reducer, T())` for a sum, a mean or a maximum. Each gives a T.
+template <class T, class Build>
+wire with_reducer(const reducer_choice& choice, const Build& build) {
+  using enum reducer_choice::kind;
+  if (choice.what == sum) return build(sluice::sum<T, T>(), T());
+  if (choice.what == maximum) return build(sluice::maximum<T>(), T());
+  if constexpr (std::is_floating_point_v<T>) {
+    if (choice.what == mean) return build(sluice::mean<T, T>(), T());
+  }
+  throw usage_error("this stage does not take that reducer");
+}
+
+/// The same for f64 or i64.
+template <class Build>
+wire with_wide_reducer(const reducer_choice& choice, element_type type, const Build& build) {
+  if (type == element_type::f64) return with_reducer<double>(choice, build);
+  if (type == element_type::i64) return with_reducer<std::int64_t>(choice, build);
+  throw usage_error("this stage does not take values of " + std::string(to_string(type)));
+}
+
+}  // namespace sluice::binding

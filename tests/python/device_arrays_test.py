@@ -1,0 +1,157 @@
+"""CuPy arrays and PyTorch tensors on a GPU. It needs --gpu."""
+
+import importlib.util
+import unittest
+
+import numpy as np
+import sluice
+from package_case import PackageCase, main
+
+ITEMS = 1 << 20
+DELAY_CYCLES = 100_000_000  # About 50 ms, so that a run that did not wait would read the old values.
+
+
+def of_one(define, dtype="f4"):
+    x = sluice.input("x", dtype)
+    outputs = define(x)
+    return sluice.Pipeline([x], outputs if isinstance(outputs, list) else [outputs])
+
+
+class LibraryTests:
+    """A subclass has `module`, `arrays`, `new_stream`, `using`, `delay`, `upload` and `download`."""
+
+    def zeros(self, items=ITEMS):
+        array = self.upload(np.zeros(items, "f4"))
+        self.download(array[:1])
+        return array
+
+    def write_late(self, array, value):
+        self.delay()
+        array[:] = value
+
+    def assert_all(self, array, value):
+        self.assertEqual(np.unique(self.download(array)).tolist(), [value])
+
+    def test_inputs_written_on_the_current_stream_just_before(self):
+        pipeline, values = of_one(lambda x: x + 1), self.zeros()
+        for number in range(4):  # The first run also sets itself up, which takes longer than the delay.
+            with self.using(self.new_stream()):
+                self.write_late(values, number)
+                result = pipeline.run(values)
+            self.assertIs(type(result), type(values))
+            self.assert_all(result, number + 1)
+        self.write_late(values, 9)
+        self.assert_all(pipeline.run(values), 10)
+
+    def test_after_another_stream(self):
+        pipeline, values = of_one(lambda x: x + 1), self.zeros()
+        for number in range(3):
+            stream = self.new_stream()
+            with self.using(stream):
+                self.write_late(values, number)
+            self.assert_all(pipeline.run(values, after=stream), number + 1)
+
+    def test_an_output_that_was_in_use_just_before(self):
+        pipeline, result = of_one(lambda x: x + 1), self.zeros()
+        for number in range(3):
+            stream = self.new_stream()
+            with self.using(stream):
+                self.write_late(result, -1)
+                self.assertIs(pipeline.run(np.full(ITEMS, number, "f4"), out=result), result)
+            stream.synchronize()
+            self.assert_all(result, number + 1)
+
+    def test_pushes_are_read_in_the_streams_order(self):
+        results, piece = [], self.zeros(1000)
+        with of_one(lambda x: x + 1).start(results.append) as live, self.using(self.new_stream()):
+            for number in range(4):
+                self.write_late(piece, number)
+                live.push(piece)
+        self.assert_same(np.concatenate(results), np.repeat(np.float32([1, 2, 3, 4]), 1000))
+
+    def test_a_stage_runs_on_its_stream_and_after_its_own_arrays_are_written(self):
+        offset = self.zeros(1)
+
+        def slow(chunk, out):
+            self.assertIs(type(chunk), type(offset))
+            shifted = chunk + offset
+            self.delay(DELAY_CYCLES // 50)
+            out[:] = shifted
+
+        pipeline = of_one(lambda x: sluice.stage(slow, x * 2, arrays=self.arrays) + 1)
+        values = self.values("f4", ITEMS)
+        for number, mode in enumerate(["streams", "streams", "graph", "mapped"]):
+            with self.using(self.new_stream()):
+                self.write_late(offset, number)
+                self.assert_same(pipeline.run(values, chunk=ITEMS // 10, mode=mode), values * 2 + number + 1)
+
+    def test_types_offsets_and_kinds_of_result(self):
+        for dtype in ("?", "u1", "f2", "i8", "c8"):
+            values = self.values(dtype, 5001)
+            pipeline = of_one(lambda x: [x + x, x[x != 0], sluice.sum(x != 0)], dtype)
+            doubled, kept, count = pipeline.run(self.upload(values)[1:], chunk=999)
+            self.assert_same(self.download(doubled), values[1:] + values[1:])
+            self.assert_same(kept, values[1:][values[1:] != 0])
+            self.assert_same(self.download(count), np.int64(len(kept)))
+        self.assertEqual(len(of_one(lambda x: x + 1).run(self.zeros(0))), 0)
+
+    def test_mistakes_are_refused_by_name(self):
+        pipeline, values = of_one(lambda x: x + 1), self.zeros(8)
+        for kind, message, mistake in (
+            (ValueError, "'x' is a strided array on a GPU", lambda: pipeline.run(values[::2])),
+            (TypeError, "its array holds float64", lambda: pipeline.run(self.upload(np.zeros(8)))),
+            (ValueError, r"not \(2, 4\)", lambda: pipeline.run(values.reshape(2, 4))),
+            (ValueError, "the run is on the CPU", lambda: pipeline.run(values, device="cpu")),
+        ):
+            with self.subTest(message), self.assertRaisesRegex(kind, message):
+                mistake()
+
+
+@unittest.skipUnless(importlib.util.find_spec("cupy"), "CuPy is not installed")
+class CuPy(LibraryTests, PackageCase):
+    arrays = "cupy"
+
+    def setUp(self):
+        super().setUp()
+        self.module = importlib.import_module("cupy")
+        self.upload, self.download = self.module.asarray, self.module.asnumpy
+        self.spin = self.module.RawKernel(
+            'extern "C" __global__ void spin(long long n) { for (auto end = clock64() + n; clock64() < end;) {} }',
+            "spin",
+        )
+
+    def new_stream(self):
+        return self.module.cuda.Stream(non_blocking=True)
+
+    def using(self, stream):
+        return stream
+
+    def delay(self, cycles=DELAY_CYCLES):
+        self.spin((1,), (1,), (np.int64(cycles),))
+
+
+@unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is not installed")
+class PyTorch(LibraryTests, PackageCase):
+    arrays = "torch"
+
+    def setUp(self):
+        super().setUp()
+        self.module = importlib.import_module("torch")
+        self.new_stream, self.using = self.module.cuda.Stream, self.module.cuda.stream
+
+    def upload(self, values):
+        return self.module.from_numpy(values).cuda()
+
+    def download(self, tensor):
+        return tensor.cpu().numpy()
+
+    def delay(self, cycles=DELAY_CYCLES):
+        self.module.cuda._sleep(cycles)
+
+    def test_pinned_tensors(self):
+        values = self.module.arange(1000.0).pin_memory()
+        self.assertTrue(self.module.equal(of_one(lambda x: x + 1).run(values), values + 1))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,140 @@
+"""Files and sockets, written and read by other programs' code."""
+
+import gzip
+import json
+import socket
+import threading
+
+import numpy as np
+import scipy.io.wavfile
+import sluice
+from package_case import DEVICE, DEVICES, PackageCase, main
+
+
+def doubling(dtype, shape=()):
+    x = sluice.input("x", dtype, shape)
+    return sluice.Pipeline([x], [x * 2])
+
+
+class Files(PackageCase):
+    def test_npy_to_npy(self):
+        for dtype, shape in (("f4", ()), ("i2", (3, 4)), ("c16", (1,)), ("f2", (2,))):
+            values = self.values(dtype, 3000, *shape)
+            np.save(self.folder / "in.npy", values)
+            with sluice.open(self.folder / "in.npy") as source:
+                self.assertEqual((source.dtype, source.shape, source.length), (values.dtype, shape, 3000))
+                for device in DEVICES:
+                    out = sluice.open(self.folder / "out.npy", "w")
+                    doubling(dtype, shape).run(source, out=out, **self.schedule(3000, device))
+                    self.assert_same(np.load(self.folder / "out.npy"), values * 2)
+
+    def test_a_summary_and_records_to_files(self):
+        x, values = sluice.input("x", "f4", 3), self.values("f4", 100, 3)
+        files = [sluice.open(self.folder / name, "w") for name in ("most.npy", "kept.npy")]
+        sluice.Pipeline([x], [sluice.max(x), x[x > 0]]).run(values, out=files, device=DEVICE)
+        self.assert_same(np.load(self.folder / "most.npy"), values.max(0))
+        self.assert_same(np.load(self.folder / "kept.npy"), values[values > 0])
+
+    def test_scaled_samples_are_decoded_for_a_floating_point_input(self):
+        x, gain = sluice.input("x", "c8"), sluice.parameter(1, "f4")
+        pipeline = sluice.Pipeline([x], [x * gain])
+        pipeline.set(gain, 2)
+        for datatype, dtype, zero, scale in (
+            ("ci16_be", ">i2", 0, 32768),
+            ("cu8", "u1", 127.5, 127.5),
+            ("cf32_le", "f4", 0, 1),
+        ):
+            parts = self.values(np.dtype(dtype).newbyteorder("="), 2000)
+            parts.astype(dtype).tofile(self.folder / "capture.sigmf-data")
+            meta = {"global": {"core:datatype": datatype, "core:sample_rate": 2e6, "core:version": "1.0.0"}}
+            (self.folder / "capture.sigmf-meta").write_text(json.dumps(meta | {"captures": [], "annotations": []}))
+            capture = sluice.open(self.folder / "capture.sigmf-data")
+            self.assertEqual(capture.rate, 2e6)
+            expected = ((parts.astype("f8") - zero) / scale * 2).astype("f4").view("c8")
+            self.assert_same(pipeline.run(capture, device=DEVICE), expected, 2e-7)
+
+    def test_wav(self):
+        samples = self.values("i2", 1000, 2) // 2
+        scipy.io.wavfile.write(self.folder / "in.wav", 8000, samples)
+        source = sluice.open(self.folder / "in.wav")
+        self.assert_same(doubling("i2", 2).run(source, device=DEVICE), samples * 2)
+        doubling("f4", 2).run(source, out=sluice.open(self.folder / "out.wav", "w", rate=source.rate), device=DEVICE)
+        rate, written = scipy.io.wavfile.read(self.folder / "out.wav")
+        self.assertEqual(rate, 8000)
+        self.assert_same(written, samples.astype("f4") / 16384)
+
+    def test_a_stream_of_unknown_length_is_read_once_and_says_what_was_left(self):
+        values = self.values("f4", 5000)
+        (self.folder / "raw.gz").write_bytes(gzip.compress(values.tobytes() + b"x"))
+        source = sluice.open(self.folder / "raw.gz", dtype=np.float32)
+        self.assertIsNone(source.length)
+        with self.assertWarnsRegex(RuntimeWarning, "1 spare byte") as caught:
+            self.assert_same(doubling("f8").run(source, device=DEVICE), values.astype("f8") * 2)
+        self.assertEqual(caught.filename, __file__)
+        with self.assertRaisesRegex(ValueError, "only once"):
+            doubling("f4").run(source)
+
+    def test_a_failed_run_leaves_the_old_file(self):
+        (self.folder / "out.npy").write_text("old")
+        x = sluice.input("x", "f4")
+        failing = sluice.Pipeline([x], [sluice.stage(lambda chunk, out: 1 // 0, x)])
+        with self.assertRaises(sluice.RunError):
+            failing.run(np.ones(9, "f4"), out=sluice.open(self.folder / "out.npy", "w"), device=DEVICE)
+        self.assertEqual({each.name: each.read_text() for each in self.folder.iterdir()}, {"out.npy": "old"})
+
+    def test_mistakes_are_refused_by_name(self):
+        doubles, raw = self.folder / "doubles.npy", self.folder / "raw"
+        np.save(doubles, np.ones((4, 2)))
+        raw.write_bytes(bytes(range(64)))
+        for kind, message, mistake in (
+            (FileNotFoundError, "missing.npy", lambda: sluice.open(self.folder / "missing.npy")),
+            (ValueError, "dtype=", lambda: sluice.open(raw)),
+            (TypeError, "unexpected keyword 'type'", lambda: sluice.open(raw, type="u8")),
+            (ValueError, "idle= is for sockets", lambda: sluice.open(doubles, idle=1)),
+            (ValueError, "give their dtype=", lambda: sluice.open("udp://127.0.0.1:0")),
+            (TypeError, "doubles.npy holds float64", lambda: doubling("f4", 2).run(sluice.open(doubles))),
+            (ValueError, r"doubles.npy has \(2,\)", lambda: doubling("f8").run(sluice.open(doubles))),
+            (TypeError, "not Reader", lambda: doubling("f8").run(np.ones(2), out=sluice.open(doubles))),
+            (
+                OSError,
+                "nowhere",
+                lambda: doubling("f8").run(np.ones(2), out=sluice.open(self.folder / "nowhere/y", "w")),
+            ),
+        ):
+            with self.subTest(message), self.assertRaisesRegex(kind, message):
+                mistake()
+
+
+class Sockets(PackageCase):
+    def test_tcp_in_and_out(self):
+        values, received = self.values("i4", 100_000), []
+        source = sluice.open("tcp-listen://127.0.0.1:0", dtype=np.int32)
+        server = self.enterContext(socket.create_server(("127.0.0.1", 0)))
+        sink = sluice.open(f"tcp://127.0.0.1:{server.getsockname()[1]}", "w")
+
+        def send():
+            with socket.create_connection(("127.0.0.1", source.port), 30) as peer:
+                peer.sendall(values)
+
+        def receive():
+            with server.accept()[0] as peer, peer.makefile("rb") as stream:
+                received.append(stream.read())
+
+        peers = [threading.Thread(target=each, daemon=True) for each in (send, receive)]
+        for peer in peers:
+            peer.start()
+        doubling("i4").run(source, out=sink, device=DEVICE)
+        peers[1].join(30)
+        self.assert_same(np.frombuffer(received[0], "i4"), values * 2)
+
+    def test_udp_fills_and_counts_a_lost_datagram(self):
+        source = sluice.open("udp://127.0.0.1:0", dtype="i16_be", header=1, sequence="0:u8", count=2, idle=30)
+        with socket.socket(type=socket.SOCK_DGRAM) as peer:
+            for number in (0, 2):
+                peer.sendto(bytes([number, 0, number + 1]), ("127.0.0.1", source.port))
+        self.assert_same(doubling("i2").run(source, device=DEVICE), np.int16([2, 0, 6]))
+        self.assertEqual(source.counters["lost"], 1)
+
+
+if __name__ == "__main__":
+    main()

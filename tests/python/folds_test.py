@@ -1,0 +1,199 @@
+"""Reductions, keys and records against NumPy and plain loops."""
+
+import itertools
+
+import numpy as np
+import scipy.signal
+import sluice
+from package_case import DEVICE, NUMBERS, PackageCase, main
+
+PLAIN = {sluice.sum: np.sum, sluice.mean: np.mean, sluice.min: np.min, sluice.max: np.max}
+ALL = PLAIN | {sluice.argmin: np.argmin, sluice.argmax: np.argmax}
+
+
+def reference(function, x, axis=0):
+    """Floating-point values are added in 64 bits."""
+    if x.dtype.kind not in "fc" or function not in (np.sum, np.mean):
+        return function(x, axis)
+    return function(x.astype(np.result_type(x.dtype, "f8")), axis).astype(x.dtype)
+
+
+def tolerance_of(dtype):
+    return max(2 * np.finfo(dtype).eps, 1e-12) if np.dtype(dtype).kind in "fc" else 1e-12
+
+
+def reducers_for(dtype, among):
+    return dict(itertools.islice(among.items(), 2 if np.dtype(dtype).kind == "c" else None))
+
+
+class Reductions(PackageCase):
+    def test_every_type_over_the_stream(self):
+        for dtype in NUMBERS:
+            x = self.values(dtype, 900, *[(), (3,), (2, 1, 2, 2)][self.random.integers(3)])
+            reducers = reducers_for(dtype, ALL)
+            expected = [reference(function, x) for function in reducers.values()]
+            self.assert_gives(expected, lambda x, r=reducers: [f(x) for f in r], x, tolerance=tolerance_of(dtype))
+
+    def test_groups_and_axes(self):
+        for dtype in ("u1", "u8", "f4", "c8"):
+            x = self.values(dtype, 205, 3, 4)
+            reducers = reducers_for(dtype, ALL)
+            reducer = list(reducers)[self.random.integers(len(reducers))]
+            padded = np.concatenate([x, np.zeros((5, 3, 4), dtype)]).reshape(21, 10, 3, 4)
+            groups = reference(reducers[reducer], padded, 1)
+            shortened = np.concatenate([groups[:20], reference(reducers[reducer], x[None, 200:], 1)])
+            self.assert_gives(
+                [groups[:20], groups, shortened, *(reference(reducers[reducer], x, axis) for axis in (1, 2))],
+                lambda x, r=reducer: [
+                    *(sluice.reduce_every(x, 10, r, last) for last in ("drop", "pad", "shorten")),
+                    *(sluice.reduce_axis(x, axis, r) for axis in (0, -1)),
+                ],
+                x,
+                tolerance=tolerance_of(dtype),
+            )
+
+    def test_the_padding_of_a_minimum_is_zeros(self):
+        x = np.uint8([5, 6, 7])
+        self.assert_gives(np.uint8([5, 0]), lambda x: sluice.reduce_every(x, 2, sluice.min, "pad"), x)
+
+    def test_comparing_passes_over_nans(self):
+        x = np.float32([np.nan, 2, -1, np.nan])
+        expected = [np.float32(2), np.float32(-1), np.int64(2), np.int64(-1)]
+        self.assert_gives(
+            expected, lambda x: [sluice.max(x), sluice.min(x), sluice.argmin(x), sluice.argmax(x * np.nan)], x
+        )
+
+    def test_scans(self):
+        x, y = self.values("i2", 4000, 2), self.values("f8", 4000, 2)
+        self.assert_gives(
+            [
+                x.cumsum(0),
+                np.minimum.accumulate(x),
+                np.maximum.accumulate(y),
+                scipy.signal.lfilter([0.1], [1, -0.9], y, 0),
+            ],
+            lambda x, y: [
+                sluice.scan(x, sluice.sum),
+                sluice.scan(x, sluice.min),
+                sluice.scan(y, sluice.max),
+                sluice.scan(y, sluice.one_pole(0.1, 0.9)),
+            ],
+            x,
+            y,
+            tolerance=1e-12,
+        )
+
+    def test_histograms(self):
+        for dtype, low, high in (("u1", 0, 256), ("i4", -1e9, 2e9), ("f4", -1, 2), ("f8", -3, 0.7)):
+            x = self.values(dtype, 3000, 2, 3)
+            rows = [np.histogram(x[:, channel].astype("f8"), 17, (low, high))[0] for channel in range(2)]
+            self.assert_gives(
+                [sum(rows), np.stack(rows)],
+                lambda x, a=low, b=high: [sluice.histogram(x, 17, a, b, channels=each) for each in (False, True)],
+                x,
+            )
+
+
+class Keys(PackageCase):
+    def test_every_reducer_and_kind_of_key(self):
+        for (reducer, function), dtype in itertools.product(PLAIN.items(), ("i2", "f4")):
+            key, x = self.random.integers(0, 7, 600, "u1"), self.values(dtype, 600)
+            time = np.sort(self.random.integers(-50, 300, 600))
+            by_key = np.array([reference(function, x[key == each]) for each in range(7)])
+            so_far = np.array([reference(function, x[: at + 1][key[: at + 1] == key[at]]) for at in range(600)])
+            groups = {}
+            for start, its_key, value in zip(time // 100 * 100, key, x, strict=True):
+                groups.setdefault((start, its_key), []).append(value)
+
+            def define(key, x, time, r=reducer):
+                sparse = key.astype("i8") * -(10**15)
+                return [
+                    sluice.reduce_by_key(key, x, r, keys=7),
+                    sluice.scan_by_key(key, x, r, keys=7),
+                    sluice.scan_by_key(sparse, x, r, capacity=7),
+                    sluice.reduce_by_key(sparse, x, r, capacity=9),
+                    sluice.reduce_by_key(key, x, r, keys=7, per=sluice.period(time, 100)),
+                ]
+
+            for dense, running, running_sparse, entries, periods in self.results(define, key, x, time):
+                order = list(dict.fromkeys(key.tolist()))
+                for found, expected in (
+                    (dense, by_key),
+                    (running, so_far),
+                    (running_sparse, so_far),
+                    (entries["total"][:7], by_key[order]),
+                    (entries["key"][:7], np.array(order) * -(10**15)),
+                    (entries["count"], np.append(np.bincount(key)[order], [0, 0])),
+                    (periods["total"], [reference(function, np.array(each)) for each in groups.values()]),
+                ):
+                    self.assert_same(found, expected, 1e-6)
+                self.assertEqual(periods[["start", "key", "count"]].tolist(), [(*k, len(v)) for k, v in groups.items()])
+
+    def test_rows_by_key_and_a_key_without_items(self):
+        key, rows = np.array([2, 0, 2]), np.int8([[1, 2], [3, 4], [5, -6]])
+        self.assert_gives(
+            [np.array([[3, 4], [0, 0], [6, -4]]), np.int8([[3, 4], [127, 127], [1, -6]])],
+            lambda key, rows: [sluice.reduce_by_key(key, rows, r, keys=3) for r in (sluice.sum, sluice.min)],
+            key,
+            rows,
+        )
+
+    def test_a_key_out_of_range_fails_the_run(self):
+        key = sluice.input("key", "i4")
+        totals = sluice.Pipeline([key], [sluice.reduce_by_key(key, key, sluice.sum, keys=3)])
+        with self.assertRaisesRegex(sluice.RunError, "at item 2: its key is not from 0 to 2"):
+            totals.run(np.int32([0, 1, -1]), device=DEVICE)
+
+
+class Records(PackageCase):
+    def test_filter_and_find(self):
+        for dtype in ("u1", "i2", "f4", "c16"):
+            x, level = self.values(dtype, 700, 2, 3), self.values("f4", 700, 2, 3)
+            hits = [(*place, x[tuple(place)]) for place in np.argwhere(level > 1).tolist()]
+
+            def define(x, level):
+                return [x[level > 1], sluice.filter(x, level[0, 0] > 0), sluice.find(x, level > 1)]
+
+            for values, items, found in self.results(define, x, level):
+                self.assert_same(values, x[level > 1])
+                self.assert_same(items, x[level[:, 0, 0] > 0])
+                self.assertEqual(found.tolist(), hits)
+
+    def test_stages_follow_records(self):
+        x = self.values("i4", 5000)
+
+        def define(x):
+            hits = sluice.find(x, lambda each: each > 0)
+            even = hits[hits["value"] % 2 == 0]
+            return [even["position"] * 2, sluice.sum(even["value"]), x[x != x]]
+
+        kept = (x > 0) & (x % 2 == 0)
+        self.assert_gives([np.flatnonzero(kept) * 2, x[kept].sum(), x[:0]], define, x)
+
+    def test_runs(self):
+        for (reducer, function), dtype in itertools.product(PLAIN.items(), ("u1", "f4")):
+            x, passes = self.values(dtype, 800), self.random.random(800) < 0.8
+            edges = np.flatnonzero(np.diff(passes, prepend=False, append=False)).reshape(-1, 2)
+            for found in self.results(lambda x, passes, r=reducer: sluice.runs(x, passes, r), x, passes):
+                self.assertEqual(found[["start", "length"]].tolist(), [(first, end - first) for first, end in edges])
+                self.assert_same(found["total"], [reference(function, x[first:end]) for first, end in edges], 1e-6)
+
+    def test_mistakes_are_refused_by_name(self):
+        x, z = sluice.input("x", "f4", 3), sluice.input("z", "c8")
+        for kind, message, mistake in (
+            (TypeError, "takes one of sluice.sum", lambda: sluice.reduce(x, sum)),
+            (TypeError, "not sluice.argmax", lambda: sluice.scan(x, sluice.argmax)),
+            (TypeError, "compares real numbers", lambda: sluice.max(z)),
+            (ValueError, "no axis 1", lambda: sluice.reduce_axis(x, 1, sluice.sum)),
+            (TypeError, "keys must be integers", lambda: sluice.reduce_by_key(x, x, sluice.sum, keys=2)),
+            (TypeError, "either keys=", lambda: sluice.scan_by_key(z != 0, x, sluice.sum)),
+            (TypeError, "a condition is boolean", lambda: x[x]),
+            (ValueError, "single values", lambda: sluice.runs(x, x > 0, sluice.max)),
+            (ValueError, "cannot follow a summary", lambda: sluice.Pipeline([x], [sluice.sum(sluice.sum(x))])),
+        ):
+            with self.subTest(message), self.assertRaisesRegex(kind, message):
+                mistake()
+
+
+if __name__ == "__main__":
+    main()

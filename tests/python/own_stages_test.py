@@ -1,0 +1,206 @@
+"""Python functions as stages. On a GPU the same functions get CuPy arrays."""
+
+import gc
+import importlib.util
+import threading
+import traceback
+import unittest
+import weakref
+
+import numpy as np
+import sluice
+from package_case import DEVICE, DEVICES, ON_GPU, PackageCase, main, on_host
+
+
+def copy(chunk, out):
+    out[:] = chunk
+
+
+def through(function, **options):
+    x = sluice.input("x", "f4")
+    return sluice.Pipeline([x], [sluice.stage(function, x, **options)])
+
+
+class Declarations(PackageCase):
+    def test_random_reaches_and_rates(self):
+        for _ in range(25):
+            history, ahead = (int(each) for each in self.random.integers(0, 40, 2) * self.random.integers(0, 2, 2))
+            outputs, group = (int(each) for each in self.random.integers(1, 4, 2))
+            leftover = str(self.random.choice(["drop", "pad"]))
+            x = self.values("i4", self.random.integers(1, 400), 2)
+
+            def function(chunk, out, history=history, ahead=ahead, outputs=outputs, group=group):
+                oldest = chunk[: len(chunk) - history - ahead : group]
+                newest = chunk[history + ahead + group - 1 :: group]
+                for each in range(outputs):
+                    out[each::outputs] = oldest - newest + each
+
+            groups = len(x) // group if leftover == "drop" else -(-len(x) // group)
+            expected = np.empty((groups * outputs, 2), "i4")
+            function(np.pad(x, ((history, ahead + group), (0, 0)))[: history + groups * group + ahead], expected)
+            options = {"history": history, "ahead": ahead, "rate": (outputs, group), "leftover": leftover}
+            with self.subTest(**options, items=len(x)):
+                self.assert_gives(expected, lambda x, f=function, o=options: sluice.stage(f, x, **o), x)
+
+    def test_operands_types_and_shapes(self):
+        def project(rows, gain, matrix, out):
+            out[:] = rows @ matrix * gain[:, None]
+
+        rows, gain, matrix = self.values("f4", 300, 5), self.values("i1", 300), self.values("f8", 5, 2)
+        self.assert_gives(
+            rows @ matrix * gain[:, None] + 1,
+            lambda rows, gain: sluice.stage(project, rows, gain, matrix, dtype="f8", shape=2) + 1,
+            rows,
+            gain,
+            tolerance=1e-12,
+        )
+
+    def test_state_goes_from_chunk_to_chunk_and_through_a_checkpoint(self):
+        def total(chunk, out, before):
+            out[:] = chunk.cumsum() + before
+            before[:] = out[-1:]
+
+        x, values, results = sluice.input("x", "i8"), self.values("i8", 2000), []
+        totals = sluice.Pipeline([x], [sluice.stage(total, x, state=[100])])
+        with totals.start(results.append, device=DEVICE, chunk=64) as live:
+            live.push(values[:700])
+            checkpoint = live.checkpoint()
+        results.append(totals.run(values, resume=checkpoint, device=DEVICES[0], chunk=100))
+        self.assert_same(np.concatenate(results), values.cumsum() + 100)
+
+    def test_check_finds_a_stage_that_depends_on_its_chunks(self):
+        def centre(chunk, out):
+            out[:] = chunk - chunk.mean()
+
+        values = self.values("f4", 200)
+        self.assertTrue(sluice.check(through(copy), values, schedules=4, device=DEVICE))
+        self.assertRegex(sluice.check(through(centre), values, device=DEVICE).problem, "'centre' differs .* chunks of")
+
+    @unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is not installed")
+    def test_a_pytorch_model(self):
+        import torch
+
+        values = self.values("f4", 1000, 16)
+        model = torch.nn.Sequential(torch.nn.Linear(16, 32), torch.nn.ReLU(), torch.nn.Linear(32, 3))
+        expected = model(torch.from_numpy(values)).detach().numpy()
+        model.to("cuda" if ON_GPU else "cpu")
+        self.assert_gives(
+            expected,
+            lambda x: sluice.stage(lambda rows, out: out.copy_(model(rows)), x, shape=3, arrays="torch"),
+            values,
+            tolerance=1e-5,
+        )
+
+
+class Views(PackageCase):
+    def test_on_the_cpu_they_are_the_callers_own_memory(self):
+        values, result, seen = self.values("f4", 100), np.empty(100, "f4"), []
+
+        def look(chunk, out):
+            seen.append((np.shares_memory(chunk, values), np.shares_memory(out, result), chunk.flags.writeable))
+
+        through(look).run(values, out=result, device="cpu", chunk=50)
+        self.assertEqual(seen, [(True, True, False)] * 2)
+
+    def test_a_kept_view_outlives_the_pipeline_and_the_arrays(self):
+        """Buffers of this size go back to the system, so reading a freed one would crash."""
+        items = 10 << 20
+        for device in DEVICES:
+            kept = []
+
+            def keep(chunk, doubled, out, state, kept=kept):
+                out[:] = 3
+                kept.extend([chunk[-5:], doubled[-5:], out[-5:], state])
+
+            x = sluice.input("x", "f4")
+            pipeline = sluice.Pipeline([x], [sluice.stage(keep, x, x * 2, state=np.full(5, 4, "f4"))])
+            pipeline.run(np.ones(items, "f4"), device=device, chunk="whole")
+            del pipeline
+            gc.collect()
+            self.assertEqual([on_host(view).tolist() for view in kept], [[number] * 5 for number in (1, 2, 3, 4)])
+
+    def test_nothing_else_keeps_the_arrays(self):
+        values = np.ones(1000, "f4")
+        pipeline, alive = through(copy), weakref.ref(values)
+        pipeline.run(values, device=DEVICES[0])
+        del values
+        self.assertIsNone(alive())
+
+    def test_a_cycle_through_the_function_is_collected(self):
+        class Model:
+            def __init__(self):
+                self.pipeline = through(self.step)
+
+            def step(self, chunk, out):
+                out[:] = chunk
+
+        model = Model()
+        model.pipeline.run(np.ones(10, "f4"), device=DEVICE)
+        alive = weakref.ref(model)
+        del model
+        gc.collect()
+        self.assertIsNone(alive())
+
+    def test_a_thread_keeps_its_locals_between_chunks(self):
+        local, fresh = threading.local(), []
+
+        def count(chunk, out):
+            if not hasattr(local, "seen"):
+                local.seen = fresh.append(threading.get_ident())
+
+        through(count).run(np.ones(3000, "f4"), device="cpu", chunk=10, threads=3)
+        self.assertEqual(len(fresh), len(set(fresh)))
+
+
+class Failures(PackageCase):
+    def test_an_exception_is_the_cause_and_keeps_its_traceback(self):
+        mistake = KeyError("no such thing")
+
+        def fragile(chunk, out):
+            if float(chunk[0]) == 300:
+                raise mistake
+            out[:] = chunk
+
+        pipeline, values = through(fragile), np.arange(1000, dtype="f4")
+        for device in DEVICES:
+            with self.assertRaisesRegex(sluice.RunError, "'fragile' failed at item 300: KeyError: 'no such") as caught:
+                pipeline.run(values, device=device, chunk=100)
+            failure = caught.exception
+            self.assertIs(failure.__cause__, mistake)
+            self.assertIn("in fragile", "".join(traceback.format_exception(failure)))
+            self.assertEqual((failure.where, failure.position), ("stage 'fragile'", 300))
+            self.assertLessEqual(failure.delivered, 300)
+            self.assert_same(pipeline.run(values[:200], device=device), values[:200])
+
+    def test_system_exit_passes_as_it_is(self):
+        def leave(chunk, out):
+            raise SystemExit(3)
+
+        with self.assertRaises(SystemExit):
+            through(leave).run(np.ones(4, "f4"), device=DEVICE)
+
+    def test_returning_the_result_is_refused(self):
+        with self.assertRaisesRegex(sluice.RunError, "write the result into the output"):
+            through(lambda chunk, out: chunk * 2).run(np.ones(4, "f4"), device=DEVICE)
+
+    def test_a_numpy_stage_stays_on_the_host(self):
+        pipeline = through(lambda chunk, out: np.negative(np.asarray(chunk), out), arrays="numpy")
+        self.assert_same(pipeline.run(np.ones(4, "f4")), -np.ones(4, "f4"))
+        with self.assertRaisesRegex(ValueError, "cannot run on cuda: it was declared"):
+            pipeline.run(np.ones(4, "f4"), device="cuda")
+
+    def test_mistakes_are_refused_by_name(self):
+        for kind, message, options in (
+            (ValueError, "history is -1", {"history": -1}),
+            (TypeError, "rate is a pair", {"rate": 2}),
+            (ValueError, "each part of a rate is 0", {"rate": (0, 1)}),
+            (ValueError, "arrays is 'jax'", {"arrays": "jax"}),
+            (ValueError, "dropped or padded", {"leftover": "shorten"}),
+            (TypeError, "cannot hold object", {"dtype": object}),
+        ):
+            with self.subTest(message), self.assertRaisesRegex(kind, message):
+                through(copy, **options)
+
+
+if __name__ == "__main__":
+    main()
