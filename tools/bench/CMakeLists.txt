@@ -22,3 +22,10 @@ target_include_directories(sluice-bench SYSTEM PRIVATE ${SLUICE_HDF5_INCLUDE_DIR
 target_include_directories(sluice-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 # Speed does not matter there, and it compiles in half the time.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+if(SLUICE_BUILD_PYTHON)
+  add_library(python_baselines MODULE EXCLUDE_FROM_ALL)
+  sluice_sources(python_baselines python_baselines.cu)
+  target_link_libraries(python_baselines PRIVATE sluice::fft)
+  sluice_warnings(python_baselines)
+endif()
