@@ -8,6 +8,7 @@ import io
 import json
 import threading
 import unittest
+from pathlib import Path
 
 import numpy as np
 import sluice
@@ -173,6 +174,29 @@ class Runs(PackageCase):
                 pipeline.run(values, out=out, resume=checkpoint, device=DEVICE), whole, strict=True
             ):
                 self.assert_same(found, expected)
+
+    def test_a_stored_checkpoint_of_version_1(self):
+        def define(x):
+            key, time = x % 7, sluice.position(x).astype("i8")
+            return [
+                sluice.scan(x, sluice.sum),
+                sluice.reduce_every(x, 100, sluice.mean),
+                sluice.argmax(x),
+                sluice.histogram(x, 10, 0, 100),
+                sluice.reduce_by_key(key, x, sluice.max, capacity=9),
+                sluice.reduce_by_key(key, x, sluice.sum, keys=7, per=sluice.period(time, 300)),
+                sluice.runs(x, x > 10, sluice.sum),
+                sluice.resample(x.astype("f8"), np.arange(9.0), 3, 2),
+            ]
+
+        values = np.arange(2000) ** 2 % 101
+        pipeline = of_one(define, "i8")
+        checkpoint = (Path(__file__).parent / "stored" / "1.checkpoint").read_bytes()
+        position, counts = sluice.inspect_checkpoint(checkpoint)
+        self.assertEqual(position, 1237)
+        rest = pipeline.run(values, resume=checkpoint, device=DEVICE)
+        for found, whole, count in zip(rest, pipeline.run(values, device=DEVICE), counts, strict=True):
+            self.assert_same(found, whole[count:] if count else whole)
 
     def test_a_checkpoint_knows_its_formula_however_long(self):
         def long(last):

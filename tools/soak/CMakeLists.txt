@@ -10,13 +10,21 @@ target_compile_features(soak_trend PUBLIC cxx_std_20)
 sluice_private_support(soak_trend)
 sluice_warnings(soak_trend)
 
-sluice_program(sluice-soak
-  SOURCES batch_leg.cpp chain_load.cpp episode.cpp gauges.cpp ledger.cpp live_leg.cpp main.cpp message_leg.cpp
-          options.cpp recipe.cpp reference.cpp stages.cu summary.cpp supervisor.cpp trial.cpp witness.cpp
-  LIBRARIES sluice_chain soak_trend CLI11::CLI11 nlohmann_json::nlohmann_json)
+add_library(soak_recipes STATIC)
+sluice_sources(soak_recipes recipe.cpp reference.cpp stages.cu)
+target_include_directories(soak_recipes PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(soak_recipes PUBLIC sluice::sluice)
+sluice_private_support(soak_recipes)
+sluice_warnings(soak_recipes)
 if(TARGET sluice::fft)
-  target_link_libraries(sluice-soak PRIVATE sluice::fft)
+  target_link_libraries(soak_recipes PRIVATE sluice::fft)
   set_source_files_properties(stages.cu PROPERTIES COMPILE_DEFINITIONS SLUICE_HAS_FFT)
 endif()
+
+sluice_program(sluice-soak
+  SOURCES batch_leg.cpp chain_load.cpp episode.cpp gauges.cpp ledger.cpp live_leg.cpp main.cpp message_leg.cpp
+          options.cpp summary.cpp supervisor.cpp trial.cpp witness.cpp
+  LIBRARIES sluice_chain soak_recipes soak_trend CLI11::CLI11 nlohmann_json::nlohmann_json)
+sluice_compile_by_folder(sluice-soak)
 # Speed does not matter there, and it compiles in half the time.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
