@@ -4,7 +4,7 @@ add_library(example_main STATIC example.cpp)
 target_link_libraries(example_main PUBLIC sluice::sluice)
 sluice_warnings(example_main)
 
-foreach(example tutorial two_streams fork_join replay)
+foreach(example demo tutorial two_streams fork_join replay)
   sluice_program(example-${example} SOURCES ${example}.cu LIBRARIES example_main)
 endforeach()
 
@@ -13,7 +13,7 @@ if(SLUICE_HAS_CUDA)
 endif()
 
 # These have no stage of their own, so any C++ compiler will do.
-foreach(example demo embedding tcp_service)
+foreach(example embedding tcp_service)
   sluice_program(example-${example} SOURCES ${example}.cpp LIBRARIES example_main sluice_chain)
 endforeach()
 target_link_libraries(example-tcp_service PRIVATE sluice::net)
