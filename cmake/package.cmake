@@ -3,7 +3,7 @@
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_CONTACT "The sluice project")
 set(CPACK_PACKAGE_VENDOR "The sluice project")
-set(CPACK_PACKAGE_DESCRIPTION "Static libraries, headers, a CMake package and the command-line programs.")
+set(CPACK_PACKAGE_DESCRIPTION "Libraries, headers, a CMake package and the command-line programs.")
 set(CPACK_PACKAGE_FILE_NAME sluice-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_STRIP_FILES ON)
 set(CPACK_SOURCE_IGNORE_FILES "/\\.git/" "^${PROJECT_SOURCE_DIR}/build")
@@ -14,7 +14,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CUDAToolkit_LIBRARY_DIR})
 
-# The libraries are static, so their users link what they link. The CUDA toolkit is not named: it is packaged in many
+# Users of the static libraries link what those link. The CUDA toolkit is not named: it is packaged in many
 # ways, and often not at all.
 set(io_packages libsndfile1-dev libarchive-dev zlib1g-dev)
 set(hdf5_packages libhdf5-dev liblz4-dev libzstd-dev libdeflate-dev)

@@ -1,6 +1,7 @@
 # How the project's own targets are declared.
 
 include(GNUInstallDirs)
+include(${CMAKE_CURRENT_LIST_DIR}/exports.cmake)
 
 find_package(fmt 9 CONFIG QUIET)
 if(NOT fmt_FOUND)
@@ -26,22 +27,63 @@ endfunction()
 function(sluice_private_support target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(${target} PRIVATE fmt::fmt)
+  if(NOT target STREQUAL "sluice_support")
+    target_link_libraries(${target} PRIVATE sluice_support)
+  endif()
 endfunction()
 
-# sluice_library(<name> <source>...) makes the static library sluice_<name>, known to users as sluice::<name>.
+# Compiles the C++ sources of each folder as one unit, since most of their time goes into the standard headers. A
+# source with flags of its own stays apart. -DCMAKE_UNITY_BUILD=OFF turns it off.
+function(sluice_compile_by_folder target)
+  if(NOT DEFINED CMAKE_UNITY_BUILD)
+    cmake_language(EVAL CODE "cmake_language(DEFER CALL sluice_group_sources ${target})")
+  endif()
+endfunction()
+
+function(sluice_group_sources target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "\\.cpp$")
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR} OUTPUT_VARIABLE folder)
+    cmake_path(GET folder PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
+# sluice_library(<name> [STATIC] <source>...) makes the library sluice_<name>, known to users as sluice::<name>.
 function(sluice_library name)
-  add_library(sluice_${name} STATIC)
+  cmake_parse_arguments(arg STATIC "" "" ${ARGN})
+  if(SLUICE_SHARED AND NOT arg_STATIC)
+    add_library(sluice_${name} SHARED)
+    sluice_export_public_names(sluice_${name})
+  else()
+    add_library(sluice_${name} STATIC)
+  endif()
   add_library(sluice::${name} ALIAS sluice_${name})
   set_target_properties(sluice_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
   if(NOT SLUICE_INSTALL)  # A project that embeds sluice builds only what it links.
     set_target_properties(sluice_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
   endif()
   sluice_private_support(sluice_${name})
-  if(ARGN)
-    sluice_sources(sluice_${name} ${ARGN})
+  if(arg_UNPARSED_ARGUMENTS)
+    sluice_sources(sluice_${name} ${arg_UNPARSED_ARGUMENTS})
   endif()
   sluice_warnings(sluice_${name})
+  sluice_compile_by_folder(sluice_${name})
   set_property(GLOBAL APPEND PROPERTY SLUICE_LIBRARIES sluice_${name})
+endfunction()
+
+# sluice_link_modules(<target> <prefix>) uses what pkg_check_modules found. The installed package holds only the
+# libraries' names, and looks for them again on its user's machine.
+function(sluice_link_modules target prefix)
+  target_include_directories(${target} SYSTEM PRIVATE ${${prefix}_INCLUDE_DIRS})
+  foreach(name path IN ZIP_LISTS ${prefix}_LIBRARIES ${prefix}_LINK_LIBRARIES)
+    target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:${path}> $<INSTALL_INTERFACE:sluice_dependency::${name}>)
+    set_property(GLOBAL APPEND PROPERTY SLUICE_DEPENDENCIES ${name})
+  endforeach()
 endfunction()
 
 # sluice_program(<name> SOURCES <source>... LIBRARIES <target>...)

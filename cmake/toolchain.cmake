@@ -27,6 +27,15 @@ if(NOT SLUICE_HAS_CUDA)
   message(STATUS "sluice: building without CUDA; pipelines will run on the CPU")
 endif()
 
+# A failed launch is known only to the copy of the CUDA runtime that made it, so shared libraries must share one.
+set(sluice_cuda_runtime CUDA::cudart_static)
+set(sluice_cuda_scope INTERFACE)
+if(SLUICE_SHARED)
+  set(sluice_cuda_runtime CUDA::cudart)
+  set(sluice_cuda_scope PUBLIC)
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+endif()
+
 if(SLUICE_SANITIZE)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${SLUICE_SANITIZE};-fno-sanitize-recover=all>")
   add_link_options(-fsanitize=${SLUICE_SANITIZE})

@@ -10,8 +10,7 @@ sluice_library(sluice)
 set_target_properties(sluice_sluice PROPERTIES
   OUTPUT_NAME sluice SLUICE_HAS_CUDA ${SLUICE_HAS_CUDA} EXPORT_PROPERTIES SLUICE_HAS_CUDA)
 sluice_sources(sluice_sluice
-  version.cpp support/printable.cpp support/text.cpp
-  support/host.cpp support/waiter.cpp support/worker_threads.cpp
+  version.cpp support/host.cpp support/worker_threads.cpp
   device/cpu.cpp device/device.cpp device/memory.cpp device/move.cu
   device/simulator/backend.cpp device/simulator/hazards.cpp device/simulator/queues.cpp
   filters/cpu.cpp filters/gpu.cu filters/stage.cpp
@@ -35,16 +34,19 @@ if(SLUICE_HAS_CUDA)
   # Only these files see CUDA's headers, so all others compile alike with and without the toolkit.
   set_source_files_properties(${cuda_sources} PROPERTIES
     COMPILE_OPTIONS "-isystem${cuda_headers}")
-  target_link_libraries(sluice_sluice INTERFACE $<LINK_ONLY:CUDA::cudart_static>)
+  target_link_libraries(sluice_sluice ${sluice_cuda_scope} $<LINK_ONLY:${sluice_cuda_runtime}>)
   # CMake 3.25 does not pass the standard to nvcc.
   target_compile_options(sluice_sluice PUBLIC "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--extended-lambda>")
 else()
   target_sources(sluice_sluice PRIVATE device/cuda/absent.cpp)
 endif()
 
+# Every library and program has a copy of these, since a shared library exports none of them.
+sluice_library(support STATIC support/printable.cpp support/text.cpp support/waiter.cpp)
+target_include_directories(sluice_support PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_compile_features(sluice_support PRIVATE cxx_std_20)
+
 # The optional components. Each is built where its dependencies are found.
 foreach(component ${sluice_components})
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${component}/CMakeLists.txt)
-    add_subdirectory(${component})
-  endif()
+  add_subdirectory(${component})
 endforeach()

@@ -7,7 +7,7 @@ readonly build_packages=(
   nlohmann-json3-dev zlib1g-dev libcairo2-dev fonts-dejavu-core libopenmpi-dev openmpi-bin dpkg-dev file
   libhdf5-dev liblz4-dev libzstd-dev libdeflate-dev
 ) test_packages=(
-  doctest-dev socat sox zstd python3-dev python3-numpy python3-prometheus-client python3-scipy python3-venv
+  doctest-dev socat sox zstd python3-clang-19 python3-dev python3-numpy python3-prometheus-client python3-scipy python3-venv
 )
 
 say() { printf 'sluice: %s\n' "$*" >&2; }

@@ -11,6 +11,5 @@ sluice_library(hdf5
   bitshuffle/decode_cpu.cpp bitshuffle/decode_gpu.cu bitshuffle/packet.cpp
   buffer_pool.cpp chunk_cache.cpp chunk_grid.cpp dataset.cpp file_set.cpp filters.cpp frames.cpp library.cpp paths.cpp
   reader.cpp series.cpp unshuffle.cpp value_type.cpp)
-target_include_directories(sluice_hdf5 SYSTEM PRIVATE ${SLUICE_HDF5_INCLUDE_DIRS})
-# Libraries go by path, so that the installed package needs no find_dependency for them.
-target_link_libraries(sluice_hdf5 PUBLIC sluice::io PRIVATE ${SLUICE_HDF5_LINK_LIBRARIES})
+sluice_link_modules(sluice_hdf5 SLUICE_HDF5)
+target_link_libraries(sluice_hdf5 PUBLIC sluice::io)

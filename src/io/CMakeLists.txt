@@ -1,10 +1,9 @@
 find_package(PkgConfig QUIET)
 if(PkgConfig_FOUND)
-  pkg_check_modules(SLUICE_IO QUIET sndfile libarchive)
+  pkg_check_modules(SLUICE_IO QUIET sndfile libarchive zlib)
 endif()
-find_package(ZLIB QUIET)
 find_package(nlohmann_json 3.9 QUIET)
-if(NOT SLUICE_IO_FOUND OR NOT ZLIB_FOUND OR NOT nlohmann_json_FOUND)
+if(NOT SLUICE_IO_FOUND OR NOT nlohmann_json_FOUND)
   message(STATUS "sluice: skipping sluice::io, which needs pkg-config, libsndfile, libarchive, zlib and nlohmann json")
   return()
 endif()
@@ -15,9 +14,5 @@ sluice_library(io
   npy/fortran_order.cpp npy/header.cpp npy/reader.cpp
   wav/chunks.cpp wav/codec.cpp wav/header.cpp wav/reader.cpp
   convert.cpp detect.cpp raw.cpp read_numbers.cpp reader.cpp sample_type.cpp sigmf.cpp text.cpp writer.cpp)
-target_include_directories(sluice_io SYSTEM PRIVATE ${SLUICE_IO_INCLUDE_DIRS})
-# Libraries go by path, so that the installed package needs no find_dependency for them.
-target_link_libraries(sluice_io
-  PUBLIC sluice::sluice
-  PRIVATE ${SLUICE_IO_LINK_LIBRARIES} ${ZLIB_LIBRARIES} $<BUILD_INTERFACE:ZLIB::ZLIB>
-          $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+sluice_link_modules(sluice_io SLUICE_IO)
+target_link_libraries(sluice_io PUBLIC sluice::sluice PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -9,6 +9,5 @@ endif()
 
 sluice_library(plot
   axis.cpp canvas.cpp chart.cpp figure.cpp frequency.cpp spectrum.cpp waterfall.cpp waveform.cpp)
-# Linking by path spares users of the installed library a search for cairo of their own.
-target_include_directories(sluice_plot SYSTEM PRIVATE ${SLUICE_CAIRO_INCLUDE_DIRS})
-target_link_libraries(sluice_plot PUBLIC sluice::sluice PRIVATE ${SLUICE_CAIRO_LINK_LIBRARIES})
+sluice_link_modules(sluice_plot SLUICE_CAIRO)
+target_link_libraries(sluice_plot PUBLIC sluice::sluice)

@@ -7,14 +7,14 @@ sluice_test(runtime GPU
             SOURCES arrays.cpp busy_time.cpp checkpoints.cpp device_memory.cpp edges.cpp failures.cpp front_ends.cpp limits.cpp
                     live.cpp ordering.cpp service.cpp staging.cpp
             LIBRARIES test_subjects)
+sluice_compile_by_folder(test-runtime)
 
 if(SLUICE_HAS_CUDA)
   sluice_program(test-guest SOURCES guest.cu beside_cuda.cu LIBRARIES test_subjects)
   sluice_add_test(guest.gpu test-guest --gpu)
 endif()
 
-# The linker can only redirect the calls of a static library.
-if(SLUICE_HAS_CUDA AND NOT BUILD_SHARED_LIBS)
+if(SLUICE_HAS_CUDA)
   sluice_test(four-gpus SOURCES four_gpus.cu LIBRARIES test_subjects)
   foreach(mocked cudaGetDeviceCount cudaGetDeviceProperties cudaGetDeviceProperties_v2 cudaSetDevice)
     target_link_options(test-four-gpus PRIVATE LINKER:--wrap=${mocked})

@@ -20,6 +20,7 @@ target_link_libraries(sluice-bench PRIVATE correlator_job detector_job pulsar_jo
 target_link_libraries(sluice-bench PRIVATE sluice::hdf5)
 target_include_directories(sluice-bench SYSTEM PRIVATE ${SLUICE_HDF5_INCLUDE_DIRS})  # It writes its own files.
 target_include_directories(sluice-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+sluice_compile_by_folder(sluice-bench)
 # Speed does not matter there, and it compiles in half the time.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

@@ -21,6 +21,7 @@ if(TARGET sluice::hdf5)
 endif()
 sluice_private_support(sluice_cli)
 sluice_warnings(sluice_cli)
+sluice_compile_by_folder(sluice_cli)
 # Speed does not matter there, and it compiles in half the time.
 set_source_files_properties(parse.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
