@@ -20,8 +20,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TIDY = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
-# This one check takes twice as long in CUB's headers as all the others together.
-SKIPPED_FOR_CUDA = ["--checks=-performance-unnecessary-value-param"]
 PARSE_ONLY = ["clang-19", "-fsyntax-only", "-ferror-limit=0", "-fdiagnostics-show-note-include-stack"]
 
 
@@ -75,7 +73,7 @@ def lint(sources: list[Path], flags: list[str], bundle: Path) -> bool:
         while len(together) > 1 and (apart := clashing(bundle, together, flags)):
             together = [source for source in together if source not in apart]
             write_bundle(bundle, together)
-        command = [*TIDY, *(SKIPPED_FOR_CUDA if "-xcuda" in flags else []), str(bundle), "--", *flags]
+        command = [*TIDY, str(bundle), "--", *flags]
         linted = subprocess.run(command, capture_output=True, text=True, check=False)
         print(f"{time.monotonic() - started:5.1f} s  {together[0].relative_to(ROOT)} and {len(together) - 1} more")
         if linted.returncode != 0:

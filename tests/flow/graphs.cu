@@ -192,11 +192,7 @@ class anywhere {
   std::uint64_t kind_;
 };
 
-#ifdef __SANITIZE_THREAD__
-constexpr int simulated_graphs = 60;
-#else
 constexpr int simulated_graphs = 250;
-#endif
 
 words random_words(std::size_t count, std::mt19937_64& random) {
   return tabulate(count, [&](std::size_t) { return static_cast<word>(random()); });
