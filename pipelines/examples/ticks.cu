@@ -66,7 +66,7 @@ pipeline define() {
   const auto seconds = sluice::period(sluice::map(get<&tick::time_ns>{}, ticks), second_ns);
 
   const auto weighted = sluice::scan_by_key(symbol, ticks, weighted_price{}, {.keys = symbols});
-  const auto detrended = price - sluice::window({.back = reach, .ahead = reach}, average{}, price);
+  const auto detrended = price - sluice::window({.history = reach, .ahead = reach}, average{}, price);
   const auto bars = sluice::reduce_by_key(symbol, ticks, candles{}, {.keys = symbols, .per = seconds});
   return {sluice::inputs(ticks), sluice::outputs(weighted, detrended, bars)};
 }

@@ -67,7 +67,7 @@ struct delimiter_source {
       return *reinterpret_cast<const uint4*>(text.data + first);
     }
     unsigned words[4] = {};
-    SLUICE_UNROLL
+    SLUICE_DETAIL_UNROLL
     for (unsigned at = 0; at < word_bytes; ++at) {
       const char letter = first + at < text.size ? text.data[first + at] : static_cast<char>(~text.delimiter);
       words[at / 4] |= static_cast<unsigned>(static_cast<unsigned char>(letter)) << at % 4 * 8;

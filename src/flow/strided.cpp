@@ -102,16 +102,19 @@ wire reshaped(const wire& from, const dims& sizes) {
   return {from.from, from.output, std::make_shared<const port>(std::move(seen))};
 }
 
-rearrangement transposition(const port& in, const std::vector<unsigned>& order) {
-  std::vector<unsigned> reversed(in.dims.rank());
-  std::iota(reversed.rbegin(), reversed.rend(), 0U);
-  if (!order.empty() && !std::ranges::is_permutation(order, reversed)) {
+rearrangement transposition(const port& in, const std::vector<int>& axes) {
+  const auto rank = static_cast<int>(in.dims.rank());
+  std::vector<int> reversed(in.dims.rank());
+  std::iota(reversed.rbegin(), reversed.rend(), 0);
+  std::vector<int> order = axes.empty() ? reversed : axes;
+  for (int& axis : order) axis += axis < 0 ? rank : 0;
+  if (!std::ranges::is_permutation(order, reversed)) {
     throw usage_error(
-        fmt::format("transpose needs each axis of {} once, not ({})", title_of(in), fmt::join(order, ", ")));
+        fmt::format("transpose needs each axis of {} once, not ({})", title_of(in), fmt::join(axes, ", ")));
   }
   const std::vector<strided_axis> given = axes_in_order(in.dims);
   rearrangement how{{.name = "transpose"}};
-  for (const unsigned axis : order.empty() ? reversed : order) how.axes.push_back(given[axis]);
+  for (const int axis : order) how.axes.push_back(given[axis]);
   how.made.outputs = {with_axes(in, how.axes, in.shape.length == 1)};
   return how;
 }

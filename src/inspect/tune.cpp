@@ -52,9 +52,9 @@ std::string verdict_on(const search_result& found, const tuning_goal& goal) {
   const auto rival = std::ranges::find(found.trials, !on_cpu(best), on_cpu);
   if (rival == found.trials.end()) return fmt::format("On {}, {}.", best.how.device.name(), text);
   const char* const loser = on_cpu(best) ? "the GPU" : "the CPU";
-  const std::string margin = keeps_bound(*rival, goal) ? times_as_fast(best, *rival, loser)
-                                                       : fmt::format("as {} misses the latency bound", loser);
-  return fmt::format("The {} wins, {}; there, {}.", on_cpu(best) ? "CPU" : "GPU", margin, text);
+  const std::string lead = keeps_bound(*rival, goal) ? times_as_fast(best, *rival, loser)
+                                                     : fmt::format("as {} misses the latency bound", loser);
+  return fmt::format("The {} wins, {}; there, {}.", on_cpu(best) ? "CPU" : "GPU", lead, text);
 }
 
 std::string with_suffix(std::size_t count) {

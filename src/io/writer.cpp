@@ -22,7 +22,7 @@ namespace {
 
 using enum sample_type;
 
-enum class text_style { none, csv, json };
+enum class text_style { none, csv, json_array };
 
 /// How a format stores samples, and what it puts around them.
 struct container {
@@ -44,7 +44,7 @@ struct container {
 /// Spells one frame a line. I and Q are two columns of CSV, or an innermost pair in JSON.
 class speller {
  public:
-  speller(const stream_format& format, bool json) : json_(json) {
+  speller(const stream_format& format, bool as_json) : json_(as_json) {
     if (is_complex(format.type)) periods_.push_back(frame_values_ = 2);
     for (std::size_t axis = format.shape->size(); axis > 1; --axis) {
       periods_.push_back(frame_values_ *= std::max<std::uint64_t>((*format.shape)[axis - 1], 1));
@@ -98,8 +98,8 @@ class file_writer final : public writer {
     const std::string header = around_.header(promised_bytes_);
     header_bytes_ = header.size();
     file_.write(std::as_bytes(std::span(header)), stop);
-    if (around_.text != text_style::none) speller_.emplace(format, around_.text == text_style::json);
-    if (around_.text == text_style::json) file_.write(std::as_bytes(std::span("[", 1)), stop);
+    if (around_.text != text_style::none) speller_.emplace(format, around_.text == text_style::json_array);
+    if (around_.text == text_style::json_array) file_.write(std::as_bytes(std::span("[", 1)), stop);
     if (!around_.companion_name.empty()) companion_.emplace(around_.companion_name, stop).write(around_.companion_text);
     for (const std::string& text : around_.notices) to_.notice("{}", text);
   }
@@ -125,8 +125,8 @@ class file_writer final : public writer {
     return stores_as_given() ? std::optional(shared_output{file_.share(), header_bytes_}) : std::nullopt;
   }
 
-  std::optional<std::uint64_t> stage_in(const std::string& path) override {
-    return stores_as_given() && file_.stage_in(path) ? std::optional(header_bytes_) : std::nullopt;
+  std::optional<std::uint64_t> use_partial_file(const std::string& path) override {
+    return stores_as_given() && file_.use_partial_file(path) ? std::optional(header_bytes_) : std::nullopt;
   }
 
   void commit() override {
@@ -141,7 +141,7 @@ class file_writer final : public writer {
     } else if (header_bytes_ > 0 && promised_bytes_ && promised_bytes_ != bytes) {
       to_.fail("its header promised {}, but {} followed", counted(*promised_bytes_, "byte"), bytes);
     }
-    if (around_.text == text_style::json) file_.write("]\n");
+    if (around_.text == text_style::json_array) file_.write("]\n");
     file_.commit();
     if (companion_) companion_->commit();
     if (clipped_ > 0)
@@ -301,7 +301,7 @@ std::unique_ptr<writer> open_writer(const std::string& name, const stream_format
   };
   if (extension == ".csv" || extension == ".json") {
     const meaning stored = format.type == f16 ? meaning{f32} : format.type == boolean ? meaning{u8} : as_plain(format);
-    return open(name, {stored, extension == ".csv" ? text_style::csv : text_style::json});
+    return open(name, {stored, extension == ".csv" ? text_style::csv : text_style::json_array});
   }
   if (extension == ".npy") return open(name, npy_container(format));
   if (extension == ".wav") return open(name, wav_container(to, format));

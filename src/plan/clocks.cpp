@@ -118,10 +118,9 @@ std::string clock_set::describe(int clock) const {
   const signal_clock& at = clocks_[clocks_[clock].family];
   if (at.what == kind::input) return "every input item";
   if (at.what != kind::rate) return at.what == kind::records ? "varying" : "a summary";
-  return fmt::format("{} for {}{}{}{}", at.rate.out, at.rate.in,
-                     at.rate.lead != 0 ? fmt::format(" after {}", at.rate.lead) : "",
-                     at.keeps_leftover ? " with what is left over" : "",
-                     at.parent != 0 ? " of " + describe(at.parent) : "");
+  return fmt::format(
+      "{} for {}{}{}{}", at.rate.out, at.rate.in, at.rate.lead != 0 ? fmt::format(" after {}", at.rate.lead) : "",
+      at.keeps_leftover ? " with what is left over" : "", at.parent != 0 ? " of " + describe(at.parent) : "");
 }
 
 }  // namespace sluice::detail

@@ -121,7 +121,10 @@ class flattener {
     const bool keeps_pace = what.rate == rate{} && what.ahead == 0;
     if (input == yield::summary &&
         !(keeps_pace && what.yield == yield::fixed && what.history == 0 && what.state.empty())) {
-      throw usage_error(fmt::format("stage '{}' cannot follow a summary, which is one item; only maps can", what.name));
+      throw usage_error(
+          fmt::format("stage '{}' cannot follow a summary, which is one item; only maps can, and other stages that "
+                      "keep nothing between items",
+                      what.name));
     }
     if (input == yield::records && !(keeps_pace && what.launches.takes_records)) {
       throw usage_error(fmt::format("stage '{}' needs a signal of fixed rate, but its input's rate varies", what.name));

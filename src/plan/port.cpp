@@ -13,8 +13,9 @@ dims::dims(std::span<const std::size_t> sizes) : rank_(static_cast<unsigned>(siz
   double values = 1;
   for (const std::size_t size : sizes) values *= static_cast<double>(size);
   if (sizes.size() > most || values == 0 || values >= 0x1p31) {
-    throw usage_error(fmt::format("the dimensions ({}) cannot be used: give at most {}, with 1 to 2^31 - 1 values in all",
-                                  fmt::join(sizes, ", "), most));
+    throw usage_error(
+        fmt::format("the dimensions ({}) cannot be used: give at most {}, with 1 to 2^31 - 1 values in all",
+                    fmt::join(sizes, ", "), most));
   }
   std::ranges::copy(sizes, sizes_);
 }

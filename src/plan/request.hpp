@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "device/backend.hpp"
-#include "sluice/detail/stored_form.hpp"
+#include "sluice/detail/packet.hpp"
 #include "sluice/plan/schedule.hpp"
 
 namespace sluice::detail {

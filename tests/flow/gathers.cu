@@ -249,7 +249,8 @@ TEST_CASE("transpose, slice and unframe move values as NumPy does") {
         return source;
       });
     };
-    test::check_everywhere(x, sluice::transpose(x + 1, order), given, in_order(order), round);
+    test::check_everywhere(x, sluice::transpose(x + 1, std::vector<int>(order.begin(), order.end())), given,
+                           in_order(order), round);
 
     std::ranges::sort(order);
     std::ranges::rotate(order, order.end() - 1);
@@ -274,6 +275,7 @@ TEST_CASE("frames of frames gain an axis each, and unframe takes them back") {
   const auto nested = sluice::frames(sluice::frames(x, 3), 2);
   CHECK(nested.dims() == dims{2, 3, 2});
   CHECK(sluice::transpose(nested).dims() == dims{2, 3, 2});
+  CHECK(sluice::transpose(nested, {-2, 0, -1}).dims() == dims{3, 2, 2});
   const ints given{0, 10, 1, 11, 2, 12, 3, 13, 4, 14, 5, 15};
   test::check_everywhere(x, nested, given, ints{0, 3, 1, 4, 2, 5, 10, 13, 11, 14, 12, 15}, 1);
   const auto back = sluice::unframe(sluice::unframe(nested));

@@ -30,7 +30,7 @@ TEST_CASE("the manual's maps, windows and packed samples") {
   CHECK(found == floats{1, 2, 3, 10, 20, 30});
 
   const auto price = sluice::input<float>("price");
-  const auto detrended = price - sluice::window({.back = 1, .ahead = 1}, average{}, price);
+  const auto detrended = price - sluice::window({.history = 1, .ahead = 1}, average{}, price);
   test::check_everywhere<float, float>(price, detrended, {3, 6, 9, 12}, {0, 0, 0, 5}, 1);
 
   const auto bytes = sluice::input<std::uint8_t>("bytes", 3);

@@ -46,7 +46,7 @@ MISTAKES = [
     ("resample(x, array, 2, 3)", "float", "wrap the taps"),
     ("frames(x, array)", "float", "wrap the taper"),
     ("window(8, of_ints{}, x)", "double", "a window's function"),
-    ("window({.back = 1, .ahead = 1}, of_two{}, x)", "float", "a window's function"),
+    ("window({.history = 1, .ahead = 1}, of_two{}, x)", "float", "a window's function"),
     ("stencil({3}, of_two{}, x)", "float", "a stencil's function"),
     ("gather<int>({}, of_two{}, x)", "int", "a gather's function"),
     ("gather<int>({}, of_two{}, x, array)", "int", "operands are signals, tables and parameters"),

@@ -47,8 +47,8 @@ TEST_CASE("a centred window of an expression sees zeros at both ends, and lines 
     const ints mapped = lifted(given, width);
     ints expected = given;
     for (std::size_t at = 0; at < given.size(); ++at) {
-      for (std::size_t k = 0; k <= reach.back + reach.ahead; ++k) {
-        const std::size_t from = at + (k - reach.back) * width;
+      for (std::size_t k = 0; k <= reach.history + reach.ahead; ++k) {
+        const std::size_t from = at + (k - reach.history) * width;
         if (from < given.size()) expected[at] -= mapped[from] * static_cast<std::int32_t>(k + 1);
       }
     }

@@ -113,7 +113,7 @@ class Sockets(PackageCase):
         sink = sluice.open(f"tcp://127.0.0.1:{server.getsockname()[1]}", "w")
 
         def send():
-            with socket.create_connection(("127.0.0.1", source.port), 30) as peer:
+            with socket.create_connection(("127.0.0.1", source.local_port), 30) as peer:
                 peer.sendall(values)
 
         def receive():
@@ -131,7 +131,7 @@ class Sockets(PackageCase):
         source = sluice.open("udp://127.0.0.1:0", dtype="i16_be", header=1, sequence="0:u8", count=2, idle=30)
         with socket.socket(type=socket.SOCK_DGRAM) as peer:
             for number in (0, 2):
-                peer.sendto(bytes([number, 0, number + 1]), ("127.0.0.1", source.port))
+                peer.sendto(bytes([number, 0, number + 1]), ("127.0.0.1", source.local_port))
         self.assert_same(doubling("i2").run(source, device=DEVICE), np.int16([2, 0, 6]))
         self.assertEqual(source.counters["lost"], 1)
 

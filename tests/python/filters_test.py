@@ -95,7 +95,7 @@ class Shapes(PackageCase):
                 [sliding_window_view(x, size, axis=0)[:: size - overlap], padded, x[::size], x[..., None]],
                 lambda x, n=size, shared=overlap: [
                     sluice.frames(x, n, shared),
-                    sluice.unframe(sluice.frames(x, n, rest="pad")),
+                    sluice.unframe(sluice.frames(x, n, leftover="pad")),
                     sluice.decimate(x, n),
                     sluice.frames(x, 1),
                 ],

@@ -89,7 +89,7 @@ class Reductions(PackageCase):
             rows = [np.histogram(x[:, channel].astype("f8"), 17, (low, high))[0] for channel in range(2)]
             self.assert_gives(
                 [sum(rows), np.stack(rows)],
-                lambda x, a=low, b=high: [sluice.histogram(x, 17, a, b, channels=each) for each in (False, True)],
+                lambda x, a=low, b=high: [sluice.histogram(x, 17, a, b, per_channel=each) for each in (False, True)],
                 x,
             )
 

@@ -170,7 +170,8 @@ TEST_CASE("every field of a schedule, and the report") {
   const auto subject = weighted_sum(parameter<float>(2));
   floats found;
   const explanation plan = subject.explain({a, a}, {found}, how);
-  CHECK((plan.device.starts_with(how.device.name()) && plan.mode == mode::streams && plan.chunk == 100 && found.empty()));
+  CHECK(
+      (plan.device.starts_with(how.device.name()) && plan.mode == mode::streams && plan.chunk == 100 && found.empty()));
   CHECK((plan.streams == 2 && plan.slots == 4 && plan.threads == 2 && plan.pinned_bytes <= how.memory));
   CHECK((plan.device_bytes > 0 && contains(plan.text, "Sum") && contains(plan.dot, "digraph")));
   CHECK((subject.explain_start({accelerator(), 50}).chunk == 50 && subject.explain_start().chunk > 0));

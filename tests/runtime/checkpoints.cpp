@@ -9,7 +9,7 @@
 
 using namespace test;
 using namespace std::chrono_literals;
-using bytes = std::vector<std::byte>;
+using saved_bytes = std::vector<std::byte>;
 
 namespace {
 
@@ -18,7 +18,7 @@ struct saving_sum {
   void operator()(std::uint64_t, std::span<const std::int32_t> in, std::span<std::int32_t> out) {
     for (std::size_t at = 0; at < in.size(); ++at) out[at] = total += in[at];
   }
-  [[nodiscard]] bytes save() const { return sluice::carried(total); }
+  [[nodiscard]] saved_bytes save() const { return sluice::carried(total); }
   void restore(std::span<const std::byte> saved) { std::memcpy(&total, saved.data(), sizeof total); }
 
   std::int32_t total = 0;
@@ -47,7 +47,7 @@ ints unbroken(maker make, const ints& x) {
   return expected;
 }
 
-bytes checkpoint_after(const int_pipeline& subject, const ints& x) {
+saved_bytes checkpoint_after(const int_pipeline& subject, const ints& x) {
   auto live = subject.start([](sluice::chunk<std::int32_t>) {}, {.device = accelerator()});
   live.push(x);
   return live.checkpoint();
@@ -60,7 +60,7 @@ TEST_CASE("a stream may stop and go on anywhere, live or as messages, under any 
   std::mt19937_64 random(1);
   for (const maker make : makers) {
     ints found;
-    bytes saved = checkpoint_after(make(), {});
+    saved_bytes saved = checkpoint_after(make(), {});
     for (std::size_t at = 0, size = 0; at < x.size(); at += size) {
       size = std::min<std::size_t>(random() % 400, x.size() - at);
       const auto piece = std::span(x).subspan(at, size);
@@ -96,7 +96,7 @@ TEST_CASE("run takes checkpoints by itself, and goes on from any of them, over a
       };
       sluice::schedule how = random_schedule(random, x.size());
       INFO((&make - makers.data()), ": ", describe(how));
-      std::vector<bytes> saved;
+      std::vector<saved_bytes> saved;
       ints found;
       how.chunk = 90;
       how.checkpoint_every = 0s;
@@ -123,7 +123,7 @@ TEST_CASE("a long history and a changed parameter are in the checkpoint") {
   ints found;
   auto before = plus_later(20'000).start(append_to(found), {.device = accelerator(), .chunk = 3000});
   before.push(std::span(x).first(47'111));
-  const bytes saved = before.checkpoint();
+  const saved_bytes saved = before.checkpoint();
   for (const std::size_t chunk : {1000, 50'000}) {
     ints all = found;
     plus_later(20'000).run({x}, {all}, {.device = accelerator(), .chunk = chunk, .resume = saved});
@@ -134,7 +134,7 @@ TEST_CASE("a long history and a changed parameter are in the checkpoint") {
   auto live = scaled_sum_of_three(gain).start({.device = accelerator()});
   live.push(ints{1, 1});
   live.set(gain, 10);
-  const bytes changed = live.checkpoint();
+  const saved_bytes changed = live.checkpoint();
   auto producer =
       scaled_sum_of_three(sluice::parameter<std::int32_t>(1)).serve({.device = accelerator()}).connect(changed);
   producer.call({ints{1, 1, 1}}, {found});
@@ -142,7 +142,7 @@ TEST_CASE("a long history and a changed parameter are in the checkpoint") {
 }
 
 TEST_CASE("a checkpoint that is cut, damaged, newer or of another definition is refused with the reason") {
-  const bytes saved = checkpoint_after(sum_of_three(), {1, 2, 3});
+  const saved_bytes saved = checkpoint_after(sum_of_three(), {1, 2, 3});
   const auto refusal = [](const int_pipeline& subject, std::span<const std::byte> given) {
     return error_from([&] { (void)subject.start({.device = accelerator(), .resume = given}); });
   };
@@ -150,7 +150,7 @@ TEST_CASE("a checkpoint that is cut, damaged, newer or of another definition is 
   for (std::size_t at = 0; at < saved.size(); ++at) {
     CAPTURE(at);
     CHECK(contains(refusal(subject, std::span(saved).first(at)), "cut off"));
-    bytes damaged = saved;
+    saved_bytes damaged = saved;
     damaged[at] ^= std::byte{4};
     CHECK(contains(refusal(subject, damaged), at < 8    ? "no checkpoint"
                                               : at < 16 ? "format version"

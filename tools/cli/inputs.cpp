@@ -36,23 +36,6 @@ constexpr auto datagram_counters = std::to_array<std::pair<const char*, std::uin
     {"ragged", &net::counters::ragged},
 });
 
-/// A socket's bytes. If its connection breaks they end, so that what had arrived is kept.
-class until_broken final : public source {
- public:
-  std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
-                                  const std::stop_token& stop) override {
-    try {
-      if (socket && failure.empty()) return socket->read(into, deadline, stop);
-    } catch (const error& broken) {
-      failure = broken.what();
-    }
-    return std::nullopt;
-  }
-
-  std::unique_ptr<net::socket_source> socket;  // none for `explain`
-  std::string failure;
-};
-
 net::source_options socket_options(const request& asked) {
   net::source_options options = asked.listening;
   const io::sample_type type = asked.reading.type->type;
@@ -106,6 +89,23 @@ bool is_stream(const std::string& name) {
   const fs::file_status status = fs::status(name == "-" ? "/dev/stdin" : name, ignored);
   return fs::is_fifo(status) || fs::is_socket(status) || fs::is_character_file(status);
 }
+
+/// A socket's bytes. If its connection breaks they end, so that what had arrived is kept.
+class until_broken final : public source {
+ public:
+  std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
+                                  const std::stop_token& stop) override {
+    try {
+      if (socket && failure.empty()) return socket->read(into, deadline, stop);
+    } catch (const error& broken) {
+      failure = broken.what();
+    }
+    return std::nullopt;
+  }
+
+  std::unique_ptr<net::socket_source> socket;  // none for `explain`
+  std::string failure;
+};
 
 /// One input. As a source it is the reader, except that an interrupt ends it.
 class inputs::input final : public source {

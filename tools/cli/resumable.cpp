@@ -143,7 +143,7 @@ void resumable_output::start_partial() {
 void resumable_output::open_result(const ready::job& job, const patience& waits) {
   synced_results& synced = saved_.results;
   result_ = cli::open_result(asked_, job, waits);
-  data_offset_ = result_->stage_in(partial_path_);
+  data_offset_ = result_->use_partial_file(partial_path_);
   if (synced.bytes != 0 && synced.offset != data_offset_.value_or(0)) {
     throw error(
         fmt::format("{0}: was made for another layout of the output; remove {0} to start again", asked_.checkpoint));

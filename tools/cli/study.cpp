@@ -7,6 +7,7 @@
 #include "cli/console.hpp"
 #include "cli/flags.hpp"
 #include "cli/inputs.hpp"
+#include "sluice/detail/stored_form.hpp"
 #include "sluice/inspect/tune.hpp"
 
 namespace sluice::cli {
@@ -39,7 +40,7 @@ class sample final : public source {
   }
 
   [[nodiscard]] detail::stored_form* compressed_form() override {
-    return from_.random_access() ? from_.compressed_form() : nullptr;
+    return from_.random_access() ? detail::stored_form::of(from_) : nullptr;
   }
 
   std::uint64_t items = 0;

@@ -160,7 +160,7 @@ words add(step next, const words& x) {
     }
     case kind::decimate: return sluice::decimate(x, next.size);
     case kind::look_ahead: {
-      const words weighed = sluice::window({.back = 2, .ahead = next.size}, weigh{}, x);
+      const words weighed = sluice::window({.history = 2, .ahead = next.size}, weigh{}, x);
       return next.variant ? words(sluice::map(join{}, weighed, x)) : weighed;
     }
     case kind::gather: return gather_and_reduce(next, x);

@@ -11,6 +11,7 @@
 // So a GPU has all its loads in flight before it computes, and a CPU loops over plain arrays, whatever is broadcast.
 
 #include "sluice/detail/broadcast.hpp"
+#include "sluice/detail/is_view.hpp"
 #include "sluice/detail/pack.hpp"
 #include "sluice/device/memory.hpp"
 
@@ -43,9 +44,6 @@ struct leaf_facts {
 
 struct nothing {};
 
-template <class T>
-concept is_view = requires { typename T::view_tag; };
-
 /// A signal, or a table with dimensions.
 template <class T>
 struct values_leaf {
@@ -71,7 +69,7 @@ struct values_leaf {
     } else if (run.count >= Count) {
       fetched.load(data + run.first, layout.step);
     } else {
-      SLUICE_KEEP_LOOP
+      SLUICE_DETAIL_KEEP_LOOP
       for (unsigned each = 0; each < Count; ++each) {
         fetched.set(each, data[layout.run_at(locate(chunk.width, first + each)).first]);
       }
@@ -185,7 +183,7 @@ struct coordinate_leaf {
   template <unsigned Count>
   [[nodiscard]] SLUICE_FN room<Count> fetch(const chunk_form& chunk, std::ptrdiff_t first) const {
     room<Count> fetched;
-    SLUICE_UNROLL
+    SLUICE_DETAIL_UNROLL
     for (unsigned each = 0; each < Count; ++each) fetched[each] = at(chunk, first + each);
     return fetched;
   }

@@ -13,7 +13,7 @@ namespace sluice::detail {
 /// Sets `out[k] = value(k, false)`. It is a function of its own because only so does GCC trust that the stores change
 /// nothing that `value` reads.
 template <class Out, class Value>
-SLUICE_WIDE_VECTORS void fill_in_vectors(Out* __restrict out, int count, const Value& given) {
+SLUICE_DETAIL_WIDE_VECTORS void fill_in_vectors(Out* __restrict out, int count, const Value& given) {
   Value value = given;  // GCC would not keep a const copy in registers.
   for (int each = 0; each < count; ++each) out[each] = value(each, false);
 }

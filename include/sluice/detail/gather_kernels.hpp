@@ -30,11 +30,11 @@ __device__ int fill_tile(const reader<Evaluator>& from, const gather_plan& plan,
       if (padding == 0) {
         values.store(tile + at);
       } else {
-        SLUICE_UNROLL
+        SLUICE_DETAIL_UNROLL
         for (int each = 0; each < count; ++each) tile[slot(at + each)] = values[each];
       }
     } else {
-      SLUICE_KEEP_LOOP
+      SLUICE_DETAIL_KEEP_LOOP
       for (int each = at < 0 ? 0 : at; each < at + count && each < size; ++each) {
         tile[slot(each)] = from.or_zero(first + each);
       }

@@ -89,7 +89,7 @@ struct gather_chunk {
                        static_cast<int>(column),
                        {},
                        plan.shortens && ends_stream && left < group ? left : group};
-    SLUICE_UNROLL
+    SLUICE_DETAIL_UNROLL
     for (unsigned axis = 0; axis < dims::most; ++axis) {
       const std::uint32_t steps = plan.out_steps[axis].quotient(column);
       index.coordinates[axis] = static_cast<int>(axis == 0 ? steps : plan.out_sizes[axis].remainder(steps));

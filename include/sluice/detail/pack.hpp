@@ -39,19 +39,19 @@ struct pack {
   /// Takes `from[0]`, `from[step]` and so on. Any address will do.
   SLUICE_FN void load(const T* from, std::uint32_t step = 1) {
     if (step == 1 && moved_in_words(values, from, from)) return;
-    SLUICE_UNROLL
+    SLUICE_DETAIL_UNROLL
     for (unsigned each = 0; each < Count; ++each) values[each] = from[std::size_t{each} * step];
   }
 
   SLUICE_FN void store(T* to) const {
     if (moved_in_words(to, values, to)) return;
-    SLUICE_UNROLL
+    SLUICE_DETAIL_UNROLL
     for (unsigned each = 0; each < Count; ++each) to[each] = values[each];
   }
 
   /// For an index that is not a constant.
   SLUICE_FN void set(unsigned index, const T& value) {
-    SLUICE_UNROLL
+    SLUICE_DETAIL_UNROLL
     for (unsigned each = 0; each < Count; ++each) {
       if (each == index) values[each] = value;
     }
@@ -65,7 +65,7 @@ struct pack {
       using small = std::conditional_t<word_bytes == 4, std::uint32_t, std::uint16_t>;
       using word = std::conditional_t<word_bytes == 16, uint4, std::conditional_t<word_bytes == 8, uint2, small>>;
       if (reinterpret_cast<std::uintptr_t>(in_memory) % word_bytes == 0) {
-        SLUICE_UNROLL
+        SLUICE_DETAIL_UNROLL
         for (unsigned each = 0; each < bytes / word_bytes; ++each) {
           reinterpret_cast<word*>(to)[each] = reinterpret_cast<const word*>(from)[each];
         }

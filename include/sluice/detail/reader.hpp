@@ -38,7 +38,7 @@ struct reader {
       values.load(data() + first);
     } else {
       const auto fetched = tree.template fetch<Count>(chunk, first);
-      SLUICE_UNROLL
+      SLUICE_DETAIL_UNROLL
       for (unsigned each = 0; each < Count; ++each) values[each] = tree.value(fetched, each);
     }
     return values;

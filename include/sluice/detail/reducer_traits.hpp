@@ -28,14 +28,14 @@ template <class Predicate, class T>
 concept predicate_of = requires(const Predicate& predicate, const T& value) { static_cast<bool>(predicate(value)); };
 
 // These are macros because nvcc goes on to further errors unless the assertion is in the function that the user called.
-#define SLUICE_REQUIRE_REDUCER(Reducer, T)                                                              \
+#define SLUICE_DETAIL_REQUIRE_REDUCER(Reducer, T)                                                       \
   static_assert(::sluice::detail::is_reducer<Reducer>,                                                  \
                 "sluice: a reducer needs the const members identity(), lift(value), combine(a, b) and " \
                 "finish(total); monoid{identity, operation} makes one from an operator");               \
   static_assert(!::sluice::detail::is_reducer<Reducer> || ::sluice::detail::reducer_of<Reducer, T>,     \
                 "sluice: the reducer's lift does not take this signal's values, or does not give its accumulator")
 
-#define SLUICE_REQUIRE_PREDICATE(Predicate, T)                \
+#define SLUICE_DETAIL_REQUIRE_PREDICATE(Predicate, T)         \
   static_assert(::sluice::detail::predicate_of<Predicate, T>, \
                 "sluice: a predicate is called, as const, with one of the signal's values, and gives a bool")
 

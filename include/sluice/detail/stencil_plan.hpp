@@ -70,7 +70,7 @@ struct stencil_plan {
   [[nodiscard]] SLUICE_FN corner corner_of(std::uint64_t tile) const {
     corner found{static_cast<std::int64_t>(tiles_per_volume.quotient(tile) * tile_volumes), {}};
     std::uint32_t rest = tiles_per_volume.remainder(tile);
-    SLUICE_UNROLL
+    SLUICE_DETAIL_UNROLL
     for (int axis = 2; axis >= 0; --axis) {
       found.index[axis] = static_cast<int>(axes[axis].tiles.remainder(rest) * axes[axis].outputs.divisor());
       rest = axes[axis].tiles.quotient(rest);

@@ -1,51 +1,21 @@
 #pragma once
 
-// All that a run knows of compressed input. The codecs are the source's business.
-
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <span>
-#include <string>
 
-#include "sluice/device/call.hpp"
+#include "sluice/detail/packet.hpp"
 #include "sluice/runtime/endpoint.hpp"
 
 namespace sluice::detail {
 
-/// The sizes of one frame, for a source whose frames a device can decode.
-struct frame_sizes {
-  std::size_t decoded_bytes = 0;
-  std::size_t most_packed_bytes = 0;   ///< What it can add to a packet.
-  std::size_t usual_packed_bytes = 0;  ///< An estimate, by which the schedule is chosen.
-  std::size_t scratch_bytes = 0;
-
-  /// How many frames a stretch of so many decoded bytes can touch.
-  [[nodiscard]] std::size_t most_frames(std::size_t bytes) const {
-    return (bytes + 2 * decoded_bytes - 2) / decoded_bytes;
-  }
-  bool operator==(const frame_sizes&) const = default;
-};
-
-/// What crosses the link in place of a stretch of a source: the frames that it touches, as they are stored.
-class packet {
- public:
-  virtual ~packet() = default;
-
-  [[nodiscard]] virtual std::size_t size() const = 0;
-  /// Several threads call it at once.
-  virtual void read_at(std::size_t offset, std::span<std::byte> into) const = 0;
-  /// Decodes the copy of the packet in the call's first buffer, and writes the stretch to its second. Damage goes to
-  /// the call's `fault`, with a frame's number as the position. It does not use the source.
-  virtual void decode(const call& with, bool on_gpu) const = 0;
-  /// The reason for such a fault, which names the frame.
-  [[nodiscard]] virtual std::string describe_fault(std::uint64_t frame, unsigned code) const = 0;
-};
-
 /// A source's bytes before they are decoded.
 class stored_form {
  public:
+  /// That of one of sluice's own sources of compressed data, and otherwise null. It lives as long as the source.
+  [[nodiscard]] static stored_form* of(source& from) { return from.compressed_form(); }
+
   /// How many bytes the source has taken from its storage so far. Any thread may ask.
   [[nodiscard]] virtual std::uint64_t bytes_read() const = 0;
   /// Nothing if only the source can decode its data. The rest is then not called.

@@ -44,7 +44,7 @@ class strided_runs {
     const auto group = static_cast<std::ptrdiff_t>(runs_per_group_.quotient(index));
     std::uint32_t rest = runs_per_group_.remainder(index);
     run found{group * group_step_, group * group_values_, 0, 0};
-    SLUICE_UNROLL
+    SLUICE_DETAIL_UNROLL
     for (const digit& each : digits_) {
       const std::uint32_t value = each.base.remainder(rest);
       rest = each.base.quotient(rest);
@@ -150,14 +150,14 @@ __global__ void __launch_bounds__(block_threads)
       if (step == 1) {
         values = from.template load<count>(first);
       } else {
-        SLUICE_UNROLL
+        SLUICE_DETAIL_UNROLL
         for (int each = 0; each < count; ++each) values[each] = from[first + each * step];
       }
-      SLUICE_UNROLL
+      SLUICE_DETAIL_UNROLL
       for (int each = 0; each < count; ++each) values[each] = finish(values[each], run.bin + each);
       values.store(out + run.to);
     } else {
-      SLUICE_KEEP_LOOP
+      SLUICE_DETAIL_KEEP_LOOP
       for (int each = 0; each < run.count; ++each) {
         const std::ptrdiff_t at = first + each * step;
         out[run.to + each] = finish(at < stream_end ? from[at] : zero_value<T>(), run.bin + each);

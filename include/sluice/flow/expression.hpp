@@ -70,7 +70,7 @@ __global__ void __launch_bounds__(block_threads)
     if (first >= 0 && first + count <= size) {
       from.template load<count>(first).store(out + first);
     } else {
-      SLUICE_KEEP_LOOP
+      SLUICE_DETAIL_KEEP_LOOP
       for (std::ptrdiff_t at = first < 0 ? 0 : first; at < first + count && at < size; ++at) out[at] = from[at];
     }
   }
@@ -86,7 +86,7 @@ struct serve_map {
     from.tree.bind(buffers);
     from.chunk.items = {items};
     auto* const out = static_cast<typename Evaluator::value_type*>(*buffers);
-    SLUICE_KEEP_LOOP
+    SLUICE_DETAIL_KEEP_LOOP
     for (unsigned each = threadIdx.x; each < from.size(); each += blockDim.x) out[each] = from[each];
   }
 };

@@ -108,7 +108,7 @@ signal<keyed_output_t<Kind, meant_total_t<Reducer, typename X::value_type>>> by_
   using T = typename X::value_type;
   constexpr bool whole = whole_number<typename Keys::value_type>;
   static_assert(whole, "sluice: keys are integers of up to 64 bits; map anything else to one first");
-  SLUICE_REQUIRE_REDUCER(Reducer, T);
+  SLUICE_DETAIL_REQUIRE_REDUCER(Reducer, T);
   if constexpr (whole && reducer_of<Reducer, T>) {
     if (asked.name.empty()) asked.name = Kind == keyed_result::running ? "scan_by_key" : "reduce_by_key";
     const auto input = fuse_input(values);

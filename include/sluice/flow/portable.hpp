@@ -15,13 +15,14 @@
 #pragma nv_diag_error 20011, 20013, 20014, 20015
 #endif
 
+#define SLUICE_DETAIL_PRAGMA(text) _Pragma(#text)
+
 /// Unrolls the next loop `count` times, on every device. The CPU vectorises a function across its outputs only if no
 /// loop is left in it, and by itself it unrolls only the shortest.
-#define SLUICE_PRAGMA(text) _Pragma(#text)
 #ifdef __CUDA_ARCH__
-#define SLUICE_UNROLL_BY(count) SLUICE_PRAGMA(unroll count)
+#define SLUICE_UNROLL_BY(count) SLUICE_DETAIL_PRAGMA(unroll count)
 #else
-#define SLUICE_UNROLL_BY(count) SLUICE_PRAGMA(GCC unroll count)
+#define SLUICE_UNROLL_BY(count) SLUICE_DETAIL_PRAGMA(GCC unroll count)
 #endif
 #ifdef __NVCC__
 #pragma nv_diag_suppress 1675  // nvcc does not know that pragma, but passes it on.
@@ -29,27 +30,27 @@
 
 // For the next loop, in a kernel.
 #ifdef __CUDA_ARCH__
-#define SLUICE_UNROLL _Pragma("unroll")
-#define SLUICE_KEEP_LOOP _Pragma("unroll 1")
+#define SLUICE_DETAIL_UNROLL _Pragma("unroll")
+#define SLUICE_DETAIL_KEEP_LOOP _Pragma("unroll 1")
 #else
-#define SLUICE_UNROLL
-#define SLUICE_KEEP_LOOP
+#define SLUICE_DETAIL_UNROLL
+#define SLUICE_DETAIL_KEEP_LOOP
 #endif
 
 namespace sluice::detail {
 
-/// Whether functions marked SLUICE_WIDE_VECTORS can run: on x86 they need AVX2.
+/// Whether functions marked SLUICE_DETAIL_WIDE_VECTORS can run: on x86 they need AVX2.
 bool has_wide_vectors();
 
 // Flattening compiles all that such a function calls for its target. That has no FMA, so results keep their bits.
 #ifdef __x86_64__
-#define SLUICE_WIDE_VECTORS [[gnu::target("avx2"), gnu::flatten, gnu::noinline]]
+#define SLUICE_DETAIL_WIDE_VECTORS [[gnu::target("avx2"), gnu::flatten, gnu::noinline]]
 #else
-#define SLUICE_WIDE_VECTORS [[gnu::flatten, gnu::noinline]]
+#define SLUICE_DETAIL_WIDE_VECTORS [[gnu::flatten, gnu::noinline]]
 #endif
 
 template <class Loop>
-SLUICE_WIDE_VECTORS void with_wide_vectors(const Loop& loop) {
+SLUICE_DETAIL_WIDE_VECTORS void with_wide_vectors(const Loop& loop) {
   loop();
 }
 

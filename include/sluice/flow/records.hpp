@@ -138,7 +138,7 @@ struct emit_search {
 /// What a hit keeps of a value. A view lasts for one chunk only, so it gives something that stands for it.
 template <class T>
 SLUICE_FN auto lasting(const T& value) {
-  if constexpr (requires { typename T::view_tag; }) {
+  if constexpr (is_view<T>) {
     return value.detached();
   } else {
     return value;
@@ -222,7 +222,7 @@ signal<Record> emit(const emit_options& declared, F function, const X& values) {
 template <detail::signal_like X, class Predicate>
 detail::signal_for<X> filter(const X& values, Predicate predicate) {
   using T = typename X::value_type;
-  SLUICE_REQUIRE_PREDICATE(Predicate, T);
+  SLUICE_DETAIL_REQUIRE_PREDICATE(Predicate, T);
   if constexpr (detail::predicate_of<Predicate, T>) {
     return detail::connect_keep<T>({.name = "filter"}, detail::fuse_input(values), predicate);
   } else {
@@ -235,7 +235,7 @@ template <detail::signal_like X, class Predicate>
 auto find(const X& values, Predicate predicate) {
   using T = typename X::value_type;
   using record = hit<decltype(detail::lasting(std::declval<T>()))>;
-  SLUICE_REQUIRE_PREDICATE(Predicate, T);
+  SLUICE_DETAIL_REQUIRE_PREDICATE(Predicate, T);
   if constexpr (detail::predicate_of<Predicate, T>) {
     return detail::connect_keep<record>({.name = "find", .launches = {.reads_position = true}},
                                         detail::fuse_input(values), predicate);

@@ -27,7 +27,7 @@ inline namespace SLUICE_COMPILER {
 template <detail::signal_like X, class Reducer>
 auto reduce(const X& values, Reducer reducer, detail::input_check<Reducer, typename X::value_type> = {}) {
   using T = typename X::value_type;
-  SLUICE_REQUIRE_REDUCER(Reducer, T);
+  SLUICE_DETAIL_REQUIRE_REDUCER(Reducer, T);
   if constexpr (detail::reducer_of<Reducer, T>) {
     using total = detail::accumulator_t<Reducer>;
     const auto input = detail::fuse_input(values);
@@ -54,7 +54,7 @@ template <detail::signal_like X, class Reducer>
 auto reduce_every(const X& values, std::size_t size, Reducer reducer, leftover last = leftover::drop,
                   detail::input_check<Reducer, typename X::value_type> = {}) {
   using T = typename X::value_type;
-  SLUICE_REQUIRE_REDUCER(Reducer, T);
+  SLUICE_DETAIL_REQUIRE_REDUCER(Reducer, T);
   if constexpr (detail::reducer_of<Reducer, T>) {
     const auto input = detail::fuse_input(values);
     return detail::connect_reduction({.name = "reduce_every",
@@ -73,7 +73,7 @@ template <detail::signal_like X, class Reducer>
 auto reduce_axis(const X& values, int axis, Reducer reducer,
                  detail::input_check<Reducer, typename X::value_type> = {}) {
   using T = typename X::value_type;
-  SLUICE_REQUIRE_REDUCER(Reducer, T);
+  SLUICE_DETAIL_REQUIRE_REDUCER(Reducer, T);
   if constexpr (detail::reducer_of<Reducer, T>) {
     const auto input = detail::fuse_input(values);
     const detail::axis_reduction along = detail::reduction_along(axis, input.name, input.shape, input.dims);
@@ -92,7 +92,7 @@ template <detail::signal_like X, class Reducer>
 auto scan(const X& values, Reducer reducer, const std::string& name = "scan",
           detail::input_check<Reducer, typename X::value_type> = {}) {
   using T = typename X::value_type;
-  SLUICE_REQUIRE_REDUCER(Reducer, T);
+  SLUICE_DETAIL_REQUIRE_REDUCER(Reducer, T);
   if constexpr (detail::reducer_of<Reducer, T>) {
     const auto input = detail::fuse_input(values);
     return detail::connect_scan({.name = name,

@@ -150,7 +150,7 @@ struct extremes {
   }
   SLUICE_FN total combine(const total& earlier, const total& later) const {
     total all{{}, earlier.count + later.count};
-    SLUICE_KEEP_LOOP
+    SLUICE_DETAIL_KEEP_LOOP
     for (std::size_t place = 0, taken = 0; place < K; ++place) {
       const indexed<T> holder = earlier.best[place - taken];
       const indexed<T> rival = later.best[taken];

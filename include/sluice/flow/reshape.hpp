@@ -16,7 +16,7 @@ struct rearrangement {
 
 // Each takes a port with the input's name, type and dimensions, and throws `usage_error` for what does not fit them.
 wire reshaped(const wire& from, const dims& sizes);
-rearrangement transposition(const port& in, const std::vector<unsigned>& order);
+rearrangement transposition(const port& in, const std::vector<int>& axes);
 rearrangement slicing(const port& in, int axis, std::size_t first, std::size_t end, std::size_t step);
 rearrangement unframing(const port& in);
 
@@ -42,10 +42,11 @@ detail::signal_for<X> reshape(const X& values, const dims& sizes) {
   return detail::signal_for<X>(detail::reshaped(wire_of(detail::signal_for<X>(values)), sizes));
 }
 
-/// Axis k of the result is axis `order[k]` of the input. By default the axes are reversed.
+/// Axis k of the result is axis `axes[k]` of the input, where a negative one counts from the last. By default the axes
+/// are reversed.
 template <detail::signal_like X>
-detail::signal_for<X> transpose(const X& values, const std::vector<unsigned>& order = {}) {
-  return detail::rearrange(values, [&](const port& in) { return detail::transposition(in, order); });
+detail::signal_for<X> transpose(const X& values, const std::vector<int>& axes = {}) {
+  return detail::rearrange(values, [&](const port& in) { return detail::transposition(in, axes); });
 }
 
 /// Keeps the indices `first`, `first + step` and so on, before `end`, of one axis. A negative `axis` counts from the

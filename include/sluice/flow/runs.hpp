@@ -202,8 +202,8 @@ template <detail::signal_like X, class Predicate, class Reducer>
 auto runs(const X& values, Predicate predicate, Reducer reducer,
           detail::input_check<Reducer, typename X::value_type> = {}) {
   using T = typename X::value_type;
-  SLUICE_REQUIRE_PREDICATE(Predicate, T);
-  SLUICE_REQUIRE_REDUCER(Reducer, T);
+  SLUICE_DETAIL_REQUIRE_PREDICATE(Predicate, T);
+  SLUICE_DETAIL_REQUIRE_REDUCER(Reducer, T);
   if constexpr (!detail::predicate_of<Predicate, T> || !detail::reducer_of<Reducer, T>) {
     return detail::stand_in<run<detail::meant_total_t<Reducer, T>>>();
   } else if constexpr (detail::finishes_itself<Reducer>) {

@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "sluice/detail/is_view.hpp"
 #include "sluice/error.hpp"
 #include "sluice/flow/complex.hpp"
 #include "sluice/plan/stage.hpp"
@@ -44,13 +45,12 @@ class signal {
 
 namespace detail {
 
-/// A type is a view if it has a member type `view_tag`.
 template <class T>
 constexpr element_type element_type_of() {
   using enum element_type;
   using part = real_t<T>;
   constexpr bool is_signed = std::is_signed_v<part>;
-  if constexpr (requires { typename T::view_tag; }) {
+  if constexpr (is_view<T>) {
     return view;
   } else if constexpr (std::is_same_v<part, float> || std::is_same_v<part, double>) {
     return is_complex<T> ? (sizeof(part) == 4 ? cf32 : cf64) : (sizeof(part) == 4 ? f32 : f64);

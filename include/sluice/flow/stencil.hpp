@@ -84,7 +84,7 @@ __device__ void fill_stencil_tile(const reader<Evaluator>& from, const stencil_p
     if (start >= 0 && column >= 0 && column + count <= along.size) {
       from.template load<count>(start + column).store(tile + at * count);
     } else {
-      SLUICE_KEEP_LOOP
+      SLUICE_DETAIL_KEEP_LOOP
       for (int each = 0; each < count; ++each) {
         if (column + each < -along.before || column + each >= std::int64_t{along.size} + along.after) continue;
         const int own = start < 0 ? -1 : along.resolve(column + each, plan.rule);
@@ -129,7 +129,7 @@ __global__ void __launch_bounds__(block_threads)
         // No store lies between the calls, so the compiler can share what they read and work out for the same rows.
         store_results(store, function(neighbours<T>(centre, reach, false, Row))...);
       } else {
-        SLUICE_KEEP_LOOP
+        SLUICE_DETAIL_KEEP_LOOP
         for (int each = 0; each < rows; ++each) store(each, function(neighbours<T>(centre, reach, false, each)));
       }
     }

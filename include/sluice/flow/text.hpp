@@ -20,7 +20,6 @@ struct text_place {
 /// A piece of a stream's text. It points into the chunk, so it can be neither an output nor part of a total.
 class text_view {
  public:
-  using view_tag = void;
   static constexpr std::size_t npos = SIZE_MAX;
 
   text_view() = default;
@@ -101,14 +100,14 @@ class text_view {
 /// The predicate that a text holds a word. It keeps a copy of the word, so that it works on any device.
 class contains {
  public:
-  static constexpr std::size_t longest = 255;
-
-  /// Throws `usage_error` for a longer word.
+  /// Throws `usage_error` for a word of more than 255 bytes.
   explicit contains(std::string_view word);
 
   SLUICE_FN bool operator()(text_view text) const { return text.find({letters_, size_}) != text_view::npos; }
 
  private:
+  static constexpr std::size_t longest = 255;
+
   char letters_[longest] = {};
   std::uint8_t size_;
 };

@@ -31,7 +31,7 @@ class recent {
 
 /// The items that a window holds before and after the one that it gives a value for.
 struct window_reach {
-  std::size_t back = 0;
+  std::size_t history = 0;
   std::size_t ahead = 0;
 };
 
@@ -88,11 +88,11 @@ auto make_window(window_reach reach, const F& function, const X& values) {
   using body = window_body<typename X::value_type, F>;
   stage made{.name = "window",
              .outputs = {port_for<typename body::result>(values.shape())},
-             .history = reach.back,
+             .history = reach.history,
              .ahead = reach.ahead,
              .launches = {.capturable = true, .takes_records = true}};
   made.outputs[0].dims = values.dims();
-  const auto size = static_cast<std::uint32_t>(reach.back + 1 + reach.ahead);
+  const auto size = static_cast<std::uint32_t>(reach.history + 1 + reach.ahead);
   return connect_gather<typename body::result>(std::move(made), values, {},
                                                body{function, size, static_cast<std::uint32_t>(reach.ahead)});
 }
@@ -125,7 +125,7 @@ auto window(std::size_t size, F function, const X& values) {
   }
 }
 
-/// The same for a window that also looks ahead. A value's own index in it is `reach.back`, and its result keeps its
+/// The same for a window that also looks ahead. A value's own index in it is `reach.history`, and its result keeps its
 /// position, so it lines up with other branches.
 template <class F, detail::signal_like X>
 auto window(window_reach reach, F function, const X& values) {

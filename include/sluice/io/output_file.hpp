@@ -37,7 +37,7 @@ class output_file final : public sink {
 
   /// Makes an existing file the unfinished one, in place of what was written. It stays if there is no `commit`.
   /// Returns false, and changes nothing, for an output that is written directly.
-  bool stage_in(const std::string& path);
+  bool use_partial_file(const std::string& path);
 
   /// Call it once, after the last write has returned. It does not wait for the disk.
   void commit();

@@ -24,7 +24,7 @@ struct read_options {
   std::stop_token stop;                 ///< ends the wait for a pipe's header, with `sluice::cancelled`
 };
 
-/// Samples in their stored type, neither widened nor scaled. One read may end inside a frame; the stream never does.
+/// Samples in their stored type, neither widened nor scaled. One read may end inside an item; the stream never does.
 class reader : public source {
  public:
   [[nodiscard]] virtual const stream_format& format() const = 0;

@@ -35,7 +35,9 @@ class writer : public sink {
   /// Makes an existing file, on the output's file system, the unfinished one, and returns where samples start in it.
   /// The caller writes them there. The file outlasts a writer that does not commit, so a later process can go on with
   /// it. Returns nothing, and changes nothing, where `share` would, and for a device.
-  [[nodiscard]] virtual std::optional<std::uint64_t> stage_in(const std::string& /*path*/) { return std::nullopt; }
+  [[nodiscard]] virtual std::optional<std::uint64_t> use_partial_file(const std::string& /*path*/) {
+    return std::nullopt;
+  }
 };
 
 /// The extension picks the format: `.npy`, `.wav` (which needs a rate), `.csv`, `.json`, `.sigmf-data`, or else raw.

@@ -39,8 +39,8 @@ class source {
     throw usage_error("this source can only be read in order");
   }
 
-  /// Set by sluice's own sources of compressed data, and valid as long as the source. A source that wraps one of them
-  /// and leaves its bytes as they are may pass this on.
+ private:
+  friend class detail::stored_form;
   [[nodiscard]] virtual detail::stored_form* compressed_form() { return nullptr; }
 };
 

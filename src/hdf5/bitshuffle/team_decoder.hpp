@@ -75,14 +75,14 @@ struct value_group {
 
   /// From one byte of each plane.
   SLUICE_FN value_group(const uint8_t* first, uint32_t plane_bytes, uint32_t byte_flip) {
-    SLUICE_UNROLL
+    SLUICE_DETAIL_UNROLL
     for (uint32_t byte = 0; byte < ValueBytes; ++byte) {
       const uint8_t* const planes = first + (byte ^ byte_flip) * 8 * plane_bytes;
       uint32_t halves[2] = {};
-      SLUICE_UNROLL
+      SLUICE_DETAIL_UNROLL
       for (uint32_t bit = 0; bit < 8; ++bit) halves[bit / 4] += uint32_t{planes[bit * plane_bytes]} << bit % 4 * 8;
       transpose_bits(halves[0], halves[1]);
-      SLUICE_UNROLL
+      SLUICE_DETAIL_UNROLL
       for (uint32_t value = 0; value < 8; ++value) {
         const uint32_t at = value * ValueBytes + byte;
         words[at / 4] = with_byte(words[at / 4], at % 4, halves[value / 4], value % 4);
@@ -93,22 +93,22 @@ struct value_group {
   /// In the widest words that `to` is aligned for.
   SLUICE_FN void store(uint8_t* to, uint32_t alignment) const {
     if (ValueBytes > 1 && alignment % sizeof(word16) == 0) {
-      SLUICE_UNROLL
+      SLUICE_DETAIL_UNROLL
       for (uint32_t at = 0; at + 4 <= bytes / 4; at += 4) {
         reinterpret_cast<word16*>(to)[at / 4] = {words[at], words[at + 1], words[at + 2], words[at + 3]};
       }
     } else if (alignment % 4 == 0) {
-      SLUICE_UNROLL
+      SLUICE_DETAIL_UNROLL
       for (uint32_t at = 0; at < bytes / 4; ++at) reinterpret_cast<uint32_t*>(to)[at] = words[at];
     } else {
-      SLUICE_UNROLL
+      SLUICE_DETAIL_UNROLL
       for (uint32_t at = 0; at < bytes; ++at) to[at] = static_cast<uint8_t>(words[at / 4] >> at % 4 * 8);
     }
   }
 
   /// Only the bytes that fall within the job's output.
   SLUICE_FN void store_clipped(const decode_job& job, std::int64_t position) const {
-    SLUICE_UNROLL
+    SLUICE_DETAIL_UNROLL
     for (uint32_t at = 0; at < bytes; ++at) {
       const auto index = static_cast<uint64_t>(position + at);
       if (index < job.bytes) job.out[index] = static_cast<uint8_t>(words[at / 4] >> at % 4 * 8);

@@ -215,7 +215,7 @@ std::string output_file::share() {
   return state_->temporary;
 }
 
-bool output_file::stage_in(const std::string& path) {
+bool output_file::use_partial_file(const std::string& path) {
   if (!state_->staged) return false;
   if (!state_->temporary.empty()) ::unlink(state_->temporary.c_str());
   state_->file = state::open_directly(state_->temporary = state_->kept = path);

@@ -12,7 +12,6 @@
 namespace sluice::io::detail {
 namespace {
 
-constexpr std::size_t none = std::string_view::npos;
 constexpr std::size_t max_number_bytes = 1024;
 
 bool is_missing(std::string_view cell) {
@@ -75,10 +74,10 @@ std::string in_ascii(std::string_view cell) {
 bool ungroup(std::string& text, decimal_mark mark) {
   const std::size_t start = text.starts_with('-') ? 1 : 0;
   const std::size_t first = text.find_first_not_of("0123456789", start);
-  if (first == none) return true;
+  if (first == std::string_view::npos) return true;
   const char separator = text[first];
   // Spaces alone do not do, as "100 200" is more likely two numbers.
-  const bool groups = separator == '\'' || (separator == ' ' && text.find_first_of(".,") != none) ||
+  const bool groups = separator == '\'' || (separator == ' ' && text.find_first_of(".,") != std::string_view::npos) ||
                       (separator == ',' && mark == decimal_mark::point) ||
                       (separator == '.' && mark == decimal_mark::comma);
   if (!groups) return true;
@@ -135,8 +134,9 @@ std::optional<std::complex<double>> parse_complex(std::string_view cell, decimal
   text.pop_back();
   std::erase(text, ' ');
   std::size_t sign = text.find_last_of("+-");
-  if (sign != none && sign > 0 && (text[sign - 1] | 0x20) == 'e') sign = text.find_last_of("+-", sign - 1);
-  if (sign == none) sign = 0;
+  if (sign != std::string_view::npos && sign > 0 && (text[sign - 1] | 0x20) == 'e')
+    sign = text.find_last_of("+-", sign - 1);
+  if (sign == std::string_view::npos) sign = 0;
   const std::string real_text = sign == 0 ? "0" : text.substr(0, sign);
   const auto real = parse_number(real_text, mark);
   const auto imaginary = parse_number(text.substr(sign), mark);
@@ -147,11 +147,12 @@ std::optional<std::complex<double>> parse_complex(std::string_view cell, decimal
 cell_kind kind_of(std::string_view cell) {
   if (is_missing(cell)) return cell_kind::missing;
   if (parse_complex(cell, decimal_mark::point)) return cell_kind::number;
-  if (cell.find(',') != none && parse_complex(cell, decimal_mark::comma)) return cell_kind::number;
+  if (cell.find(',') != std::string_view::npos && parse_complex(cell, decimal_mark::comma)) return cell_kind::number;
   if (is_timestamp(cell)) return cell_kind::timestamp;
   if (starts_with_error_value(cell) || starts_with_wide_digit(cell)) return cell_kind::garbled;
   const std::size_t digit = cell.find_first_not_of("+-.");
-  return digit != none && is_digit(cell[digit]) && !has_word(cell) ? cell_kind::garbled : cell_kind::text;
+  return digit != std::string_view::npos && is_digit(cell[digit]) && !has_word(cell) ? cell_kind::garbled
+                                                                                     : cell_kind::text;
 }
 
 }  // namespace sluice::io::detail

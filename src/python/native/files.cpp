@@ -74,9 +74,11 @@ std::shared_ptr<net::socket_source> open_socket_source(const std::string& url, c
                                                        std::size_t channels, std::optional<double> idle_seconds,
                                                        std::optional<std::uint64_t> count, std::size_t header_bytes,
                                                        const std::optional<std::string>& sequence,
+                                                       std::optional<std::uint64_t> max_gap_bytes,
                                                        const std::stop_source& stop) {
   const io::sample_type sample = type_from(type).type;
   net::source_options options{.count = count, .layout = layout_from(header_bytes, sequence)};
+  if (max_gap_bytes) options.max_gap_bytes = *max_gap_bytes;
   if (idle_seconds) options.idle = std::chrono::nanoseconds(static_cast<std::int64_t>(*idle_seconds * 1e9));
   if (io::component_of(sample) == io::sample_type::u8) options.fill = std::byte{128};
   options.frame_bytes = io::size_of(sample) * channels;
@@ -140,7 +142,8 @@ void bind_files(nb::module_& module) {
   module.def("open_writer", open_writer, "name"_a, "type"_a, "channels"_a, "length"_a.none(), "shape"_a, "is_stream"_a,
              "rate_hz"_a.none(), "stop"_a);
   module.def("open_socket_source", open_socket_source, "url"_a, "type"_a, "channels"_a, "idle_seconds"_a.none(),
-             "count"_a.none(), "header_bytes"_a, "sequence"_a.none(), "stop"_a, nb::call_guard<gil_released>());
+             "count"_a.none(), "header_bytes"_a, "sequence"_a.none(), "max_gap_bytes"_a.none(), "stop"_a,
+             nb::call_guard<gil_released>());
   module.def(
       "open_socket_sink",
       [](const std::string& url, std::size_t header_bytes, const std::optional<std::string>& sequence,

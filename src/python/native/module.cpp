@@ -42,6 +42,7 @@ void bind_reports(nb::module_& module) {
       .def_ro("notices", &report::notices)
       .def_ro("items", &report::items)
       .def_ro("input_bytes", &report::input_bytes)
+      .def_ro("stored_bytes", &report::stored_bytes)
       .def_ro("chunks", &report::chunks)
       .def_ro("outputs", &report::outputs)
       .def_ro("spare_bytes", &report::spare_bytes)

@@ -27,6 +27,7 @@ class ReadOptions(TypedDict, total=False):
     iq: bool
     column: str | int
     idle: float
+    max_gap: int
     count: int
     header: int
     sequence: str
@@ -105,13 +106,19 @@ class Reader:
         self.name = name
         self._socket: _native.SocketSource | None = None
         is_socket = _native.is_url(os.fsencode(name))
-        _check_options(name, options, is_socket, ReadOptions, {"idle", "count", "header", "sequence"})
+        _check_options(name, options, is_socket, ReadOptions, {"idle", "count", "header", "sequence", "max_gap"})
         stored = _stored_type(options["dtype"]) if "dtype" in options else None
         channels, iq = options.get("channels"), options.get("iq", False)
         if is_socket:
             if stored is None:
                 raise ValueError(f"{name}: a socket carries raw samples; give their dtype=")
-            listening = (options.get("idle"), options.get("count"), options.get("header", 0), options.get("sequence"))
+            listening = (
+                options.get("idle"),
+                options.get("count"),
+                options.get("header", 0),
+                options.get("sequence"),
+                options.get("max_gap"),
+            )
             self._socket = _blocking(
                 lambda stop: _native.open_socket_source(name, stored, channels or 1 + iq, *listening, stop)
             )
@@ -136,7 +143,7 @@ class Reader:
         return self._socket
 
     @property
-    def port(self) -> int:
+    def local_port(self) -> int:
         """A socket's port on this machine."""
         return self._open_socket().port
 
@@ -192,7 +199,7 @@ class Writer:
             self._socket = _blocking(lambda stop: _native.open_socket_sink(name, *sending, stop))
 
     @property
-    def port(self) -> int:
+    def local_port(self) -> int:
         """A socket's port on this machine."""
         if self._socket is None:
             raise ValueError(f"{self.name} is no open socket")

@@ -46,6 +46,7 @@ class Report:
     notices: list[str]
     items: int
     input_bytes: int
+    stored_bytes: int
     chunks: int
     outputs: list[int]
     spare_bytes: int
@@ -231,6 +232,7 @@ def open_socket_source(
     count: int | None,
     header_bytes: int,
     sequence: str | None,
+    max_gap_bytes: int | None,
     stop: Stop,
 ) -> SocketSource: ...
 def open_socket_sink(

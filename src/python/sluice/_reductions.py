@@ -22,18 +22,20 @@ def reduce(x: Signal, reducer: Reducer) -> Signal:
     return fold.result(_native.reduce(fold.wire(), fold.reducer), x.shape)
 
 
-def reduce_every(x: Signal, size: int, reducer: Reducer, last: Literal["drop", "pad", "shorten"] = "drop") -> Signal:
-    """Reduces each `size` items to one. `last` says what becomes of the items after the last whole group.
+def reduce_every(
+    x: Signal, size: int, reducer: Reducer, leftover: Literal["drop", "pad", "shorten"] = "drop"
+) -> Signal:
+    """Reduces each `size` items to one. `leftover` says what becomes of the items after the last whole group.
 
     >>> x = sluice.input("x", np.int64)
     >>> sluice.Pipeline([x], [sluice.reduce_every(x, 2, sluice.sum, "shorten")]).run(np.arange(5))
     array([1, 5, 4])
     """
     fold = fold_of(x, reducer, "reduce_every", _ALL)
-    size, rest = whole_number("size", size, 1), choice("last", last, _native.Leftover)
-    if last == "pad" and reducer.name.endswith(("min", "max")):
+    size, rest = whole_number("size", size, 1), choice("leftover", leftover, _native.Leftover)
+    if leftover == "pad" and reducer.name.endswith(("min", "max")):
         # The kernel's zeros are not those of x, where its order or its sign was changed.
-        return reduce_axis(frames(x.reshape(-1), size, rest="pad"), -1, reducer).reshape(x.shape)
+        return reduce_axis(frames(x.reshape(-1), size, leftover="pad"), -1, reducer).reshape(x.shape)
     return fold.result(_native.reduce_every(fold.wire(), fold.reducer, size, rest), x.shape)
 
 
@@ -56,10 +58,10 @@ def scan(x: Signal, reducer: Reducer) -> Signal:
     return fold.result(_native.scan(fold.wire(), fold.reducer), x.shape)
 
 
-def histogram(x: Signal, bins: int, low: float, high: float, *, channels: bool = False) -> Signal:
+def histogram(x: Signal, bins: int, low: float, high: float, *, per_channel: bool = False) -> Signal:
     """A summary of how many values fall in each of `bins` equal bins, of which the last includes `high`.
 
-    With `channels` there is one histogram for each index of an item's first axis.
+    With `per_channel` there is one histogram for each index of an item's first axis.
 
     >>> x = sluice.input("x", np.float32)
     >>> sluice.Pipeline([x], [sluice.histogram(x, 2, 0, 6)]).run(np.float32([3, 0, 0, 6, 7]))
@@ -68,7 +70,7 @@ def histogram(x: Signal, bins: int, low: float, high: float, *, channels: bool =
     dtype = floating_type(require_stream(x).dtype)
     if dtype.kind == "c":
         raise TypeError(f"a histogram counts real numbers, but '{x.name}' is complex")
-    kept = x.shape[:1] if channels else ()
+    kept = x.shape[:1] if per_channel else ()
     values = wire_of(x.astype(dtype), (math.prod(kept), math.prod(x.shape) // math.prod(kept)))
     wire = _native.histogram(values, whole_number("bins", bins, 1), float(low), float(high))
     return stored(wire, I64, (*kept, bins), x)

@@ -13,7 +13,7 @@ from ._signal import Signal, Value, require_stream, stored, wire_of
 from ._types import ShapeLike, as_axis, as_shape, choice, whole_number
 
 
-def frames(x: Signal, size: int | Value, overlap: int = 0, rest: Literal["drop", "pad"] = "drop") -> Signal:
+def frames(x: Signal, size: int | Value, overlap: int = 0, leftover: Literal["drop", "pad"] = "drop") -> Signal:
     """Makes each `size` items one item, with a new last axis. Consecutive frames share `overlap` items.
 
     An array in place of the size is a taper, by which each frame is multiplied in the precision of `x`. What follows
@@ -26,10 +26,12 @@ def frames(x: Signal, size: int | Value, overlap: int = 0, rest: Literal["drop",
     """
     if isinstance(size, Signal) or np.ndim(size) != 0:
         x, taper = as_taps(x, size, "a taper")
-        return frames(x, taper.shape[0], overlap, rest) * taper
+        return frames(x, taper.shape[0], overlap, leftover) * taper
     length = whole_number("the size of a frame", size, 1)  # type: ignore[arg-type]
     rows = wire_of(x, (math.prod(require_stream(x).shape), 1))
-    wire = _native.frames(rows, length, whole_number("overlap", overlap), choice("rest", rest, _native.Leftover))
+    wire = _native.frames(
+        rows, length, whole_number("overlap", overlap), choice("leftover", leftover, _native.Leftover)
+    )
     return stored(wire, x.dtype, (*x.shape, length), x)
 
 
@@ -54,24 +56,24 @@ def reshape(x: Signal, shape: ShapeLike) -> Signal:
     return stored(wire_of(x), x.dtype, as_shape(sizes), x)
 
 
-def transpose(x: Signal, order: Sequence[int] | None = None) -> Signal:
-    """Axis k of each item is axis `order[k]` of the input's. By default the axes are reversed."""
+def transpose(x: Signal, axes: Sequence[int] | None = None) -> Signal:
+    """Axis k of each item is axis `axes[k]` of the input's. By default the axes are reversed."""
     rank = len(require_stream(x).shape)
-    axes = list(reversed(range(rank))) if order is None else [as_axis(each, x.shape) for each in order]
-    if sorted(axes) != list(range(rank)):
-        raise ValueError(f"transpose needs each axis of the shape {x.shape} once, not {order}")
-    return stored(_native.transpose(wire_of(x), axes), x.dtype, tuple(x.shape[axis] for axis in axes), x)
+    order = list(reversed(range(rank))) if axes is None else [as_axis(each, x.shape) for each in axes]
+    if sorted(order) != list(range(rank)):
+        raise ValueError(f"transpose needs each axis of the shape {x.shape} once, not {axes}")
+    return stored(_native.transpose(wire_of(x), order), x.dtype, tuple(x.shape[axis] for axis in order), x)
 
 
-def slice(x: Signal, axis: int, first: int | None, end: int | None, step: int | None = 1) -> Signal:
-    """Keeps the indices `first:end:step` of one axis of each item. `x[first:end:step]` does the same.
+def slice(x: Signal, axis: int, start: int | None, stop: int | None, step: int | None = 1) -> Signal:
+    """Keeps the indices `start:stop:step` of one axis of each item. `x[start:stop:step]` does the same.
 
     >>> x = sluice.input("x", np.uint8, shape=(4, 6))
     >>> x[1, ::2].shape
     (3,)
     """
     axis = as_axis(axis, require_stream(x).shape)
-    kept = range(x.shape[axis])[first:end:step]
+    kept = range(x.shape[axis])[start:stop:step]
     if len(kept) == 0 or kept.step < 0:
         raise ValueError(f"a slice must go forwards and keep something, but it is {kept} of {x.shape[axis]}")
     if len(kept) == x.shape[axis]:

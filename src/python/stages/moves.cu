@@ -38,7 +38,7 @@ struct selection {
 
   template <class Word>
   SLUICE_FN unsigned copy(std::byte* to, const std::byte* from) const {
-    SLUICE_KEEP_LOOP
+    SLUICE_DETAIL_KEEP_LOOP
     for (std::size_t at = 0; at < share_bytes / sizeof(Word); ++at) {
       reinterpret_cast<Word*>(to)[at] = reinterpret_cast<const Word*>(from)[at];
     }
@@ -70,7 +70,7 @@ wire add_decimate(const wire& values, std::size_t factor) {
   return with_words(values, [&](const auto& words) { return decimate(words, factor); });
 }
 
-wire add_transpose(const wire& values, const std::vector<unsigned>& order) {
+wire add_transpose(const wire& values, const std::vector<int>& order) {
   return with_words(values, [&](const auto& words) { return transpose(words, order); });
 }
 

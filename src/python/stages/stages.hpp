@@ -18,7 +18,7 @@ using constant_pointer = std::shared_ptr<const detail::constant>;
 // Values of 1, 2, 4, 8 or 16 bytes.
 wire add_frames(const wire& values, std::size_t size, std::size_t overlap, leftover rest);
 wire add_decimate(const wire& values, std::size_t factor);
-wire add_transpose(const wire& values, const std::vector<unsigned>& order);
+wire add_transpose(const wire& values, const std::vector<int>& order);
 wire add_slice(const wire& values, int axis, std::size_t first, std::size_t end, std::size_t step);
 wire add_unframe(const wire& values);
 

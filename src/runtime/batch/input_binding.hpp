@@ -2,6 +2,7 @@
 
 #include "runtime/arguments.hpp"
 #include "runtime/control/run_context.hpp"
+#include "sluice/detail/stored_form.hpp"
 
 namespace sluice::detail {
 

@@ -12,12 +12,12 @@ namespace bench {
 namespace {
 
 namespace fs = std::filesystem;
-using words = std::vector<std::string>;
+using command_line = std::vector<std::string>;
 
 constexpr const char* numpy_chain =
     "import sys, numpy as np; a, b, d = map(np.load, sys.argv[1:4]); np.save(sys.argv[4], (a + b) + d)";
 
-void run_quietly(const words& command) {
+void run_quietly(const command_line& command) {
   run_program(command, [](const std::string&) {});
 }
 
@@ -65,7 +65,7 @@ void chain_on_files(workbench& bench) {
   const std::string b = save_input(folder / "B.npy", bytes, 1);
   const std::string d = save_input(folder / "D.npy", bytes, 2);
   const std::string result = folder / "Result.npy";
-  const auto process = [&](std::string name, const words& command) {
+  const auto process = [&](std::string name, const command_line& command) {
     return rate(std::move(name), 3 * bytes, [command] { run_quietly(command); },
                 {[&] { fs::remove(result); }, [&] { verify_result(result, bytes); }});
   };

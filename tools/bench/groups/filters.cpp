@@ -12,8 +12,6 @@
 namespace bench {
 namespace {
 
-constexpr const char* on_device_arrays = "sluice, device arrays";
-
 /// On floats, with real taps.
 struct filter_form {
   std::size_t taps;
@@ -26,8 +24,6 @@ struct filter_form {
 };
 
 enum class method : bool { direct, cheaper };
-
-float signed_noise(std::size_t index) { return noise_value(index) / 128 - 1; }
 
 /// A filter and its arrays. The input repeats, so that all of a large result is quick to check.
 class filter_work {
@@ -119,7 +115,7 @@ void filter_on_device(workbench& bench, const filter_form& form, method how) {
     bench.by_hand().copy(work.output.data(), output.span().data(), work.output.size_bytes());
     on_host.verify();
   };
-  bench.race(bench.rounds(3), rate(on_device_arrays, work.input.size_bytes(), run, {prepare, verify}));
+  bench.race(bench.rounds(3), rate(device_arrays_row, work.input.size_bytes(), run, {prepare, verify}));
 }
 
 /// Each frame is a tone in one bin, and the bins take turns.
@@ -141,7 +137,7 @@ void power_on_device(workbench& bench) {
     const std::size_t tones = (samples.size() / bins + bins - 1 - bin) / bins;
     return power.size() == bins && std::abs(power[bin] / (bins * bins) - static_cast<double>(tones)) < 1e-3;
   };
-  bench.race(bench.rounds(5), rate(on_device_arrays, samples.size_bytes(), run,
+  bench.race(bench.rounds(5), rate(device_arrays_row, samples.size_bytes(), run,
                                    {[&] { power.clear(); }, [&] { require_each(bins, is_right, "a bin is wrong"); }}));
 }
 

@@ -10,15 +10,8 @@
 namespace bench {
 namespace {
 
-constexpr const char* on_device_arrays = "sluice, device arrays";
-
-/// From -1 to 1, in steps of 2^-23, so that sums in 64 bits are exact in any order.
-std::span<const float> signed_noise(std::span<float> room) {
-  return fill_with(room, [](std::size_t at) { return noise_value(at) / 128 - 1; });
-}
-
 std::span<const float> large_input(workbench& bench) {
-  return signed_noise(bench.pinned().take<float>(bench.array_bytes() / sizeof(float)));
+  return fill_with(bench.pinned().take<float>(bench.array_bytes() / sizeof(float)), signed_noise);
 }
 
 /// The result stays on the device, and is fetched off the clock.
@@ -40,7 +33,7 @@ void race_on_device(workbench& bench, const float_pipeline<Out>& pipeline, std::
     require(items * pipeline.outputs()[0].shape.width() == expected.size() && found == expected, "a result is wrong");
   };
   bench.race(bench.rounds(5),
-             rate(on_device_arrays, values.size_bytes(),
+             rate(device_arrays_row, values.size_bytes(),
                   [&] { items = pipeline.run({input}, {output}, where).outputs[0]; }, {prepare, verify}));
 }
 
@@ -57,7 +50,7 @@ void histogram_on_device(workbench& bench) {
   race_on_device(bench, histogram_of_floats(bins), values, counts, bins);
 }
 
-void filter_on_device(workbench& bench) {
+void records_on_device(workbench& bench) {
   const std::span values = large_input(bench);
   std::vector<float> kept(values.size());
   std::size_t count = 0;
@@ -73,7 +66,7 @@ void wide_sum(workbench& bench) {
   constexpr std::size_t channels = 64;
   const std::size_t frame = bench.scaled(std::size_t{1} << 18U);
   arena memory = bench.pinned();
-  const std::span values = signed_noise(memory.take<float>(2 * bench.array_bytes() / sizeof(float)));
+  const std::span values = fill_with(memory.take<float>(2 * bench.array_bytes() / sizeof(float)), signed_noise);
   const std::span sums = memory.take<double>(channels * frame);
   const auto is_right = [&](std::size_t at) {
     double sum = 0;
@@ -100,7 +93,7 @@ std::vector<bench_case> fold_cases() {
   return {
       {"sum", needs::gpu, sum_on_device},
       {"histogram, 4,096 bins", needs::gpu, histogram_on_device},
-      {"filter, half survive", needs::gpu, filter_on_device},
+      {"filter, half survive", needs::gpu, records_on_device},
       {"64 channels by frames of 2^18, summed", needs::gpu, wide_sum},
   };
 }

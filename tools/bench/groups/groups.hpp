@@ -7,6 +7,9 @@
 
 namespace bench {
 
+/// The peers' scripts are compared with the rows of this name.
+inline constexpr const char* device_arrays_row = "sluice, device arrays";
+
 void tcp_on_loopback(workbench& bench);
 void udp_on_loopback(workbench& bench);
 

@@ -45,8 +45,6 @@ double on_device_arrays(workbench& bench, const sluice::any_pipeline& subject, V
   return ours / ceiling;
 }
 
-float signed_noise(std::size_t index) { return noise_value(index) / 128 - 1; }
-
 void map_of_floats(workbench& bench) {
   const auto right = [](std::span<float> given, std::size_t at) { return squash{}(given[at]); };
   bench.compare("sluice / the copy", on_device_arrays<float>(bench, squashing(), signed_noise, right));

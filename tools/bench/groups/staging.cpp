@@ -10,7 +10,7 @@
 namespace bench {
 namespace {
 
-using arrays = std::vector<std::span<const float>>;
+using input_arrays = std::vector<std::span<const float>>;
 
 std::span<float> noise_of(arena& from, std::size_t bytes) {
   return fill_with(from.take<float>(bytes / sizeof(float)), [](std::size_t at) { return noise_value(at) - 128; });
@@ -19,7 +19,7 @@ std::span<float> noise_of(arena& from, std::size_t bytes) {
 std::size_t long_input_bytes(const workbench& bench) { return 2 * bench.array_bytes(); }
 
 /// Returns the figures of `ours`, then of the link, then of the better staging by hand.
-std::vector<figure> race_staging(workbench& bench, std::vector<contender> ours, const arrays& inputs,
+std::vector<figure> race_staging(workbench& bench, std::vector<contender> ours, const input_arrays& inputs,
                                  std::span<float> output, const expectation& expected, std::uint64_t& bits) {
   const std::size_t up_bytes = inputs.size() * inputs.front().size_bytes();
   arena pinned = bench.pinned();
@@ -105,43 +105,60 @@ void half_survive(workbench& bench) {
   bench.compare("into pinned memory / link", to_pinned / ceiling, {at_least(0.8), at_least(0.95)});
 }
 
-void device_to_device(workbench& bench) {
+template <class Right>
+void device_to_device(workbench& bench, const float_pipeline<float>& subject, Right right) {
   arena memory = bench.pinned();
   const std::span x = noise_of(memory, long_input_bytes(bench));
   const std::span y = memory.take<float>(x.size());
   const sluice::schedule how = bench.on_gpu();
+  const sluice::cuda_stream stream = bench.by_hand().own_stream();
   const sluice::device_array<float> input(x, how.device);
   sluice::device_array<float> output(x.size(), how.device);
-  const auto is_right = [&](std::size_t at) { return y[at] == x[at] - (at == 0 ? 0 : x[at - 1]); };
   const auto prepare = [&] {
     poison(y);
     bench.by_hand().copy(output.span().data(), y.data(), y.size_bytes());
   };
   const auto verify = [&] {
     bench.by_hand().copy(y.data(), output.span().data(), y.size_bytes());
-    require_each(y.size(), is_right, "a difference is wrong");
+    require_each(y.size(), [&](std::size_t at) { return y[at] == right(x, at); }, "a result is wrong");
   };
-  const auto push_all = [&, subject = differences()](bool keeps_results) {
-    std::uint64_t next = 0;
-    const auto take = [&](sluice::device_chunk<float> part) {
-      require(std::exchange(next, next + part.size()) == part.position, "a result is out of order");
-      if (keeps_results) bench.by_hand().copy(output.span().data() + part.position, part.data(), 4 * part.size());
-    };
-    auto live = subject.start_on_device(bench.by_hand().own_stream(), take, how);
+
+  // Only an untimed run copies its results out, to be checked.
+  bool keeps_results = true;
+  std::uint64_t next = 0;
+  const auto take = [&](sluice::device_chunk<float> part) {
+    require(std::exchange(next, next + part.size()) == part.position, "a result is out of order");
+    if (keeps_results) bench.by_hand().copy(output.span().data() + part.position, part.data(), 4 * part.size());
+  };
+  std::optional<sluice::live<sluice::in<float>, sluice::out<float>>> live;
+  const auto start = [&] {
+    live.reset();
+    next = 0;
+    live = subject.start_on_device(stream, take, how);
+  };
+  const auto push_all = [&] {
     const std::size_t piece = bench.scaled(16 * MiB) / sizeof(float);
-    for (std::size_t at = 0; at < x.size(); at += piece) {
-      live.push(bench.by_hand().own_stream(), input.span().subspan(at, piece));
-    }
-    live.finish();
-    require(next == x.size(), "results are missing");
+    for (std::size_t at = 0; at < x.size(); at += piece) live->push(stream, input.span().subspan(at, piece));
+    live->finish();
   };
-  seconds_of([&] { push_all(true); }, {prepare, verify});
-  const auto [whole, live] =
-      bench.race(bench.rounds(),
-                 rate("run", x.size_bytes(), [&, subject = differences()] { subject.run({input}, {output}, how); },
-                      {prepare, verify}),
-                 rate("a live run, pieces of 16 MiB", x.size_bytes(), [&] { push_all(false); }));
-  bench.compare("live / run", live / whole, {at_least(0.8)});
+  start();
+  seconds_of(push_all, {prepare, verify});
+  keeps_results = false;
+
+  const auto [whole, pieces] = bench.race(
+      bench.rounds(5), rate("run", x.size_bytes(), [&] { subject.run({input}, {output}, how); }, {prepare, verify}),
+      rate("a live run, pieces of 16 MiB", x.size_bytes(), push_all,
+           {start, [&] { require(next == x.size(), "results are missing"); }}));
+  bench.compare("live / run", pieces / whole, {at_least(0.8)});
+}
+
+void live_map(workbench& bench) {
+  device_to_device(bench, halves(), [](std::span<float> x, std::size_t at) { return x[at] / 2; });
+}
+
+void live_window(workbench& bench) {
+  device_to_device(bench, differences(),
+                   [](std::span<float> x, std::size_t at) { return x[at] - (at == 0 ? 0 : x[at - 1]); });
 }
 
 }  // namespace
@@ -152,7 +169,8 @@ std::vector<bench_case> staging_cases() {
       {"3 up : 1 down", needs::gpu, three_up_one_down},
       {"1 up : 1 down", needs::gpu, one_up_one_down},
       {"records from pinned memory, half survive", needs::gpu, half_survive},
-      {"a live run from device to device", needs::gpu, device_to_device},
+      {"a live map from device to device", needs::gpu, live_map},
+      {"a live window from device to device", needs::gpu, live_window},
   };
 }
 

@@ -17,7 +17,7 @@ constexpr std::size_t packet_frames = 8;
 class resident_frames {
  public:
   resident_frames(sluice::source& stored, const detector_frames& expected) : expected_(expected) {
-    sluice::detail::stored_form& form = *stored.compressed_form();
+    sluice::detail::stored_form& form = *sluice::detail::stored_form::of(stored);
     const std::size_t bytes = packet_frames * expected.frame_bytes();
     for (lane& each : lanes_) {
       each.out = device_bytes(bytes);

@@ -1,11 +1,8 @@
 #pragma once
 
-#include "sluice/flow/pipeline.hpp"
+#include "work/pipelines.hpp"
 
 namespace bench {
-
-template <class Out>
-using float_pipeline = sluice::pipeline<sluice::in<float>, sluice::out<Out>>;
 
 /// Of each of `channels`, and with a frame length, of each place in its frames.
 float_pipeline<double> sum_of_floats(std::size_t channels = 1, std::size_t frame = 1);

@@ -20,6 +20,10 @@ struct add_three {
   SLUICE_FN float operator()(float a, float b, float d) const { return (a + b) + d; }
 };
 
+struct halve {
+  SLUICE_FN float operator()(float x) const { return x / 2; }
+};
+
 struct difference {
   SLUICE_FN float operator()(sluice::recent<float> last) const { return last[1] - last[0]; }
 };
@@ -36,6 +40,11 @@ sluice::ready::chain_pipeline chain_by_functor() {
   const auto b = sluice::input<float>("B");
   const auto d = sluice::input<float>("D");
   return {sluice::inputs(a, b, d), sluice::outputs(sluice::map(add_three{}, a, b, d))};
+}
+
+float_pipeline<float> halves() {
+  const auto x = sluice::input<float>("x");
+  return {sluice::inputs(x), sluice::outputs(sluice::map(halve{}, x))};
 }
 
 float_pipeline<float> differences() {

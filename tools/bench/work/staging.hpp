@@ -11,6 +11,8 @@ namespace bench {
 float_pipeline<std::uint64_t> sum_of_bits();
 /// (A + B) + D.
 sluice::ready::chain_pipeline chain_by_functor();
+/// x / 2.
+float_pipeline<float> halves();
 /// x[n] - x[n - 1].
 float_pipeline<float> differences();
 

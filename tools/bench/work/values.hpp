@@ -21,6 +21,9 @@ constexpr float noise_value(std::size_t index) {
   return static_cast<float>(static_cast<std::int32_t>(noise(index) >> 8U)) / 65536;
 }
 
+/// From -1 to 1, in steps of 2^-23, so that sums in 64 bits are exact in any order.
+constexpr float signed_noise(std::size_t index) { return noise_value(index) / 128 - 1; }
+
 inline constexpr auto noise_byte = [](std::size_t index) { return static_cast<std::byte>(noise(index) >> 24U); };
 
 template <class T, class Formula>
