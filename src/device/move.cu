@@ -30,7 +30,7 @@ __device__ void move_words(std::byte* to, const std::byte* from, std::size_t byt
   }
 }
 
-__global__ void move_kernel(counted_move move) {
+__device__ void move_by_grid(const counted_move& move) {
   const extent items = move.items.get();
   const std::byte* from = move.from + items.count * move.skip_per_item;
   const std::size_t bytes = length_of(move, items.count);
@@ -48,21 +48,43 @@ __global__ void move_kernel(counted_move move) {
   if (move.echo != nullptr && blockIdx.x == 0 && threadIdx.x == 0) *move.echo = items;
 }
 
-}  // namespace
+__global__ void move_kernel(counted_move move) { move_by_grid(move); }
 
-void move_on_gpu(const counted_move& move, cuda_stream stream) {
+__global__ void move_twice_kernel(counted_move first, counted_move second) {
+  move_by_grid(first);
+  __syncthreads();
+  move_by_grid(second);
+}
+
+std::size_t most_bytes_of(const counted_move& move) {
+  return std::min(move.most_bytes, move.fixed_bytes + move.items.known.count * move.bytes_per_item);
+}
+
+void launch_move(const counted_move& move, cuda_stream stream) {
   if (move.from == nullptr) {
     if (move.fixed_bytes != 0) check(cudaMemsetAsync(move.to, 0, move.fixed_bytes, stream), "padding a stream's end");
     return;
   }
-  const std::size_t most_bytes =
-      std::min(move.most_bytes, move.fixed_bytes + move.items.known.count * move.bytes_per_item);
+  const std::size_t most_bytes = most_bytes_of(move);
   if (most_bytes == 0 && move.echo == nullptr) return;
   const auto blocks = static_cast<unsigned>(std::min<std::size_t>(most_bytes / 4096 + 1, 1024));
   move_kernel<<<blocks, 256, 0, stream>>>(move);
 }
+
+}  // namespace
+
+void move_on_gpu(std::span<const counted_move> moves, cuda_stream stream) {
+  const auto suits_one_block = [](const counted_move& move) {
+    return move.from != nullptr && most_bytes_of(move) <= 16384;
+  };
+  if (moves.size() >= 2 && suits_one_block(moves[0]) && suits_one_block(moves[1])) {
+    move_twice_kernel<<<1, 512, 0, stream>>>(moves[0], moves[1]);
+    moves = moves.subspan(2);
+  }
+  for (const counted_move& move : moves) launch_move(move, stream);
+}
 #else
-void move_on_gpu(const counted_move&, cuda_stream) { throw error("sluice was built without CUDA"); }
+void move_on_gpu(std::span<const counted_move>, cuda_stream) { throw error("sluice was built without CUDA"); }
 #endif
 
 }  // namespace sluice::detail

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "sluice/device/call.hpp"
 
@@ -25,7 +26,7 @@ struct counted_move {
 }
 
 void move_on_cpu(const counted_move& move);
-/// It is a kernel, so it does not queue behind uploads on a copy engine.
-void move_on_gpu(const counted_move& move, cuda_stream stream);
+/// One after another. They are kernels, so they do not queue behind uploads on a copy engine.
+void move_on_gpu(std::span<const counted_move> moves, cuda_stream stream);
 
 }  // namespace sluice::detail

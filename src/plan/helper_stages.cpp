@@ -3,7 +3,7 @@
 #include <array>
 
 #include "device/move.hpp"
-#include "sluice/detail/stored_form.hpp"
+#include "sluice/detail/packet.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -20,10 +20,7 @@ stage moving_stage(std::string name, Moves moves) {
               [moves](const call& arguments) {
                 for (const counted_move& move : moves(arguments)) move_on_cpu(move);
               },
-          .cuda =
-              [moves](const call& arguments) {
-                for (const counted_move& move : moves(arguments)) move_on_gpu(move, arguments.stream);
-              }};
+          .cuda = [moves](const call& arguments) { move_on_gpu(moves(arguments), arguments.stream); }};
 }
 
 /// An edge's sizes, in bytes.

@@ -15,12 +15,14 @@ void latency_histogram::add(double seconds) noexcept {
 }
 
 void latency_histogram::add(const latency_histogram& other) noexcept {
+  if (other.total_ == 0) return;
   for (std::size_t bucket = 0; bucket < counts_.size(); ++bucket) counts_[bucket] += other.counts_[bucket];
   total_ += other.total_;
   worst_ = std::max(worst_, other.worst_);
 }
 
 latency latency_histogram::summary() const noexcept {
+  if (total_ == 0) return {};
   const auto percentile = [&](double share) {
     const auto rank = static_cast<std::uint64_t>(std::ceil(share * static_cast<double>(total_)));
     int bucket = 0;
