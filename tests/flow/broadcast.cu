@@ -110,6 +110,7 @@ TEST_CASE("dimensions that do not go together are refused, with both") {
   CHECK(test::contains(test::error_from([&] { (void)(x * sluice::table(ints(6), sluice::dims{2, 3})).dims(); }),
                        "a table of dimensions (2, 3)"));
   CHECK(test::contains(test::error_from([] { sluice::table(ints(5), sluice::dims{2, 3}); }), "6 values, not 5"));
+  CHECK(sluice::table(ints(2), {2}).dims() == sluice::dims{2});
 }
 
 TEST_CASE("a map reads and writes small and odd values at any address") {

@@ -108,7 +108,7 @@ class constants {
   [[nodiscard]] std::size_t size() const noexcept { return values_->bytes.size() / sizeof(T); }
 
  protected:
-  constants(std::span<const T> values, bool changeable, const dims& sizes = {})
+  constants(bool changeable, std::span<const T> values, const dims& sizes = {})
       : values_(std::make_shared<constant>(constant{bytes_of(values), changeable, sizes})) {}
 
  private:
@@ -157,7 +157,7 @@ template <class T, class Dimensions = void>
 class table : public detail::constants<T> {
  public:
   using detail::constants<T>::constants;
-  explicit table(std::span<const T> values) : detail::constants<T>(values, false) {}
+  explicit table(std::span<const T> values) : detail::constants<T>(false, values) {}
 };
 
 /// A table with dimensions. A map gets its values, broadcast against the items of the other operands.
@@ -165,7 +165,7 @@ template <class T>
 class table<T, dims> : public detail::constants<T> {
  public:
   using detail::constants<T>::constants;
-  table(std::span<const T> values, const sluice::dims& sizes) : detail::constants<T>(values, false, sizes) {
+  table(std::span<const T> values, const sluice::dims& sizes) : detail::constants<T>(false, values, sizes) {
     detail::check_table_size(values.size(), sizes);
   }
 
@@ -184,7 +184,7 @@ class parameter : public detail::constants<T> {
   using setting = T;
 
   using detail::constants<T>::constants;
-  explicit parameter(const T& value) : detail::constants<T>({&value, 1}, true) {}
+  explicit parameter(const T& value) : detail::constants<T>(true, {&value, 1}) {}
   static std::span<const std::byte> as_bytes(const T& value) { return std::as_bytes(std::span(&value, 1)); }
 };
 
@@ -195,7 +195,7 @@ class parameter<T[]> : public detail::constants<T> {
   using setting = std::span<const T>;
 
   using detail::constants<T>::constants;
-  explicit parameter(setting values) : detail::constants<T>(values, true) {}
+  explicit parameter(setting values) : detail::constants<T>(true, values) {}
   static std::span<const std::byte> as_bytes(setting values) { return std::as_bytes(values); }
 };
 
