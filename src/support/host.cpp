@@ -24,9 +24,8 @@
 #include <thread>
 #include <utility>
 
-#include "sluice/device/call.hpp"
-#include "sluice/device/device.hpp"
 #include "sluice/error.hpp"
+#include "sluice/support/threads.hpp"
 
 namespace sluice {
 namespace {

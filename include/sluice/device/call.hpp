@@ -7,6 +7,8 @@
 #include <stop_token>
 #include <vector>
 
+#include "sluice/support/threads.hpp"
+
 /// Marks a function or lambda that runs on both the CPU and the GPU.
 #ifdef __CUDACC__
 #define SLUICE_FN __host__ __device__
@@ -90,9 +92,6 @@ struct call {
 };
 
 using entry = std::function<void(const call&)>;
-
-/// Calls `body(begin, end)` on pieces of [0, count), of about `grain` or more, on oneTBB's threads.
-void parallel_for(std::size_t count, std::size_t grain, const std::function<void(std::size_t, std::size_t)>& body);
 
 }  // namespace detail
 }  // namespace sluice

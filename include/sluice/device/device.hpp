@@ -8,6 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "sluice/support/threads.hpp"
+
 namespace sluice {
 
 enum class device_kind : std::uint8_t { automatic, cpu, simulated, cuda };
@@ -105,8 +107,5 @@ struct link_speed {
 
 /// Measures a GPU's link, in some tens of milliseconds. The CPU has none, and gives zeros.
 link_speed measure_link(const device& where);
-
-/// The cores that this process may use, by its affinity mask and its container's quota.
-unsigned usable_cores();
 
 }  // namespace sluice
