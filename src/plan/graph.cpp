@@ -267,7 +267,7 @@ std::vector<wire> instantiate(const graph& body, const std::vector<wire>& inputs
 void require_splittable(const graph& definition) {
   if (definition.sequential.empty()) return;
   throw usage_error(definition.sequential +
-                    " is sequential: each result depends on all the input before it, so the input cannot be split;"
+                    " is sequential: a result may depend on all the input before it, so the input cannot be split;"
                     " run it on one device in one process");
 }
 
