@@ -86,8 +86,10 @@ class cpu_filter {
         return on_gpu ? 0 : 2 * step.count(items) * columns * sizeof(Real);
       };
     }
+    // Checkpoints hold the history, so it must not depend on the processor. This is what the widest vectors need.
+    constexpr std::size_t most_lanes = 64 / sizeof(Real);
+    if (uses_dot_products(filter_, most_lanes)) to.history += divide_up(most_lanes, filter_.columns);
     if (!uses_dot_products(filter_, kernel_.lanes)) return;
-    to.history += divide_up(kernel_.lanes, filter_.columns);
     to.setup = [filter = filter_, parts = tap_parts_](std::size_t, bool on_gpu) {
       return on_gpu ? nullptr : std::make_shared<laid_out_taps<Real>>(filter, parts);
     };

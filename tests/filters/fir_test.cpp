@@ -101,6 +101,19 @@ TEST_CASE("so do filters that take several tiles and passes") {
   check_filter<cd, cd>({.items = 2000, .channels = 1, .taps = 600}, 4);
 }
 
+TEST_CASE("a checkpoint does not depend on the vector unit") {
+  for (const std::size_t channels : {1, 3, 8, 16}) {
+    const filter_case form{.channels = channels, .taps = 9, .up = 3, .down = 2};
+    const auto checkpoint = [&](vector_unit unit) {
+      return resampler<float>(form, std::vector<float>(9, 1), unit)
+          .start(nullptr, {sluice::device::cpu()})
+          .checkpoint();
+    };
+    CHECK(checkpoint(vector_unit::baseline) == checkpoint(vector_unit::avx512));
+    CHECK(checkpoint(vector_unit::avx2) == checkpoint(vector_unit::avx512));
+  }
+}
+
 TEST_CASE("long double is filtered on the CPU") {
   check_filter<long double, long double>({.items = 99, .channels = 2, .taps = 20, .up = 3, .down = 2}, 1,
                                          vector_unit::baseline);
