@@ -252,7 +252,8 @@ class Signals(Live):
                         pipe.close()
                     self.finish(process, 143 if signalled else 1)
                     self.assertIn("the output keeps what had arrived", self.messages)
-                    self.assertEqual("equally long; A is /dev/fd/" in self.messages, not signalled)
+                    for words in "must be equally long", "; A is /dev/fd/":
+                        self.assertEqual(words in self.messages, not signalled)
                     self.assert_same(self.load("out.npy"), ((self.x + self.x) + self.x)[:700])
                     os.remove(self.folder / "out.npy")
 

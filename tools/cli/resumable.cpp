@@ -92,7 +92,8 @@ void resumable_output::load() {
   file.read_at(0, bytes);
   const saved_job before = decode(bytes, asked_.checkpoint);
 
-  for (const auto& settings : {before.settings, saved_.settings}) {
+  const decltype(before.settings) named_first{{"pipeline", ""}};
+  for (const auto& settings : {named_first, before.settings, saved_.settings}) {
     for (const auto& [name, value] : settings) {
       const std::string then = spell(before.settings, name);
       const std::string now = spell(saved_.settings, name);

@@ -51,7 +51,10 @@ class batch_leg {
   batch_leg(leg_run& run, witness& by) : run_(run), by_(by), how_(run.resuming(by)) {
     if (run.is_last()) return;
     how_.checkpoint_every = std::chrono::microseconds(run.plan.seed % 2 * 200);
-    how_.on_checkpoint = [this](std::span<const std::byte> bytes) { latest_.assign(bytes.begin(), bytes.end()); };
+    how_.on_checkpoint = [this](std::span<const std::byte> bytes) {
+      // The run stops some chunks late, and the next leg may end before that.
+      if (sluice::inspect_checkpoint(bytes).position <= run_.part.until) latest_.assign(bytes.begin(), bytes.end());
+    };
   }
 
   void perform() {
