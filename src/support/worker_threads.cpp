@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 #include <pthread.h>
 
+#include <atomic>
+#include <cstdlib>
 #include <system_error>
 
 #include "sluice/error.hpp"
@@ -21,6 +23,17 @@ std::jthread start_thread(const char* name, std::function<void(const std::stop_t
                     "fewer threads",
                     refused.what()));
   }
+}
+
+void start_detached(const char* name, std::function<void()> body) {
+  static constinit std::atomic<int> running = 0;
+  [[maybe_unused]] static const int registered = std::atexit([] {
+    for (int waits = 0; running != 0 && waits < 1000; ++waits)
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  });
+  ++running;
+  const std::shared_ptr<void> counted(nullptr, [](void*) { --running; });
+  start_thread(name, [counted, run = std::move(body)](const std::stop_token&) { run(); }).detach();
 }
 
 void worker_threads::start(unsigned count, std::function<void(unsigned)> task) {

@@ -12,6 +12,10 @@ namespace sluice::detail {
 /// Starts a named thread. Throws `error` if the process may have no more.
 std::jthread start_thread(const char* name, std::function<void(const std::stop_token&)> body);
 
+/// Starts a thread that nobody joins. The process's exit waits a second for it, so that it is not still in CUDA's calls
+/// while that unloads. CUDA must have been started first, since exit handlers run in reverse.
+void start_detached(const char* name, std::function<void()> body);
+
 /// Threads that sleep between runs. They are real threads and no oneTBB tasks, because they wait for devices,
 /// sockets and each other, and a waiting task would hold its worker.
 class worker_threads {

@@ -234,7 +234,8 @@ TEST_SUITE("gpu") {
   }
 
   TEST_CASE("what ruins a process is tried in a child") {
-    for (const char* name : {"out of bounds", "polled fault", "endless kernel", "endless message", "busy global"}) {
+    for (const std::string name :
+         {"out of bounds", "polled fault", "endless kernel", "endless message", "busy global"}) {
       CAPTURE(name);
       CHECK(in_child(name) == 0);
     }

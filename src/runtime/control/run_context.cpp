@@ -99,11 +99,11 @@ void run_context::take_down(const std::function<void()>& destroy) noexcept {
     return destroy();
   }
   try {
-    std::thread([this, destroy] {
+    start_detached("sluice cleanup", [this, destroy] {
       workspace_->threads.wait();
       for (const auto& each : workspace_->executors) each->wait_for_pieces({});
       destroy();
-    }).detach();
+    });
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): without a thread, the run's memory is lost.
   }
 }
