@@ -10,14 +10,8 @@ namespace sluice::hdf5::detail {
 #ifdef __CUDACC__
 namespace {
 
-#ifndef T_SEARCH
-#define T_SEARCH 128
-#endif
-#ifndef T_TILE
-#define T_TILE 32768
-#endif
-constexpr uint32_t search_threads = T_SEARCH;
-constexpr uint32_t most_tile_bytes = T_TILE;
+constexpr uint32_t search_threads = 128;
+constexpr uint32_t most_tile_bytes = 32768;
 
 /// A whole thread block. The compiler then knows that its threads branch alike, which saves a fifth of the
 /// instructions.
@@ -44,13 +38,8 @@ __global__ void __launch_bounds__(search_threads)
 template <uint32_t ValueBytes>
 __global__ void __launch_bounds__(warp_lanes, 16)
     decode_blocks_kernel(const __grid_constant__ decode_job job, uint32_t blocks) {
-#ifdef T_SHFL
-  void* const room = __cvta_shared_to_generic(__shfl_sync(~0U, (uint32_t)__cvta_generic_to_shared(shared_words), 0));
-#else
-  void* const room = shared_words;
-#endif
   decode_block<ValueBytes>(block_team<warp_lanes>{}, job, blockIdx.x / blocks, blockIdx.x % blocks,
-                           static_cast<uint8_t*>(room));
+                           reinterpret_cast<uint8_t*>(shared_words));
 }
 
 }  // namespace

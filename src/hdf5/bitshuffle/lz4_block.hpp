@@ -97,7 +97,6 @@ SLUICE_FN bool decode_in_place(Team team, uint8_t* room, uint32_t in, uint32_t e
     const uint32_t token = room[in++];
     uint32_t literals = token >> 4U;
     uint32_t length = (token & 15U) + 4;
-#ifndef T_SLOW
     if (literals < 15 && length < 19 && in + literals + 2 <= end) {
       const uint32_t offset = offset_at(room + in + literals);
       if (offset - 1 >= out + literals || out + length + least_gap > in + 2) return false;
@@ -106,7 +105,6 @@ SLUICE_FN bool decode_in_place(Team team, uint8_t* room, uint32_t in, uint32_t e
       out += literals + length;
       continue;
     }
-#endif
 
     if (literals == 15) extend_length(literals, room, in, end);
     const bool is_last = in + literals + 2 > end;
