@@ -88,7 +88,8 @@ class CuPy(NumPy):
         if gpu == HOST:
             return super().view(place, owner, dtype, shape, writable, gpu)
         cuda = self.module.cuda
-        return self.module.ndarray(shape, dtype, cuda.MemoryPointer(cuda.UnownedMemory(*place, owner, gpu), 0))
+        memory = cuda.MemoryPointer(cuda.UnownedMemory(*place, owner, gpu), 0)
+        return self.module.ndarray((place[1] // dtype.itemsize,), dtype, memory).reshape(shape)
 
     def address(self, array: Any) -> int | None:
         return int(array.data.ptr) if library_of(array) is self else super().address(array)
