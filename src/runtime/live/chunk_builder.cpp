@@ -27,8 +27,11 @@ bool has_device_buffers(const execution_plan& plan) {
 }
 
 /// A stream of the caller's can carry a whole job if the host has no part in it, and no download would hold it up.
+/// An input with history is copied in any case, and on other streams its kernels overlap the next copy.
 bool runs_on_callers_stream(const execution_plan& plan) {
-  return plan.outputs.front().route == route::left_on_device && plan.asked.timing != timing::watchdog &&
+  const auto has_history = [&](int input) { return plan.source->edges[input].history != 0; };
+  return std::ranges::none_of(plan.source->inputs, has_history) &&
+         plan.outputs.front().route == route::left_on_device && plan.asked.timing != timing::watchdog &&
          std::ranges::none_of(plan.operations,
                               [](const operation& each) { return each.what == operation::kind::host; });
 }
