@@ -47,6 +47,7 @@ struct kernel {
   const entry* cpu = nullptr;
   const entry* cuda = nullptr;
   std::span<const access> accesses;  ///< Filled only for a backend that `checks_accesses`.
+  bool only_queues = false;          ///< Its code makes no call that a capture forbids.
 };
 
 /// A kernel that ran after its launch had returned, and threw.

@@ -1,15 +1,15 @@
 #include "runtime/pipeline_state.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 
 #include "runtime/control/run_context.hpp"
+#include "support/worker_threads.hpp"
 
 namespace sluice::detail {
 
-pipeline_state::pipeline_state(detail::graph flattened) : graph_(std::move(flattened)), process_(getpid()) {
+pipeline_state::pipeline_state(detail::graph flattened) : graph_(std::move(flattened)), forks_(forks_so_far()) {
   parameter_values first;
   for (const auto& each : graph_.constants) {
     if (each->changeable) first.push_back(each->bytes);
@@ -21,8 +21,8 @@ pipeline_state::~pipeline_state() { disown_after_fork(); }
 
 /// A child has neither the workspaces' threads nor their CUDA context, so it must not use them or take them down.
 void pipeline_state::disown_after_fork() {
-  const pid_t now = getpid();
-  if (std::exchange(process_, now) == now) return;
+  const unsigned now = forks_so_far();
+  if (std::exchange(forks_, now) == now) return;
   new auto(std::move(latest_devices_));
   new auto(idle_.drop_all());
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <functional>
 #include <mutex>
 
@@ -52,7 +50,7 @@ class pipeline_state {
   std::mutex runs_mutex_;
   std::vector<const run_context*> runs_;
   std::mutex mutex_;  // Guards all below.
-  pid_t process_;
+  unsigned forks_;
   std::shared_ptr<const device_set> latest_devices_;
   workspace_cache idle_;
   std::shared_ptr<const parameter_values> parameters_;

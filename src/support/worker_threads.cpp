@@ -36,6 +36,12 @@ void start_detached(const char* name, std::function<void()> body) {
   start_thread(name, [counted, run = std::move(body)](const std::stop_token&) { run(); }).detach();
 }
 
+unsigned forks_so_far() {
+  static constinit unsigned forks = 0;
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+  return forks;
+}
+
 void worker_threads::start(unsigned count, std::function<void(unsigned)> task) {
   if (count == 0) return;
   while (threads_.size() < count) {

@@ -16,6 +16,9 @@ std::jthread start_thread(const char* name, std::function<void(const std::stop_t
 /// while that unloads. CUDA must have been started first, since exit handlers run in reverse.
 void start_detached(const char* name, std::function<void()> body);
 
+/// Rises in a forked child, which has lost its parent's threads. Unlike `getpid`, it makes no system call.
+unsigned forks_so_far();
+
 /// Threads that sleep between runs. They are real threads and no oneTBB tasks, because they wait for devices,
 /// sockets and each other, and a waiting task would hold its worker.
 class worker_threads {

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <shared_mutex>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct event_state {
   std::uint32_t* word = nullptr;
   std::atomic<std::uint32_t> ticket = 0;
   std::atomic<cudaStream_t> stream = nullptr;
+  std::atomic<double> next_query = 0;
 };
 
 /// Set-up code, such as cuFFT's planner, may wait for the whole device, which fails while any thread is capturing.
@@ -38,7 +40,8 @@ capabilities inspect(int index) {
   return {device_kind::cuda, fmt::format("cuda:{} ({})", index, about.name), about.asyncEngineCount};
 }
 
-/// Every call runs in a `context_scope`, so that it neither depends on the calling thread's CUDA state nor changes it.
+/// Every call runs in a scope of driver.hpp, so that it neither depends on the calling thread's CUDA state nor changes
+/// it.
 class cuda_backend final : public backend {
  public:
   cuda_backend(int index, CUcontext primary) : backend(inspect(index)), index_(index), context_(primary) {}
@@ -80,15 +83,12 @@ class cuda_backend final : public backend {
     const memory first = locate_byte(address);
     if (first != memory::pinned) return first;
     const std::byte* const last = static_cast<const std::byte*>(address) + bytes - 1;
-    return allocation_number(address) == allocation_number(last) ? memory::pinned : memory::pageable;
+    return number_at(address) == number_at(last) ? memory::pinned : memory::pageable;
   }
 
   std::uint64_t allocation_number(const void* address) override {
     const context_scope scope(context_);
-    unsigned long long number = 0;
-    const CUresult status =
-        driver().pointer_attribute(&number, CU_POINTER_ATTRIBUTE_BUFFER_ID, reinterpret_cast<CUdeviceptr>(address));
-    return status == CUDA_SUCCESS ? number : --unknown_number_;
+    return number_at(address);
   }
 
   stream_id create_stream(const std::string& name, stream_priority priority) override {
@@ -157,13 +157,15 @@ class cuda_backend final : public backend {
 
   /// A kernel reads the pinned buffer out of the core's cache, where a copy engine would be a fifth slower.
   void exchange(stream_id stream, const piece_exchange& piece, event_id done) override {
-    const context_scope scope(context_);
+    const current_context scope(context_);
     launch_exchange(piece, delegate(done, stream), native(stream));
     check(cudaGetLastError(), "queueing a piece");
   }
 
   void launch(stream_id stream, const kernel& what, call& arguments) override {
-    const context_scope scope(context_);
+    const current_context scope(context_);
+    std::optional<relaxed_capture_scope> relaxed;
+    if (!what.only_queues) relaxed.emplace();
     arguments.stream = native(stream);
     cudaGetLastError();                // An error that the application handled is not this kernel's.
     nvtxRangePushA(what.name.data());  // NOLINT(bugprone-suspicious-stringview-data-usage): it views a whole string.
@@ -188,7 +190,7 @@ class cuda_backend final : public backend {
   }
 
   void record(event_id event, stream_id stream) override {
-    const context_scope scope(context_);
+    const current_context scope(context_);
     event_state& mark = state(event);
     if (mark.word == nullptr) return check(cudaEventRecord(mark.event, native(stream)), "recording an event");
     const std::uint32_t ticket = delegate(event, stream).ticket;
@@ -204,16 +206,13 @@ class cuda_backend final : public backend {
   }
 
   void wait(stream_id stream, event_id event) override {
-    const context_scope scope(context_);
+    const current_context scope(context_);
     check(cudaStreamWaitEvent(native(stream), state(event).event), "queueing a wait");
   }
 
   bool done(event_id event, bool thorough) override {
     event_state& mark = state(event);
-    if (mark.word == nullptr) {
-      const context_scope scope(context_);
-      return finished(cudaEventQuery(mark.event));
-    }
+    if (mark.word == nullptr) return has_passed(mark, thorough);
     const std::uint32_t seen = std::atomic_ref(*mark.word).load(std::memory_order_acquire);
     if (seen == mark.ticket.load(std::memory_order_relaxed)) return true;
     if (!thorough) return false;
@@ -265,6 +264,23 @@ class cuda_backend final : public backend {
   }
 
  private:
+  /// A query holds the driver's lock, so a thread that asked without a pause would slow those that launch.
+  bool has_passed(event_state& mark, bool thorough) const {
+    constexpr double pause_seconds = 4e-6;
+    if (!thorough && host_seconds() < mark.next_query.load(std::memory_order_relaxed)) return false;
+    const context_scope scope(context_);
+    if (finished(cudaEventQuery(mark.event))) return true;
+    mark.next_query.store(host_seconds() + pause_seconds, std::memory_order_relaxed);
+    return false;
+  }
+
+  std::uint64_t number_at(const void* address) {
+    unsigned long long number = 0;
+    const CUresult status =
+        driver().pointer_attribute(&number, CU_POINTER_ATTRIBUTE_BUFFER_ID, reinterpret_cast<CUdeviceptr>(address));
+    return status == CUDA_SUCCESS ? number : --unknown_number_;
+  }
+
   memory locate_byte(const void* address) const {
     cudaPointerAttributes found{};
     check(cudaPointerGetAttributes(&found, address), "asking where an array lies");

@@ -28,13 +28,13 @@ const driver_functions& driver() {
   return functions;
 }
 
-context_scope::context_scope(CUcontext wanted) noexcept {
+current_context::current_context(CUcontext wanted) noexcept {
   if (driver().get_context == nullptr || driver().get_context(&before_) != CUDA_SUCCESS) return;
   restores_ = wanted == nullptr || wanted != before_;
   if (restores_ && wanted != nullptr) driver().set_context(wanted);
 }
 
-context_scope::~context_scope() {
+current_context::~current_context() {
   if (restores_) driver().set_context(before_);
 }
 

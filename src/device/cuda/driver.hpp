@@ -31,19 +31,23 @@ class relaxed_capture_scope {
 };
 
 /// Gives the thread back the context that it had, or none. Going back by a GPU's number would replace a context of the
-/// application's own, and would make one on a GPU that nobody uses.
-class context_scope {
+/// application's own, and would make one on a GPU that nobody uses. It is enough for calls that only queue work.
+class current_context {
  public:
   /// Also makes `wanted` current, unless it is null. If that fails, the next CUDA call says why.
-  explicit context_scope(CUcontext wanted) noexcept;
-  context_scope(const context_scope&) = delete;
-  context_scope& operator=(const context_scope&) = delete;
-  ~context_scope();
+  explicit current_context(CUcontext wanted) noexcept;
+  current_context(const current_context&) = delete;
+  current_context& operator=(const current_context&) = delete;
+  ~current_context();
 
  private:
-  relaxed_capture_scope relaxed_;
   CUcontext before_ = nullptr;
   bool restores_ = false;
+};
+
+/// Both, for all other calls.
+struct context_scope : relaxed_capture_scope, current_context {
+  using current_context::current_context;
 };
 
 /// Starts a GPU's primary context, and returns it. Throws `usage_error` unless that GPU exists and can be used.

@@ -20,6 +20,8 @@ class latency_histogram {
   static constexpr double shortest_seconds = 1e-7;
 
   std::array<std::uint64_t, std::size_t{steps_per_octave} * octaves> counts_{};
+  std::size_t first_ = counts_.size();  // Of the buckets that have counts.
+  std::size_t last_ = 0;
   std::uint64_t total_ = 0;
   double worst_ = 0;
 };

@@ -176,7 +176,9 @@ void issuer::perform(int index, stream_id stream) {
     case operation::kind::kernel:
       describe_call(what);
       slot_.arguments.flag = flag_for(index, stream);
-      return device_.launch(stream, {what.name, &what.code->cpu, &what.code->cuda, slot_.accesses}, slot_.arguments);
+      return device_.launch(
+          stream, {what.name, &what.code->cpu, &what.code->cuda, slot_.accesses, what.code->launches.capturable},
+          slot_.arguments);
     case operation::kind::host:
       describe_call(what);
       for (const access& touched : slot_.accesses) device_.host_access(touched, what.name);
