@@ -6,10 +6,12 @@
 namespace soak {
 namespace {
 
+using device_input = std::optional<sluice::device_array<word>>;
+
 class conversation {
  public:
-  conversation(leg_run& run, const sluice::any_service& service, witness& by, unsigned number)
-      : run_(run), service_(service), by_(by), pace_(run.plan, number) {
+  conversation(leg_run& run, const sluice::any_service& service, witness& by, unsigned number, device_input& on_device)
+      : run_(run), service_(service), by_(by), pace_(run.plan, number), on_device_(on_device) {
     outputs_.emplace_back(reply_);
     if (run.chosen.has_summary) outputs_.emplace_back(summary_);
     const bool takes_device_arrays = run.how.mode != sluice::mode::resident &&
@@ -65,7 +67,7 @@ class conversation {
   const sluice::any_service& service_;
   witness& by_;
   pacer pace_;
-  std::optional<sluice::device_array<word>> on_device_;
+  device_input& on_device_;
   std::vector<word> reply_;
   std::vector<word> summary_;
   std::vector<sluice::any_output> outputs_;
@@ -74,12 +76,15 @@ class conversation {
 }  // namespace
 
 void run_messages(leg_run& run, std::deque<witness>& witnesses) {
+  // They outlive the service, since a cancelled call leaves its kernels queued on the caller's stream.
+  std::vector<device_input> on_device(witnesses.size());
   const sluice::any_service service = run.built.pipeline.serve(run.how);
   std::vector<std::future<void>> producers;
   producers.reserve(witnesses.size());
   for (unsigned index = 0; index < witnesses.size(); ++index) {
-    producers.push_back(
-        std::async(std::launch::async, [&, index] { conversation(run, service, witnesses[index], index).perform(); }));
+    producers.push_back(std::async(std::launch::async, [&, index] {
+      conversation(run, service, witnesses[index], index, on_device[index]).perform();
+    }));
   }
   for (std::future<void>& each : producers) each.get();
 }
