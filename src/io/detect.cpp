@@ -175,6 +175,8 @@ samples open_samples(const input_ptr& bytes, input_name name, const read_options
     return open_samples(decompressed(bytes), name, options);
   }
   if (kind == content::archive && !name.in_archive) return open_archive(bytes, name.member, options);
+  if (options.as_bytes) check_whole(from, name.member, options);
+  if (options.as_bytes) return open_raw(bytes, {.type = sample_type::u8}, {.skip_bytes = options.skip_bytes});
   const std::string& column = name.member.empty() ? options.column : name.member;
   if (kind == content::npy) return check_described(from, open_npy(bytes, column), options);
   if (kind > content::archive || typed) check_whole(from, name.member, options);
@@ -214,7 +216,7 @@ samples open_named(origin& from, const std::string& given, const read_options& o
   };
   const std::string path = exists(name.path) ? without_compression_suffix(name.path) : name.path;
   const sigmf_pair pair = sigmf_pair_of(path);
-  const bool named_as_sigmf = path == pair.meta || path == pair.data;
+  const bool named_as_sigmf = !options.as_bytes && (path == pair.meta || path == pair.data);
   if ((named_as_sigmf || !exists(name.path)) && !stored_as(pair.meta).empty()) {
     check_whole(from, name.member, options);
     return check_described(from, open_sigmf(from, pair, open), options);

@@ -177,6 +177,22 @@ TEST_CASE("a file that shrinks under its reader is an error") {
   CHECK_THROWS_WITH(read_bytes(*samples, 1 << 20), saying("x.u8: shrank"));
 }
 
+TEST_CASE("a file is given as its bytes whatever its name or header, and unpacked") {
+  const test::scratch folder;
+  const auto bytes_of = [&](const std::string& name, std::string_view content) {
+    const auto opened = open_reader(folder.file(name, content), {.as_bytes = true});
+    CHECK(opened->format().type == sample_type::u8);
+    CHECK(opened->notices().empty());
+    return read_bytes(*opened, 1000);
+  };
+  for (const char* name : {"a.txt", "a.csv", "a.log", "a.wav", "a.cf32", "a.sigmf-meta"}) {
+    for (const auto content : {"1,2\r\n3,4\n"sv, "\x93NUMPY and more"sv, ""sv})
+      CHECK(bytes_of(name, content) == content);
+  }
+  const auto gzipped = "\x1f\x8b\x08\0\0\0\0\0\0\x03\x33\xd4\x31\xe2\x02\0\x33\x42\x21\x55\x04\x00\x00\x00"sv;
+  CHECK(bytes_of("a.txt.gz", gzipped) == "1,2\n");
+}
+
 TEST_CASE("small tables are read whole and scaled") {
   const test::scratch folder;
   using values = std::vector<std::complex<double>>;

@@ -22,6 +22,7 @@ struct read_options {
   bool iq = false;                      ///< reads each two channels as I and Q
   std::string column;                   ///< the one CSV column (a name, or a number from 1) or record field to read
   std::stop_token stop;                 ///< ends the wait for a pipe's header, with `sluice::cancelled`
+  bool as_bytes = false;                ///< gives a file's unpacked bytes as `u8`, such as a log's, and parses nothing
 };
 
 /// Samples in their stored type, neither widened nor scaled. One read may end inside an item; the stream never does.
