@@ -47,6 +47,7 @@ void require_each(std::size_t count, Predicate is_right, const char* otherwise) 
 /// Fills with bytes that no run gives: as floats they are NaN.
 template <class T>
 void poison(std::span<T> output) {
+  if (output.empty()) return;
   on_all_cores(output.size(), [&](std::size_t begin, std::size_t end) {
     std::memset(static_cast<void*>(output.data() + begin), 0xFF, (end - begin) * sizeof(T));
   });
