@@ -1,6 +1,6 @@
 """Runs clang-tidy on every source file, or on those under the given paths.
 
-Most of clang-tidy's time goes into the standard headers, so the sources of one folder are linted as one file that
+Most of clang-tidy's time goes into parsing the headers, so the sources of one folder are linted as one file that
 includes them all. Sources whose private names clash with an earlier one's go into a further file.
 """
 
@@ -19,8 +19,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-TIDY = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
-PARSE_ONLY = ["clang-19", "-fsyntax-only", "-ferror-limit=0", "-fdiagnostics-show-note-include-stack"]
+TIDY = ["clang-tidy-22", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+PARSE_ONLY = ["clang-22", "-fsyntax-only", "-ferror-limit=0", "-fdiagnostics-show-note-include-stack"]
 
 
 def preprocessor_flags(build: Path) -> list[str]:
@@ -41,11 +41,11 @@ def cuda_flags(scratch: Path) -> list[str]:
     if nvcc is None:
         return ["-xc++"]
     toolkit = Path(nvcc).resolve().parent.parent
-    # clang includes this file, which CUDA 13 lacks, and does not know __ldcv.
+    # clang includes this file, which CUDA 13 lacks, and knows neither __ldcv nor nvcc's list of architectures.
     (scratch / "texture_fetch_functions.h").write_text("template <class T> __device__ T __ldcv(const T*);\n")
     return [
         *["-xcuda", f"--cuda-path={toolkit}", "--cuda-host-only", "--cuda-gpu-arch=sm_90", "-nocudalib"],
-        *[f"-isystem{toolkit}/include/cccl", f"-isystem{scratch}"],
+        *[f"-isystem{toolkit}/include/cccl", f"-isystem{scratch}", "-D__CUDA_ARCH_LIST__=900"],
     ]
 
 

@@ -14,8 +14,8 @@ std::byte* bytes_at(const call& arguments, std::size_t index) {
 
 /// A stage made of the counted moves that `moves(call)` returns.
 template <class Moves>
-stage moving_stage(std::string name, Moves moves) {
-  return {.name = std::move(name),
+stage moving_stage(const std::string& name, Moves moves) {
+  return {.name = name,
           .cpu =
               [moves](const call& arguments) {
                 for (const counted_move& move : moves(arguments)) move_on_cpu(move);

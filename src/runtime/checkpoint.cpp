@@ -58,6 +58,7 @@ std::vector<const stage*> stages_with_host_state(const graph& source) {
 /// The sizes of what a lane carries, in the order of every plan's list.
 std::vector<std::size_t> carried_sizes(const graph& source) {
   std::vector<std::size_t> sizes;
+  sizes.reserve(source.edges.size() + source.vertices.size());
   for (const edge& each : source.edges) sizes.push_back(each.history * each.description.item_bytes());
   for (const vertex& at : source.vertices) sizes.push_back(at.what->state.size());
   std::erase(sizes, 0U);

@@ -126,8 +126,7 @@ TEST_CASE("a custom stage with a lead") {
 }
 
 TEST_CASE("a pipeline without types") {
-  const float_pipeline doubler = make_doubler();
-  const sluice::any_pipeline job = doubler;
+  const sluice::any_pipeline job = make_doubler();
   const std::vector<float> values{1, 2, 3};
   std::vector<std::byte> bytes;  // job.outputs()[0].type says what they will hold.
   job.run(std::array{sluice::any_input(values)}, std::array{sluice::any_output(bytes)});

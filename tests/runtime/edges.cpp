@@ -87,6 +87,7 @@ TEST_CASE("several threads may finish one run") {
     std::array<std::uint64_t, 4> items{};
     {
       std::vector<std::jthread> finishers;
+      finishers.reserve(items.size());
       for (std::uint64_t& each : items) finishers.emplace_back([&] { each = live.finish().items; });
     }
     CHECK(std::ranges::count(items, x.size()) == 4);

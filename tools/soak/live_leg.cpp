@@ -13,7 +13,7 @@ using ending = trial::ending;
 using feed = leg::feed;
 
 // The one stream that the CPU, the simulated device and a GPU all have.
-constexpr sluice::cuda_stream default_stream = nullptr;
+constexpr auto default_stream = sluice::cuda_stream{};
 
 class live_leg {
  public:

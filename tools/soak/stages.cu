@@ -1,4 +1,6 @@
 // All of the soak test that nvcc must see: one instance of each kind of stage, and the GPU's own count of its memory.
+#include <cmath>
+
 #include "gauges.hpp"
 #include "recipe.hpp"
 #include "sluice/flow/fir.hpp"
@@ -92,7 +94,7 @@ struct to_sample {
 };
 
 struct from_sample {
-  SLUICE_FN word operator()(float value) const { return static_cast<word>(value + 0.5F) * 0x9E3779B1; }
+  SLUICE_FN word operator()(float value) const { return static_cast<word>(lroundf(value)) * 0x9E3779B1; }
 };
 
 /// A polynomial in 31, so that values in the wrong order show.

@@ -38,12 +38,13 @@ std::size_t leg_run::attempt(const std::function<bool()>& body) {
   } catch (const sluice::cancelled&) {
     if (!stop.stop_requested() && !ends_by(ending::cancel, plan.items)) throw;
   } catch (const sluice::run_error& failed) {
+    const std::exception_ptr whole = std::current_exception();
     try {
       std::rethrow_exception(failed.cause());
     } catch (const planned_failure&) {
       promised = failed.delivered();
     } catch (...) {
-      throw failed;
+      std::rethrow_exception(whole);
     }
   }
   cut_short = true;

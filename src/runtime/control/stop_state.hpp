@@ -25,7 +25,7 @@ inline failure failure_of(std::string where, std::uint64_t position, const std::
 
 /// Runs `body`, and turns what it throws into a `failure` of the part that `where()` names.
 template <class Where, class Body>
-decltype(auto) blaming(Where where, std::uint64_t position, Body body) {
+decltype(auto) blaming(Where where, std::uint64_t position, const Body& body) {
   try {
     return body();
   } catch (const stopped&) {

@@ -25,13 +25,14 @@ bool answer(const resident_board& board, const stage& code, unsigned cell, std::
 void emulate_resident_kernel(const resident_board& board, const stage& code) {
   const double start = host_seconds();
   std::vector<std::byte> unpacked(board.unpacked_bytes());
-  for (double now = start, last_work = start;
-       now - last_work < resident_board::idle_ns * 1e-9 && now - start < resident_board::lifetime_ns * 1e-9;
-       now = host_seconds()) {
+  double now = start;
+  double last_work = start;
+  while (now - last_work < resident_board::idle_ns * 1e-9 && now - start < resident_board::lifetime_ns * 1e-9) {
     for (unsigned cell = 0; cell < board.cell_count; ++cell) {
       if (answer(board, code, cell, unpacked.data())) last_work = now;
     }
     std::this_thread::yield();
+    now = host_seconds();
   }
   for (unsigned cell = 0; cell < board.cell_count; ++cell) {
     std::atomic_ref(board.left(cell)).store(board.launch, std::memory_order_release);

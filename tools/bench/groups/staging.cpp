@@ -111,7 +111,7 @@ void device_to_device(workbench& bench, const float_pipeline<float>& subject, Ri
   const std::span x = noise_of(memory, long_input_bytes(bench));
   const std::span y = memory.take<float>(x.size());
   const sluice::schedule how = bench.on_gpu();
-  const sluice::cuda_stream stream = bench.by_hand().own_stream();
+  sluice::cuda_stream stream = bench.by_hand().own_stream();
   const sluice::device_array<float> input(x, how.device);
   sluice::device_array<float> output(x.size(), how.device);
   const auto prepare = [&] {

@@ -140,7 +140,8 @@ void detector_frames::verify(std::span<const sluice::ready::pixel_hit> found, st
   for (std::size_t number = 0; number < frames; ++number) {
     for (sluice::ready::pixel_hit expected : hits_[number % distinct]) {
       expected.frame = number;
-      require(next != found.end() && *next++ == expected, "a hit is wrong or missing");
+      require(next != found.end() && *next == expected, "a hit is wrong or missing");
+      ++next;
     }
   }
   require(next == found.end(), "there are too many hits");
