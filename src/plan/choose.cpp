@@ -90,6 +90,12 @@ class chooser {
                                [](const vertex& at) { return at.what->runs_on != processor::device; });
   }
 
+  bool has_many_launches() const {
+    unsigned phases = 0;
+    for (const vertex& at : source_.vertices) phases += at.what->phases;
+    return phases >= tuning::many_launches;
+  }
+
   bool reads_inputs_once() const {
     return std::ranges::all_of(source_.inputs, [&](int input) {
       const std::vector<int>& readers = source_.edges[input].readers;
@@ -118,6 +124,7 @@ class chooser {
                                         "sized for pinned slots that hold it whole"}
                                : choice{items_in(tuning::link_chunk_bytes, moved_.ends), "sized for long transfers"};
     chunk.lower_to(items_in(tuning::longest_copy_bytes, moved_.widest_input), "sized for long transfers");
+    if (!fills_slots && has_many_launches()) chunk = {2 * chunk.value, "sized so that its many launches cost little"};
     chunk.lower_to(items_in(tuning::slot_signal_bytes, std::min(moved_.signals, 16 * moved_.ends)),
                    "sized for the signals between stages");
     if (asked_.items) {
