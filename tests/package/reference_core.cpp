@@ -126,7 +126,9 @@ TEST_CASE("a custom stage with a lead") {
 }
 
 TEST_CASE("a pipeline without types") {
-  const sluice::any_pipeline job = make_doubler();
+  const float_pipeline doubler = make_doubler();
+  // NOLINTNEXTLINE(performance-unnecessary-copy-initialization)
+  const sluice::any_pipeline job = doubler;
   const std::vector<float> values{1, 2, 3};
   std::vector<std::byte> bytes;  // job.outputs()[0].type says what they will hold.
   job.run(std::array{sluice::any_input(values)}, std::array{sluice::any_output(bytes)});
