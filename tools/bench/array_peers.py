@@ -4,12 +4,11 @@ It prints the lines that peers.py describes. The maps' data is on the GPU alread
 """
 
 import importlib
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from peers import MIB, Array, Entry, say
+from peers import Array, Entry, measure_in_cupy, parse_options
 
 CHANNELS = 64
 TRIALS = 64
@@ -85,18 +84,5 @@ def cupy_entries(array_bytes: int) -> Iterator[Entry]:
     )
 
 
-def main() -> None:
-    if "--gpu" not in sys.argv:
-        say("skipped", "CuPy needs a GPU")
-        return
-    try:
-        for entry in cupy_entries((2 if "--quick" in sys.argv else 512) * MIB):
-            entry.measure()
-    except ModuleNotFoundError as missing:
-        say("skipped", f"CuPy: {missing}")
-    except Exception as failure:  # The benchmark reports it, and goes on.
-        say("failed", f"CuPy: {failure!r}")
-
-
 if __name__ == "__main__":
-    main()
+    measure_in_cupy(cupy_entries, parse_options(__doc__))

@@ -3,13 +3,12 @@
 It prints the lines that peers.py describes. The data is on the GPU already, and stays there.
 """
 
-import argparse
 import importlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from peers import BINS, MIB, Array, Entry, say
+from peers import BINS, Array, Entry, measure_in_cupy, parse_options
 
 RIVAL = "sluice, device arrays"
 
@@ -63,23 +62,5 @@ def cupy_entries(array_bytes: int) -> Iterator[Entry]:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--cores", type=int, help="not used")
-    parser.add_argument("--gpu", action="store_true", help="there is a GPU")
-    parser.add_argument("--quick", action="store_true", help="tiny sizes")
-    options = parser.parse_args()
-    if not options.gpu:
-        say("skipped", "CuPy needs a GPU")
-        return
-    try:
-        for entry in cupy_entries((2 if options.quick else 512) * MIB):
-            entry.measure()
-    except ModuleNotFoundError as missing:
-        say("skipped", f"CuPy: {missing}")
-    except Exception as failure:  # The benchmark reports it, and goes on.
-        say("failed", f"CuPy: {failure!r}")
-
-
 if __name__ == "__main__":
-    main()
+    measure_in_cupy(cupy_entries, parse_options(__doc__))

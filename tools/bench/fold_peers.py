@@ -4,12 +4,11 @@ It prints the lines that peers.py describes. The data is on the GPU already, and
 """
 
 import importlib
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from peers import BINS, KIB, MIB, Entry, say
+from peers import BINS, KIB, Entry, measure_in_cupy, parse_options
 
 
 def cupy_entries(array_bytes: int) -> Iterator[Entry]:
@@ -39,18 +38,5 @@ def cupy_entries(array_bytes: int) -> Iterator[Entry]:
     yield entry("filter, half survive", 1, lambda: values[values > 0], lambda found: cupy.array_equal(found, kept))
 
 
-def main() -> None:
-    if "--gpu" not in sys.argv:
-        say("skipped", "CuPy needs a GPU")
-        return
-    try:
-        for entry in cupy_entries((2 if "--quick" in sys.argv else 512) * MIB):
-            entry.measure()
-    except ModuleNotFoundError as missing:
-        say("skipped", f"CuPy: {missing}")
-    except Exception as failure:  # The benchmark reports it, and goes on.
-        say("failed", f"CuPy: {failure!r}")
-
-
 if __name__ == "__main__":
-    main()
+    measure_in_cupy(cupy_entries, parse_options(__doc__))

@@ -3,7 +3,6 @@
 It prints the lines that peers.py describes. h5py has one lock, so `hits` gets a process for each core.
 """
 
-import argparse
 import importlib
 import multiprocessing
 import os
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from peers import ON_CPU, Array, Entry, say, slices
+from peers import ON_CPU, Array, Entry, parse_options, reporting_failure, slices
 
 DISTINCT = 4
 THRESHOLD = 6.5
@@ -93,18 +92,9 @@ def measure(folder: Path, cores: int, quick: bool, rival: str) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--cores", type=int, default=os.cpu_count())
-    parser.add_argument("--gpu", action="store_true", help="there is a GPU")
-    parser.add_argument("--quick", action="store_true", help="tiny sizes")
-    options = parser.parse_args()
-    try:
-        with tempfile.TemporaryDirectory() as folder:
-            measure(Path(folder), options.cores, options.quick, "sluice" if options.gpu else ON_CPU)
-    except ModuleNotFoundError as missing:
-        say("skipped", f"h5py: {missing}")
-    except Exception as failure:  # The benchmark reports it, and goes on.
-        say("failed", f"h5py: {failure!r}")
+    options = parse_options(__doc__)
+    with reporting_failure("h5py"), tempfile.TemporaryDirectory() as folder:
+        measure(Path(folder), options.cores, options.quick, "sluice" if options.gpu else ON_CPU)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,9 @@ Each line of output is one of these, with tabs between the fields:
 """
 
 import argparse
+import contextlib
 import importlib
+import os
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -60,6 +62,35 @@ class Entry:
 
 def say(*fields: str) -> None:
     print(*(" ".join(field.split()) for field in fields), sep="\t", flush=True)
+
+
+def parse_options(description: str | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--cores", type=int, default=os.cpu_count(), help="threads or processes for work on the CPU")
+    parser.add_argument("--gpu", action="store_true", help="there is a GPU")
+    parser.add_argument("--quick", action="store_true", help="tiny sizes")
+    return parser.parse_args()
+
+
+@contextlib.contextmanager
+def reporting_failure(library: str) -> Iterator[None]:
+    """One library's failure must not cost the others' figures."""
+    try:
+        yield
+    except ModuleNotFoundError as missing:
+        say("skipped", f"{library}: {missing}")
+    except Exception as failure:
+        say("failed", f"{library}: {failure!r}")
+
+
+def measure_in_cupy(entries: Callable[[int], Iterator[Entry]], options: argparse.Namespace) -> None:
+    """`entries` takes the bytes of one array."""
+    if not options.gpu:
+        say("skipped", "CuPy needs a GPU")
+        return
+    with reporting_failure("CuPy"):
+        for entry in entries((2 if options.quick else 512) * MIB):
+            entry.measure()
 
 
 def slices(count: int, step: int) -> list[slice]:
@@ -292,11 +323,7 @@ def torch_entries(work: Work) -> Iterator[Entry]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--cores", type=int, required=True, help="threads for NumPy and SciPy")
-    parser.add_argument("--gpu", action="store_true", help="also run CuPy and PyTorch")
-    parser.add_argument("--quick", action="store_true", help="tiny sizes")
-    options = parser.parse_args()
+    options = parse_options(__doc__)
     work = Work((8 if options.quick else 512) * MIB, options.cores)
     libraries = {"NumPy": numpy_entries, "SciPy": scipy_entries}
     if options.gpu:
@@ -304,13 +331,9 @@ def main() -> None:
     else:
         say("skipped", "CuPy and PyTorch need a GPU")
     for name, entries in libraries.items():
-        try:
+        with reporting_failure(name):
             for entry in entries(work):
                 entry.measure()
-        except ModuleNotFoundError as missing:
-            say("skipped", f"{name}: {missing}")
-        except Exception as failure:  # One library's failure must not cost the others' figures.
-            say("failed", f"{name}: {failure!r}")
 
 
 if __name__ == "__main__":
