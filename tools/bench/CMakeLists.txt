@@ -18,7 +18,9 @@ sluice_program(sluice-bench
 target_link_libraries(sluice-bench PRIVATE log_job neighbours_job ticks_job)
 target_link_libraries(sluice-bench PRIVATE correlator_job detector_job pulsar_job)
 target_link_libraries(sluice-bench PRIVATE sluice::hdf5)
-target_include_directories(sluice-bench SYSTEM PRIVATE ${SLUICE_HDF5_INCLUDE_DIRS})  # It writes its own files.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(SLUICE_WRITERS QUIET REQUIRED hdf5 liblz4 libdeflate)  # It writes its own files.
+sluice_link_modules(sluice-bench SLUICE_WRITERS)
 target_include_directories(sluice-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 sluice_compile_by_folder(sluice-bench)
 # Speed does not matter there, and it compiles in half the time.
