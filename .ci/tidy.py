@@ -20,7 +20,6 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TIDY = ["clang-tidy-22", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
-PARSE_ONLY = ["clang-22", "-fsyntax-only", "-ferror-limit=0", "-fdiagnostics-show-note-include-stack"]
 
 
 def preprocessor_flags(build: Path) -> list[str]:
@@ -55,12 +54,12 @@ def write_bundle(bundle: Path, sources: list[Path]) -> None:
             text.write(f'#define main main_{number}\n#include "{source}"  // NOLINT\n#undef main\n')
 
 
-def clashing(bundle: Path, sources: list[Path], flags: list[str]) -> list[Path]:
-    """The sources to take out of a bundle that does not compile: never the first, and all others if it is unclear."""
-    parsed = subprocess.run([*PARSE_ONLY, *flags, bundle], capture_output=True, text=True, check=False)
-    if parsed.returncode == 0:
+def clashing(report: str, sources: list[Path]) -> list[Path]:
+    """The sources to take out of a bundle that did not compile: never the first, and all others if it is unclear."""
+    if "[clang-diagnostic-error]" not in report:
         return []
-    blamed = set(re.findall(r"^(.+?):\d+:\d+: (?:error|note: in instantiation|note: while)", parsed.stderr, re.M))
+    blame = r"^(.+?):\d+:\d+: (?:error: .*\[clang-diagnostic-error\]|note: in instantiation|note: while)"
+    blamed = set(re.findall(blame, report, re.M))
     return [source for source in sources[1:] if str(source) in blamed] or sources[1:]
 
 
@@ -69,12 +68,13 @@ def lint(sources: list[Path], flags: list[str], bundle: Path) -> bool:
     while sources:
         started = time.monotonic()
         together = sources
-        write_bundle(bundle, together)
-        while len(together) > 1 and (apart := clashing(bundle, together, flags)):
-            together = [source for source in together if source not in apart]
+        while True:
             write_bundle(bundle, together)
-        command = [*TIDY, str(bundle), "--", *flags]
-        linted = subprocess.run(command, capture_output=True, text=True, check=False)
+            command = [*TIDY, str(bundle), "--", "-ferror-limit=0", *flags]
+            linted = subprocess.run(command, capture_output=True, text=True, check=False)
+            if not (apart := clashing(linted.stdout, together)):
+                break
+            together = [source for source in together if source not in apart]
         print(f"{time.monotonic() - started:5.1f} s  {together[0].relative_to(ROOT)} and {len(together) - 1} more")
         if linted.returncode != 0:
             print(linted.stdout, linted.stderr, sep="")

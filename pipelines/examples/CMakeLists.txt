@@ -39,3 +39,10 @@ if(TARGET sluice_fft)
   target_link_libraries(correlator_job PRIVATE sluice::fft)
   target_link_libraries(pulsar_job PRIVATE sluice::fft)
 endif()
+
+# Without the optimiser, these run for minutes under a sanitizer.
+foreach(slow example-demo detector_job pulsar_job)
+  if(SLUICE_SANITIZE AND TARGET ${slow} AND NOT CMAKE_BUILD_TYPE MATCHES "^Rel")
+    target_compile_options(${slow} PRIVATE -O1)
+  endif()
+endforeach()
