@@ -137,7 +137,7 @@ class chooser {
 
   choice<std::size_t> automatic_chunk() const {
     if (serves()) return {items_in(tuning::message_chunk_bytes, moved_.ends), "sized for messages"};
-    const choice chunk = chunk_for_transport();
+    choice chunk = chunk_for_transport();
     const std::size_t reach = std::max<std::size_t>(moved_.reach, on_.devices > 1 ? source_.warm_up : 0);
     // A chunk that is huge anyway is better kept near its history's length, or too few would overlap.
     const std::size_t least =

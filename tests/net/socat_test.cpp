@@ -11,8 +11,8 @@ namespace {
 class socat {
  public:
   socat(const std::string& arguments, std::uint16_t port, const bytes& standard_input = {})
-      : pipe_(::popen(("socat " + arguments + std::to_string(port)).c_str(),
-                      "w")) {  // NOLINT(bugprone-command-processor)
+      // NOLINTNEXTLINE(bugprone-command-processor)
+      : pipe_(::popen(("socat " + arguments + std::to_string(port)).c_str(), "w")) {
     REQUIRE(pipe_ != nullptr);
     for (const std::byte each : standard_input) std::fputc(std::to_integer<int>(each), pipe_);
   }
