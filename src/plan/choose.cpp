@@ -124,7 +124,9 @@ class chooser {
                                         "sized for pinned slots that hold it whole"}
                                : choice{items_in(tuning::link_chunk_bytes, moved_.ends), "sized for long transfers"};
     chunk.lower_to(items_in(tuning::longest_copy_bytes, moved_.widest_input), "sized for long transfers");
-    if (!fills_slots && has_many_launches()) chunk = {2 * chunk.value, "sized so that its many launches cost little"};
+    if (!fills_slots && moved_.is_bulk(moved_.pageable) && has_many_launches()) {
+      chunk = {2 * chunk.value, "sized so that its many launches cost little"};
+    }
     chunk.lower_to(items_in(tuning::slot_signal_bytes, std::min(moved_.signals, 16 * moved_.ends)),
                    "sized for the signals between stages");
     if (asked_.items) {

@@ -12,7 +12,7 @@ inline constexpr std::size_t MiB = 1024 * KiB;
 // What one chunk carries in the link's busier direction.
 inline constexpr std::size_t link_chunk_bytes = 24 * MiB;  // Long copies hide the gaps between them.
 inline constexpr std::size_t longest_copy_bytes = 8 * MiB;
-/// With so many phases of stages, the chunk is doubled. From pageable memory that gains 4 to 14% of the link.
+/// With so many phases of stages, a chunk from pageable memory is doubled, which gains 4 to 14% of the link.
 inline constexpr unsigned many_launches = 7;
 inline constexpr std::size_t slot_chunk_bytes = 4 * MiB;  // Larger pinned slots fall out of the host's cache.
 inline constexpr std::size_t smallest_bulk_bytes = 768 * KiB;
