@@ -8,6 +8,7 @@
 
 #include "hdf5/bitshuffle/packet.hpp"
 #include "hdf5/paths.hpp"
+#include "hdf5/read_next.hpp"
 #include "hdf5/series.hpp"
 #include "support/printable.hpp"
 #include "support/text.hpp"
@@ -51,11 +52,7 @@ class dataset_reader final : public io::reader, sluice::detail::stored_form {
   [[nodiscard]] stored_form* compressed_form() override { return this; }
 
   std::optional<std::size_t> read(std::span<std::byte> into, time_point, const std::stop_token&) override {
-    if (position_ == size_) return std::nullopt;
-    into = into.first(std::min<uint64_t>(into.size(), size_ - position_));
-    read_at(position_, into);
-    position_ += into.size();
-    return into.size();
+    return read_next(*this, position_, into);
   }
 
   void read_at(uint64_t offset, std::span<std::byte> into) override {
