@@ -69,6 +69,14 @@ class LibraryTests:
                 live.push(piece)
         self.assert_same(np.concatenate(results), np.repeat(np.float32([1, 2, 3, 4]), 1000))
 
+    def test_pushes_that_wait_for_slots_are_too(self):
+        results, piece = [], self.zeros(1000)
+        with of_one(lambda x: x + 1).start(results.append, chunk=10) as live, self.using(self.new_stream()):
+            for number in range(3):
+                self.write_late(piece, number)
+                live.push(piece)
+        self.assert_same(np.concatenate(results), np.repeat(np.float32([1, 2, 3]), 1000))
+
     def test_a_stage_runs_on_its_stream_and_after_its_own_arrays_are_written(self):
         offset = self.zeros(1)
 
@@ -128,6 +136,13 @@ class CuPy(LibraryTests, PackageCase):
 
     def delay(self, cycles=DELAY_CYCLES):
         self.spin((1,), (1,), (np.int64(cycles),))
+
+    def test_after_the_per_thread_stream(self):
+        pipeline, values, stream = of_one(lambda x: x + 1), self.zeros(), self.module.cuda.Stream.ptds
+        for number in range(3):
+            with stream:
+                self.write_late(values, number)
+            self.assert_all(pipeline.run(values, after=stream, stop=sluice.Stop()), number + 1)
 
 
 @unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is not installed")

@@ -63,6 +63,8 @@ class CtrlC(ProcessCase):
             "started.set(); total.run(sluice.open('udp://127.0.0.1:0', dtype='f32'), device=device)",
             "with total.start(stuck, device=device) as live: live.push(ones)",
             "with sluice.Pipeline([x], [x]).start(stuck, device=device, chunk=10) as live: live.push(ones)",
+            "with sluice.Pipeline([x], [x]).start(stuck, device=device, chunk=5000) as live:\n"
+            "    while True: live.push(ones)",
             "started.set(); os.mkfifo(sys.argv[1]); sluice.open(sys.argv[1])",
         ):
             with self.subTest(wait):

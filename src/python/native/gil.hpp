@@ -65,7 +65,7 @@ struct python_failure : std::runtime_error {
   std::shared_ptr<PyObject> exception;
 };
 
-/// Calls a `Callback` of _callbacks.py, from any thread that does not hold the GIL. `arguments` runs with it. C++ knows
+/// Calls a `Callback` of _threads.py, from any thread that does not hold the GIL. `arguments` runs with it. C++ knows
 /// callbacks only by their numbers, so Python's collector sees every reference to them. Throws `python_failure`.
 void call_back(std::uint64_t number, const std::function<nb::tuple()>& arguments);
 

@@ -157,6 +157,12 @@ void bind_live(nb::module_& module) {
             });
           },
           "pieces"_a, "stream"_a.none())
+      .def("has_room",
+           [](const live_handle& self, std::uint64_t items) {
+             const report now = with_live(self, std::mem_fn(&any_live::report));
+             constexpr unsigned slots_for_gaps = 1;
+             return now.ring_depth + slots_for_gaps + (items + now.chunk - 1) / now.chunk <= now.slots;
+           })
       .def("skip", [](const live_handle& self,
                       std::uint64_t items) { with_live(self, [&](any_live& live) { live.skip(items); }); })
       .def("set",

@@ -10,7 +10,7 @@ import numpy.typing as npt
 
 from . import _native
 from ._files import Reader, Writer
-from ._libraries import HOST, LEGACY_STREAM, NUMPY, TORCH, NumPy, library_of
+from ._libraries import HOST, LEGACY_STREAM, NUMPY, TORCH, NumPy, for_any_thread, library_of
 from ._mapped import MappedPages, mapped_pages
 from ._types import DType, Shape, ShapeLike, as_dtype, whole_number
 
@@ -138,7 +138,7 @@ class Arguments:
                 raise TypeError(
                     f"{side} '{port.name}' is on a GPU, so here it must be a CuPy array or a PyTorch tensor"
                 )
-            self.stream = current or LEGACY_STREAM
+            self.stream = for_any_thread(current)
         with library.on_gpu(gpu):
             return _native.DeviceArray(given.__dlpack__(stream=self.stream))
 

@@ -15,6 +15,7 @@ from ._types import DType, Shape
 
 HOST = -1  # In place of a GPU's number.
 LEGACY_STREAM = 1  # CUDA's and DLPack's name for the default stream.
+PER_THREAD_STREAM = 2
 
 
 class NumPy:
@@ -187,4 +188,9 @@ def stream_handle(stream: Any) -> int:
     handle = getattr(stream, "cuda_stream", getattr(stream, "ptr", stream))
     if not isinstance(handle, int) or handle < 0:
         raise TypeError(f"after= takes a CUDA stream or its handle, not {stream!r}")
-    return handle or LEGACY_STREAM
+    return for_any_thread(handle)
+
+
+def for_any_thread(handle: int) -> int:
+    """A helper thread may use the handle, and has its own per-thread stream. The legacy stream is ordered with all."""
+    return LEGACY_STREAM if handle in (0, PER_THREAD_STREAM) else handle

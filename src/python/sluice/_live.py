@@ -10,7 +10,6 @@ import numpy.typing as npt
 from . import _native
 from ._arguments import Arguments
 from ._files import Reader
-from ._libraries import HOST
 from ._run import Hooks
 from ._schedule import Settings
 from ._signal import Parameter, setting_of
@@ -46,7 +45,6 @@ class Live:
         self._final_report: _native.Report | None = None
         options = _native.RunOptions([self._stop, hooks.stop or self._stop], 0, 0, None, hooks.resume)
         self._run = open_runs[self] = pipeline._native.start(self._callback.number, settings.native, options)
-        self._chunk = self._run.report().chunk
 
     def push(self, *pieces: Any) -> int:
         """Copies equally long pieces of all the inputs. Returns how many items it took: all, unless `overload` drops.
@@ -59,10 +57,9 @@ class Live:
         for port, each in zip(self._pipeline.inputs, given.inputs, strict=True):
             if isinstance(each, _native.Strided):
                 raise ValueError(f"the piece of '{port.name}' is strided; give np.ascontiguousarray of it")
-        # One chunk waits for one slot at most.
-        if given.gpu != HOST or (given.items or 0) <= self._chunk:
+        if self._run.has_room(given.items or 0):  # A helper thread takes several times as long as a small push.
             return self._run.push(given.inputs, given.stream)
-        return self._waiting(lambda: self._run.push(given.inputs, None))
+        return self._waiting(lambda: self._run.push(given.inputs, given.stream))
 
     def skip(self, items: int) -> None:
         """Says that input was lost. Later positions stay true, and stages that remember see zeros."""
