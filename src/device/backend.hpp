@@ -108,6 +108,8 @@ class backend {
   virtual void launch(stream_id stream, const kernel& what, call& arguments) = 0;
   /// Runs set-up code, such as planning an FFT, with this device current and no capture under way.
   virtual void with_device(const std::function<void()>& body) { body(); }
+  /// Waits for what set-up code on this thread has left in a default stream, which sluice's streams do not follow.
+  virtual void finish_set_up() {}
 
   virtual void record(event_id event, stream_id stream) = 0;
   /// Leaves recording a completion event to the next kernel on that stream. The flag is empty if that cannot be done.

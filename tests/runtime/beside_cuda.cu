@@ -98,6 +98,30 @@ TEST_SUITE("gpu") {
     cudaGraphDestroy(graph);
   }
 
+  TEST_CASE("the first chunk sees what a stage's setup left in a default stream") {
+    constexpr std::size_t items = 100;
+    sluice::device_array<number> table(items);
+    number* const entries = table.span().data();
+    number value = 0;
+    // Twice, since loading a kernel for its first launch may itself wait for the device.
+    for (cudaStream_t stream : {cudaStreamLegacy, cudaStreamPerThread, cudaStreamLegacy, cudaStreamPerThread}) {
+      const auto fill_late = [=, given = ++value](std::size_t, bool) {
+        fill_after<<<1, 32, 0, stream>>>(200'000'000, entries, items, given);
+        return std::shared_ptr<void>();
+      };
+      const auto read_table = [=](const sluice::context& chunk, sluice::device_span<const number>,
+                                  sluice::device_span<number> out) {
+        cudaMemcpyAsync(out.data(), entries, items * sizeof(number), cudaMemcpyDeviceToDevice, chunk.stream);
+      };
+      const auto x = sluice::input<number>("x");
+      const auto read = sluice::custom<number>({.name = "table", .setup = fill_late}, read_table, x);
+      const ints zeros(items);
+      ints found;
+      int_pipeline(sluice::inputs(x), sluice::outputs(read)).run({zeros}, {found}, {.device = sluice::device::cuda()});
+      CHECK(found == ints(items, value));
+    }
+  }
+
   TEST_CASE("an array that is registered in parts is right in every mode") {
     constexpr std::size_t pages = 600;
     using parts = std::vector<std::pair<std::size_t, std::size_t>>;

@@ -189,6 +189,15 @@ class cuda_backend final : public backend {
     body();
   }
 
+  /// cuFFT's planner uploads the address of its tables there, and returns before the copy has crossed a busy link.
+  void finish_set_up() override {
+    const context_scope scope(context_);
+    for (cudaStream_t stream : {cudaStreamLegacy, cudaStreamPerThread}) {
+      if (look_at(stream) == stream_activity::capturing) continue;
+      check(cudaStreamSynchronize(stream), "waiting for the stages' set-up");
+    }
+  }
+
   void record(event_id event, stream_id stream) override {
     const current_context scope(context_);
     event_state& mark = state(event);
