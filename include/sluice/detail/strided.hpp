@@ -94,7 +94,7 @@ struct strided_chunk {
 struct unchanged {
   static void bind(const call&) {}
   template <class T>
-  SLUICE_FN T operator()(const T& value, int) const {
+  SLUICE_FN T operator()(const T& value, std::ptrdiff_t) const {
     return value;
   }
 };
@@ -115,7 +115,7 @@ void strided_on_cpu(const call& arguments, const reader<Evaluator>& from, const 
                   T* const to = out + run.to;
                   if (step == 1 && run.count >= 16 && first + run.count <= stream_end) {
                     from.for_each(first, run.count, [to, finish, bin = run.bin](std::size_t each, const T& value) {
-                      to[each] = finish(value, bin + static_cast<int>(each));
+                      to[each] = finish(value, bin + static_cast<std::ptrdiff_t>(each));  // An int would stay scalar.
                     });
                     continue;
                   }

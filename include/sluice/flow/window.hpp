@@ -76,7 +76,7 @@ struct tapered {
 
   void bind(const call& arguments) { taper = operand_at<Taper>(arguments, arguments.buffers.size() - 2); }
   template <class T>
-  SLUICE_FN T operator()(const T& value, int bin) const {
+  SLUICE_FN T operator()(const T& value, std::ptrdiff_t bin) const {
     return static_cast<T>(value * (one_value ? *taper : taper[bin]));
   }
 };
