@@ -3,6 +3,7 @@
 #include <nvtx3/nvToolsExt.h>
 #include <nvtx3/nvToolsExtCudaRt.h>
 
+#include <array>
 #include <atomic>
 #include <mutex>
 #include <optional>
@@ -38,6 +39,31 @@ capabilities inspect(int index) {
   cudaDeviceProp about{};
   check(cudaGetDeviceProperties(&about, index), "describing a GPU");
   return {device_kind::cuda, fmt::format("cuda:{} ({})", index, about.name), about.asyncEngineCount};
+}
+
+/// What the driver knows of the allocation or registration at an address. Ordinary memory leaves all of it zero.
+struct allocation_facts {
+  unsigned type = 0;
+  unsigned is_managed = 0;
+  int gpu = 0;
+  CUdeviceptr on_device = 0;
+  CUdeviceptr first = 0;
+  std::size_t bytes = 0;
+  unsigned long long number = 0;
+};
+
+/// Every run asks this of every array, so it is one call.
+allocation_facts allocation_at(CUdeviceptr address) {
+  std::array asked{CU_POINTER_ATTRIBUTE_MEMORY_TYPE,      CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                   CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,   CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+                   CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+                   CU_POINTER_ATTRIBUTE_BUFFER_ID};
+  allocation_facts found;
+  std::array<void*, 7> answers{&found.type,  &found.is_managed, &found.gpu,   &found.on_device,
+                               &found.first, &found.bytes,      &found.number};
+  const CUresult status = driver().pointer_attributes(asked.size(), asked.data(), answers.data(), address);
+  check(static_cast<cudaError_t>(status), "asking where an array lies");
+  return found;
 }
 
 /// Every call runs in a scope of driver.hpp, so that it neither depends on the calling thread's CUDA state nor changes
@@ -80,15 +106,21 @@ class cuda_backend final : public backend {
   /// No copy or kernel may span two registrations, or the gap between them, so only one allocation counts as pinned.
   memory locate(const void* address, std::size_t bytes) override {
     const context_scope scope(context_);
-    const memory first = locate_byte(address);
-    if (first != memory::pinned) return first;
-    const std::byte* const last = static_cast<const std::byte*>(address) + bytes - 1;
-    return number_at(address) == number_at(last) ? memory::pinned : memory::pageable;
+    const auto start = reinterpret_cast<CUdeviceptr>(address);
+    const allocation_facts found = allocation_at(start);
+    if (found.is_managed != 0) return memory::device;
+    if (found.type == CU_MEMORYTYPE_DEVICE) {
+      if (found.gpu == index_) return memory::device;
+      throw usage_error(fmt::format("an array lies on cuda:{} but the run is on {}", found.gpu, about().name));
+    }
+    const bool is_mapped = found.type == CU_MEMORYTYPE_HOST && found.on_device == start;
+    return is_mapped && start + bytes <= found.first + found.bytes ? memory::pinned : memory::pageable;
   }
 
   std::uint64_t allocation_number(const void* address) override {
     const context_scope scope(context_);
-    return number_at(address);
+    const allocation_facts found = allocation_at(reinterpret_cast<CUdeviceptr>(address));
+    return found.number != 0 ? found.number : --unknown_number_;
   }
 
   stream_id create_stream(const std::string& name, stream_priority priority) override {
@@ -281,26 +313,6 @@ class cuda_backend final : public backend {
     if (finished(cudaEventQuery(mark.event))) return true;
     mark.next_query.store(host_seconds() + pause_seconds, std::memory_order_relaxed);
     return false;
-  }
-
-  std::uint64_t number_at(const void* address) {
-    unsigned long long number = 0;
-    const CUresult status =
-        driver().pointer_attribute(&number, CU_POINTER_ATTRIBUTE_BUFFER_ID, reinterpret_cast<CUdeviceptr>(address));
-    return status == CUDA_SUCCESS ? number : --unknown_number_;
-  }
-
-  memory locate_byte(const void* address) const {
-    cudaPointerAttributes found{};
-    check(cudaPointerGetAttributes(&found, address), "asking where an array lies");
-    switch (found.type) {
-      case cudaMemoryTypeHost: return found.devicePointer == address ? memory::pinned : memory::pageable;
-      case cudaMemoryTypeManaged: return memory::device;
-      case cudaMemoryTypeDevice:
-        if (found.device == index_) return memory::device;
-        throw usage_error(fmt::format("an array lies on cuda:{} but the run is on {}", found.device, about().name));
-      default: return memory::pageable;
-    }
   }
 
   /// A zeroed word on a cache line of its own.

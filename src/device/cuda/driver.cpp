@@ -22,7 +22,7 @@ const driver_functions& driver() {
     find("cuCtxGetDevice", found.get_device);
     find("cuThreadExchangeStreamCaptureMode", found.exchange_capture_mode);
     find("cuStreamWriteValue32", found.write_value);
-    find("cuPointerGetAttribute", found.pointer_attribute);
+    find("cuPointerGetAttributes", found.pointer_attributes);
     return found;
   }();
   return functions;
