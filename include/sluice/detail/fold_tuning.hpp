@@ -64,8 +64,10 @@ inline constexpr std::size_t chains = 4;
 inline constexpr std::size_t wide_columns = 8;
 /// Rows that are then folded for each load and store of the totals.
 inline constexpr std::size_t rows_at_once = 4;
-/// A chunk of fewer rows is folded straight into the state, and needs no scratch memory.
-inline constexpr std::size_t least_rows_for_scratch = 16;
+/// A chunk of fewer rows is folded straight into the state, and needs no scratch memory. Chunks do that one at a
+/// time, with their fused maps, so it would limit many cores as soon as it took much longer than adding a row of
+/// totals.
+inline constexpr std::size_t least_rows_for_scratch = 4;
 
 }  // namespace cpu_fold_tuning
 
