@@ -115,6 +115,15 @@ class Exit(ProcessCase):
         ended = subprocess.run([sys.executable, "-c", code + PRELUDE], capture_output=True, text=True, timeout=60)
         self.assertEqual((ended.stdout, ended.stderr), ("1000.0\n", ""))
 
+    def test_a_daemon_thread_that_pushes_after_the_exit_has_closed_its_run(self):
+        first = "import atexit; atexit.register(lambda: (started.set(), pusher.join()))\n"
+        code = "live = total.start(print, device=device)\n"
+        code += "pusher = threading.Thread(target=lambda: (started.wait(), live.push(ones)), daemon=True)\n"
+        code += "pusher.start()"
+        command = [sys.executable, "-c", first + PRELUDE + code]
+        ended = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS, check=False)
+        self.assertEqual((ended.returncode, ended.stderr), (0, ""))
+
     def test_a_forked_child_runs_and_exits(self):
         code = """
             import warnings

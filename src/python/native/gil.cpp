@@ -166,8 +166,12 @@ void call_back(std::uint64_t number, const std::function<nb::tuple()>& arguments
   if (!result.is_valid()) throw fetch_failure();
 }
 
-std::stop_token exit_token() {
+void end_thread_at_exit() {
   if (must_end_thread()) throw cancelled();
+}
+
+std::stop_token exit_token() {
+  end_thread_at_exit();
   return state.exit.stop_requested() ? std::stop_token() : state.exit.get_token();
 }
 

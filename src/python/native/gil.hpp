@@ -69,7 +69,9 @@ struct python_failure : std::runtime_error {
 /// callbacks only by their numbers, so Python's collector sees every reference to them. Throws `python_failure`.
 void call_back(std::uint64_t number, const std::function<nb::tuple()>& arguments);
 
-/// The token that stops a run at the interpreter's exit. Once that has begun, it ends any thread but the exiting one.
+/// Once the interpreter's exit has begun, it throws what quietly ends any thread but the exiting one.
+void end_thread_at_exit();
+/// The same, and returns the token that stops a run at that exit.
 std::stop_token exit_token();
 
 /// Text for Python, whatever its bytes.

@@ -141,7 +141,10 @@ pipeline_handle import_pipeline(const nb::capsule& from) {
 template <class Body>
 auto with_live(const live_handle& self, const Body& body) {
   const live_handle kept = self;  // NOLINT(performance-unnecessary-copy-initialization)
-  if (kept.get() == nullptr) throw usage_error("the run has ended");
+  if (kept.get() == nullptr) {
+    end_thread_at_exit();  // The exit closes runs that daemon threads still use.
+    throw usage_error("the run has ended");
+  }
   const gil_released released;
   return body(kept->run);
 }
