@@ -7,7 +7,7 @@ sluice_warnings(sluice_chain)
 add_library(sluice_ready STATIC)
 sluice_sources(sluice_ready
   any_chain.cu convert.cpp fir.cu fm.cu hits.cu job.cpp pulses.cu stats.cu
-  parts/decode.cu parts/fm_design.cpp parts/formats.cpp)
+  parts/fm_design.cpp parts/formats.cpp)
 target_include_directories(sluice_ready PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(sluice_ready PUBLIC sluice::sluice)
 if(TARGET sluice::fft)

@@ -1,7 +1,6 @@
 // (A + B) + D for arrays of any types, each sum in the type that NumPy gives it.
 #include <algorithm>
 
-#include "parts/components.hpp"
 #include "parts/decode.hpp"
 #include "parts/formats.hpp"
 #include "parts/sweep.hpp"
@@ -11,6 +10,7 @@
 namespace sluice::ready {
 namespace {
 
+using detail::with_component;
 using io::sample_type;
 
 /// The type of the numbers that a format stands for. NumPy has neither fractions nor complex numbers of integers.
@@ -30,7 +30,7 @@ std::size_t float_bytes(sample_type type) {
 
 /// `numpy.promote_types`.
 sample_type promoted(sample_type a, sample_type b) {
-  using enum sample_type;
+  using enum sluice::element_type;
   if (a == boolean || b == boolean) return std::max(a, b);
   const std::size_t needed = std::max(float_bytes(a), float_bytes(b));
   if (io::is_complex(a) || io::is_complex(b)) return needed <= 4 ? cf32 : cf64;
@@ -88,19 +88,20 @@ operand add(const char* name, const operand& left, const operand& right) {
 /// A kernel for each sum, and one for each operand that must be widened.
 any_pipeline in_steps(const io::stream_format& a, const io::stream_format& b, const io::stream_format& d) {
   const std::size_t width = elementwise_width(a);
-  const bytes stored_a = input<std::byte>("A", width * io::size_of(a.type));
-  const bytes stored_b = input<std::byte>("B", width * io::size_of(b.type));
-  const bytes stored_d = input<std::byte>("D", width * io::size_of(d.type));
+  const bytes stored_a = stored_input(a.type, width, "A");
+  const bytes stored_b = stored_input(b.type, width, "B");
+  const bytes stored_d = stored_input(d.type, width, "D");
   const operand c = add("C", numbers_of(stored_a, a), numbers_of(stored_b, b));
   return pipeline(inputs(stored_a, stored_b, stored_d), outputs(add("Result", c, numbers_of(stored_d, d)).values));
 }
 
 template <class T>
-any_pipeline in_one_kernel(std::size_t item_bytes) {
-  const auto a = input<T>("A", item_bytes / sizeof(T));
-  const auto b = input<T>("B", item_bytes / sizeof(T));
-  const auto d = input<T>("D", item_bytes / sizeof(T));
-  return pipeline(inputs(a, b, d), outputs(stage("Result", a + b + d)));
+any_pipeline in_one_kernel(sample_type type, std::size_t width) {
+  const bytes a = stored_input(type, width, "A");
+  const bytes b = stored_input(type, width, "B");
+  const bytes d = stored_input(type, width, "D");
+  const signal<T> result = stage("Result", viewed_as<T>(a) + viewed_as<T>(b) + viewed_as<T>(d));
+  return pipeline(inputs(a, b, d), outputs(viewed_as<std::byte>(result)));
 }
 
 std::string shape_text(const io::stream_format& format) {
@@ -139,7 +140,7 @@ job chain(const io::stream_format& a, const io::stream_format& b, const io::stre
   const bool fuses = options.fuse && is_ready(a) && is_ready(b) && is_ready(d);
   const auto build = [&]<class Component>(std::type_identity<Component>) {
     if constexpr (std::is_arithmetic_v<Component>) {
-      if (fuses) return in_one_kernel<addend<Component>>(elementwise_width(a) * io::size_of(a.type));
+      if (fuses) return in_one_kernel<addend<Component>>(a.type, elementwise_width(a));
     }
     return in_steps(a, b, d);
   };

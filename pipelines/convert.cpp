@@ -6,7 +6,7 @@
 namespace sluice::ready {
 
 job convert(const io::stream_format& input) {
-  const bytes stored = stored_input({input.type, elementwise_width(input)});
+  const bytes stored = stored_input(input.type, elementwise_width(input));
   return {pipeline(inputs(stored), outputs(stored)), input};
 }
 

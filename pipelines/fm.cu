@@ -54,11 +54,8 @@ job receiver_job(const io::stream_format& input, const fm_options& options) {
     if (!options.count_not_finite || !io::is_floating(input.type)) return pipeline(inputs(stored), outputs(audio));
     return pipeline(inputs(stored), outputs(audio, reduce(y, not_finite_count{})));
   };
-  const auto samples = sluice::input<complex<Real>>("IN", input.channels);
-  const bytes stored = stored_input(input);
-  const any_pipeline receiver = input.type == type_of<complex<Real>>
-                                    ? receiver_of(samples, samples)
-                                    : receiver_of(stored, decode<complex<Real>>(stored, encoding_of(input)));
+  const bytes stored = stored_input(input.type, input.channels);
+  const any_pipeline receiver = receiver_of(stored, decode<complex<Real>>(stored, encoding_of(input)));
   io::stream_format output =
       resampled(input, receiver, type_of<Real>, options.discriminator ? input.rate_hz : options.audio_rate_hz);
   output.normalized = !options.discriminator;

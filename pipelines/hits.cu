@@ -75,7 +75,7 @@ job hits(const io::stream_format& format, const hits_options& options) {
     const auto values = input<double>("IN", frame);
     return find_hits(values, stage("narrow IN", cast<float>(values)));
   }
-  const bytes stored = stored_input(format);
+  const bytes stored = stored_input(format.type, format.channels);
   return find_hits(stored, reshape(decode<float>(stored, encoding_of(format)), frame));
 }
 

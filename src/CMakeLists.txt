@@ -15,7 +15,7 @@ sluice_sources(sluice_sluice
   device/simulator/backend.cpp device/simulator/hazards.cpp device/simulator/queues.cpp
   filters/cpu.cpp filters/gpu.cu filters/stage.cpp
   flow/axis.cpp flow/histogram.cpp flow/key_groups.cu flow/key_table.cpp flow/split.cu
-  flow/broadcast.cpp flow/check.cpp flow/custom_stage.cpp flow/gather.cpp flow/lowering.cpp
+  flow/broadcast.cpp flow/check.cpp flow/custom_stage.cpp flow/decoding.cu flow/gather.cpp flow/lowering.cpp
   flow/record_count.cu flow/stencil.cpp flow/strided.cpp flow/untyped.cpp
   ${planner_and_runtime})
 # The filters say themselves where they fuse, so that an output's bits do not depend on the loop that computes it.
@@ -42,7 +42,8 @@ else()
 endif()
 
 # Every library and program has a copy of these, since a shared library exports none of them.
-sluice_library(support STATIC support/printable.cpp support/text.cpp support/waiter.cpp)
+sluice_library(support STATIC support/printable.cpp support/stored_file.cpp support/text.cpp support/waiter.cpp)
+target_link_libraries(sluice_support PRIVATE $<BUILD_INTERFACE:Boost::headers>)
 target_include_directories(sluice_support PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_compile_features(sluice_support PRIVATE cxx_std_20)
 

@@ -1,11 +1,13 @@
 #pragma once
 
-// Samples cross the link as the bytes that were stored, and these stages widen them on the device. They pick their
-// code by the sample type at run time, so a pipeline is compiled once for each type that it computes in.
+// Samples cross the link as the bytes that were stored, and the library's decoder widens them on the device. So a
+// pipeline is compiled once for each type that it computes in.
 
 #include <cstddef>
 #include <type_traits>
 
+#include "sluice/detail/components.hpp"
+#include "sluice/detail/decoding.hpp"
 #include "sluice/flow/pipeline.hpp"
 #include "sluice/io/stream_format.hpp"
 
@@ -19,20 +21,26 @@ struct encoding {
   io::scaling scaling;
 };
 
-inline encoding encoding_of(const io::stream_format& format) {
-  return {format.type, format.scaled ? io::scaling_of(format.type) : io::scaling{}};
+inline encoding encoding_of(const io::stream_format& format) { return {format.type, format.scale()}; }
+
+/// An input that takes any source of so many channels of this type's size.
+inline bytes stored_input(io::sample_type type, std::size_t channels, std::string name = "IN") {
+  port described = detail::port_for<std::byte>({channels * size_of(type)});
+  described.name = std::move(name);
+  described.alignment = size_of(type);
+  return bytes(detail::make_input(std::move(described)));
 }
 
-inline bytes stored_input(const io::stream_format& format) { return input<std::byte>("IN", format.frame_bytes()); }
+/// The same bytes as channels of another type.
+template <class To, class From>
+signal<To> viewed_as(const signal<From>& values) {
+  port seen = detail::port_for<To>({values.dims().count() * sizeof(From) / sizeof(To)});
+  seen.name = values.name();
+  return signal<To>({wire_of(values).from, wire_of(values).output, std::make_shared<const port>(std::move(seen))});
+}
 
 template <class Value>
-inline constexpr io::sample_type type_of = io::sample_type::f32;
-template <>
-inline constexpr io::sample_type type_of<double> = io::sample_type::f64;
-template <>
-inline constexpr io::sample_type type_of<complex<float>> = io::sample_type::cf32;
-template <>
-inline constexpr io::sample_type type_of<complex<double>> = io::sample_type::cf64;
+inline constexpr io::sample_type type_of = detail::number_type_of<Value>();
 
 template <class Value>
 struct real_part {
@@ -61,20 +69,6 @@ struct to_power {
   }
 };
 
-/// A stored component as a number of another type.
-template <class To, class From>
-SLUICE_FN To decoded(From x, io::scaling scaling) {
-  if constexpr (std::is_integral_v<From> && std::is_floating_point_v<To>) {
-    using exact = std::conditional_t<(sizeof(From) > 2), double, To>;
-    return static_cast<To>(static_cast<exact>(x) - static_cast<exact>(scaling.zero)) /
-           static_cast<To>(scaling.full_scale);
-  } else if constexpr (std::is_class_v<From> || std::is_class_v<To>) {
-    return static_cast<To>(static_cast<float>(x));
-  } else {
-    return static_cast<To>(x);
-  }
-}
-
 /// Whether signal pipelines compute in 64 bits.
 inline bool is_double(io::sample_type type) { return io::component_of(type) == io::sample_type::f64; }
 
@@ -86,20 +80,25 @@ auto with_value(io::sample_type type, bool as_complex, const Visit& visit) {
 }
 
 /// The bytes of the same numbers in a type that they can be promoted to.
-bytes widen(const bytes& stored, encoding from, io::sample_type to);
+inline bytes widen(const bytes& stored, encoding from, io::sample_type to) {
+  if (from.type == to) return stored;
+  const port result = detail::typed_port("", to, detail::dims_of({stored.dims().count() / size_of(from.type)}));
+  const detail::wire widened = detail::add_decoding(wire_of(stored), {from.type, to, from.scaling}, result);
+  port seen = detail::port_for<std::byte>({result.item_bytes()});
+  seen.name = detail::port_of(widened).name;
+  return bytes({widened.from, 0, std::make_shared<const port>(std::move(seen))});
+}
 
 /// The same as values: float, double, or a `complex` of either.
 template <class Value>
-signal<Value> decode(const bytes& stored, encoding from);
+signal<Value> decode(const bytes& stored, encoding from) {
+  return viewed_as<Value>(widen(stored, from, type_of<Value>));
+}
 
 /// The pipeline from an input to `compute(its samples)`, which are decoded unless they are `Value`s already.
 template <class Value, class Compute>
 any_pipeline on_samples(encoding from, std::size_t channels, const Compute& compute) {
-  if (from.type == type_of<Value>) {
-    const signal<Value> samples = input<Value>("IN", channels);
-    return pipeline(inputs(samples), outputs(compute(samples)));
-  }
-  const bytes stored = stored_input({from.type, channels});
+  const bytes stored = stored_input(from.type, channels);
   return pipeline(inputs(stored), outputs(compute(decode<Value>(stored, from))));
 }
 
@@ -120,7 +119,7 @@ struct integer_decoder {
       : flip(is_signed ? 1U << (8 * sizeof(Unsigned) - 1) : 0), scaling{given.zero + flip, given.full_scale} {}
 
   SLUICE_FN real_of<Value> operator()(Unsigned x) const {
-    return decoded<real_of<Value>>(static_cast<Unsigned>(x ^ flip), scaling);
+    return detail::decoded<real_of<Value>>(static_cast<Unsigned>(x ^ flip), scaling);
   }
   SLUICE_FN Value operator()(pair z) const { return {(*this)(z.re), (*this)(z.im)}; }
 };
@@ -130,10 +129,11 @@ struct integer_decoder {
 template <class Value, class Compute>
 any_pipeline on_fused_samples(encoding from, std::size_t channels, const Compute& compute) {
   const auto fused = [&]<class Unsigned>(const integer_decoder<Unsigned, Value>& decoder) -> any_pipeline {
-    const auto stored = input<typename integer_decoder<Unsigned, Value>::stored>("IN", channels);
-    return pipeline(inputs(stored), outputs(compute(map(decoder, stored))));
+    const bytes stored = stored_input(from.type, channels);
+    const auto integers = viewed_as<typename integer_decoder<Unsigned, Value>::stored>(stored);
+    return pipeline(inputs(stored), outputs(compute(map(decoder, integers))));
   };
-  using enum io::sample_type;
+  using enum sluice::element_type;
   const io::sample_type component = io::component_of(from.type);
   if (component == u8 || component == i8)
     return fused(integer_decoder<std::uint8_t, Value>(component == i8, from.scaling));

@@ -81,6 +81,7 @@ signal<T> add_filter_bank(const signal<T>& x, const constants<real_t<T>>& taps, 
   stage made{.name = "channelize"};
   made.outputs = {port_with_dims<T>(dims(sizes))};
   made.rate = {1, bins, taps.size() - 1};
+  made.leftover = leftover::drop;
   made.history = taps.size() - 1;
   made.launches.capturable = true;
   made.launches.reads_position = true;

@@ -25,7 +25,7 @@ std::optional<block_layout> layout_for(const filter_definition& filter, bool on_
   const block_layout layout{.points = points,
                             .taps = taps,
                             .stretches = filter.complex_values || filter.complex_taps ? 1U : 2U,
-                            .columns = filter.output.shape.width(),
+                            .columns = filter.output.dims.count(),
                             .decimation = filter.down};
 
   std::size_t direct = taps * (filter.complex_values ? 2 : 1) * (filter.complex_taps ? 2 : 1) * layout.block_items();
@@ -48,12 +48,15 @@ std::shared_ptr<const sluice::detail::constant> spectrum_of(const filter_definit
   std::vector<complex<Real>> scaled(points);
   std::ranges::transform(bins, scaled.begin(),
                          [&](complex<double> bin) { return complex<Real>(bin / static_cast<double>(points)); });
-  return constant_of(table(scaled));
+  return std::make_shared<sluice::detail::constant>(
+      sluice::detail::constant{.bytes = sluice::detail::bytes_of<complex<Real>>(scaled), .derived = true});
 }
 
 sluice::detail::wire add_cheaper(const filter_definition& filter) {
   stage made = filter_stage(filter);
   made.name = "fir";  // Plans and reports name what is computed, and the formula says how.
+  made.reach_is_derived = true;
+  made.settings.add("convolve");
   std::vector<sluice::detail::operand> operands = filter.operands();
   const std::size_t direct_history = made.history;
   std::size_t spectrum_points = 0;

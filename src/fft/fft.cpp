@@ -36,7 +36,7 @@ signal<Out> add_transform(kind which, const signal<In>& from, std::size_t length
   std::vector<std::size_t> sizes(from.dims().begin(), from.dims().end());
   if (!sizes.empty() && sizes.back() == from.shape().length) sizes.pop_back();  // Frames of 1 may have no axis.
   sizes.push_back(values);
-  made.outputs = {values == from.shape().length ? sluice::detail::port_for<Out>(from.shape())
+  made.outputs = {values == from.shape().length ? sluice::detail::port_for<Out>(from.shape(), from.dims())
                                                 : sluice::detail::port_with_dims<Out>(dims(sizes))};
   made.launches.capturable = true;
   detail::set_code(made, false, transform_on_cpu<real>(what, channels));

@@ -9,6 +9,7 @@
 
 #include "fft/transform.hpp"
 #include "sluice/error.hpp"
+#include "support/fork_guard.hpp"
 
 namespace sluice::fft::detail {
 namespace {
@@ -65,7 +66,7 @@ class fftw_row_plan final : public cpu_plan {
   }
 
   ~fftw_row_plan() override {
-    const std::lock_guard lock(planner_mutex);
+    const std::lock_guard lock(held_during_fork<planner_mutex>());
     Library::destroy(handle_);
   }
 
@@ -91,7 +92,7 @@ class fftw_row_plan final : public cpu_plan {
     const auto length = static_cast<int>(what_.length);
     std::byte* const from = input_.get();
     std::byte* const to = output_.get();
-    const std::lock_guard lock(planner_mutex);
+    const std::lock_guard lock(held_during_fork<planner_mutex>());
     switch (what_.kind) {
       case kind::forward_real: return Library::plan_from_real(length, reals(from), pairs(to), FFTW_ESTIMATE);
       case kind::inverse_real: return Library::plan_to_real(length, pairs(from), reals(to), FFTW_ESTIMATE);

@@ -74,7 +74,7 @@ class cpu_filter {
  public:
   cpu_filter(const filter_definition& defined, vector_unit unit)
       : filter_(defined.tap_count(), defined.up, defined.down,
-                defined.output.shape.width() * (defined.complex_values ? 2 : 1)),
+                defined.output.dims.count() * (defined.complex_values ? 2 : 1)),
         kernel_(kernel_for<Real>(unit)),
         complex_values_(defined.complex_values),
         tap_parts_(defined.complex_taps ? 2 : 1) {}

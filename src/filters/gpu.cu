@@ -23,7 +23,7 @@ entry entry_for(const polyphase& filter) {
 template <class Real>
 entry entry_for(const filter_definition& defined) {
   const std::size_t parts = defined.complex_values && !defined.complex_taps ? 2 : 1;
-  const polyphase filter(defined.tap_count(), defined.up, defined.down, defined.output.shape.width() * parts);
+  const polyphase filter(defined.tap_count(), defined.up, defined.down, defined.output.dims.count() * parts);
   if (!defined.complex_taps) return entry_for<Real, Real>(filter);
   return defined.complex_values ? entry_for<complex<Real>, complex<Real>>(filter)
                                 : entry_for<Real, complex<Real>>(filter);

@@ -10,11 +10,13 @@
 namespace sluice::detail {
 namespace {
 
-const dims& dims_of(const operand& given) { return given.table ? given.table->dims : port_of(given.signal).dims; }
+const dims& dims_of_operand(const operand& given) {
+  return given.table ? given.table->dims : port_of(given.signal).dims;
+}
 
 std::string title_of(const operand& given) {
   return fmt::format("{} of dimensions {}", given.table ? "a table" : "'" + port_of(given.signal).name + "'",
-                     to_string(dims_of(given)));
+                     to_string(dims_of_operand(given)));
 }
 
 /// Axis 0 is the last.
@@ -65,17 +67,17 @@ item_form broadcast_form(const std::string& stage_name, std::span<const operand>
   }
   dims result;
   for (const operand& each : operands) {
-    if (!go_together(result, dims_of(each))) {
+    if (!go_together(result, dims_of_operand(each))) {
       const auto earlier = std::ranges::find_if(
-          operands, [&](const operand& other) { return !go_together(dims_of(other), dims_of(each)); });
+          operands, [&](const operand& other) { return !go_together(dims_of_operand(other), dims_of_operand(each)); });
       throw usage_error(fmt::format("stage '{}' joins {} with {}; counted from the last, dimensions must agree or be 1",
                                     stage_name, title_of(*earlier), title_of(each)));
     }
-    result = joined(result, dims_of(each));
+    result = joined(result, dims_of_operand(each));
   }
-  const auto whole =
-      std::ranges::find_if(operands, [&](const operand& each) { return !each.table && dims_of(each) == result; });
-  return {whole != operands.end() ? port_of(whole->signal).shape : shape_of(result), result};
+  const auto whole = std::ranges::find_if(
+      operands, [&](const operand& each) { return !each.table && dims_of_operand(each) == result; });
+  return {whole != operands.end() ? port_of(whole->signal).shape() : shape_of(result), result};
 }
 
 broadcast broadcast_between(const dims& from, const dims& to) {
@@ -100,15 +102,15 @@ broadcast broadcast_between(const dims& from, const dims& to) {
 }
 
 broadcast broadcast_of(const operand& from, const dims& to) {
-  if (!from.table && dims_of(from).count() == to.count()) return {};
-  broadcast made = broadcast_between(dims_of(from), to);
-  made.item_step = from.table ? 0 : static_cast<std::uint32_t>(dims_of(from).count());
+  if (!from.table && dims_of_operand(from).count() == to.count()) return {};
+  broadcast made = broadcast_between(dims_of_operand(from), to);
+  made.item_step = from.table ? 0 : static_cast<std::uint32_t>(dims_of_operand(from).count());
   return made;
 }
 
 bool repeats_a_signal(std::span<const operand> operands, const dims& to) {
-  return std::ranges::any_of(operands,
-                             [&](const operand& each) { return !each.table && dims_of(each).count() != to.count(); });
+  return std::ranges::any_of(
+      operands, [&](const operand& each) { return !each.table && dims_of_operand(each).count() != to.count(); });
 }
 
 void copy_broadcast(const broadcast& layout, const divider64& width, const void* from, std::size_t value_bytes,

@@ -39,7 +39,7 @@ void compare(check_result& result, const any_pipeline& subject, const outputs& e
     const std::size_t index = comparisons[output](expected[output].data(), found[output].data(), common, tolerance);
     if (index == common && expected[output].size() == found[output].size()) continue;
     result.output = output;
-    result.position = index / ports[output].shape.width();
+    result.position = index / ports[output].dims.count();
     result.problem = "output '" + ports[output].name + "' differs from that of one whole chunk at item " +
                      std::to_string(*result.position);
     return;

@@ -38,10 +38,14 @@ void check_options(const stage_options& declared, reading how) {
 
 item_form output_form(const stage_options& declared, const std::vector<operand>& operands) {
   if (declared.dims.rank() != 0) return {shape_of(declared.dims), declared.dims};
-  if (declared.shape) return {*declared.shape, {}};
+  if (declared.shape) {
+    const auto alike = std::ranges::find_if(
+        operands, [&](const operand& each) { return !each.table && port_of(each.signal).shape() == *declared.shape; });
+    return {*declared.shape, alike != operands.end() ? port_of(alike->signal).dims : dims_of(*declared.shape)};
+  }
   const auto first = std::ranges::find(operands, nullptr, &operand::table);
   if (first == operands.end() || declared.yield == yield::records) return {};
-  return {port_of(first->signal).shape, port_of(first->signal).dims};
+  return {port_of(first->signal).shape(), port_of(first->signal).dims};
 }
 
 /// Runs a stage that gives records between zeroing their count and giving them their position. The number of records
@@ -90,6 +94,7 @@ custom_stage::custom_stage(const stage_options& declared, std::vector<operand> r
           .state = declared.state,
           .setup = declared.setup,
           .launches = {replays, declared.reads_position, declared.takes_records}};
+  made.settings.add(declared.state);
   if (declared.scratch_bytes) {
     made.scratch_bytes = [bytes = declared.scratch_bytes](std::size_t items, bool on_gpu) {
       return bytes.on_device(items, on_gpu);
@@ -107,13 +112,13 @@ custom_stage::custom_stage(const stage_options& declared, std::vector<operand> r
       rules.push_back({.after = each.table->bytes.size() / value_bytes[index]});
       continue;
     }
-    const std::size_t width = port_of(each.signal).shape.width();
+    const std::size_t width = port_of(each.signal).shape().width();
     rules.push_back({width, declared.history * width, declared.ahead * width,
                      keeps_leftover(declared) ? declared.rate.lead * width : 0});
   }
   const item_form form = output_form(declared, operands);
   for (port& output : made.outputs) {
-    output.shape = form.shape;
+    output.has_bins = form.shape.length != 1;
     output.dims = form.dims;
     rules.push_back({.width = form.shape.width(), .output = true});
   }

@@ -36,9 +36,10 @@ void count_into(std::uint64_t* counters, const binning& given, std::size_t size,
 
 }  // namespace
 
-binning::binning(const shape& form, std::size_t bins, double low, double high)
+binning::binning(const shape& form, std::size_t bins, double low, double high, int digits)
     : low_(low),
-      high_(high),
+      first_edge_(low),
+      last_edge_(high),
       step_((high - low) / static_cast<double>(bins)),
       scale_(static_cast<double>(bins) / (high - low)),
       bins_(static_cast<std::int32_t>(bins)),
@@ -55,6 +56,11 @@ binning::binning(const shape& form, std::size_t bins, double low, double high)
         fmt::format("a histogram of {} bins for each of {} channels is too large; the most is 2^31 - 1 in all", bins,
                     form.channels));
   }
+  // `bin_of` corrects its guess by one bin at most.
+  if (step_ <= std::ldexp(std::max(std::abs(low), std::abs(high)), 1 - digits)) return;
+  spare_bits_ = DBL_MANT_DIG - digits;
+  first_edge_ = rounded(low);
+  last_edge_ = rounded(high);
 }
 
 stage histogram_stage(const binning& bins, const shape& form) {

@@ -116,7 +116,11 @@ __global__ void __launch_bounds__(threads) find_groups_kernel(const __grid_const
     unsigned peers = __match_any_sync(busy, static_cast<unsigned long long>(chunk.keys[item]));
     std::int64_t period_start = 0;
     if (chunk.table.has_periods()) {
-      if (item != 0 && chunk.times[item] < chunk.times[item - 1]) chunk.raise(item, time_falls);
+      if (!chunk.table.has_start(chunk.times[item])) {
+        chunk.raise(item, start_does_not_fit);
+      } else if (item != 0 && chunk.times[item] < chunk.times[item - 1]) {
+        chunk.raise(item, time_falls);
+      }
       period_start = chunk.table.start_of_period(chunk.times[item]);
       peers &= __match_any_sync(busy, static_cast<long long>(period_start));
     }
@@ -249,7 +253,9 @@ __global__ void __launch_bounds__(threads) look_up_kernel(const __grid_constant_
   if (blockIdx.x != 0) return;
   const bool continues = before.used != 0 && open_period == before.period_start && !chunk.last;
   *groups.numbering = {before, 0, table.has_periods() && !continues};
-  if (table.has_periods() && own.end != 0 && chunk.times[0] < before.last_time) chunk.raise(0, time_falls);
+  if (table.has_periods() && own.end != 0 && chunk.times[0] < before.last_time && table.has_start(chunk.times[0])) {
+    chunk.raise(0, time_falls);
+  }
 }
 
 __global__ void __launch_bounds__(threads) number_kernel(const __grid_constant__ key_groups groups) {

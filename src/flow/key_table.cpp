@@ -54,6 +54,7 @@ std::uint32_t entry_for(const key_table& table, std::uint64_t key, std::uint64_t
 key_table::key_table(const key_request& asked, const dims& of_keys, const dims& of_values)
     : columns_(of_values.count()),
       period_(asked.period),
+      unsigned_times_(asked.unsigned_times),
       capacity_(static_cast<std::uint32_t>(entries_of(asked))),
       dense_(asked.keys != 0) {
   check_request(asked, of_keys, of_values);
@@ -88,7 +89,9 @@ stage keyed_stage(const key_request& asked) {
           .phases = 2,
           .state_phase = 1,
           .launches = {.takes_records = true},
-          .faults = {"its time is earlier than that of the item before", no_room}};
+          .faults = {"its time is earlier than that of the item before", no_room,
+                     "the start of its period does not fit a signed 64-bit integer"},
+          .settings = digest().add({asked.keys, asked.capacity, static_cast<std::uint64_t>(asked.period)})};
 }
 
 dims summary_dims(const key_request& asked, const dims& of_values) {
@@ -122,6 +125,7 @@ assigned_entries assign_entries(const keyed_chunk& chunk, std::size_t first, std
   if (table.has_periods()) {
     const std::int64_t* const times = chunk.times + first;
     key_table::header& head = table.head();
+    if (!table.has_start(times[0])) return fail(0, start_does_not_fit);
     if (head.used == 0) head.period_start = table.start_of_period(times[0]);
     std::int64_t last = head.last_time;
     const std::int64_t start = head.period_start;
@@ -141,7 +145,8 @@ assigned_entries assign_entries(const keyed_chunk& chunk, std::size_t first, std
     ++table.counts()[entry_id];
     entries[at] = entry_id;
   }
-  return falls ? fail(end, time_falls) : assigned_entries{end, false};
+  return falls ? fail(end, table.has_start(chunk.times[first + end]) ? time_falls : start_does_not_fit)
+               : assigned_entries{end, false};
 }
 
 void clear_entries(const key_table& table) {

@@ -6,12 +6,12 @@
 namespace sluice::detail {
 
 shape common_shape(const std::string& stage_name, const std::vector<operand>& operands) {
-  const shape first = operands.empty() ? shape{} : port_of(operands.front().signal).shape;
+  const shape first = operands.empty() ? shape{} : port_of(operands.front().signal).shape();
   const auto text = [](shape form) { return std::to_string(form.channels) + " by " + std::to_string(form.length); };
   for (const operand& each : operands) {
-    if (port_of(each.signal).shape == first) continue;
+    if (port_of(each.signal).shape() == first) continue;
     throw usage_error("stage '" + stage_name + "' joins items of " + text(first) + " values with '" +
-                      port_of(each.signal).name + "', whose items are " + text(port_of(each.signal).shape) +
+                      port_of(each.signal).name + "', whose items are " + text(port_of(each.signal).shape()) +
                       "; channels and frame lengths must agree");
   }
   return first;
@@ -44,13 +44,20 @@ void check_table_size(std::size_t values, const dims& sizes) {
 }
 
 operand_list::operand_list() = default;
-operand_list::operand_list(const wire& signal) : vector(1, operand{signal}) {}
-operand_list::operand_list(const std::shared_ptr<const constant>& table) : vector(1, operand{{}, table}) {}
+operand_list::operand_list(const digest& leaf) : definition{{leaf, 0}} {}
+operand_list::operand_list(const wire& signal) : vector(1, operand{signal}), definition(1) {}
+operand_list::operand_list(const std::shared_ptr<const constant>& table)
+    : vector(1, operand{{}, table}), definition(1) {}
 operand_list::operand_list(const operand_list& other) = default;
 operand_list& operand_list::operator=(const operand_list& other) = default;
 operand_list::~operand_list() = default;
 
-void operand_list::append(const operand_list& more) { insert(end(), more.begin(), more.end()); }
+void operand_list::append(const operand_list& more) {
+  insert(end(), more.begin(), more.end());
+  definition.insert(definition.end(), more.definition.begin(), more.definition.end());
+}
+
+void operand_list::apply(const digest& function, unsigned arguments) { definition.push_back({function, arguments}); }
 
 input_description::input_description(const std::string& its_name, const operand_list& its_operands)
     : name(its_name), operands(its_operands) {
@@ -61,7 +68,9 @@ input_description::input_description(const std::string& its_name, const operand_
 input_description::input_description(const input_description& other) = default;
 input_description::~input_description() = default;
 
-void input_description::add_operands(std::vector<operand>& all) const {
+void input_description::add_operands(stage& made, std::vector<operand>& all) const {
+  made.definition.assign(all.size(), {});
+  made.definition.insert(made.definition.end(), operands.definition.begin(), operands.definition.end());
   all.insert(all.end(), operands.begin(), operands.end());
 }
 
@@ -88,7 +97,9 @@ wire map_code::connect_to(const input_description& input, std::string_view formu
                                .reads_position = reads_position,
                                .takes_records = true,
                                .raises_flag = cuda != nullptr},
-                  .resident = resident},
+                  .resident = resident,
+                  .is_defined_by_steps = formula.empty(),
+                  .definition = input.operands.definition},
                  input.operands);
 }
 

@@ -124,7 +124,7 @@ struct split_fold {
 
 signal<text_view> split_bytes(const wire& text, char delimiter, const split_options& declared) {
   const port& given = port_of(text);
-  if (given.shape.width() != 1) {
+  if (given.dims.count() != 1) {
     throw usage_error("stage '" + declared.name + "' takes single bytes, with the dimensions (), but '" + given.name +
                       "' has " + to_string(given.dims));
   }
@@ -163,6 +163,7 @@ signal<text_view> split_bytes(const wire& text, char delimiter, const split_opti
                  },
              .faults = {"the record that starts there is longer than " + std::to_string(declared.longest) +
                         " bytes; give a larger `longest`"}};
+  made.settings = digest_of(delimiter, declared.longest);
   made.cpu = [chunk_of](const call& arguments) {
     if (arguments.phase == 0)
       *static_cast<std::uint64_t*>(arguments.scratch) = split_on_cpu(chunk_of(arguments), arguments.stop);

@@ -23,7 +23,7 @@ std::vector<strided_axis> axes_in_order(const dims& sizes) {
 port with_dims(port described, const std::vector<std::size_t>& sizes, bool as_channels) {
   described.name.clear();
   described.dims = dims(sizes);
-  described.shape = as_channels && sizes.size() == 1 ? shape{sizes[0], 1} : shape_of(described.dims);
+  described.has_bins = !as_channels || sizes.size() != 1;
   return described;
 }
 
@@ -82,12 +82,9 @@ stage frames_stage(port in, std::size_t size, std::size_t overlap, leftover rest
   }
   if (rest == leftover::shorten)
     throw usage_error("frames are all of one size, so the last one can be dropped or padded, but not shortened");
-  // A frame of one item's channels is that item.
-  if (size != 1 || in.shape.length != 1) {
-    std::vector<std::size_t> sizes(in.dims.begin(), in.dims.end());
-    sizes.push_back(size);
-    in = with_dims(in, sizes, false);
-  }
+  std::vector<std::size_t> sizes(in.dims.begin(), in.dims.end());
+  sizes.push_back(size);
+  in = with_dims(in, sizes, false);
   return {
       .name = "frames", .outputs = {in}, .rate = {1, size - overlap, size - 1}, .leftover = rest, .history = size - 1};
 }
@@ -98,7 +95,7 @@ wire reshaped(const wire& from, const dims& sizes) {
     throw usage_error(fmt::format("{} cannot be reshaped to {}", title_of(seen), to_string(sizes)));
   }
   seen.dims = sizes;
-  seen.shape = shape_of(sizes);
+  seen.has_bins = true;
   return {from.from, from.output, std::make_shared<const port>(std::move(seen))};
 }
 
@@ -115,7 +112,7 @@ rearrangement transposition(const port& in, const std::vector<int>& axes) {
   const std::vector<strided_axis> given = axes_in_order(in.dims);
   rearrangement how{{.name = "transpose"}};
   for (const int axis : order) how.axes.push_back(given[axis]);
-  how.made.outputs = {with_axes(in, how.axes, in.shape.length == 1)};
+  how.made.outputs = {with_axes(in, how.axes, in.shape().length == 1)};
   return how;
 }
 
@@ -129,7 +126,7 @@ rearrangement slicing(const port& in, int axis, std::size_t first, std::size_t e
   strided_axis& cut = how.axes[own];
   how.offset = first * cut.step;
   cut = {(end - first - 1) / step + 1, cut.step * static_cast<std::int64_t>(std::min(step, end))};
-  how.made.outputs = {with_axes(in, how.axes, in.shape.length == 1)};
+  how.made.outputs = {with_axes(in, how.axes, in.shape().length == 1)};
   return how;
 }
 

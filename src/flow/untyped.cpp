@@ -10,23 +10,7 @@
 namespace sluice {
 namespace {
 
-template <class... T>
-std::vector<port> ports_for() {
-  return {detail::port_for<T>({})...};
-}
-
-port typed_port(std::string name, element_type type, const dims& sizes) {
-  using std::int16_t, std::int32_t, std::int64_t, std::int8_t, std::uint16_t, std::uint32_t, std::uint64_t,
-      std::uint8_t;
-  const std::vector<port> known =
-      ports_for<bool, uint8_t, int8_t, uint16_t, int16_t, uint32_t, int32_t, uint64_t, int64_t, float, double,
-                complex<uint8_t>, complex<int8_t>, complex<int16_t>, complex<float>, complex<double>>();
-  const auto found = std::ranges::find(known, type, &port::type);
-  if (found == known.end()) {
-    throw usage_error(fmt::format("'{}' needs a type whose size is known: a boolean, a number or a complex one", name));
-  }
-  return {std::move(name), found->value_bytes, found->alignment, detail::shape_of(sizes), yield::fixed, type, sizes};
-}
+using detail::typed_port;
 
 std::string type_text(const port& of) {
   if (of.type != element_type::opaque && of.type != element_type::view) return std::string(to_string(of.type));

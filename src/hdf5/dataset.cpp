@@ -82,9 +82,52 @@ dataset::dataset(file_set& files, const std::string& path) : files_(files), fact
   }
   const H5D_layout_t layout = H5Pget_layout(creation);
   if (layout == H5D_CHUNKED) read_chunking(creation);
+  if (layout == H5D_VIRTUAL) note_sources(creation);
+  if (facts_.stored_as != storage::chunks && layout != H5D_VIRTUAL) check_stored_size(creation);
   if (layout != H5D_CONTIGUOUS || value_.converted || H5Dget_storage_size(id_) == 0) return;
   facts_.offset = H5Dget_offset(id_);
   facts_.stored_as = storage::contiguous;
+}
+
+void dataset::note_sources(hid_t creation) {
+  std::size_t count = 0;
+  checked(H5Pget_virtual_count(creation, &count), facts_.title);
+  for (std::size_t index = 0; index < count; ++index) {
+    std::string name(checked(H5Pget_virtual_filename(creation, index, nullptr, 0), facts_.title), '\0');
+    H5Pget_virtual_filename(creation, index, name.data(), name.size() + 1);
+    files_.note_source(id_, name);
+  }
+}
+
+/// The library trusts the size that the type states, and reads past its buffers if the values are smaller.
+void dataset::check_stored_size(hid_t creation) const {
+  const std::size_t value_bytes = H5Tget_size(handle(H5Dget_type(id_)));
+  const auto refuse = [&] {
+    fail(facts_.title, fmt::format("is damaged: what it stores does not fit values of {} bytes", value_bytes));
+  };
+  if (H5Pget_layout(creation) != H5D_CHUNKED) {
+    const std::uint64_t stored = H5Dget_storage_size(id_);
+    if (stored != 0 && stored != product_of(facts_.shape) * value_bytes) refuse();
+    return;
+  }
+  if (std::cmp_not_equal(facts_.filters.size(), H5Pget_nfilters(creation))) return;
+  constexpr std::uint64_t most_tried = 4096;
+  for (std::uint64_t chunk = 0; chunk < std::min(facts_.grid.chunks(), most_tried); ++chunk) {
+    const library_coordinates origin = for_library(facts_.grid.box_of(chunk).start);
+    if (!files_.locate(id_, origin.data())) continue;
+    const std::optional<stored_chunk> found = find(chunk);
+    const std::size_t chunk_bytes = facts_.grid.chunk_values() * value_bytes;
+    if (found->bytes > most_filtered_bytes(chunk_bytes)) refuse();
+    buffer_pool scratch;
+    const buffer_pool::buffer stored = scratch.take(found->bytes);
+    if (file_.read_at(found->offset, {stored.get(), found->bytes}) != 0) return;  // The first read says why.
+    try {
+      return undo_filters(facts_.filters, found->skipped_filters, {stored.get(), found->bytes},
+                          {scratch.take(chunk_bytes).get(), chunk_bytes}, scratch);
+    } catch (const damaged_chunk& damaged) {
+      fail(facts_.title, name_chunk(facts_, chunk) + " " + damaged.reason);
+    }
+  }
 }
 
 void dataset::read_description() {

@@ -59,6 +59,8 @@ class dataset {
 
  private:
   void read_description();
+  void note_sources(hid_t creation);
+  void check_stored_size(hid_t creation) const;
   void read_chunking(hid_t creation);
   bool read_filters(hid_t creation);
   void require_filters(hid_t creation) const;

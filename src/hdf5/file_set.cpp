@@ -5,9 +5,11 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <set>
 #include <system_error>
 
 #include "support/printable.hpp"
+#include "support/stored_file.hpp"
 
 namespace sluice::hdf5::detail {
 
@@ -45,6 +47,7 @@ struct file_driver {
       return nullptr;
     }
     set.missing_.erase(last_part);
+    set.paths_.push_back(fs::absolute(name).lexically_normal());
     return opened.release();
   } catch (const std::exception&) {
     return nullptr;
@@ -123,6 +126,26 @@ file_set::~file_set() {
   const library_lock lock;
   file_ = handle();
   H5FDunregister(driver_);
+}
+
+void file_set::note_source(hid_t object, const fs::path& name) {
+  std::string holder(checked(H5Fget_name(object, nullptr, 0), path_), '\0');
+  H5Fget_name(object, holder.data(), holder.size() + 1);
+  // Where the library will look.
+  for (const fs::path& path :
+       {fs::path(holder).parent_path() / name, fs::path(holder).parent_path() / name.filename(), name}) {
+    if (file_driver::lies_within(*this, path) && is_file(path))
+      return paths_.push_back(fs::absolute(path).lexically_normal());
+  }
+}
+
+std::vector<std::string> file_set::paths() const {
+  const library_lock lock;
+  std::set<std::string> seen;
+  std::vector<std::string> once;
+  std::ranges::copy_if(paths_, std::back_inserter(once),
+                       [&](const std::string& each) { return seen.insert(each).second; });
+  return once;
 }
 
 handle file_set::try_open(const std::string& object) {

@@ -44,6 +44,11 @@ class file_set {
   /// The files that the library has looked for in vain since the last call.
   [[nodiscard]] std::vector<std::string> take_missing();
 
+  /// Notes a file that a virtual dataset in the file of `object` will read.
+  void note_source(hid_t object, const std::filesystem::path& name);
+  /// The files that have been opened or noted so far. It takes the lock itself.
+  [[nodiscard]] std::vector<std::string> paths() const;
+
   /// Each line is kept once.
   void notice(const std::string& about, const std::string& text);
   [[nodiscard]] std::vector<std::string> notices() const;
@@ -57,7 +62,8 @@ class file_set {
   std::string path_;
   std::vector<std::filesystem::path> folders_;  // As it was named, and with symbolic links followed.
   std::map<std::string, std::string> missing_;  // By the last part of their names.
-  stored_chunk probe_;                          // A read to this address is only noted there.
+  std::vector<std::string> paths_;
+  stored_chunk probe_;  // A read to this address is only noted there.
   hid_t driver_ = -1;
   handle file_;
 

@@ -54,21 +54,23 @@ class counting_store final : public frame_store {
 
 class stored_source final : public source, sluice::detail::stored_form {
  public:
-  stored_source(frame_store& stored, const frame_layout& layout)
+  stored_source(frame_store& stored, const frame_format& format)
       : stored_(std::make_shared<counting_store>(stored)),
-        layout_(layout),
-        cache_(stored.count(), layout.bytes, 1, [this](uint64_t frame) {
+        type_(format.type.type),
+        layout_(layout_of(format)),
+        cache_(stored.count(), layout_.bytes, 1, [this](uint64_t frame) {
           chunk_cache::decoded whole{buffers_.take(layout_.bytes), layout_.bytes};
           decode(frame, {whole.data.get(), layout_.bytes});
           return whole;
         }) {
-    if (__builtin_mul_overflow(stored.count(), layout.bytes, &size_)) {
-      throw usage_error(fmt::format("{} frames of {} bytes are too many to count", stored.count(), layout.bytes));
+    if (__builtin_mul_overflow(stored.count(), layout_.bytes, &size_)) {
+      throw usage_error(fmt::format("{} frames of {} bytes are too many to count", stored.count(), layout_.bytes));
     }
   }
 
   [[nodiscard]] std::optional<uint64_t> size() const override { return size_; }
   [[nodiscard]] bool random_access() const override { return true; }
+  [[nodiscard]] item_format carries() const override { return {.type = type_}; }
   [[nodiscard]] stored_form* compressed_form() override { return this; }
 
   std::optional<std::size_t> read(std::span<std::byte> into, time_point, const std::stop_token&) override {
@@ -107,6 +109,7 @@ class stored_source final : public source, sluice::detail::stored_form {
   }
 
   std::shared_ptr<counting_store> stored_;
+  element_type type_;
   frame_layout layout_;
   uint64_t size_ = 0;
   uint64_t position_ = 0;
@@ -140,8 +143,10 @@ class received_frames final : public frame_store {
 
 class feed_source final : public source, sluice::detail::stored_form {
  public:
-  feed_source(frame_feed& arriving, const frame_layout& layout) : arriving_(arriving), layout_(layout) {}
+  feed_source(frame_feed& arriving, const frame_format& format)
+      : arriving_(arriving), type_(format.type.type), layout_(layout_of(format)) {}
 
+  [[nodiscard]] item_format carries() const override { return {.type = type_}; }
   [[nodiscard]] stored_form* compressed_form() override { return this; }
 
   std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
@@ -191,6 +196,7 @@ class feed_source final : public source, sluice::detail::stored_form {
   }
 
   frame_feed& arriving_;
+  element_type type_;
   frame_layout layout_;
   buffer_pool buffers_;
   buffer_pool::buffer gathering_;
@@ -205,11 +211,11 @@ class feed_source final : public source, sluice::detail::stored_form {
 }  // namespace detail
 
 std::unique_ptr<source> open_frames(frame_store& stored, const frame_format& format) {
-  return std::make_unique<detail::stored_source>(stored, detail::layout_of(format));
+  return std::make_unique<detail::stored_source>(stored, format);
 }
 
 std::unique_ptr<source> open_frames(frame_feed& arriving, const frame_format& format) {
-  return std::make_unique<detail::feed_source>(arriving, detail::layout_of(format));
+  return std::make_unique<detail::feed_source>(arriving, format);
 }
 
 }  // namespace sluice::hdf5

@@ -3,6 +3,8 @@
 #include "sluice/error.hpp"
 #include "support/printable.hpp"
 
+#include "support/fork_guard.hpp"
+
 namespace sluice::hdf5::detail {
 namespace {
 
@@ -11,7 +13,7 @@ constinit std::recursive_mutex library_mutex;
 }  // namespace
 
 library_lock::library_lock()
-    : held_(library_mutex),
+    : held_(held_during_fork<library_mutex>()),
       silenced_(H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_) >= 0 && printer_ != nullptr &&
                 H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr) >= 0) {}
 

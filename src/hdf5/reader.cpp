@@ -41,11 +41,18 @@ class dataset_reader final : public io::reader, sluice::detail::stored_form {
         format_{.type = values_.type(), .shape = values_.shape(), .rate_hz = options.rate_hz} {
     format_.channels = std::max<std::size_t>(product_of(values_.shape(), 1), 1);
     check(options);
+    paths_ = files_.paths();
     if (options.iq && !io::is_complex(format_.type)) pair_channels();
     if (values_.frames()) frames_ = sizes_of(*values_.frames(), &values_);
   }
 
   [[nodiscard]] const io::stream_format& format() const override { return format_; }
+  [[nodiscard]] item_format carries() const override {
+    item_format described = format_.items();
+    described.name = files_.path();
+    return described;
+  }
+  [[nodiscard]] std::vector<std::string> files() const override { return paths_; }
   [[nodiscard]] std::vector<std::string> notices() const override { return files_.notices(); }
   [[nodiscard]] std::optional<uint64_t> size() const override { return size_; }
   [[nodiscard]] bool random_access() const override { return true; }
@@ -102,12 +109,13 @@ class dataset_reader final : public io::reader, sluice::detail::stored_form {
   }
 
   void pair_channels() {
-    const std::optional<io::sample_type> paired = complex_of(format_.type);
-    if (!paired) refuse(fmt::format("--iq cannot pair samples of type {}", io::name_of(format_.type)));
+    const io::sample_type paired = sluice::detail::complex_of(format_.type);
+    if (paired == io::sample_type::opaque)
+      refuse(fmt::format("--iq cannot pair samples of type {}", io::name_of(format_.type)));
     extents& shape = *format_.shape;
     const std::size_t last = shape.size() > 1 ? shape.back() : 1;
     if (last % 2 != 0 || last == 0) refuse("--iq needs pairs of channels, but it has " + counted(last, "channel"));
-    format_.type = *paired;
+    format_.type = paired;
     format_.channels = std::max<std::size_t>(format_.channels / 2, 1);
     shape.back() /= 2;
     if (shape.back() == 1) shape.pop_back();
@@ -115,6 +123,7 @@ class dataset_reader final : public io::reader, sluice::detail::stored_form {
 
   file_set files_;
   series values_;
+  std::vector<std::string> paths_;
   uint64_t size_;
   io::stream_format format_;
   std::optional<frame_sizes> frames_;

@@ -7,7 +7,7 @@
 namespace sluice::hdf5::detail {
 namespace {
 
-using enum io::sample_type;
+using enum sluice::element_type;
 
 handle native_type(io::sample_type type) {
   const std::array integers{H5T_NATIVE_UINT8,  H5T_NATIVE_INT8,  H5T_NATIVE_UINT16, H5T_NATIVE_INT16,
@@ -89,7 +89,7 @@ std::optional<value_type> complex_type(hid_t stored) {
       H5Tequal(part, handle(H5Tget_member_type(stored, 1 - real))) <= 0) {
     return std::nullopt;
   }
-  if (!complex_of(found->type)) found = converted_to(found->type == f16 ? f32 : f64, part);
+  if (sluice::detail::complex_of(found->type) == opaque) found = converted_to(found->type == f16 ? f32 : f64, part);
   const std::size_t part_bytes = io::size_of(found->type);
   const bool is_packed = H5Tget_size(stored) == 2 * part_bytes && H5Tget_member_offset(stored, real) == 0 &&
                          H5Tget_member_offset(stored, 1 - real) == part_bytes;
@@ -97,18 +97,11 @@ std::optional<value_type> complex_type(hid_t stored) {
   handle pair(H5Tcreate(H5T_COMPOUND, 2 * part_bytes));
   for (const unsigned index : {0U, 1U}) H5Tinsert(pair, names.at(index).c_str(), index * part_bytes, found->in_memory);
   found->in_memory = std::move(pair);
-  found->type = *complex_of(found->type);
+  found->type = sluice::detail::complex_of(found->type);
   return found;
 }
 
 }  // namespace
-
-std::optional<io::sample_type> complex_of(io::sample_type component) {
-  for (const io::sample_type type : {cu8, ci8, cu16, ci16, cu32, ci32, cf32, cf64}) {
-    if (io::component_of(type) == component) return type;
-  }
-  return std::nullopt;
-}
 
 std::optional<value_type> value_type_of(hid_t stored) {
   switch (H5Tget_class(stored)) {

@@ -19,7 +19,4 @@ struct value_type {
 /// Nothing unless the type is a number or a complex number. It needs the `library_lock`.
 std::optional<value_type> value_type_of(hid_t stored);
 
-/// The complex type with such parts, if there is one.
-std::optional<io::sample_type> complex_of(io::sample_type component);
-
 }  // namespace sluice::hdf5::detail

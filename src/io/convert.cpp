@@ -2,19 +2,15 @@
 
 #include <cmath>
 #include <limits>
+#include <utility>
+
+#include "sluice/detail/components.hpp"
+#include "sluice/detail/decoding.hpp"
 
 namespace sluice::io::detail {
 namespace {
 
-scaling scale_of(meaning samples) { return samples.scaled ? scaling_of(samples.type) : scaling{}; }
-
-double half_to_double(unsigned bits) {
-  const int exponent = static_cast<int>(bits >> 10 & 0x1f);
-  const unsigned fraction = bits & 0x3ff;
-  double magnitude = exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction | 0x400, exponent - 25);
-  if (exponent == 0x1f) magnitude = fraction == 0 ? INFINITY : NAN;
-  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
-}
+using sluice::detail::with_component;
 
 /// Returns how many values did not fit.
 template <class T>
@@ -38,26 +34,42 @@ std::uint64_t store(std::span<const double> values, scaling scale, std::byte* to
   return clipped;
 }
 
-}  // namespace
-
-void to_doubles(meaning from, std::span<const std::byte> bytes, std::vector<double>& values) {
-  with_component(from.type, [&]<class T>(T) {
-    values.resize(bytes.size() / sizeof(T));
-    for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(element<T>(bytes.data(), i));
-  });
-  const scaling scale = scale_of(from);
-  if (from.type == sample_type::f16) {
-    for (double& value : values) value = half_to_double(static_cast<unsigned>(value));
-  } else if (from.type == sample_type::boolean) {
-    for (double& value : values) value = value != 0 ? 1 : 0;
-  } else if (scale.full_scale != 1) {
-    for (double& value : values) value = (value - scale.zero) / scale.full_scale;
+/// The same for integers, which no double would hold.
+template <class From, class To>
+std::uint64_t store_integers(std::span<const std::byte> bytes, std::byte* to) {
+  using limits = std::numeric_limits<To>;
+  std::uint64_t changed = 0;
+  for (std::size_t index = 0; index < bytes.size() / sizeof(From); ++index) {
+    const From value = element<From>(bytes.data(), index);
+    auto stored = static_cast<To>(value);
+    if constexpr (limits::is_integer) {
+      if (!std::in_range<To>(value)) stored = value > 0 ? limits::max() : limits::min();
+      changed += std::in_range<To>(value) ? 0 : 1;
+    } else {
+      changed +=
+          stored < std::ldexp(To{1}, std::numeric_limits<From>::digits) && static_cast<From>(stored) == value ? 0 : 1;
+    }
+    std::memcpy(to + index * sizeof stored, &stored, sizeof stored);
   }
+  return changed;
 }
 
-std::uint64_t from_doubles(meaning to, std::span<const double> values, std::vector<std::byte>& bytes) {
-  bytes.resize(values.size() * size_of(component_of(to.type)));
-  return with_component(to.type, [&]<class T>(T) { return store<T>(values, scale_of(to), bytes.data()); });
+}  // namespace
+
+std::uint64_t encode(meaning from, std::span<const std::byte> bytes, meaning to, bool exactly,
+                     std::vector<std::byte>& stored) {
+  stored.resize(bytes.size() / size_of(component_of(from.type)) * size_of(component_of(to.type)));
+  // A boolean is stored as the number 0 or 1, and no format converts to f16.
+  return with_component(to.type, [&]<class Component>(std::type_identity<Component>) {
+    using To = std::conditional_t<std::is_arithmetic_v<Component>, Component, std::uint8_t>;
+    if (!from.scaled && !to.scaled && (exactly || std::is_integral_v<To>)) {
+      if (from.type == sample_type::i64) return store_integers<std::int64_t, To>(bytes, stored.data());
+      if (from.type == sample_type::u64) return store_integers<std::uint64_t, To>(bytes, stored.data());
+    }
+    std::vector<double> values;
+    sluice::detail::decode_components(from.type, from.scale(), bytes, values);
+    return store<To>(values, to.scale(), stored.data());
+  });
 }
 
 }  // namespace sluice::io::detail

@@ -16,6 +16,7 @@ inline constexpr std::string_view type_is_missing =
 struct samples {
   stream_format format;
   input_ptr bytes;
+  bool is_flat = false;  // nothing says how many samples make an item
 };
 
 /// `(frames)` for one channel, otherwise `(frames, channels)`.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cerrno>
+#include <filesystem>
 #include <mutex>
 #include <stop_token>
 #include <string>
@@ -46,6 +47,12 @@ class origin {
     return notices_;
   }
 
+  [[nodiscard]] const std::string& name() const { return name_; }
+
+  /// Only while the file is being opened.
+  void note_file(const std::string& path) { files_.push_back(std::filesystem::absolute(path)); }
+  [[nodiscard]] const std::vector<std::string>& files() const { return files_; }
+
   /// Ends the waits while the file is being opened.
   const std::stop_token stop;
 
@@ -55,6 +62,7 @@ class origin {
   }
 
   std::string name_;
+  std::vector<std::string> files_;
   mutable std::mutex mutex_;
   std::vector<std::string> notices_;
 };

@@ -22,7 +22,7 @@ std::optional<double> take_number(std::string_view& stem, std::string_view unit,
 }  // namespace
 
 std::optional<sample_type> type_of_extension(std::string_view extension) {
-  using enum sample_type;
+  using enum sluice::element_type;
   // Those of SoX, GNU Radio, UHD, inspectrum and Universal Radio Hacker.
   static constexpr auto aliases = std::to_array<std::pair<std::string_view, sample_type>>({
       {".s8", i8},
@@ -94,7 +94,9 @@ samples open_raw(const input_ptr& bytes, const convention& named, const read_opt
                              .centre_hz = named.centre_hz,
                              .scaled = (paired || is_complex(stored.type)) && !is_floating(stored.type)};
   bytes->skip(options.skip_bytes);
-  return open_frames(bytes, format, encoding_of(stored));
+  samples opened = open_frames(bytes, format, encoding_of(stored));
+  opened.is_flat = !options.channels;
+  return opened;
 }
 
 }  // namespace sluice::io::detail

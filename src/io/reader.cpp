@@ -1,5 +1,6 @@
 #include "sluice/io/reader.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "io/formats.hpp"
@@ -19,11 +20,8 @@ void check(const origin& from, const read_options& options) {
 }
 
 void pair_channels(const origin& from, stream_format& format) {
-  auto paired = sample_type::cu8;
-  while (component_of(paired) != format.type) {
-    if (paired == sample_type::cf64) from.refuse("--iq cannot pair samples of type {}", name_of(format.type));
-    paired = static_cast<sample_type>(static_cast<int>(paired) + 1);
-  }
+  const sample_type paired = sluice::detail::complex_of(format.type);
+  if (paired == sample_type::opaque) from.refuse("--iq cannot pair samples of type {}", name_of(format.type));
   const std::size_t last = format.shape && format.shape->size() > 1 ? format.shape->back() : format.channels;
   if (last % 2 != 0 || last == 0) from.refuse("--iq needs pairs of channels, but it has {}", counted(last, "channel"));
   format.type = paired;
@@ -36,7 +34,8 @@ void pair_channels(const origin& from, stream_format& format) {
 class file_reader final : public reader {
  public:
   template <class Open>
-  file_reader(const std::string& name, const read_options& options, Open open) : from_(name, options.stop) {
+  file_reader(const std::string& name, const read_options& options, Open open, const source* beneath = nullptr)
+      : from_(name, options.stop), beneath_(beneath), as_bytes_(options.as_bytes) {
     check(from_, options);
     opened_ = open(from_);
     stream_format& format = opened_.format;
@@ -52,7 +51,20 @@ class file_reader final : public reader {
   }
 
   [[nodiscard]] const stream_format& format() const override { return opened_.format; }
-  [[nodiscard]] std::vector<std::string> notices() const override { return from_.notices(); }
+  [[nodiscard]] item_format carries() const override {
+    item_format described = as_bytes_ ? item_format{} : opened_.format.items();
+    if (opened_.is_flat) described.dims.reset();
+    described.name = from_.name();
+    return described;
+  }
+  [[nodiscard]] std::vector<std::string> files() const override {
+    return beneath_ != nullptr ? beneath_->files() : from_.files();
+  }
+  [[nodiscard]] std::vector<std::string> notices() const override {
+    std::vector<std::string> all = from_.notices();
+    if (beneath_ != nullptr) std::ranges::move(beneath_->notices(), std::back_inserter(all));
+    return all;
+  }
   [[nodiscard]] std::optional<std::uint64_t> size() const override { return size_; }
   [[nodiscard]] bool random_access() const override { return opened_.bytes->random_access(); }
 
@@ -69,6 +81,8 @@ class file_reader final : public reader {
 
  private:
   origin from_;
+  const source* beneath_;
+  bool as_bytes_;
   samples opened_;
   std::optional<std::uint64_t> size_;
 };
@@ -83,13 +97,16 @@ std::unique_ptr<reader> open_reader(const std::string& name, const read_options&
 
 std::unique_ptr<reader> open_reader(source& bytes, const std::string& name, const read_options& options) {
   using namespace detail;
-  return std::make_unique<file_reader>(name, options, [&](origin& from) {
-    if (!options.type) from.refuse(type_is_missing);
-    const position_reader read_at =
-        bytes.random_access() ? std::bind_front(&source::read_at, &bytes) : position_reader();
-    return open_raw(std::make_shared<input>(from, bytes.size(), std::bind_front(&source::read, &bytes), read_at), {},
-                    options);
-  });
+  return std::make_unique<file_reader>(
+      name, options,
+      [&](origin& from) {
+        if (!options.type) from.refuse(type_is_missing);
+        const position_reader read_at =
+            bytes.random_access() ? std::bind_front(&source::read_at, &bytes) : position_reader();
+        return open_raw(std::make_shared<input>(from, bytes.size(), std::bind_front(&source::read, &bytes), read_at),
+                        {}, options);
+      },
+      &bytes);
 }
 
 }  // namespace sluice::io

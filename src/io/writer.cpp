@@ -8,19 +8,24 @@
 #include <charconv>
 #include <cmath>
 
+#include "io/bytes/headed_output.hpp"
 #include "io/convert.hpp"
 #include "io/formats.hpp"
 #include "io/npy/header.hpp"
 #include "io/sigmf.hpp"
 #include "io/text.hpp"
 #include "io/wav/header.hpp"
+#include "sluice/detail/components.hpp"
+#include "sluice/detail/decoding.hpp"
 #include "sluice/io/output_file.hpp"
+#include "support/byte_fields.hpp"
+#include "support/extensions.hpp"
 
 namespace sluice::io {
 namespace detail {
 namespace {
 
-using enum sample_type;
+using enum sluice::element_type;
 
 enum class text_style { none, csv, json_array };
 
@@ -31,6 +36,7 @@ struct container {
   bool watch_full_scale = false;
   bool pads_to_even_length = false;
   bool needs_whole_frames = true;
+  bool may_round = false;  // Its name asks for the stored type.
   /// The header for so many bytes of samples, or for a number not known yet. Its length never changes.
   std::function<std::string(std::optional<std::uint64_t>)> header = [](auto) { return std::string(); };
   /// A header that is sent down a pipe cannot be corrected, so it must know the length or be able to leave it open.
@@ -64,6 +70,8 @@ class speller {
     text.append(json_ ? boundaries() : 1, json_ ? ']' : count_ % frame_values_ == 0 ? '\n' : ',');
   }
 
+  void go_on_after(std::uint64_t values) { count_ = values; }
+
  private:
   /// How many nested arrays end, and begin, after `count_` values.
   [[nodiscard]] std::size_t boundaries() const {
@@ -81,12 +89,16 @@ class speller {
 /// Takes a format that has a shape, and the channels to match.
 class file_writer final : public writer {
  public:
-  file_writer(const std::string& name, const stream_format& format, container around, const std::stop_token& stop)
+  file_writer(const std::string& name, const stream_format& format, container around, bool is_flat,
+              const std::stop_token& stop)
       : to_(name),
+        carries_(format.items()),
         around_(std::move(around)),
         given_{format.type, format.scaled},
         frame_bytes_(stored_bytes(format.frame_bytes())),
         file_(name, stop) {
+    carries_.name = name;
+    if (is_flat && !around_.needs_whole_frames) carries_.dims.reset();
     const std::vector<std::uint64_t>& shape = *format.shape;
     if (shape.empty() || shape[0] != unknown_length) {
       promised_bytes_ = stored_bytes(size_of(format.type));
@@ -152,6 +164,40 @@ class file_writer final : public writer {
   }
 
   [[nodiscard]] std::vector<std::string> notices() const override { return to_.notices(); }
+  [[nodiscard]] item_format carries() const override { return carries_; }
+  [[nodiscard]] std::vector<std::string> files() const override {
+    std::vector<std::string> all = file_.files();
+    if (companion_) std::ranges::move(companion_->files(), std::back_inserter(all));
+    return all;
+  }
+
+  std::vector<std::byte> keep_for_checkpoint(std::uint64_t bytes) override {
+    const std::vector<std::byte> of_file =
+        headed_output{file_, header_bytes_}.keep(speller_ && bytes != 0 ? file_.size() : stored_bytes(bytes));
+    if (of_file.empty()) return {};
+    sluice::detail::field_writer kept;
+    kept.put_counted(of_file);
+    for (const std::uint64_t number :
+         {static_cast<std::uint64_t>(around_.stored.type), clipped_.load(), beyond_full_scale_.load()})
+      kept.put_number(number);
+    return std::move(kept.bytes);
+  }
+
+  void resume_after(std::uint64_t bytes, std::span<const std::byte> kept) override {
+    sluice::detail::field_reader fields(kept, "the checkpoint was taken with another kind of sink");
+    const std::vector<std::byte> of_file = kept.empty() ? std::vector<std::byte>() : fields.take_counted();
+    if (!headed_output{file_, header_bytes_}.take_up(of_file)) {
+      // A table of text that is written afresh holds the rest of the results.
+      if (!speller_) headed_output{file_, header_bytes_}.require(stored_bytes(bytes));
+      return;
+    }
+    if (fields.take_number() != static_cast<std::uint64_t>(around_.stored.type))
+      to_.refuse("was begun with samples of another type");
+    clipped_ = fields.take_number();
+    beyond_full_scale_ = fields.take_number();
+    spelled_bytes_ = stored_bytes(bytes);
+    if (speller_) speller_->go_on_after(bytes / size_of(component_of(given_.type)));
+  }
 
  private:
   [[nodiscard]] bool converts() const { return component_of(given_.type) != component_of(around_.stored.type); }
@@ -169,17 +215,23 @@ class file_writer final : public writer {
     std::vector<std::byte> stored;
     for (std::size_t at = 0; at < bytes.size(); at += step_bytes) {
       const auto block = bytes.subspan(at, std::min(step_bytes, bytes.size() - at));
-      to_doubles(given_, block, values);
-      if (around_.watch_full_scale)
+      if (around_.watch_full_scale) {
+        sluice::detail::decode_components(given_.type, given_.scale(), block, values);
         beyond_full_scale_ += std::ranges::count_if(values, [](double x) { return std::abs(x) > 1; });
-      if (converts()) clipped_ += from_doubles(around_.stored, values, stored);
+      }
+      const bool exactly = !around_.may_round && size_of(given_.type) == 8;
+      const std::uint64_t changed = converts() ? encode(given_, block, around_.stored, exactly, stored) : 0;
+      if (exactly && changed != 0)
+        to_.fail("its format would round integers of over 53 bits; write npy, CSV or raw samples");
+      clipped_ += changed;
       take(converts() ? stored : block);
     }
   }
 
   void write_text(std::span<const std::byte> block, const std::stop_token& stop) {
     spelled_bytes_ += block.size();
-    with_component(around_.stored.type, [&]<class T>(T) {
+    sluice::detail::with_component(around_.stored.type, [&]<class Component>(std::type_identity<Component>) {
+      using T = std::conditional_t<std::is_arithmetic_v<Component>, Component, std::uint8_t>;  // Text holds no others.
       std::string text;
       for (std::size_t i = 0, count = block.size() / sizeof(T); i < count; text.clear()) {
         while (i < count && text.size() < (256 << 10)) speller_->append(text, element<T>(block.data(), i++));
@@ -189,6 +241,7 @@ class file_writer final : public writer {
   }
 
   origin to_;
+  item_format carries_;
   container around_;
   meaning given_;
   std::atomic<std::uint64_t> clipped_ = 0;
@@ -256,12 +309,9 @@ container sigmf_container(const std::string& meta_name, const stream_format& for
   return around;
 }
 
-constexpr std::array foreign_extensions{".npz", ".flac",  ".txt", ".tsv", ".png",
-                                        ".svg", ".sigmf", ".mp3", ".ogg", ".h5"};
-
 /// An extension such as `.cs16` is a promise to whoever reads the file, so the samples are converted to keep it.
 container raw_container(const origin& to, const std::string& extension, const stream_format& format) {
-  container around{.stored = as_plain(format), .needs_whole_frames = false};
+  container around{.stored = as_plain(format), .needs_whole_frames = false, .may_round = true};
   if (const auto type = type_of_extension(extension)) {
     const std::string stands_for = extension + " stands for " + std::string(name_of(*type));
     const bool unpaired = is_complex(*type) && !is_complex(format.type) && format.channels % 2 != 0;
@@ -272,9 +322,9 @@ container raw_container(const origin& to, const std::string& extension, const st
     const bool rounded = is_floating(format.type) && !is_floating(*type) && !around.stored.scaled;
     const std::string change = rounded ? "rounded to whole numbers without scaling" : "converted";
     if (type != format.type) around.notices.push_back("the samples are " + change + ", as " + stands_for);
-  } else if (std::ranges::count(foreign_extensions, extension) != 0) {
-    around.notices.push_back("holds raw " + std::string(name_of(around.stored.type)) +
-                             " samples; the other formats are .npy, .wav, .csv, .json and .sigmf-data");
+  } else if (names_foreign_format(extension)) {
+    to.refuse("sluice does not write {} files; it writes .npy, .wav, .csv, .json, .sigmf-data and raw samples",
+              extension);
   }
   return around;
 }
@@ -297,7 +347,7 @@ std::unique_ptr<writer> open_writer(const std::string& name, const stream_format
   const stream_format format = completed(to, given);
   const std::string extension = extension_of(name);
   const auto open = [&](const std::string& path, container around) {
-    return std::make_unique<file_writer>(path, format, std::move(around), stop);
+    return std::make_unique<file_writer>(path, format, std::move(around), !given.shape && given.channels == 1, stop);
   };
   if (extension == ".csv" || extension == ".json") {
     const meaning stored = format.type == f16 ? meaning{f32} : format.type == boolean ? meaning{u8} : as_plain(format);

@@ -32,7 +32,7 @@ std::uint64_t length_of(const any_pipeline& what, std::span<const any_input> inp
     if (from == nullptr || (from->random_access() && from->size())) continue;
     throw usage_error(fmt::format("input '{}' can only be read in order, so ranks cannot share it", ports[index].name));
   }
-  return (inputs[0].endpoint != nullptr ? *inputs[0].endpoint->size() : inputs[0].bytes) / ports[0].item_bytes();
+  return *what.input_items(inputs);
 }
 
 void require_one_length(const std::vector<std::uint64_t>& lengths) {
@@ -145,6 +145,7 @@ report run(MPI_Comm ranks, const any_pipeline& what, std::span<const any_input> 
   });
   add_up_totals(all, done);
   share_notices(all, done.notices);
+  share_notices(all, done.warnings);
   done.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return done;
 }

@@ -75,6 +75,12 @@ class joint_writer final : public io::writer {
     data_offset_ = all_.collect(shared.data_offset)[0];
     placed_ = all_.size() == 1 ? whole_->random_access() : !shared.path.empty();
     part_.place_in(std::move(shared.path));
+    share_format();
+  }
+
+  [[nodiscard]] item_format carries() const override { return carries_; }
+  [[nodiscard]] std::vector<std::string> files() const override {
+    return whole_ ? whole_->files() : std::vector<std::string>();
   }
 
   void write(std::span<const std::byte> bytes, const std::stop_token& stop) override {
@@ -106,6 +112,21 @@ class joint_writer final : public io::writer {
   }
 
  private:
+  /// Every rank must convert its part alike.
+  void share_format() {
+    if (whole_) carries_ = whole_->carries();
+    const auto share = [this]<class T>(T& value) {
+      static_assert(std::is_trivially_copyable_v<T>);
+      std::string bytes(reinterpret_cast<const char*>(&value), sizeof value);
+      all_.broadcast(bytes, 0);
+      std::memcpy(static_cast<void*>(&value), bytes.data(), sizeof value);
+    };
+    share(carries_.type);
+    share(carries_.dims);
+    share(carries_.scale);
+    all_.broadcast(carries_.name, 0);
+  }
+
   /// Rank 0 writes every page that holds bytes of more than one rank.
   void write_leftovers() {
     std::vector<std::byte> own;
@@ -139,6 +160,7 @@ class joint_writer final : public io::writer {
   detail::group all_;
   std::stop_token stop_;
   std::unique_ptr<io::writer> whole_;  ///< On rank 0 alone.
+  item_format carries_;
   part_file part_;
   detail::whole_pages pages_{[this](std::uint64_t offset, auto bytes) { part_.write_at(offset, bytes); }};
   std::uint64_t data_offset_ = 0;

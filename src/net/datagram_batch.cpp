@@ -20,11 +20,13 @@ std::size_t datagram_batch::receive(const file_descriptor& socket, std::string_v
   const auto wanted = std::min<std::uint64_t>({fitting, capacity, limit});
   const std::size_t excess_offset = header_bytes_ + stride_bytes_;
   for (std::size_t i = 0; i < wanted; ++i) {
-    auto& [pieces, control] = slots_[i];
+    auto& [pieces, control, sender] = slots_[i];
     pieces = {{{private_buffer(i), header_bytes_},
                {scattered_ + i * stride_bytes_, stride_bytes_},
                {private_buffer(i) + excess_offset, max_datagram_bytes - excess_offset}}};
-    messages_[i].msg_hdr = {.msg_iov = pieces.data(),
+    messages_[i].msg_hdr = {.msg_name = &sender,
+                            .msg_namelen = sizeof sender,
+                            .msg_iov = pieces.data(),
                             .msg_iovlen = pieces.size(),
                             .msg_control = control.data(),
                             .msg_controllen = control.size()};
@@ -66,13 +68,25 @@ std::optional<std::span<const std::byte>> datagram_batch::payload() const {
   return std::nullopt;
 }
 
-std::uint32_t datagram_batch::drops_before() const {
-  std::uint32_t drops = 0;  // the kernel says nothing while there are none
-  const cmsghdr* const note = CMSG_FIRSTHDR(&messages_[front_].msg_hdr);
-  if (note != nullptr && note->cmsg_level == SOL_SOCKET && note->cmsg_type == SO_RXQ_OVFL) {
-    std::memcpy(&drops, CMSG_DATA(note), sizeof drops);
+template <class T>
+T datagram_batch::note(int type) const {
+  T value{};
+  auto* const message = const_cast<msghdr*>(&messages_[front_].msg_hdr);
+  for (cmsghdr* each = CMSG_FIRSTHDR(message); each != nullptr; each = CMSG_NXTHDR(message, each)) {
+    if (each->cmsg_level == SOL_SOCKET && each->cmsg_type == type) std::memcpy(&value, CMSG_DATA(each), sizeof value);
   }
-  return drops;
+  return value;
+}
+
+std::uint32_t datagram_batch::drops_before() const { return note<std::uint32_t>(SO_RXQ_OVFL); }
+
+std::string_view datagram_batch::sender() const {
+  return {reinterpret_cast<const char*>(&slots_[front_].sender), messages_[front_].msg_hdr.msg_namelen};
+}
+
+std::chrono::microseconds datagram_batch::arrival() const {
+  const auto time = note<timeval>(SCM_TIMESTAMP);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_usec);
 }
 
 std::byte* datagram_batch::private_buffer(std::size_t index) const { return &memory_[index * max_datagram_bytes]; }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <array>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -46,13 +48,21 @@ class datagram_batch {
   [[nodiscard]] std::optional<std::span<const std::byte>> payload() const;
   /// How many datagrams the kernel had dropped when it queued this one, modulo 2^32.
   [[nodiscard]] std::uint32_t drops_before() const;
+  /// The sender's address, as its bytes.
+  [[nodiscard]] std::string_view sender() const;
+  /// When the kernel got it, if the socket has `SO_TIMESTAMP`.
+  [[nodiscard]] std::chrono::microseconds arrival() const;
 
  private:
   struct slot {
     std::array<iovec, 3> pieces;
-    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(std::uint32_t))> control;
+    alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(std::uint32_t)) + CMSG_SPACE(sizeof(timeval))> control;
+    sockaddr_in6 sender;
   };
 
+  /// What the kernel says of the datagram at the front, or zeros.
+  template <class T>
+  [[nodiscard]] T note(int type) const;
   [[nodiscard]] std::byte* private_buffer(std::size_t index) const;
   [[nodiscard]] std::size_t payload_bytes(std::size_t index) const;
 

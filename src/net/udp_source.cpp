@@ -10,6 +10,7 @@
 #include "net/ending.hpp"
 #include "net/open.hpp"
 #include "net/reorderer.hpp"
+#include "support/text.hpp"
 
 namespace sluice::net::detail {
 namespace {
@@ -23,10 +24,12 @@ source_options with_numbers(source_options options) {
   return options;
 }
 
-file_descriptor open_socket(const url& where, std::size_t buffer_bytes) {
+file_descriptor open_socket(const url& where, const source_options& options) {
   return bind_to(where, [&](const file_descriptor& socket) {
-    prefer_option(socket, SOL_SOCKET, SO_RCVBUF, static_cast<int>(std::min<std::size_t>(buffer_bytes, INT_MAX)));
+    prefer_option(socket, SOL_SOCKET, SO_RCVBUF,
+                  static_cast<int>(std::min<std::size_t>(options.receive_buffer_bytes, INT_MAX)));
     prefer_option(socket, SOL_SOCKET, SO_RXQ_OVFL, 1);
+    if (!options.layout.sequence) prefer_option(socket, SOL_SOCKET, SO_TIMESTAMP, 1);
   });
 }
 
@@ -53,7 +56,7 @@ class udp_source final : public socket_source {
         name_(to_string(where)),
         reorderer_(with_numbers(options), totals_, [this](const gap& found) { record(found); }),
         batch_(layout_.header_bytes),
-        socket_(open_socket(where, options.receive_buffer_bytes)),
+        socket_(open_socket(where, options)),
         ending_(options.idle),
         datagrams_to_end_(options.count.value_or(UINT64_MAX)) {}
 
@@ -96,12 +99,25 @@ class udp_source final : public socket_source {
     return {gaps_.begin(), gaps_.end()};
   }
 
+  [[nodiscard]] std::vector<std::string> notices() const override {
+    const std::uint64_t others = counters().other_senders;
+    if (others == 0) return {};
+    return {name_ + ": left out " + counted(others, "datagram", digit_style::grouped) +
+            " from another sender than the stream's; give each sender a port of its own"};
+  }
+
  private:
   /// Writes what earlier batches have made ready. If that leaves room, the batch is empty and the reorderer dry.
   std::size_t deliver(std::span<std::byte> into) {
     std::size_t count = reorderer_.pull(into);
     while (count < into.size() && !batch_.empty()) {
       const auto number = front_number();
+      if (number && !is_from_sender() && !change_sender()) {
+        ++totals_.stray;
+        ++totals_.other_senders;
+        batch_.pop();
+        continue;
+      }
       if (number) reorderer_.push(*number, *batch_.payload(), batch_arrived_);
       pop(number.has_value());
       count += reorderer_.pull(into.subspan(count));
@@ -139,7 +155,7 @@ class udp_source final : public socket_source {
     while (!batch_.empty()) {
       const auto number = front_number();
       const auto payload = batch_.payload();
-      if (!number || !payload || payload->size() > into.size() - count) break;
+      if (!number || !is_from_sender() || !payload || payload->size() > into.size() - count) break;
       if (!reorderer_.pass(*number, payload->size())) break;
       if (payload->data() != into.data() + count) std::memmove(into.data() + count, payload->data(), payload->size());
       count += payload->size();
@@ -158,7 +174,25 @@ class udp_source final : public socket_source {
     return batch_.number(*layout_.sequence);
   }
 
+  /// Without numbers, nothing but their addresses keeps the datagrams of two senders apart.
+  [[nodiscard]] bool is_from_sender() const {
+    return layout_.sequence || sender_.empty() || batch_.sender() == sender_;
+  }
+
+  /// A sender that starts again has another port. Returns false if the present one has not fallen silent.
+  bool change_sender() {
+    if (batch_.arrival() - sender_heard_ < reorderer::restart_silence) return false;
+    sender_.clear();
+    ++totals_.restarts;
+    reorderer_.open_gap(0, 0);
+    return true;
+  }
+
   void pop(bool well_formed) {
+    if (well_formed && !layout_.sequence) {
+      if (sender_.empty()) sender_ = batch_.sender();
+      sender_heard_ = batch_.arrival();
+    }
     ++(well_formed ? well_formed_ : totals_.malformed);
     batch_.pop();
   }
@@ -197,6 +231,8 @@ class udp_source final : public socket_source {
   file_descriptor socket_;
   ending ending_;
   time_point batch_arrived_;
+  std::string sender_;
+  std::chrono::microseconds sender_heard_{};
   std::uint64_t datagrams_to_end_;
   std::uint64_t well_formed_ = 0;
   std::uint64_t final_drops_ = 0;

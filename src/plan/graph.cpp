@@ -238,18 +238,19 @@ std::vector<wire> instantiate(const graph& body, const std::vector<wire>& inputs
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const port& given = port_of(inputs[index]);
     const port& wanted = body.input(index);
-    if (given.shape != wanted.shape) {
+    if (given.shape() != wanted.shape()) {
       throw usage_error(fmt::format("'{}' has items of {} by {} values, but the inner pipeline's '{}' takes {} by {}",
-                                    given.name, given.shape.channels, given.shape.length, wanted.name,
-                                    wanted.shape.channels, wanted.shape.length));
+                                    given.name, given.shape().channels, given.shape().length, wanted.name,
+                                    wanted.shape().channels, wanted.shape().length));
     }
     wires[body.inputs[index]] = inputs[index];
   }
   for (const vertex& at : body.vertices) {
-    const auto copy = std::make_shared<node>(node{at.what, {}});
+    std::vector<operand> operands;
     for (const vertex::use& use : at.operands) {
-      copy->operands.push_back(use.edge != none ? operand{wires[use.edge]} : operand{{}, body.constants[use.constant]});
+      operands.push_back(use.edge != none ? operand{wires[use.edge]} : operand{{}, body.constants[use.constant]});
     }
+    const auto copy = std::make_shared<node>(at.what, std::move(operands));
     for (std::size_t output = 0; output < at.outputs.size(); ++output) wires[at.outputs[output]] = {copy, output};
   }
   std::vector<wire> outputs;
@@ -257,7 +258,7 @@ std::vector<wire> instantiate(const graph& body, const std::vector<wire>& inputs
   for (std::size_t index = 0; index < body.outputs.size(); ++index) {
     wire& output = outputs.emplace_back(wires[body.outputs[index]]);
     const port& seen = body.output(index);
-    if (port_of(output).dims != seen.dims || port_of(output).shape != seen.shape) {
+    if (port_of(output).dims != seen.dims || port_of(output).shape() != seen.shape()) {
       output.seen_as = std::make_shared<const port>(seen);
     }
   }

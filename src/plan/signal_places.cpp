@@ -252,6 +252,8 @@ region signal_places::destination_of(int signal, bool from_host) const {
   const bool warms_up = plan_.merges_ranges() && source_.warm_up != 0;
   if (output == none || warms_up || !plan_.outputs[output].where) return {};
   const region end = stretched(plan_.outputs[output].where, stretch::all);
+  const int producer = source_.edges[signal].producer;
+  if (source_.vertices[producer].what->may_outlast_run && plan_.outputs[output].route == route::direct) return {};
   const bool one_map = source_.vertices.size() == 1 && source_.vertices[0].what->reads == reading::each_value;
   if (plan_.asked.in_place && !(one_map && source_.outputs.size() == 1)) return {};
   if (from_host) return on_host(end) ? end : region{};

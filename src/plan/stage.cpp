@@ -36,36 +36,59 @@ std::uint64_t rate::count(std::uint64_t inputs) const noexcept {
 namespace detail {
 namespace {
 
-/// Checks a port's shape, and gives it dimensions if it has none.
-void complete(port& description, const std::string& owner, const std::vector<operand>& operands) {
-  const shape& item = description.shape;
-  if (item.channels == 0 || item.length == 0 || item.channels >= largest_count || item.length >= largest_count ||
-      item.width() >= largest_count) {
-    throw usage_error(fmt::format("{} has items of {} channels by {} values; an item holds from 1 to 2^31 - 1 values",
-                                  owner, item.channels, item.length));
+/// Gives each operand its step, with the dimensions that it is read in, and the stage its own.
+std::vector<definition_step> complete_definition(const stage& what, const std::vector<operand>& operands) {
+  std::vector<definition_step> steps;
+  auto next = operands.begin();
+  unsigned results = 0;
+  const auto add_operand = [&] {
+    const operand& read = *next++;
+    if (read.table && read.table->derived) return;
+    steps.emplace_back();
+    ++results;
+    if (read.table || port_of(read.signal).dims == read.signal.from->what->outputs[read.signal.output].dims) return;
+    steps.push_back({digest().add("reshape").add(port_of(read.signal).dims), 1});
+  };
+  for (const definition_step& each : what.definition) {
+    if (each.arguments == definition_step::operand) {
+      add_operand();
+    } else {
+      steps.push_back(each);
+      results = results - each.arguments + 1;
+    }
   }
-  if (description.dims.rank() != 0) {
-    if (description.dims.count() == item.width()) return;
-    throw usage_error(fmt::format("{} has the dimensions {} but items of {} values", owner, to_string(description.dims),
-                                  item.width()));
-  }
-  for (const operand& each : operands) {
-    if (each.table || item.width() == 1 || port_of(each.signal).shape != item) continue;
-    description.dims = port_of(each.signal).dims;
-    return;
-  }
-  std::vector sizes{item.channels, item.length};
-  std::erase(sizes, 1U);
-  description.dims = dims(sizes);
+  while (next != operands.end()) add_operand();
+  if (what.is_defined_by_steps) return steps;
+
+  digest own = what.settings;
+  own.add(what.name).add({what.rate.out, what.rate.in, what.rate.lead, static_cast<std::uint64_t>(what.yield),
+                          static_cast<std::uint64_t>(what.leftover.value_or(leftover::drop))});
+  if (!what.reach_is_derived) own.add({what.history, what.ahead});
+  for (const port& output : what.outputs) own.add(output);
+  steps.push_back({own, results});
+  return steps;
 }
 
 }  // namespace
 
+node::node(std::shared_ptr<const stage> its_stage, std::vector<operand> its_operands)
+    : what(std::move(its_stage)), operands(std::move(its_operands)), trails(what->ahead != 0) {
+  for (const operand& each : operands) trails = trails || (each.signal.from && each.signal.from->trails);
+}
+
+node::~node() {
+  for (std::vector<operand> waiting = std::move(operands); !waiting.empty();) {
+    const std::shared_ptr<const node> last = std::move(waiting.back().signal.from);
+    waiting.pop_back();
+    // The copies keep those nodes alive while this one goes.
+    if (last.use_count() == 1) waiting.insert(waiting.end(), last->operands.begin(), last->operands.end());
+  }
+}
+
 wire make_input(port description) {
-  complete(description, fmt::format("input '{}'", description.name), {});
   stage origin{.name = description.name};
   origin.outputs.push_back(std::move(description));
-  return {std::make_shared<node>(node{std::make_shared<stage>(std::move(origin)), {}})};
+  return {std::make_shared<node>(std::make_shared<stage>(std::move(origin)), std::vector<operand>())};
 }
 
 wire connect(stage what, std::vector<operand> operands) {
@@ -86,10 +109,10 @@ wire connect(stage what, std::vector<operand> operands) {
     throw usage_error(owner + " reads no signal");
   }
   for (port& output : what.outputs) {
-    complete(output, owner, operands);
     if (output.name.empty()) output.name = what.name;
   }
-  return {std::make_shared<node>(node{std::make_shared<stage>(std::move(what)), std::move(operands)})};
+  what.definition = complete_definition(what, operands);
+  return {std::make_shared<node>(std::make_shared<stage>(std::move(what)), std::move(operands))};
 }
 
 }  // namespace detail

@@ -19,6 +19,10 @@ void set_parameter(pipeline_state& of, const constant& which, std::span<const st
   of.set_parameter(which, value);
 }
 
+std::uint64_t fingerprint_of(pipeline_state& of) { return of.fingerprint(); }
+
+void replace_fingerprint(pipeline_state& of, std::uint64_t fingerprint) { of.replace_fingerprint(fingerprint); }
+
 }  // namespace detail
 
 using namespace detail;
@@ -70,10 +74,19 @@ std::uint64_t any_pipeline::output_items(std::size_t output, std::uint64_t input
   return described.yield == yield::summary ? 1 : source.clocks.count(source.output_clock(output), input_items, true);
 }
 
+std::optional<std::uint64_t> any_pipeline::input_items(std::span<const any_input> inputs) const {
+  return common_items(pipeline_state::between(state_, inputs, {})->graph(), inputs);
+}
+
+std::vector<std::byte> any_pipeline::accept_changes(std::span<const std::byte> checkpoint) const {
+  return encode(accepted_by(*state_, decode(checkpoint)));
+}
+
 report any_pipeline::run(std::span<const any_input> inputs, std::span<const any_output> outputs,
                          const schedule& how) const {
-  batch_setup setup(*state_, inputs, outputs, how, front_end::run);
-  const auto running = make_run<batch_run>(state_, std::move(setup), how);
+  const auto fitted = pipeline_state::between(state_, inputs, outputs);
+  batch_setup setup(*fitted, inputs, outputs, how, front_end::run);
+  const auto running = make_run<batch_run>(fitted, std::move(setup), how);
   running->open();
   return running->run();
 }
@@ -108,8 +121,9 @@ any_service any_pipeline::serve(const schedule& how) const { return any_service(
 
 explanation any_pipeline::explain(std::span<const any_input> inputs, std::span<const any_output> outputs,
                                   const schedule& how) const {
-  const batch_setup setup(*state_, inputs, outputs, how, front_end::run);
-  return state_->explain(*setup.devices, setup.asked);
+  const auto fitted = pipeline_state::between(state_, inputs, outputs);
+  const batch_setup setup(*fitted, inputs, outputs, how, front_end::run);
+  return fitted->explain(*setup.devices, setup.asked);
 }
 
 explanation any_pipeline::explain_start(const schedule& how) const {

@@ -17,10 +17,17 @@ void require_count(std::size_t given, std::size_t wanted, const char* what) {
   if (given != wanted) throw usage_error(fmt::format("the pipeline has {} {} but was given {}", wanted, what, given));
 }
 
+void require_type(element_type of_array, const port& of, const char* side) {
+  if (of_array == component_of(of.type)) return;  // I and Q may lie in turn.
+  if (of_array == of.type || of_array == element_type::opaque || of.type == element_type::opaque) return;
+  throw usage_error(
+      fmt::format("{} '{}' holds {}, but its array holds {}", side, of.name, to_string(of.type), to_string(of_array)));
+}
+
 std::uint64_t whole_items(std::uint64_t bytes, const port& of, const char* side) {
   if (bytes % of.item_bytes() == 0) return bytes / of.item_bytes();
   throw usage_error(fmt::format("{} '{}' has {} bytes, which is no multiple of its items' {} ({} values each)", side,
-                                of.name, bytes, of.item_bytes(), of.shape.width()));
+                                of.name, bytes, of.item_bytes(), of.dims.count()));
 }
 
 std::optional<std::uint64_t> common_items(const graph& source, std::span<const any_input> inputs) {
@@ -29,6 +36,7 @@ std::optional<std::uint64_t> common_items(const graph& source, std::span<const a
   std::size_t first_known = 0;
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     const port& input = source.input(index);
+    require_type(inputs[index].type, input, "input");
     const sluice::source* const from = inputs[index].endpoint;
     const std::optional<std::uint64_t> bytes = from != nullptr ? from->size() : inputs[index].bytes;
     if (!bytes && from->random_access()) {
@@ -102,10 +110,11 @@ std::vector<any_output> as_they_are_now(std::span<const any_output> outputs) {
   return now;
 }
 
-void require_separate(const graph& source, std::span<const any_output> outputs) {
+void check_outputs(const graph& source, std::span<const any_output> outputs) {
   require_count(outputs.size(), source.outputs.size(), "outputs");
-  for (std::size_t index = 1; index < outputs.size(); ++index) {
+  for (std::size_t index = 0; index < outputs.size(); ++index) {
     const any_output& later = outputs[index];
+    require_type(later.type, source.output(index), "output");
     for (std::size_t other = 0; other < index; ++other) {
       const any_output& earlier = outputs[other];
       if (overlap(later.data, later.bytes, earlier.data, earlier.bytes) ||

@@ -8,6 +8,8 @@
 namespace sluice::detail {
 
 void require_count(std::size_t given, std::size_t wanted, const char* what);
+/// An array of bytes or structs goes with any type, and so does such a port.
+void require_type(element_type of_array, const port& of, const char* side);
 /// The items in `bytes` of a port, which must be whole.
 std::uint64_t whole_items(std::uint64_t bytes, const port& of, const char* side);
 /// The common length of the inputs that know theirs. A source may have bytes to spare after its last item.
@@ -27,8 +29,8 @@ location locate(const device_set& devices, const port& of, const void* data, std
 /// The same outputs, with the present address and length of each vector.
 std::vector<any_output> as_they_are_now(std::span<const any_output> outputs);
 
-/// Outputs must not overlap each other.
-void require_separate(const graph& source, std::span<const any_output> outputs);
+/// Arrays must have their outputs' types, and must not overlap each other.
+void check_outputs(const graph& source, std::span<const any_output> outputs);
 
 /// The message for an array that more results would not fit.
 std::string array_is_full(const any_output& array);

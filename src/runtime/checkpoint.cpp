@@ -2,84 +2,97 @@
 
 #include <fmt/core.h>
 
-#include <boost/crc.hpp>
+#include <numeric>
+
+#include "sluice/runtime/any_pipeline.hpp"
 
 namespace sluice::detail {
 namespace {
 
-/// Stored checkpoints hold it, so what goes into it can never change within a format version.
-class fingerprint {
- public:
-  explicit fingerprint(const graph& source) {
-    for (const edge& each : source.edges) add(each.description);
-    for (const vertex& at : source.vertices) add(at);
-    for (const auto& each : source.constants) {
-      add({each->bytes.size(), each->changeable ? 1U : 0U});
-      if (!each->changeable) sum_.process_bytes(each->bytes.data(), each->bytes.size());
-    }
-    for (const int output : source.outputs) add({static_cast<std::uint64_t>(output)});
-  }
-
-  [[nodiscard]] std::uint64_t value() const { return sum_.checksum(); }
-
- private:
-  void add(std::initializer_list<std::uint64_t> numbers) {
-    sum_.process_bytes(numbers.begin(), numbers.size() * sizeof(std::uint64_t));
-  }
-  void add(const std::string& text) {
-    add({text.size()});
-    sum_.process_bytes(text.data(), text.size());
-  }
-  void add(const port& signal) {
-    add(std::string(to_string(signal.type)));
-    add({signal.value_bytes, signal.shape.channels, signal.shape.length});
-  }
-  void add(const vertex& at) {
-    const stage& code = *at.what;
-    add(code.name);
-    add(code.formula);
-    add({code.rate.out, code.rate.in, code.rate.lead, code.history, code.ahead, code.state.size()});
-    for (const vertex::use& use : at.operands) {
-      add({static_cast<std::uint64_t>(use.edge), static_cast<std::uint64_t>(use.constant)});
-    }
-  }
-
-  boost::crc_optimal<64, 0x42F0E1EBA9EA3693, ~0ULL, ~0ULL, true, true> sum_;  // CRC-64/XZ
-};
-
-std::vector<const stage*> stages_with_host_state(const graph& source) {
-  std::vector<const stage*> found;
-  for (const vertex& at : source.vertices) {
-    if (at.what->on_host.save) found.push_back(at.what.get());
+std::vector<int> stages_with_host_state(const graph& source) {
+  std::vector<int> found;
+  for (int index = 0; index < std::ssize(source.vertices); ++index) {
+    if (source.vertices[index].what->on_host.save) found.push_back(index);
   }
   return found;
 }
 
-/// The sizes of what a lane carries, in the order of every plan's list.
-std::vector<std::size_t> carried_sizes(const graph& source) {
-  std::vector<std::size_t> sizes;
-  sizes.reserve(source.edges.size() + source.vertices.size());
-  for (const edge& each : source.edges) sizes.push_back(each.history * each.description.item_bytes());
-  for (const vertex& at : source.vertices) sizes.push_back(at.what->state.size());
-  std::erase(sizes, 0U);
-  return sizes;
+std::vector<const constant*> parameters_of(const graph& source) {
+  std::vector<const constant*> found;
+  for (const auto& each : source.constants) {
+    if (each->changeable) found.push_back(each.get());
+  }
+  return found;
 }
 
-bool fits(const graph& source, const lane_snapshot& saved) {
-  std::vector<std::size_t> parameter_sizes;
-  for (const auto& each : source.constants) {
-    if (each->changeable) parameter_sizes.push_back(each->bytes.size());
+std::vector<std::uint64_t> carried_of(pipeline_state& defined) {
+  std::vector<std::uint64_t> all;
+  for (const carried_part& each : defined.digests().carried) all.push_back(each.of.value);
+  return all;
+}
+
+/// A checkpoint lists what is carried as the pipeline without conversions does. For each entry of that list, this
+/// gives the place in the list of `converting`, where the history of a converted input comes later.
+std::vector<std::size_t> places_of_carried(const graph& converting, const graph& defined) {
+  std::vector<int> ranks(converting.edges.size());
+  std::iota(ranks.begin(), ranks.end(), 0);
+  for (const int input : converting.inputs) {
+    const edge& stored = converting.edges[input];
+    if (stored.readers.size() != 1) continue;
+    const vertex& reader = converting.vertices[stored.readers.front()];
+    const auto is_reader = [&](const vertex& each) { return each.what == reader.what; };
+    const bool is_added = std::ranges::none_of(defined.vertices, is_reader);
+    if (is_added) ranks[reader.outputs.front()] = input;
   }
-  const auto have_sizes = [](const std::vector<lane_snapshot::bytes>& list, const std::vector<std::size_t>& sizes) {
-    return std::ranges::equal(list, sizes, {}, [](const lane_snapshot::bytes& each) { return each.size(); });
+  std::vector<int> carried;
+  for (std::size_t index = 0; index < ranks.size(); ++index) {
+    if (converting.edges[index].history != 0) carried.push_back(ranks[index]);
+  }
+  for (const vertex& at : converting.vertices) {
+    if (!at.what->state.empty()) carried.push_back(static_cast<int>(ranks.size()));
+  }
+  std::vector<std::size_t> places(carried.size());
+  std::iota(places.begin(), places.end(), 0);
+  std::ranges::stable_sort(places, {}, [&](std::size_t place) { return carried[place]; });
+  return places;
+}
+
+bool has_sizes_of(pipeline_state& defined, const lane_snapshot& saved) {
+  const graph& source = defined.graph();
+  const auto size = [](const lane_snapshot::bytes& each) { return each.size(); };
+  const auto are_parameters = [&](const std::vector<lane_snapshot::bytes>& list) {
+    return std::ranges::equal(list, parameters_of(source), {}, size,
+                              [](const constant* each) { return each->bytes.size(); });
   };
-  return saved.fingerprint == fingerprint(source).value() && saved.outputs.size() == source.outputs.size() &&
-         (saved.carried.empty() || have_sizes(saved.carried, carried_sizes(source))) &&
-         have_sizes(saved.parameters, parameter_sizes) &&
+  return saved.outputs.size() == source.outputs.size() &&
+         (saved.carried.empty() ||
+          std::ranges::equal(saved.carried, defined.digests().carried, {}, size, &carried_part::bytes)) &&
+         are_parameters(saved.parameters) &&
+         (saved.first_parameters.empty() || are_parameters(saved.first_parameters)) &&
          saved.host_states.size() == stages_with_host_state(source).size();
 }
 
 std::string title_of(const stage& code) { return fmt::format("stage '{}'", code.name); }
+
+/// They take the checkpoint's values, unless the pipeline has been given others since the stream began.
+void restore_parameters(run_context& run, lane& fresh, const lane_snapshot& saved) {
+  if (!fresh.parameters()) return;
+  const parameter_values given = *fresh.parameters();
+  parameter_values now = saved.parameters;
+  parameter_values first = saved.first_parameters.empty() ? given : saved.first_parameters;
+  for (std::size_t index = 0; index < now.size(); ++index) {
+    if (!run.pipeline().was_set(index) || given[index] == now[index]) continue;
+    if (given[index] == first[index]) {
+      run.add_warning(
+          "a parameter has the value that it had at the checkpoint, and not the one that was set on the pipeline");
+      continue;
+    }
+    require_changeable_midway(run.graph(), *parameters_of(run.graph())[index]);
+    now[index] = first[index] = given[index];
+  }
+  if (now != given) fresh.set_parameters(std::make_shared<parameter_values>(std::move(now)));
+  fresh.set_first_parameters(std::make_shared<parameter_values>(std::move(first)));
+}
 
 }  // namespace
 
@@ -93,43 +106,87 @@ void require_checkpoints(const graph& source, const device_set& devices) {
   }
 }
 
-lane_snapshot snapshot_for(const graph& source, const device_set& devices, std::span<const std::byte> bytes) {
-  require_checkpoints(source, devices);
+lane_snapshot snapshot_for(pipeline_state& of, const device_set& devices, std::span<const std::byte> bytes) {
+  require_checkpoints(of.graph(), devices);
+  pipeline_state& defined = of.defined();
   lane_snapshot saved = decode(bytes);
-  if (fits(source, saved)) return saved;
-  throw usage_error("the checkpoint belongs to another definition: the stages, their types, sizes or tables differ");
+  if (saved.fingerprint != (saved.version == 1 ? first_fingerprint(defined.graph()) : defined.fingerprint())) {
+    throw usage_error(fmt::format(
+        "the checkpoint belongs to another definition: a stage, a setting, a function or a table differs; {}",
+        how_to_accept));
+  }
+  if (!has_sizes_of(defined, saved) || (saved.version != 1 && saved.carried_of != carried_of(defined))) {
+    throw usage_error(
+        "the checkpoint belongs to another definition, in which other maps were fused into the stages that look back");
+  }
+  return saved;
 }
 
-std::vector<std::byte> save_lane(run_context& run, const lane& idle) {
-  lane_snapshot saved{fingerprint(run.graph()).value(), idle.position(), idle.gap(), idle.output_positions()};
+lane_snapshot accepted_by(pipeline_state& of, lane_snapshot saved) {
+  if (!has_sizes_of(of, saved)) {
+    throw usage_error(
+        "the checkpoint cannot be accepted: this definition has other outputs, parameters, history or state");
+  }
+  saved.fingerprint = of.fingerprint();
+  saved.carried_of = carried_of(of);
+  saved.ends.input_items.reset();
+  saved.ends.input_files.clear();
+  return saved;
+}
+
+std::vector<std::byte> without_conversions(pipeline_state& of, const pipeline_state& made_by,
+                                           std::span<const std::byte> checkpoint) {
+  lane_snapshot saved = decode(checkpoint);
+  const std::vector<std::size_t> places = places_of_carried(made_by.graph(), of.graph());
+  if (saved.version != 1 || saved.fingerprint != first_fingerprint(made_by.graph()))
+    return {checkpoint.begin(), checkpoint.end()};
+  if (saved.carried.size() == places.size()) {
+    const std::vector<lane_snapshot::bytes> stored = saved.carried;
+    for (std::size_t index = 0; index < places.size(); ++index) saved.carried[index] = stored[places[index]];
+  }
+  return encode(accepted_by(of, std::move(saved)));
+}
+
+std::vector<std::byte> save_lane(run_context& run, const lane& idle, saved_ends ends) {
+  pipeline_state& defined = run.pipeline().defined();
+  lane_snapshot saved{defined.fingerprint(), idle.position(), idle.gap(), idle.output_positions()};
+  saved.carried_of = carried_of(defined);
+  saved.ends = std::move(ends);
   blaming([] { return "the checkpoint"; }, idle.position(),
           [&] {
-            for (const carried_value& each : run.plan().carried) {
-              if (idle.has_state())
-                saved.carried.push_back(run.first_executor().read_carried(idle.memory(), each, idle.position()));
+            if (!idle.has_state()) return;
+            for (const std::size_t place : places_of_carried(run.graph(), defined.graph())) {
+              saved.carried.push_back(
+                  run.first_executor().read_carried(idle.memory(), run.plan().carried[place], idle.position()));
             }
           });
-  if (idle.parameters()) saved.parameters = *idle.parameters();
-  for (const stage* each : stages_with_host_state(run.graph())) {
-    saved.host_states.push_back(blaming([&] { return title_of(*each); }, idle.position(), each->on_host.save));
+  if (idle.parameters()) {
+    saved.parameters = *idle.parameters();
+    saved.first_parameters = *idle.first_parameters();
+  }
+  for (const int vertex : stages_with_host_state(run.graph())) {
+    const stage& code = *run.graph().vertices[vertex].what;
+    saved.host_states.push_back(blaming([&] { return title_of(code); }, idle.position(),
+                                        [&] { return code.on_host.save(idle.host_function(vertex)); }));
   }
   return encode(saved);
 }
 
 void restore_lane(run_context& run, lane& fresh, const lane_snapshot& saved) {
+  restore_parameters(run, fresh, saved);
+  const std::vector<std::size_t> places = places_of_carried(run.graph(), run.pipeline().defined().graph());
   blaming([] { return "the checkpoint"; }, saved.position,
           [&] {
             for (std::size_t index = 0; index < saved.carried.size(); ++index) {
-              run.first_executor().write_carried(fresh.memory(), run.plan().carried[index], saved.position,
+              run.first_executor().write_carried(fresh.memory(), run.plan().carried[places[index]], saved.position,
                                                  saved.carried[index]);
             }
           });
-  if (fresh.parameters() && *fresh.parameters() != saved.parameters) {
-    fresh.set_parameters(std::make_shared<parameter_values>(saved.parameters));
-  }
   auto state = saved.host_states.begin();
-  for (const stage* each : stages_with_host_state(run.graph())) {
-    blaming([&] { return title_of(*each); }, saved.position, [&] { each->on_host.restore(*state++); });
+  for (const int vertex : stages_with_host_state(run.graph())) {
+    const stage& code = *run.graph().vertices[vertex].what;
+    blaming([&] { return title_of(code); }, saved.position,
+            [&] { code.on_host.restore(fresh.host_function(vertex), *state++); });
   }
   fresh.resume_at(saved.position, saved.gap, saved.outputs, !saved.carried.empty());
 }

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <boost/crc.hpp>
-
 #include "runtime/checkpoint.hpp"
 #include "sluice/runtime/checkpoint.hpp"
 #include "support/byte_fields.hpp"
@@ -11,14 +9,19 @@ namespace detail {
 namespace {
 
 constexpr std::string_view magic = "SLUICECK";
-constexpr std::uint64_t version = 1;
+constexpr std::uint64_t unknown_items = UINT64_MAX;
 constexpr std::size_t number_bytes = sizeof(std::uint64_t);
 constexpr std::size_t header_bytes = magic.size() + 2 * number_bytes;
 
-std::uint64_t checksum(std::span<const std::byte> bytes) {
-  boost::crc_32_type sum;
-  sum.process_bytes(bytes.data(), bytes.size());
-  return sum.checksum();
+void put_numbers(field_writer& to, const std::vector<std::uint64_t>& numbers) {
+  to.put_number(numbers.size());
+  for (const std::uint64_t each : numbers) to.put_number(each);
+}
+
+std::vector<std::uint64_t> take_numbers(field_reader& from) {
+  std::vector<std::uint64_t> numbers;
+  for (std::uint64_t left = from.take_number(); left != 0; --left) numbers.push_back(from.take_number());
+  return numbers;
 }
 
 void put_list(field_writer& to, const std::vector<lane_snapshot::bytes>& list) {
@@ -33,22 +36,23 @@ std::vector<lane_snapshot::bytes> take_list(field_reader& from) {
 }
 
 /// Returns the fields between the header and the checksum.
-std::span<const std::byte> checked_body(std::span<const std::byte> bytes) {
+std::span<const std::byte> checked_body(std::span<const std::byte> bytes, std::uint64_t& version) {
   const auto expected = std::as_bytes(std::span(magic)).first(std::min(bytes.size(), magic.size()));
   if (!std::ranges::equal(bytes.first(expected.size()), expected))
     throw usage_error("these bytes are no checkpoint of sluice's");
   field_reader header(bytes.subspan(expected.size()),
                       fmt::format("the checkpoint is cut off after {} bytes", bytes.size()));
-  if (const std::uint64_t found = header.take_number(); found != version) {
-    throw usage_error(
-        fmt::format("the checkpoint has format version {}, and this release reads version {}", found, version));
+  version = header.take_number();
+  if (version == 0 || version > lane_snapshot::latest_version) {
+    throw usage_error(fmt::format("the checkpoint has format version {}, and this release reads versions 1 to {}",
+                                  version, lane_snapshot::latest_version));
   }
   const std::uint64_t length = header.take_number();
   if (length > bytes.size()) {
     throw usage_error(fmt::format("the checkpoint is cut off: it has {} of its {} bytes", bytes.size(), length));
   }
   if (length != bytes.size() || length < header_bytes + number_bytes ||
-      field_reader(bytes.last(number_bytes), "").take_number() != checksum(bytes.first(length - number_bytes))) {
+      field_reader(bytes.last(number_bytes), "").take_number() != checksum_of(bytes.first(length - number_bytes))) {
     throw usage_error("the checkpoint is damaged: its length or its checksum is wrong");
   }
   return bytes.subspan(header_bytes, length - header_bytes - number_bytes);
@@ -58,29 +62,47 @@ std::span<const std::byte> checked_body(std::span<const std::byte> bytes) {
 
 std::vector<std::byte> encode(const lane_snapshot& saved) {
   field_writer body;
-  for (const std::uint64_t number :
-       {saved.fingerprint, saved.position, saved.gap, std::uint64_t{saved.outputs.size()}}) {
-    body.put_number(number);
-  }
-  for (const std::uint64_t items : saved.outputs) body.put_number(items);
+  for (const std::uint64_t number : {saved.fingerprint, saved.position, saved.gap}) body.put_number(number);
+  put_numbers(body, saved.outputs);
   for (const auto* list : {&saved.carried, &saved.parameters, &saved.host_states}) put_list(body, *list);
+  put_numbers(body, saved.carried_of);
+  put_list(body, saved.first_parameters);
+  body.put_number(saved.ends.input_items.value_or(unknown_items));
+  body.put_number(saved.ends.input_files.size());
+  for (const std::vector<file_stamp>& each : saved.ends.input_files) put_stamps(body, each);
+  put_list(body, saved.ends.sinks);
 
   field_writer all;
   all.put(std::as_bytes(std::span(magic)));
-  all.put_number(version);
+  all.put_number(lane_snapshot::latest_version);
   all.put_number(header_bytes + body.bytes.size() + number_bytes);
   all.put(body.bytes);
-  all.put_number(checksum(all.bytes));
+  all.put_number(checksum_of(all.bytes));
   return std::move(all.bytes);
 }
 
 lane_snapshot decode(std::span<const std::byte> bytes) {
-  field_reader body(checked_body(bytes), "the checkpoint is damaged: its fields do not fill it");
+  std::uint64_t version = 0;
+  field_reader body(checked_body(bytes, version), "the checkpoint is damaged: its fields do not fill it");
   lane_snapshot saved{.fingerprint = body.take_number(), .position = body.take_number(), .gap = body.take_number()};
-  for (std::uint64_t left = body.take_number(); left != 0; --left) saved.outputs.push_back(body.take_number());
+  saved.version = version;
+  saved.outputs = take_numbers(body);
   for (auto* list : {&saved.carried, &saved.parameters, &saved.host_states}) *list = take_list(body);
+  if (version > 1) {
+    saved.carried_of = take_numbers(body);
+    saved.first_parameters = take_list(body);
+    if (const std::uint64_t items = body.take_number(); items != unknown_items) saved.ends.input_items = items;
+    for (std::uint64_t left = body.take_number(); left != 0; --left)
+      saved.ends.input_files.push_back(take_stamps(body));
+    saved.ends.sinks = take_list(body);
+  }
   body.require(body.is_at_end());
   return saved;
+}
+
+checkpoint_origin origin_of_checkpoint(std::span<const std::byte> bytes) {
+  const lane_snapshot saved = decode(bytes);
+  return {saved.version, saved.fingerprint};
 }
 
 }  // namespace detail

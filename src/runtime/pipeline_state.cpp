@@ -9,11 +9,13 @@
 
 namespace sluice::detail {
 
-pipeline_state::pipeline_state(detail::graph flattened) : graph_(std::move(flattened)), forks_(forks_so_far()) {
+pipeline_state::pipeline_state(detail::graph flattened, pipeline_state* defined)
+    : graph_(std::move(flattened)), defined_(defined != nullptr ? *defined : *this), forks_(forks_so_far()) {
   parameter_values first;
   for (const auto& each : graph_.constants) {
     if (each->changeable) first.push_back(each->bytes);
   }
+  was_set_.resize(first.size());
   if (!first.empty()) parameters_ = std::make_shared<parameter_values>(std::move(first));
 }
 
@@ -25,6 +27,37 @@ void pipeline_state::disown_after_fork() {
   if (std::exchange(forks_, now) == now) return;
   new auto(std::move(latest_devices_));
   new auto(idle_.drop_all());
+}
+
+const definition_digests& pipeline_state::digests() {
+  std::call_once(digests_made_, [this] { digests_.emplace(graph_); });
+  return *digests_;
+}
+
+std::uint64_t pipeline_state::fingerprint() {
+  if (const std::lock_guard lock(mutex_); fingerprint_) return *fingerprint_;
+  return digests().whole.value;
+}
+
+void pipeline_state::replace_fingerprint(std::uint64_t value) {
+  const std::lock_guard lock(mutex_);
+  fingerprint_ = value;
+}
+
+std::shared_ptr<pipeline_state> pipeline_state::between(const std::shared_ptr<pipeline_state>& defined,
+                                                        std::span<const any_input> inputs,
+                                                        std::span<const any_output> outputs) {
+  const std::vector<conversion_of_end> conversions = check_ends(defined->graph_, inputs, outputs);
+  if (conversions.empty()) return defined;
+  const std::lock_guard lock(defined->mutex_);
+  auto& known = defined->converting_;
+  auto found = std::ranges::find_if(known, [&](const auto& each) { return each.first == conversions; });
+  if (found == known.end()) {
+    found =
+        known.emplace(found, conversions,
+                      std::make_unique<pipeline_state>(with_conversions(defined->graph_, conversions), defined.get()));
+  }
+  return {defined, found->second.get()};
 }
 
 std::shared_ptr<const device_set> pipeline_state::open_devices(const sluice::device& asked) {
@@ -78,21 +111,26 @@ void pipeline_state::give_back(std::unique_ptr<workspace> used) {
 }
 
 void pipeline_state::release() {
-  workspace_cache::list dropped;
-  const std::lock_guard lock(mutex_);
-  disown_after_fork();
-  dropped = idle_.drop_all();
-  latest_devices_.reset();
+  std::vector<pipeline_state*> others;
+  {
+    workspace_cache::list dropped;
+    const std::lock_guard lock(mutex_);
+    disown_after_fork();
+    dropped = idle_.drop_all();
+    latest_devices_.reset();
+    for (const auto& each : converting_) others.push_back(each.second.get());
+  }
+  for (pipeline_state* each : others) each->release();
 }
 
 void pipeline_state::enrol(const run_context& started) {
-  const std::lock_guard lock(runs_mutex_);
-  runs_.push_back(&started);
+  const std::lock_guard lock(defined_.runs_mutex_);
+  defined_.runs_.push_back(&started);
 }
 
 void pipeline_state::dismiss(const run_context& ended) {
-  const std::lock_guard lock(runs_mutex_);
-  std::erase(runs_, &ended);
+  const std::lock_guard lock(defined_.runs_mutex_);
+  std::erase(defined_.runs_, &ended);
 }
 
 std::vector<report> pipeline_state::reports() {
@@ -104,29 +142,39 @@ std::vector<report> pipeline_state::reports() {
 }
 
 std::shared_ptr<const parameter_values> pipeline_state::parameters() {
-  const std::lock_guard lock(mutex_);
-  return parameters_;
+  const std::lock_guard lock(defined_.mutex_);
+  return defined_.parameters_;
 }
 
 void pipeline_state::set_parameter(const constant& which, std::span<const std::byte> value) {
   const std::lock_guard lock(mutex_);
   parameters_ = with_parameter(parameters_.get(), which, value);
+  was_set_[number_of(which)] = true;
+}
+
+bool pipeline_state::was_set(std::size_t parameter) {
+  const std::lock_guard lock(defined_.mutex_);
+  return defined_.was_set_[parameter];
+}
+
+std::size_t pipeline_state::number_of(const constant& parameter) const {
+  const auto found = std::ranges::find(graph_.constants, &parameter, [](const auto& each) { return each.get(); });
+  if (found == graph_.constants.end() || !parameter.changeable) {
+    throw usage_error("no stage of this pipeline reads that parameter");
+  }
+  return std::count_if(graph_.constants.begin(), found, [](const auto& each) { return each->changeable; });
 }
 
 std::shared_ptr<const parameter_values> pipeline_state::with_parameter(const parameter_values* values,
                                                                        const constant& which,
                                                                        std::span<const std::byte> value) const {
-  const auto found = std::ranges::find(graph_.constants, &which, [](const auto& each) { return each.get(); });
-  if (found == graph_.constants.end() || !which.changeable) {
-    throw usage_error("no stage of this pipeline reads that parameter");
-  }
+  const std::size_t index = number_of(which);
   if (value.size() != which.bytes.size()) {
     throw usage_error(fmt::format(
         "the parameter holds {} bytes but its new value has {}; its length cannot change, so pad it with zeros",
         which.bytes.size(), value.size()));
   }
   auto changed = std::make_shared<parameter_values>(*values);
-  const auto index = std::count_if(graph_.constants.begin(), found, [](const auto& each) { return each->changeable; });
   (*changed)[index].assign(value.begin(), value.end());
   return changed;
 }

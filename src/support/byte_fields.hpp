@@ -24,6 +24,7 @@ struct field_writer {
     put_number(more.size());
     put(more);
   }
+  void put_text(const std::string& text) { put_counted(std::as_bytes(std::span(text))); }
 
   std::vector<std::byte> bytes;
 };
@@ -45,6 +46,10 @@ class field_reader {
     return number;
   }
   std::vector<std::byte> take_counted() { return take(take_number()); }
+  std::string take_text() {
+    const std::vector<std::byte> text = take_counted();
+    return {reinterpret_cast<const char*>(text.data()), text.size()};
+  }
 
   [[nodiscard]] bool is_at_end() const noexcept { return rest_.empty(); }
   void require(bool holds) const {

@@ -87,6 +87,7 @@ class Failures(Case):
         os.symlink("x.npy", self.folder / "link.npy")
         np.savez(self.folder / "both.npz", a=[1], b=[2])
         self.job("convert x.npy -o pair.sigmf-data")
+        self.write("pair.sigmf-data.gz", gzip.compress(self.read("pair.sigmf-data")))
         before = {name: self.read(name) for name in self.files()}
         for line in [
             "chain x.npy x.npy x.npy -o x.npy",

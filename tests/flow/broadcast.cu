@@ -95,7 +95,7 @@ TEST_CASE("one value goes with each channel of its item, and the result keeps th
   const auto gain = sluice::input<std::int32_t>("gain");
   const auto pairs = sluice::input<std::int32_t>("pairs", 2);
   const sluice::pipeline subject(sluice::inputs(gain, pairs), sluice::outputs(gain * pairs));
-  CHECK(subject.outputs()[0].shape == sluice::shape{2, 1});
+  CHECK(subject.outputs()[0].shape() == sluice::shape{2, 1});
   for (const sluice::device& device : test::devices()) {
     ints found;
     subject.serve({.device = device}).connect().call({ints{2, 3}, ints{1, 10, 100, 1000}}, {found});

@@ -78,7 +78,7 @@ class Names(Hdf5Case):
         np.testing.assert_array_equal(self.result("convert iq.h5:x --iq"), pairs.view("c8")[:, 0])
         smooth = self.result("fir iq.h5:x --taps iq.h5:taps")
         np.testing.assert_allclose(smooth[1:], (pairs[1:] + pairs[:-1]) / 2, atol=1e-6)
-        self.assertEqual(self.result("convert iq.h5 --type u8").tobytes(), self.read("iq.h5"))
+        self.refused("convert iq.h5 --type u8 -o bytes.npy", "has several arrays")
         self.refused("stats iq.h5:x --channels 3", "has 2 channels", status=2)
         self.refused("convert iq.h5:x -o iq.h5", "also an input", status=2)
 

@@ -66,9 +66,11 @@ class recording final : public hdf5::frame_store, public hdf5::frame_feed {
   std::size_t halves_ = 0;
 };
 
+signal<std::uint8_t> as_numbers(const signal<std::byte>& bytes) { return signal<std::uint8_t>(wire_of(bytes)); }
+
 auto copy_of(std::size_t width) {
-  const signal<std::uint8_t> bytes = input<std::uint8_t>("frames", width);
-  return pipeline(inputs(bytes), outputs(bytes));
+  const signal<std::byte> bytes = input<std::byte>("frames", width);
+  return pipeline(inputs(bytes), outputs(as_numbers(bytes)));
 }
 
 std::uint64_t uploaded_bytes(const report& done) {
@@ -91,9 +93,9 @@ TEST_CASE("frames give their values, whatever the items and the schedule") {
   }
 }
 
-/// Its items are floats, so every other frame starts within one.
+/// Its items are two values, so every other frame starts within one.
 auto smoother() {
-  const signal<float> x = input<float>("x");
+  const signal<float> x = input<float>("x", 2);
   return pipeline(inputs(x), outputs(fir(x, table(std::vector<float>(300, 0.25F)))));
 }
 
@@ -101,8 +103,9 @@ TEST_CASE("a stage with history gets the same values across chunks and devices")
   recording frames(12);
   const auto smooth = smoother();
   std::vector<float> expected;
-  std::vector<float> x(frames.values.size() / sizeof(float));
-  std::memcpy(x.data(), frames.values.data(), frames.values.size());
+  std::vector<std::uint16_t> counts(frames.values.size() / 2);
+  std::memcpy(counts.data(), frames.values.data(), frames.values.size());
+  const std::vector<float> x(counts.begin(), counts.end());
   smooth.run({x}, {expected}, {.device = test::accelerator()});
   const device two = test::on_gpu() ? device::cuda() : device::several({test::accelerator(1), test::accelerator(2)});
   for (const bool in_order : {false, true}) {
@@ -116,7 +119,7 @@ TEST_CASE("a stage with history gets the same values across chunks and devices")
 
   const std::unique_ptr<source> stored = frames.open(false);
   std::vector<float> got(expected.size());
-  for (const extent range : smooth.split(got.size(), 5)) {
+  for (const extent range : smooth.split(got.size() / 2, 5)) {
     (void)smooth.run_range(range, std::array{any_input(*stored)}, std::array{any_output(std::span(got))},
                            {.device = test::accelerator()});
   }
@@ -136,7 +139,7 @@ TEST_CASE("a run goes on from a checkpoint within a frame") {
 
     how = {.device = test::accelerator(), .chunk = 2800};
     how.resume = saved.at(3);
-    std::vector<float> got(expected.data(), expected.data() + inspect_checkpoint(saved[3]).outputs.at(0));
+    std::vector<float> got(expected.data(), expected.data() + 2 * inspect_checkpoint(saved[3]).outputs.at(0));
     smooth.run({*frames.open(in_order)}, {got}, how);
     CHECK(got == expected);
   }
@@ -146,13 +149,14 @@ TEST_CASE("compressed inputs go beside each other, and beside one that the host 
   recording first(6, 1);
   recording second(6, 2);
   recording third(6, 3);
-  const auto a = input<std::uint8_t>("a", 4);
-  const auto b = input<std::uint8_t>("b", 4);
-  const auto c = input<std::uint8_t>("c", 4);
-  const auto same = [](std::uint64_t, std::span<const std::uint8_t> in, std::span<std::uint8_t> out) {
+  const auto a = input<std::byte>("a", 4);
+  const auto b = input<std::byte>("b", 4);
+  const auto c = input<std::byte>("c", 4);
+  const auto same = [](std::uint64_t, std::span<const std::byte> in, std::span<std::byte> out) {
     std::ranges::copy(in, out.begin());
   };
-  const pipeline copy{inputs(a, b, c), outputs(a, b, on_host<std::uint8_t>("same", order::serial, same, c))};
+  const pipeline copy{inputs(a, b, c), outputs(as_numbers(a), as_numbers(b),
+                                               as_numbers(on_host<std::byte>("same", order::serial, same, c)))};
   for (const unsigned in_order : {0, 1, 3, 6, 7}) {
     CAPTURE(in_order);
     std::array<byte_vector, 3> got;

@@ -59,7 +59,7 @@ class feed {
 }  // namespace
 
 TEST_CASE("each type's name parses back to it") {
-  for (int i = 0; i <= static_cast<int>(sample_type::cf64); ++i) {
+  for (int i = static_cast<int>(sample_type::boolean); i <= static_cast<int>(sample_type::cf64); ++i) {
     const auto type = static_cast<sample_type>(i);
     CHECK(parse_type(name_of(type))->type == type);
   }

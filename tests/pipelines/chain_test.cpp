@@ -7,7 +7,7 @@
 namespace {
 
 using namespace sluice;
-using enum io::sample_type;
+using enum sluice::element_type;
 using test::samples;
 using test::samples_of;
 
@@ -50,11 +50,11 @@ TEST_CASE("every pair of types is added in the type that NumPy picks") {
     for (const io::sample_type right : numpy_types) {
       std::string name;
       wanted >> name;
-      INFO(name_of(left), " + ", name_of(right));
+      INFO(io::name_of(left), " + ", io::name_of(right));
       const samples a = test::random_samples({left}, 50, 1);
       const samples b = test::random_samples({right}, 50, 2);
       const samples sum = chained(a, b, samples_of(std::vector<std::uint8_t>(50), {boolean}));
-      CHECK(name_of(sum.format.type) == name);
+      CHECK(io::name_of(sum.format.type) == name);
       if (left == right) continue;  // Those may wrap.
       test::numbers exact = test::numbers_of(a);
       const test::numbers added = test::numbers_of(b);
@@ -116,7 +116,7 @@ TEST_CASE("sums of halves round to the nearest half") {
 
 TEST_CASE("one kernel and two give the same bits") {
   for (const io::sample_type type : numpy_types) {
-    INFO(name_of(type));
+    INFO(io::name_of(type));
     const auto made = [&](std::uint64_t seed) { return test::random_samples({type, 3}, 500, seed); };
     const samples wanted = chained(made(1), made(2), made(3), {.fuse = false});
     CHECK(wanted.format.shape == std::vector<std::uint64_t>{500, 3});

@@ -13,7 +13,7 @@
 namespace {
 
 using namespace sluice;
-using enum io::sample_type;
+using enum sluice::element_type;
 using test::samples;
 
 bool near(std::complex<double> got, std::complex<double> wanted, double relative) {

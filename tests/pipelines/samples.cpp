@@ -36,7 +36,7 @@ double load_component(sample_type type, const std::byte* from) {
 
 std::vector<sample_type> all_types() {
   std::vector<sample_type> types;
-  for (int code = 0; code <= static_cast<int>(sample_type::cf64); ++code)
+  for (int code = static_cast<int>(sample_type::boolean); code <= static_cast<int>(sample_type::cf64); ++code)
     types.push_back(static_cast<sample_type>(code));
   return types;
 }
@@ -65,7 +65,7 @@ samples random_samples(const sluice::io::stream_format& format, std::size_t fram
 
 numbers numbers_of(const samples& stored) {
   const sample_type type = stored.format.type;
-  const sluice::io::scaling scaling = stored.format.scaled ? scaling_of(type) : sluice::io::scaling{};
+  const sluice::io::scaling scaling = stored.format.scaled ? sluice::io::scaling_of(type) : sluice::io::scaling{};
   const auto part = [&](std::size_t at) {
     return (load_component(type, &stored.bytes[at]) - scaling.zero) / scaling.full_scale;
   };

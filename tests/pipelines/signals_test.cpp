@@ -8,7 +8,7 @@
 namespace {
 
 using namespace sluice;
-using enum io::sample_type;
+using enum sluice::element_type;
 using test::numbers;
 using test::samples;
 
@@ -22,7 +22,7 @@ void for_all_types(std::uint64_t seed, std::size_t most_channels, const Check& c
     for (const bool scaled : {false, true}) {
       const io::stream_format format{.type = type, .channels = 1 + random() % most_channels, .scaled = scaled};
       const schedule how = test::random_schedule(random, frame_count);
-      INFO(name_of(type), ", scaled ", scaled, ", channels ", format.channels, ", ", test::describe(how));
+      INFO(io::name_of(type), ", scaled ", scaled, ", channels ", format.channels, ", ", test::describe(how));
       check(test::random_samples(format, frame_count, random()), how, random);
     }
   }

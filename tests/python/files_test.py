@@ -92,8 +92,8 @@ class Files(PackageCase):
             (TypeError, "unexpected keyword 'type'", lambda: sluice.open(raw, type="u8")),
             (ValueError, "idle= is for sockets", lambda: sluice.open(doubles, idle=1)),
             (ValueError, "give their dtype=", lambda: sluice.open("udp://127.0.0.1:0")),
-            (TypeError, "doubles.npy holds float64", lambda: doubling("f4", 2).run(sluice.open(doubles))),
-            (ValueError, r"doubles.npy has \(2,\)", lambda: doubling("f8").run(sluice.open(doubles))),
+            (TypeError, "doubles.npy holds f64", lambda: doubling("f4", 2).run(sluice.open(doubles))),
+            (ValueError, r"doubles.npy has .* \(2,\)", lambda: doubling("f8").run(sluice.open(doubles))),
             (TypeError, "not Reader", lambda: doubling("f8").run(np.ones(2), out=sluice.open(doubles))),
             (
                 OSError,

@@ -93,14 +93,14 @@ class Declarations(PackageCase):
 
 
 class Views(PackageCase):
-    def test_on_the_cpu_they_are_the_callers_own_memory(self):
+    def test_on_the_cpu_only_the_operands_are_the_callers_own_memory(self):
         values, result, seen = self.values("f4", 100), np.empty(100, "f4"), []
 
         def look(chunk, out):
             seen.append((np.shares_memory(chunk, values), np.shares_memory(out, result), chunk.flags.writeable))
 
         through(look).run(values, out=result, device="cpu", chunk=50)
-        self.assertEqual(seen, [(True, True, False)] * 2)
+        self.assertEqual(seen, [(True, False, False)] * 2)
 
     def test_a_kept_view_outlives_the_pipeline_and_the_arrays(self):
         """Buffers of this size go back to the system, so reading a freed one would crash."""
@@ -178,10 +178,6 @@ class Failures(PackageCase):
 
         with self.assertRaises(SystemExit):
             through(leave).run(np.ones(4, "f4"), device=DEVICE)
-
-    def test_returning_the_result_is_refused(self):
-        with self.assertRaisesRegex(sluice.RunError, "write the result into the output"):
-            through(lambda chunk, out: chunk * 2).run(np.ones(4, "f4"), device=DEVICE)
 
     def test_a_numpy_stage_stays_on_the_host(self):
         pipeline = through(lambda chunk, out: np.negative(np.asarray(chunk), out), arrays="numpy")

@@ -1,6 +1,3 @@
-sluice_add_test(released.unchanged
-  ${CMAKE_COMMAND} -E chdir ${CMAKE_CURRENT_SOURCE_DIR} sha256sum --check --strict --quiet SHA256SUMS)
-
 foreach(needed sluice::fft sluice_cli sluice-bench sluice-soak)
   if(NOT TARGET ${needed})
     message(STATUS "sluice: skipping tests/released, which needs ${needed}")

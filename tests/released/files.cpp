@@ -38,7 +38,7 @@ TEST_CASE("sample types") {
     sample_type component;
     bool floating;
   };
-  using enum io::sample_type;
+  using enum sluice::element_type;
   for (const auto& [type, name, bytes, component, floating] : std::initializer_list<row>{
            {boolean, "bool", 1, boolean, false}, {u8, "u8", 1, u8, false},      {i8, "i8", 1, i8, false},
            {u16, "u16", 2, u16, false},          {i16, "i16", 2, i16, false},   {u32, "u32", 4, u32, false},

@@ -4,7 +4,6 @@
 #include <latch>
 #include <sluice/flow/live.hpp>
 #include <sluice/flow/service.hpp>
-#include <sluice/runtime/service_handle.hpp>
 #include <thread>
 
 #include "common.hpp"

@@ -131,7 +131,7 @@ TEST_CASE("an output that overlaps an input is right or refused, and two that ov
     CHECK(both == times(2, x));
 
     const any_pipeline twice = with_total();
-    const std::array<any_output, 2> same{both, both};
+    const std::array<any_output, 2> same{both, std::as_writable_bytes(std::span(both))};
     CHECK(contains(error_from([&] { twice.run(only(x), same, how); }), "overlaps output"));
     CHECK(contains(error_from([&] { twice.serve(how).connect().call(only(x), same); }), "overlaps output"));
   }

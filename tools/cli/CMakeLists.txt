@@ -1,24 +1,19 @@
 find_package(CLI11 2.1 CONFIG QUIET)
-if(NOT CLI11_FOUND OR NOT TARGET sluice_ready OR NOT TARGET sluice::inspect OR NOT TARGET sluice::plot)
-  message(STATUS "sluice: skipping the program sluice, which needs CLI11, sluice::io, sluice::inspect and sluice::plot")
+if(NOT CLI11_FOUND OR NOT TARGET sluice_ready OR NOT TARGET sluice::inspect OR NOT TARGET sluice::plot
+   OR NOT TARGET sluice::open)
+  message(STATUS "sluice: skipping the program sluice, which needs CLI11, sluice::open, sluice::inspect and sluice::plot")
   return()
 endif()
 
 # Everything but main, which sluice-mpi replaces.
 add_library(sluice_cli STATIC
   catalog.cpp checkpoint_file.cpp console.cpp devices.cpp files.cpp flags.cpp inputs.cpp metrics.cpp output.cpp
-  parse.cpp picture.cpp program.cpp records.cpp resumable.cpp run.cpp samples.cpp signals.cpp stored_file.cpp study.cpp
+  parse.cpp picture.cpp program.cpp records.cpp resumable.cpp run.cpp signals.cpp study.cpp
   values.cpp)
 target_include_directories(sluice_cli PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(sluice_cli
   PUBLIC sluice::io
-  PRIVATE sluice_ready sluice::inspect sluice::net sluice::plot CLI11::CLI11)
-find_package(Boost 1.74 CONFIG REQUIRED)
-target_link_libraries(sluice_cli PRIVATE Boost::headers)
-if(TARGET sluice::hdf5)
-  target_link_libraries(sluice_cli PRIVATE sluice::hdf5)
-  set_source_files_properties(files.cpp PROPERTIES COMPILE_DEFINITIONS SLUICE_HAS_HDF5)
-endif()
+  PRIVATE sluice_ready sluice::inspect sluice::open sluice::plot CLI11::CLI11)
 sluice_private_support(sluice_cli)
 sluice_warnings(sluice_cli)
 sluice_compile_by_folder(sluice_cli)

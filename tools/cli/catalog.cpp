@@ -6,7 +6,6 @@
 #include <array>
 #include <filesystem>
 
-#include "cli/files.hpp"
 #include "cli/values.hpp"
 #include "support/text.hpp"
 
@@ -14,7 +13,6 @@ namespace sluice::cli {
 namespace {
 
 using formats = std::span<const io::stream_format>;
-using notice_list = std::vector<std::string>;
 
 bool is_list_of_numbers(const std::string& taps) {
   std::error_code ignored;
@@ -22,7 +20,7 @@ bool is_list_of_numbers(const std::string& taps) {
          !std::filesystem::exists(taps, ignored);
 }
 
-ready::fir_options read_filter(const request& asked, notice_list& notices) {
+ready::fir_options read_filter(const request& asked, findings& found) {
   ready::fir_options filter{.decimate = asked.decimate};
   if (is_list_of_numbers(asked.taps)) {
     for (std::size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
@@ -31,12 +29,11 @@ ready::fir_options read_filter(const request& asked, notice_list& notices) {
     }
     return filter;
   }
-  io::number_table table = read_table(asked.taps, asked.reading.stop);
+  io::number_table table = read_table(asked.taps, asked.reading.stop, found);
   if (table.format.channels > 1 && table.format.channels != table.values.size()) {
     throw error(asked.taps + ": has " + counted(table.format.channels, "column", digit_style::grouped) +
                 ", but taps are one row or one column; pick one as FILE:COLUMN");
   }
-  notices.insert(notices.end(), table.notices.begin(), table.notices.end());
   filter.taps = std::move(table.values);
   filter.complex_taps = io::is_complex(table.format.type);
   return filter;
@@ -54,41 +51,41 @@ ready::job naming_files(const std::string& before, const Make& make, const std::
   }
 }
 
-ready::job make_chain(const request& asked, formats in, notice_list& /*notices*/) {
+ready::job make_chain(const request& asked, formats in, findings& /*found*/) {
   return naming_files(
       "", [&] { return ready::chain(in[0], in[1], in[2], {.fuse = asked.fuse}); }, name_operands(asked));
 }
 
-ready::job make_fir(const request& asked, formats in, notice_list& notices) {
-  const ready::fir_options filter = read_filter(asked, notices);
+ready::job make_fir(const request& asked, formats in, findings& found) {
+  const ready::fir_options filter = read_filter(asked, found);
   return naming_files(asked.taps + ": ", [&] { return ready::fir(in[0], filter); });
 }
 
-ready::job make_spectrum(const request& asked, formats in, notice_list& /*notices*/) {
+ready::job make_spectrum(const request& asked, formats in, findings& /*found*/) {
   ready::spectrum_options options = asked.spectrum;
   options.fuse = asked.fuse;
   return naming_files(asked.inputs[0] + ": ", [&] { return ready::spectrum(in[0], options); });
 }
 
-ready::job make_fm(const request& asked, formats in, notice_list& notices) {
+ready::job make_fm(const request& asked, formats in, findings& found) {
   if (!io::is_complex(in[0].type)) {
-    notices.emplace_back(in[0].channels == 2
-                             ? "each of the 2 channels is demodulated as a real signal; if they are I and Q, give --iq"
-                             : "the samples are real, so they are taken as I with Q at zero");
+    found.notices.emplace_back(
+        in[0].channels == 2 ? "each of the 2 channels is demodulated as a real signal; if they are I and Q, give --iq"
+                            : "the samples are real, so they are taken as I with Q at zero");
   }
   ready::fm_options options = asked.fm;
   options.count_not_finite = true;
   return ready::fm(in[0], options);
 }
 
-ready::job make_hits(const request& asked, formats in, notice_list& notices) {
+ready::job make_hits(const request& asked, formats in, findings& found) {
   const auto& shape = in[0].shape;
   if (!shape || shape->size() != 3) {
     throw error(fmt::format("{}: has {}, but hits takes frames of the shape (frames, rows, columns)", asked.inputs[0],
                             shape ? counted(shape->size(), "dimension") : "no shape"));
   }
   const auto per_pixel = [&](const std::string& name) {
-    return name.empty() ? std::vector<float>() : read_frame(name, *shape, asked.reading.stop, notices);
+    return name.empty() ? std::vector<float>() : read_frame(name, *shape, asked.reading.stop, found);
   };
   const std::vector<float> mask = per_pixel(asked.mask);
   return ready::hits(
@@ -109,9 +106,9 @@ constexpr auto pipeline_table = std::to_array<pipeline_entry>({
     {"chain", "A B D", 3, "(A + B) + D, with NumPy's bits, type and shape.", "A.npy B.npy D.npy", "Result.npy",
      make_chain},
     {"convert", "IN", 1, "The samples as read, in the output's format.", "radio.cu8 --rate 2.4M", "radio.sigmf-data",
-     [](const request&, formats in, notice_list&) { return ready::convert(in[0]); }},
+     [](const request&, formats in, findings&) { return ready::convert(in[0]); }},
     {"stats", "IN", 1, "Count, NaNs, minimum, maximum, mean and variance of each channel, as JSON.", "speech.wav", "",
-     [](const request&, formats in, notice_list&) { return ready::stats(in[0]); }},
+     [](const request&, formats in, findings&) { return ready::stats(in[0]); }},
     {"fir", "IN --taps TAPS", 1, "Filters and decimates, as scipy.signal.lfilter does.",
      "speech.wav --taps 0.25,0.5,0.25 --decimate 2", "smooth.wav", make_fir},
     {"spectrum", "IN --fft N", 1, "A power spectrum or a waterfall, as scipy.signal.welch gives.",
@@ -120,9 +117,7 @@ constexpr auto pipeline_table = std::to_array<pipeline_entry>({
      "audio.wav", make_fm},
     {"pulses", "IN --threshold P", 1, "Start, length and peak of each run of samples with power above P, as CSV.",
      "radio.cu8 --threshold 0.15", "",
-     [](const request& asked, formats in, notice_list&) {
-       return ready::pulses(in[0], {asked.threshold, asked.fuse});
-     }},
+     [](const request& asked, formats in, findings&) { return ready::pulses(in[0], {asked.threshold, asked.fuse}); }},
     {"hits", "IN --threshold T", 1, "Frame, row, column and value of each corrected pixel above T, as CSV.",
      "master.h5:/entry/data --threshold 20 --mask mask.npy", "", make_hits},
 });

@@ -3,6 +3,7 @@
 #include <span>
 #include <string_view>
 
+#include "cli/files.hpp"
 #include "cli/request.hpp"
 
 namespace sluice::cli {
@@ -23,8 +24,7 @@ struct pipeline_entry {
   std::string_view example;         ///< Its inputs and flags.
   std::string_view example_output;  ///< Empty for a result that is text, which needs no `-o`.
   /// Adds to `notices` what the user should hear of.
-  ready::job (*make)(const request& asked, std::span<const io::stream_format> formats,
-                     std::vector<std::string>& notices);
+  ready::job (*make)(const request& asked, std::span<const io::stream_format> formats, findings& found);
 };
 
 /// To end a message that calls inputs by their letters: `; A is a.npy, B is b.npy`.

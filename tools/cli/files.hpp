@@ -1,7 +1,9 @@
 #pragma once
 
+// The files that flags name.
+
 #include <cstdint>
-#include <memory>
+#include <functional>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -10,14 +12,21 @@
 
 namespace sluice::cli {
 
-/// As `io::open_reader`, and for HDF5 too.
-std::unique_ptr<io::reader> open_file(const std::string& name, const io::read_options& options);
+/// What making a job has found besides the job.
+struct findings {
+  std::vector<std::string> notices;
+  std::vector<std::string> files;  ///< That were read.
+};
 
-/// As `io::read_numbers`, and for HDF5 too.
-io::number_table read_table(const std::string& name, const std::stop_token& stop);
+/// As `io::read_numbers`, for any name.
+io::number_table read_table(const std::string& name, const std::stop_token& stop, findings& found);
 
-/// A real array of one frame's shape, where `frames` is the shape of them all. It adds the file's notices.
+/// A real array of one frame's shape, where `frames` is the shape of them all.
 std::vector<float> read_frame(const std::string& name, const std::vector<std::uint64_t>& frames,
-                              const std::stop_token& stop, std::vector<std::string>& notices);
+                              const std::stop_token& stop, findings& found);
+
+/// Gives `take` the numbers that these samples stand for, some thousands at a time, with I before Q.
+void for_each_block(const io::stream_format& format, std::span<const std::byte> bytes,
+                    const std::function<void(std::span<const double>)>& take);
 
 }  // namespace sluice::cli

@@ -36,7 +36,7 @@ mode parse_run_mode(flag_text value) {
 io::stored_type parse_sample_type(flag_text value) {
   if (const auto type = io::parse_type(value)) return *type;
   std::vector<std::string_view> names;
-  for (int type = 0; type <= static_cast<int>(io::sample_type::cf64); ++type) {
+  for (int type = static_cast<int>(io::sample_type::boolean); type <= static_cast<int>(io::sample_type::cf64); ++type) {
     names.push_back(io::name_of(static_cast<io::sample_type>(type)));
   }
   refuse_unknown("type", value, names);
@@ -128,6 +128,8 @@ std::vector<flag> output_flags() {
        [](request& to, flag_text value) { to.checkpoint = value; }},
       {"--checkpoint-every", "TIME", "How often it does (10s)",
        [](request& to, flag_text value) { to.how.checkpoint_every = parse_duration(value); }},
+      {"--accept-changes", "", "Goes on from F though flags or input files have changed",
+       [](request& to, flag_text) { to.accepts_changes = true; }},
   };
 }
 

@@ -10,8 +10,8 @@
 
 #include "cli/catalog.hpp"
 #include "cli/console.hpp"
-#include "cli/files.hpp"
 #include "cli/values.hpp"
+#include "sluice/open/open.hpp"
 #include "support/text.hpp"
 
 namespace sluice::cli {
@@ -34,16 +34,8 @@ constexpr auto datagram_counters = std::to_array<std::pair<const char*, std::uin
     {"restarts", &net::counters::restarts},
     {"gaps", &net::counters::gaps},
     {"ragged", &net::counters::ragged},
+    {"other_senders", &net::counters::other_senders},
 });
-
-net::source_options socket_options(const request& asked) {
-  net::source_options options = asked.listening;
-  const io::sample_type type = asked.reading.type->type;
-  if (io::component_of(type) == io::sample_type::u8) options.fill = std::byte{128};
-  const bool paired = asked.reading.iq && !io::is_complex(type);
-  options.frame_bytes = io::size_of(type) * asked.reading.channels.value_or(paired ? 2 : 1);
-  return options;
-}
 
 void check_names(const request& asked) {
   if (std::ranges::count(asked.all_read(), "-") > 1) throw usage_error("only one input can be standard input");
@@ -90,45 +82,38 @@ bool is_stream(const std::string& name) {
   return fs::is_fifo(status) || fs::is_socket(status) || fs::is_character_file(status);
 }
 
-/// A socket's bytes. If its connection breaks they end, so that what had arrived is kept.
-class until_broken final : public source {
+/// Stands for a socket that `explain` does not open.
+class no_bytes final : public source {
  public:
-  std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
-                                  const std::stop_token& stop) override {
-    try {
-      if (socket && failure.empty()) return socket->read(into, deadline, stop);
-    } catch (const error& broken) {
-      failure = broken.what();
-    }
+  std::optional<std::size_t> read(std::span<std::byte>, time_point, const std::stop_token&) override {
     return std::nullopt;
   }
-
-  std::unique_ptr<net::socket_source> socket;  // none for `explain`
-  std::string failure;
 };
 
-/// One input. As a source it is the reader, except that an interrupt ends it.
+/// One input. As a source it is the reader, except that an interrupt or a broken connection ends it.
 class inputs::input final : public source {
  public:
   input(inputs& owner, const std::string& name, const request& asked, const std::stop_token& interrupt)
       : url(net::parse_url(name)), owner_(owner), interrupt_(interrupt) {
     io::read_options options = asked.reading;
     options.stop = interrupt;
-    if (url && !options.type) throw usage_error(name + ": a socket carries raw samples; give their --type");
-    if (url && asked.command != command::explain) {
-      connection.socket = net::open_source(*url, socket_options(asked), interrupt);
-      socket = connection.socket.get();
+    const bool pretends = url && options.type && asked.command == command::explain;
+    reader = pretends ? io::open_reader(unopened_, name, options) : sluice::open(name, options, asked.listening);
+    socket = socket_of(*reader);
+    if (socket != nullptr) {
       if (url->protocol != net::protocol::tcp) url->address.port = socket->port();
       end_socket_.emplace(interrupt, [this] { socket->end(); });
     }
-    reader = url ? io::open_reader(connection, name, options) : open_file(name, options);
     live = is_stream(name) && !reader->size();
   }
+
+  [[nodiscard]] item_format carries() const override { return reader->carries(); }
+  [[nodiscard]] std::vector<std::string> notices() const override { return reader->notices(); }
 
   std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
                                   const std::stop_token& stop) override {
     owner_.announce_sockets();
-    if (url) return reader->read(into, deadline, stop);
+    if (url) return read_socket(into, deadline, stop);
     if (interrupt_.stop_requested()) return drain(into, stop);
     std::stop_source either;
     const auto wake = [&] { either.request_stop(); };
@@ -138,13 +123,21 @@ class inputs::input final : public source {
   }
 
   std::optional<net::url> url;
-  until_broken connection;
+  std::string failure;
   net::socket_source* socket = nullptr;
   std::unique_ptr<io::reader> reader;
   bool live = false;
-  std::size_t notices_taken = 0;
 
  private:
+  std::optional<std::size_t> read_socket(std::span<std::byte> into, time_point deadline, const std::stop_token& stop) {
+    try {
+      if (failure.empty()) return reader->read(into, deadline, stop);
+    } catch (const error& broken) {
+      failure = broken.what();
+    }
+    return std::nullopt;
+  }
+
   /// Gives what has already arrived, and then ends.
   std::optional<std::size_t> drain(std::span<std::byte> into, const std::stop_token& stop) {
     if (drained_bytes_ >= most_drained_bytes) return std::nullopt;
@@ -153,6 +146,7 @@ class inputs::input final : public source {
     return count;
   }
 
+  no_bytes unopened_;
   inputs& owner_;
   std::stop_token interrupt_;
   std::optional<std::stop_callback<std::function<void()>>> end_socket_;
@@ -169,7 +163,7 @@ inputs::inputs(const request& asked, const std::stop_token& interrupt) {
   }
   request interruptible = asked;
   interruptible.reading.stop = interrupt;
-  job_ = asked.pipeline->make(interruptible, formats, notices_);
+  job_ = asked.pipeline->make(interruptible, formats, found_);
 }
 
 inputs::~inputs() = default;
@@ -190,6 +184,13 @@ std::optional<std::uint64_t> inputs::items() const {
   return std::nullopt;
 }
 
+std::vector<std::string> inputs::files() const {
+  std::vector<std::string> all;
+  for (const auto& each : opened_) std::ranges::move(each->reader->files(), std::back_inserter(all));
+  all.insert(all.end(), found_.files.begin(), found_.files.end());
+  return all;
+}
+
 std::size_t inputs::item_bytes() const {
   std::size_t bytes = 0;
   for (const port& each : job_->pipeline.inputs()) bytes += each.item_bytes();
@@ -202,7 +203,7 @@ bool inputs::live() const {
 
 std::string inputs::failure() const {
   for (const auto& each : opened_) {
-    if (!each->connection.failure.empty()) return each->connection.failure;
+    if (!each->failure.empty()) return each->failure;
   }
   return "";
 }
@@ -213,11 +214,10 @@ std::vector<any_output> inputs::outputs(sink& result) {
   return all;
 }
 
-std::vector<std::string> inputs::take_notices(bool ended) {
-  std::vector<std::string> lines = std::exchange(notices_, {});
+std::vector<std::string> inputs::notices(bool ended) const {
+  std::vector<std::string> lines = found_.notices;
   for (const auto& each : opened_) {
-    const std::vector<std::string> all = each->reader->notices();
-    lines.insert(lines.end(), all.begin() + std::exchange(each->notices_taken, all.size()), all.end());
+    std::ranges::move(each->reader->notices(), std::back_inserter(lines));
     if (!ended || each->socket == nullptr || each->url->protocol != net::protocol::udp) continue;
     describe_datagrams(to_string(*each->url), *each->socket, lines);
   }

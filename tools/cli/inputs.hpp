@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/files.hpp"
 #include "cli/request.hpp"
 
 namespace sluice::cli {
@@ -23,7 +24,7 @@ class inputs {
 
   [[nodiscard]] const ready::job& job() const { return *job_; }
   [[nodiscard]] const std::vector<any_input>& arguments() const { return arguments_; }
-  /// Where the job writes: to `result`, and any count of bad samples to `take_notices`.
+  /// Where the job writes: to `result`, and any count of bad samples to `notices`.
   [[nodiscard]] std::vector<any_output> outputs(sink& result);
   /// The length, if it is known before reading.
   [[nodiscard]] std::optional<std::uint64_t> items() const;
@@ -34,8 +35,10 @@ class inputs {
   /// After the run: why a connection ended early, or an empty string.
   [[nodiscard]] std::string failure() const;
 
-  /// What the user should hear of and has not yet: notices, and with `ended` the sockets' counters.
-  [[nodiscard]] std::vector<std::string> take_notices(bool ended);
+  /// All that the job reads: those of the inputs, and then those that flags name.
+  [[nodiscard]] std::vector<std::string> files() const;
+  /// What the user should hear of so far, and with `ended` the sockets' counters.
+  [[nodiscard]] std::vector<std::string> notices(bool ended) const;
   /// A JSON array of the sockets' counters, or an empty string if there is no socket.
   [[nodiscard]] std::string counters_as_json() const;
   /// The same in Prometheus's text format. Any thread may call it.
@@ -49,7 +52,7 @@ class inputs {
   std::vector<std::unique_ptr<input>> opened_;
   std::vector<any_input> arguments_;
   std::optional<ready::job> job_;
-  std::vector<std::string> notices_;
+  findings found_;
   std::vector<std::uint64_t> not_finite_;  ///< For each channel.
   bool announced_ = false;
 };

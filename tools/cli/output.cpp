@@ -1,11 +1,13 @@
 #include "cli/output.hpp"
 
 #include <filesystem>
+#include <set>
 
 #include "cli/catalog.hpp"
 #include "cli/console.hpp"
-#include "cli/samples.hpp"
 #include "sluice/io/output_file.hpp"
+#include "support/extensions.hpp"
+#include "support/stored_file.hpp"
 
 namespace sluice::cli {
 namespace {
@@ -51,50 +53,30 @@ class socket_writer final : public io::writer {
   std::stop_token closing_;
 };
 
-bool share_a_file(const std::string& output, const std::string& other, bool other_is_input) {
-  std::error_code ignored;
-  const auto resolved = [&](const fs::path& path) { return fs::weakly_canonical(fs::absolute(path), ignored); };
-  for (const fs::path& written : files_behind(output, false)) {
-    for (const fs::path& path : files_behind(other, other_is_input)) {
-      if (fs::is_regular_file(written, ignored) && fs::equivalent(written, path, ignored)) return true;
-      if (!other_is_input && !fs::exists(written, ignored) && resolved(written) == resolved(path)) return true;
-    }
+/// These hold text or a picture. The writers of samples check their own names.
+void check_extensions(const request& asked) {
+  const auto check = [](const std::string& name, std::string_view allowed) {
+    const std::string extension = extension_of(name);
+    if (extension == allowed || !names_foreign_format(extension)) return;
+    throw usage_error(name + ": sluice does not write this as a " + extension + " file");
+  };
+  if (asked.pipeline->example_output.empty()) check(asked.output, ".txt");
+  check(asked.report, ".txt");
+  check(asked.trace, ".svg");
+  check(asked.metrics, ".txt");
+  if (const std::string extension = extension_of(asked.plot); !extension.empty() && extension != ".png") {
+    throw usage_error("--plot draws a PNG, so " + asked.plot + " should end in .png");
   }
-  return false;
 }
 
 }  // namespace
 
-std::vector<fs::path> files_behind(const std::string& name, bool is_input) {
-  if (name == "-") return {is_input ? "/dev/stdin" : "/dev/stdout"};
-  std::error_code ignored;
-  const bool may_be_short = is_input && !fs::exists(name, ignored);
-  const bool is_sigmf = extension_of(name).starts_with(".sigmf-") ||
-                        (is_input && extension_of(fs::path(name).stem()).starts_with(".sigmf-"));
-  std::vector<fs::path> paths = {name};
-  if (is_sigmf || may_be_short) {
-    const std::string stem = is_sigmf ? name.substr(0, name.rfind('.', name.rfind('-'))) : name;
-    paths.insert(paths.end(), {stem + ".sigmf-data", stem + ".sigmf-meta"});
-  }
-  for (std::size_t colon = name.find(':'); may_be_short && colon != std::string::npos;
-       colon = name.find(':', colon + 1)) {
-    paths.emplace_back(name.substr(0, colon));
-  }
-  return paths;
-}
-
-resumable_files checkpoint_files(const request& asked) {
-  const auto beside = [](const std::string& name, const std::string& suffix) {
-    std::error_code ignored;
-    return (fs::is_symlink(name, ignored) ? fs::weakly_canonical(name, ignored).string() : name) + suffix;
-  };
-  std::error_code ignored;
-  const bool is_file = asked.output != "-" && !net::parse_url(asked.output) &&
-                       (fs::is_regular_file(asked.output, ignored) || !fs::exists(asked.output, ignored));
-  // Two jobs with one output and different checkpoints must not share a partial file.
-  const std::string suffix = "." + fs::path(asked.checkpoint).filename().string() + ".partial";
-  return {beside(asked.checkpoint, ""), beside(asked.checkpoint, ".next"),
-          is_file ? beside(asked.output, suffix) : beside(asked.checkpoint, ".partial")};
+std::vector<fs::path> files_of_output(const std::string& name) {
+  if (name == "-") return {"/dev/stdout"};
+  if (net::parse_url(name)) return {};
+  if (!extension_of(name).starts_with(".sigmf-")) return {name};
+  const std::string stem = name.substr(0, name.rfind('.'));
+  return {name, stem + ".sigmf-data", stem + ".sigmf-meta"};
 }
 
 std::string extension_of(const std::string& name) {
@@ -104,31 +86,27 @@ std::string extension_of(const std::string& name) {
   return extension;
 }
 
-void check_outputs(const request& asked) {
-  const std::vector<std::string> read = asked.all_read();
-  std::vector<std::string> written;
+void check_outputs(const request& asked, const std::vector<std::string>& read) {
   if (asked.checkpoint == "-" || net::parse_url(asked.checkpoint) || net::parse_url(asked.metrics)) {
     throw usage_error("--checkpoint and --metrics each name a file");
   }
-  const auto [checkpoint, next, partial] = asked.checkpoint.empty() ? resumable_files{} : checkpoint_files(asked);
+  std::set<std::string> inputs;
+  for (const std::string& path : read) inputs.insert(identity_of(path));
+  std::set<std::string> written;
   for (const std::string& output :
-       {asked.output, asked.report, asked.trace, asked.plot, asked.metrics, checkpoint, next, partial}) {
+       {asked.output, asked.report, asked.trace, asked.plot, asked.metrics, asked.checkpoint}) {
     if (output.empty()) continue;
     const std::string title = output == "-" ? "standard output" : output;
-    for (const std::string& input : read) {
-      if (share_a_file(output, input, true))
-        throw usage_error(title + ": is also an input; give the output another name");
+    std::set<std::string> own;
+    for (const fs::path& path : files_of_output(output)) own.insert(identity_of(path));
+    if (output == "-") own.insert(output);
+    own.erase("");
+    for (const std::string& file : own) {
+      if (inputs.contains(file)) throw usage_error(title + ": is also an input; give the output another name");
+      if (!written.insert(file).second) throw usage_error(title + ": is named as two outputs");
     }
-    for (const std::string& earlier : written) {
-      if (share_a_file(output, earlier, false) || (output == "-" && earlier == "-")) {
-        throw usage_error(title + ": is named as two outputs");
-      }
-    }
-    written.push_back(output);
   }
-  if (const std::string extension = extension_of(asked.plot); !extension.empty() && extension != ".png") {
-    throw usage_error("--plot draws a PNG, so " + asked.plot + " should end in .png");
-  }
+  check_extensions(asked);
   if (!asked.plot.empty() && asked.pipeline->example_output.empty()) {
     throw usage_error("--plot draws samples and spectra, which " + std::string(asked.pipeline->name) +
                       " does not give; 'run convert IN -o /dev/null --plot F.png' draws the input");

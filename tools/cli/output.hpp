@@ -16,8 +16,8 @@ struct patience {
   std::stop_token closing;  ///< For room for its last bytes.
 };
 
-/// Refuses outputs that would replace an input, or each other. It opens nothing.
-void check_outputs(const request& asked);
+/// Refuses outputs that would replace one of the files that are `read`, or each other. It opens nothing.
+void check_outputs(const request& asked, const std::vector<std::string>& read);
 
 /// Takes the job's output, and writes it as `-o` and `--plot` say.
 std::unique_ptr<io::writer> open_result(const request& asked, const ready::job& job, const patience& waits);
@@ -30,17 +30,8 @@ std::unique_ptr<io::writer> open_records(const std::string& name, ready::result_
 std::unique_ptr<io::writer> with_picture(std::unique_ptr<io::writer> next, const request& asked, const ready::job& job,
                                          const patience& waits);
 
-/// The paths that a name may stand for: itself, the file of `file:member`, and the two files of a SigMF recording.
-std::vector<std::filesystem::path> files_behind(const std::string& name, bool is_input);
-
-/// What a job with `--checkpoint` writes on its way.
-struct resumable_files {
-  std::string checkpoint;
-  std::string next;     ///< A checkpoint that is being written.
-  std::string partial;  ///< The results so far.
-};
-
-resumable_files checkpoint_files(const request& asked);
+/// The paths that an output stands for: itself, or the two files of a SigMF recording.
+std::vector<std::filesystem::path> files_of_output(const std::string& name);
 
 /// In lower case, with its dot. A socket's address has none.
 std::string extension_of(const std::string& name);

@@ -170,8 +170,8 @@ class parser {
 
   /// The schedule and the files that only watch the run may change from one start of a job to the next.
   void note_settings() {
-    if (asked_.checkpoint.empty() && app_.count("--checkpoint-every") != 0) {
-      throw usage_error("--checkpoint-every needs --checkpoint F");
+    for (const std::string name : {"--checkpoint-every", "--accept-changes"}) {
+      if (asked_.checkpoint.empty() && app_.count(name) != 0) throw usage_error(name + " needs --checkpoint F");
     }
     asked_.settings["pipeline"] = asked_.pipeline->name;
     for (const flag_group& group : groups_) {

@@ -3,7 +3,6 @@
 
 #include "cli/catalog.hpp"
 #include "cli/output.hpp"
-#include "cli/samples.hpp"
 #include "sluice/plot/figure.hpp"
 
 namespace sluice::cli {

@@ -26,7 +26,7 @@ table table_of(ready::result_kind kind) {
   using ready::channel_stats;
   using ready::pixel_hit;
   using ready::pulse;
-  using enum io::sample_type;
+  using enum sluice::element_type;
   if (kind == ready::result_kind::hits) {
     return {"hits",
             sizeof(pixel_hit),

@@ -33,6 +33,7 @@ struct request {
   std::string plot;
   std::string metrics;
   std::string checkpoint;
+  bool accepts_changes = false;
   /// The pipeline, and the flags that decide the result, as they were typed.
   std::map<std::string, std::string> settings;
 

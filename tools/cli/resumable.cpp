@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "cli/console.hpp"
+#include "sluice/io/output_file.hpp"
 #include "support/text.hpp"
 
 namespace sluice::cli {
@@ -13,9 +14,20 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t converted_bytes = std::size_t{1} << 20U;
 
-bool is_file(const fs::path& path) {
+fs::path followed(const std::string& name) {
   std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
+  return fs::is_symlink(name, ignored) ? fs::weakly_canonical(name, ignored) : fs::path(name);
+}
+
+/// It lies beside the output, so that it can be renamed. Later numbers are for when the name is taken.
+fs::path partial_path_for(const request& asked, unsigned number) {
+  std::error_code ignored;
+  const bool has_file = asked.output != "-" && !net::parse_url(asked.output) &&
+                        (is_file(asked.output) || !fs::exists(asked.output, ignored));
+  const std::string stem = has_file
+                               ? followed(asked.output).string() + "." + fs::path(asked.checkpoint).filename().string()
+                               : followed(asked.checkpoint).string();
+  return stem + (number > 1 ? "." + std::to_string(number) : "") + ".partial";
 }
 
 std::string spell(const std::map<std::string, std::string>& settings, const std::string& name) {
@@ -30,17 +42,16 @@ resumable_output::resumable_output(const request& asked, const inputs& in, const
     : asked_(asked),
       stop_(waits.closing),
       item_bytes_(in.job().pipeline.outputs().front().item_bytes()),
-      checkpoint_path_(checkpoint_files(asked).checkpoint),
-      partial_path_(checkpoint_files(asked).partial) {
+      checkpoint_path_(followed(asked.checkpoint)),
+      reservation_(reserve_name(checkpoint_path_)),
+      partial_path_(partial_path_for(asked, 1)) {
   saved_.settings = asked.settings;
   stamp_inputs(in);
-  load();
+  load(in.job().pipeline);
+  (void)io::output_file(checkpoint_path_);  // Whatever would stop the first checkpoint should show now.
   saved_.results.bytes != 0 ? reopen_partial() : start_partial();
+  saved_.partial = partial_path_.filename();
   try {
-    // Whatever would stop the first checkpoint should show now.
-    const fs::path next = checkpoint_files(asked).next;
-    (void)stored_file(next, O_WRONLY | O_CREAT | O_NOFOLLOW);
-    fs::remove(next);
     open_result(in.job(), waits);
   } catch (...) {
     if (resumed_from_.empty()) fs::remove(partial_path_);
@@ -61,14 +72,12 @@ resumable_output::~resumable_output() {
   }
 }
 
-/// The samples are stamped too, since a file may keep them in others that it names.
+/// The samples are stamped too, since they are what counts.
 void resumable_output::stamp_inputs(const inputs& in) {
-  for (const std::string& name : asked_.all_read()) {
-    for (const fs::path& path : files_behind(name, true)) {
-      if (!is_file(path)) continue;
-      saved_.files.push_back(stored_file(path, O_RDONLY).stamp());
-      file_names_.push_back(path);
-    }
+  file_names_ = in.files();
+  for (std::string& path : file_names_) {
+    saved_.files.push_back(stored_file(path, O_RDONLY).stamp());
+    path = fs::proximate(path);
   }
   for (std::size_t index = 0; index < asked_.inputs.size(); ++index) {
     source& samples = *in.arguments()[index].endpoint;
@@ -81,7 +90,7 @@ void resumable_output::stamp_inputs(const inputs& in) {
   }
 }
 
-void resumable_output::load() {
+void resumable_output::load(const any_pipeline& job) {
   constexpr std::uint64_t most_bytes = std::uint64_t{1} << 30U;
   if (!fs::exists(checkpoint_path_)) return;
   if (!is_file(checkpoint_path_))
@@ -91,7 +100,18 @@ void resumable_output::load() {
   std::vector<std::byte> bytes(std::min(file.size(), most_bytes));
   file.read_at(0, bytes);
   const saved_job before = decode(bytes, asked_.checkpoint);
+  if (!asked_.accepts_changes) {
+    require_same_settings(before);
+    require_same_files(before);
+  }
+  saved_.results = before.results;
+  if (!before.partial.empty()) partial_path_.replace_filename(fs::path(before.partial).filename());
+  // The settings and the stamps say that it is the same job, however a release builds its pipeline.
+  resumed_from_ = saved_.run = job.accept_changes(before.run);
+  position_ = inspect_checkpoint(resumed_from_).position;
+}
 
+void resumable_output::require_same_settings(const saved_job& before) const {
   const decltype(before.settings) named_first{{"pipeline", ""}};
   for (const auto& settings : {named_first, before.settings, saved_.settings}) {
     for (const auto& [name, value] : settings) {
@@ -103,21 +123,35 @@ void resumable_output::load() {
                       asked_.checkpoint, then, now, asked_.checkpoint));
     }
   }
-  for (std::size_t index = 0; index < saved_.files.size(); ++index) {
-    if (before.files.size() == saved_.files.size() && saved_.files[index].is_same_as(before.files[index])) continue;
-    throw error(fmt::format("{0}: has changed since the checkpoint {1} was made; remove {1} to start again",
-                            file_names_[index], asked_.checkpoint));
+}
+
+void resumable_output::require_same_files(const saved_job& before) const {
+  const auto refuse = [&](std::size_t index) {
+    throw error(
+        fmt::format("{0}: has changed since the checkpoint {1} was made; remove {1} to start again, or give "
+                    "--accept-changes if that is harmless",
+                    file_names_[std::min(index, file_names_.size() - 1)], asked_.checkpoint));
+  };
+  if (!before.partial.empty()) {
+    const auto [now, then] = std::ranges::mismatch(saved_.files, before.files, &file_stamp::is_same_as);
+    if (now != saved_.files.end() || then != before.files.end()) refuse(now - saved_.files.begin());
+    return;
   }
-  saved_.results = before.results;
-  resumed_from_ = saved_.run = before.run;
-  position_ = inspect_checkpoint(resumed_from_).position;
+  // Version 1 stamped only the files that the command named, some of them twice, and then the samples.
+  for (std::size_t index = 0; index < before.files.size(); ++index) {
+    const auto is_it = [&](const file_stamp& now) { return now.is_same_as(before.files[index]); };
+    const std::size_t from_end = before.files.size() - index;
+    const bool is_same = from_end <= asked_.inputs.size() ? is_it(saved_.files[saved_.files.size() - from_end])
+                                                          : std::ranges::any_of(saved_.files, is_it);
+    if (!is_same) refuse(index);
+  }
 }
 
 void resumable_output::reopen_partial() {
   const synced_results& synced = saved_.results;
   fs::path found = partial_path_;
   // A run that died just after it had named its output left the checkpoint behind.
-  for (const fs::path& output : files_behind(asked_.output, false)) {
+  for (const fs::path& output : files_of_output(asked_.output)) {
     if (!is_file(found) && is_file(output) && stored_file(output, O_RDONLY).inode() == synced.inode) {
       found = fs::canonical(output);
     }
@@ -135,8 +169,18 @@ void resumable_output::reopen_partial() {
   partial_->rename(partial_path_);
 }
 
+/// A file of that name is used again only if this job has made it.
 void resumable_output::start_partial() {
+  const std::string label = fs::weakly_canonical(fs::absolute(checkpoint_path_));
+  const auto is_taken = [&] {
+    const fs::file_status status = fs::symlink_status(partial_path_);
+    return fs::exists(status) &&
+           !(fs::is_regular_file(status) && stored_file(partial_path_, O_RDONLY).has_label(label));
+  };
+  for (unsigned number = 2; resumed_from_.empty() && is_taken(); ++number)
+    partial_path_ = partial_path_for(asked_, number);
   partial_.emplace(partial_path_, O_RDWR | O_CREAT | O_NOFOLLOW).lock();
+  partial_->set_label(label);
   partial_->take_access_of(asked_.output);
   sync_folder_of(partial_path_);
 }
@@ -171,10 +215,10 @@ void resumable_output::save(std::vector<std::byte> run) {
   next.results.samples = partial_->checksum_of_samples(next.results.offset, next.results.bytes);
   next.run = std::move(run);
   partial_->sync();
-  stored_file file(checkpoint_files(asked_).next, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
-  file.write_at(0, encode(next));
-  file.sync();
-  file.rename(checkpoint_path_);
+  io::output_file file(checkpoint_path_);
+  file.write(encode(next), {});
+  stored_file(file.share(), O_WRONLY).sync();
+  file.commit();
   saved_ = std::move(next);
   sync_folder_of(checkpoint_path_);
 }
@@ -202,9 +246,10 @@ void resumable_output::convert_partial() {
 /// The checkpoint goes only when the output is on the disk under its name.
 void resumable_output::commit() {
   if (saving_.valid()) saving_.get();
+  partial_->set_label("");
   data_offset_ ? partial_->sync() : convert_partial();
   result_->commit();
-  for (const fs::path& output : files_behind(asked_.output, false)) {
+  for (const fs::path& output : files_of_output(asked_.output)) {
     if (!is_file(output)) continue;
     stored_file(output, O_WRONLY).sync();
     sync_folder_of(fs::weakly_canonical(output));
@@ -212,7 +257,7 @@ void resumable_output::commit() {
   is_committed_ = true;
   fs::remove(checkpoint_path_);
   sync_folder_of(checkpoint_path_);
-  fs::remove(partial_path_);
+  if (!data_offset_) fs::remove(partial_path_);
 }
 
 }  // namespace sluice::cli

@@ -2,9 +2,9 @@
 
 #include <future>
 
+#include "cli/checkpoint_file.hpp"
 #include "cli/inputs.hpp"
 #include "cli/output.hpp"
-#include "cli/stored_file.hpp"
 
 namespace sluice::cli {
 
@@ -30,7 +30,9 @@ class resumable_output final : public io::writer {
 
  private:
   void stamp_inputs(const inputs& in);
-  void load();
+  void load(const any_pipeline& job);
+  void require_same_settings(const saved_job& before) const;
+  void require_same_files(const saved_job& before) const;
   void reopen_partial();
   void start_partial();
   void open_result(const ready::job& job, const patience& waits);
@@ -41,6 +43,7 @@ class resumable_output final : public io::writer {
   std::stop_token stop_;
   std::size_t item_bytes_;
   std::filesystem::path checkpoint_path_;
+  file_descriptor reservation_;  // Of that name.
   std::filesystem::path partial_path_;
   std::vector<std::string> file_names_;  // One for each stamp.
   saved_job saved_;                      // While `saving_` is valid, its thread owns it.

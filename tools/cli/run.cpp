@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <set>
+
 #include "cli/catalog.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
@@ -49,7 +51,7 @@ class session {
     if (crew_.leads()) {
       if (report_) report_->commit();
       if (trace_) trace_->commit();
-      say(result->notices());
+      tell(result->notices());
       say(summary(done));
     }
     if (!in_->live()) return 0;
@@ -61,7 +63,9 @@ class session {
   }
 
  private:
-  void tell(const std::vector<std::string>& lines) const {
+  /// A notice may come from its file and again from the report.
+  void tell(std::vector<std::string> lines) {
+    std::erase_if(lines, [this](const std::string& line) { return !told_.insert(line).second; });
     if (crew_.leads()) say(lines);
   }
 
@@ -78,13 +82,14 @@ class session {
   }
 
   void open() {
-    check_outputs(asked_);
+    check_outputs(asked_, {});
     if (!asked_.checkpoint.empty()) check_resumable();
     for (const std::string& name : asked_.inputs) {
       if (crew_.splits() && (name == "-" || is_stream(name))) refuse_to_split(name, "is a pipe or a socket");
     }
     in_.emplace(asked_, received_.first());
-    tell(in_->take_notices(false));
+    check_outputs(asked_, in_->files());
+    tell(in_->notices(false));
     for (std::size_t index = 0; crew_.splits() && index < asked_.inputs.size(); ++index) {
       if (in_->arguments()[index].endpoint->random_access()) continue;
       refuse_to_split(asked_.inputs[index], "its format can only be read in order");
@@ -132,9 +137,7 @@ class session {
   /// All that can fail before the outputs get their names.
   void conclude(const report& done) {
     tell(done.notices);
-    tell(in_->take_notices(true));
-    if (done.spare_bytes != 0)
-      tell({counted(done.spare_bytes, "spare byte", digit_style::grouped) + " at the end made no whole frame"});
+    tell(in_->notices(true));
     if (!in_->items()) require_result(resumed_at_ + done.items);
     if (report_) write_report(done);
     if (trace_) {
@@ -176,6 +179,7 @@ class session {
   patience waits_;
   std::optional<inputs> in_;
   std::optional<metrics_file> metrics_;
+  std::set<std::string> told_;
   std::uint64_t resumed_at_ = 0;
   std::string unevenness_;  // Why several live inputs failed, if nothing interrupted them.
   std::unique_ptr<io::writer> report_;

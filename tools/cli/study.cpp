@@ -66,7 +66,7 @@ class sample final : public source {
 
 void explain(const request& asked, const signals& received) {
   inputs in(asked, received.first());
-  say(in.take_notices(false));
+  say(in.notices(false));
   nowhere discarded;
   const explanation plan =
       naming_flags([&] { return in.job().pipeline.explain(in.arguments(), in.outputs(discarded), asked.how); });
@@ -75,7 +75,7 @@ void explain(const request& asked, const signals& received) {
 
 void tune(const request& asked, const signals& received) {
   inputs in(asked, received.first());
-  say(in.take_notices(false));
+  say(in.notices(false));
   const any_pipeline& pipeline = in.job().pipeline;
   std::uint64_t items = std::max<std::uint64_t>(asked.sample_bytes / in.item_bytes(), 1);
   std::deque<sample> samples;

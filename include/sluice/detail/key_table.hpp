@@ -19,11 +19,12 @@ struct key_request {
   std::string name;
   std::size_t keys = 0;
   std::size_t capacity = 0;
-  std::int64_t period = 0;  ///< Zero for none.
+  std::int64_t period = 0;      ///< Zero for none.
+  bool unsigned_times = false;  ///< They were converted to `int64_t`, so a negative one was too large for that.
 };
 
 /// The codes of a keyed stage's faults. At one position the first wins.
-enum key_fault : unsigned { time_falls, key_does_not_fit };
+enum key_fault : unsigned { time_falls, key_does_not_fit, start_does_not_fit };
 
 SLUICE_FN inline std::uint64_t mixed_bits(std::uint64_t bits) {
   bits = (bits ^ bits >> 32U) * 0x9E37'79B9'7F4A'7C15U;
@@ -67,6 +68,10 @@ class key_table {
     const std::int64_t past = time % period_;
     return static_cast<std::int64_t>(static_cast<std::uint64_t>(time) - (past < 0 ? past + period_ : past));
   }
+  /// Whether the start of this time's period is an `int64_t`.
+  [[nodiscard]] SLUICE_FN bool has_start(std::int64_t time) const {
+    return time >= 0 || (!unsigned_times_ && start_of_period(time) <= time);
+  }
   [[nodiscard]] SLUICE_FN bool in_period(std::int64_t time, std::int64_t start) const {
     return static_cast<std::uint64_t>(time) - static_cast<std::uint64_t>(start) < static_cast<std::uint64_t>(period_);
   }
@@ -108,6 +113,7 @@ class key_table {
   std::size_t columns_;
   std::size_t totals_offset_ = 0;
   std::int64_t period_;
+  bool unsigned_times_;
   std::uint32_t capacity_;
   std::uint32_t index_size_ = 0;
   bool dense_;

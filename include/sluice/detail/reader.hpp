@@ -102,6 +102,8 @@ struct reader {
 
 /// Operands that a move leaves in place, so that no expression is ever empty.
 struct operand_list : std::vector<operand> {
+  /// For a leaf that is no operand, such as a number.
+  operand_list(const digest& leaf);
   operand_list();
   operand_list(const wire& signal);
   operand_list(const std::shared_ptr<const constant>& table);
@@ -110,6 +112,10 @@ struct operand_list : std::vector<operand> {
   ~operand_list();
 
   void append(const operand_list& more);
+  /// Says that a function takes the results of so many lists that were appended.
+  void apply(const digest& function, unsigned arguments);
+
+  std::vector<definition_step> definition;
 };
 
 /// All of a stage's input but its code.
@@ -127,13 +133,11 @@ struct input_description {
   /// A port with the same dimensions.
   template <class T>
   [[nodiscard]] port port_of_type() const {
-    port described = port_for<T>(shape);
-    described.dims = dims;
-    return described;
+    return port_for<T>(shape, dims);
   }
 
  protected:
-  void add_operands(std::vector<operand>& all) const;
+  void add_operands(stage& made, std::vector<operand>& all) const;
   /// Notes in a stage that it computes this, and what its launches then depend on.
   void declare_fused(stage& made, bool reads_position) const;
 };
@@ -171,7 +175,7 @@ struct fused_input : input_description {
   /// look-ahead, leftover and launch facts. The result makes the reader for a call.
   binder add_to(stage& made, std::vector<operand>& all) const {
     const binder bind{unbound, all.size()};
-    add_operands(all);
+    add_operands(made, all);
     if (!reader<Evaluator>::stored) declare_fused(made, Evaluator::facts.reads_position);
     return bind;
   }

@@ -178,6 +178,8 @@ signal<typename Evaluator::value_type> connect_strided(stage made, const fused_i
   using T = typename Evaluator::value_type;
   const bool keeps_pace = made.rate == rate{};
   made.launches = {.capturable = true, .reads_position = !keeps_pace, .takes_records = keeps_pace};
+  made.settings.add({offset});
+  for (const strided_axis& each : axes) made.settings.add({each.size, static_cast<std::uint64_t>(each.step)});
   std::vector<operand> operands;
   const auto bind = in.add_to(made, operands);
   if (table) operands.push_back({{}, std::move(table)});

@@ -86,6 +86,7 @@ struct call {
   unsigned phase = 0;
   bool last = false;          ///< No chunk follows in this range, so the stage gives up what it holds back.
   bool ends_stream = false;   ///< No range follows either.
+  bool concludes = false;     ///< A summary that it gives is that of the whole stream, and no snapshot.
   bool spread = false;        ///< Other cores are idle, so a CPU entry should use them.
   bool checks_reads = false;  ///< The device is simulated, so a CPU entry should report reads that were not declared.
   std::shared_ptr<void> memory;  ///< While a copy of it lasts, sluice frees none of its own buffers among these.

@@ -105,7 +105,8 @@ auto as_term(const X& operand) {
     using partner = real_t<typename decltype(as_expression(std::declval<Other>()))::value_type>;
     using real = std::conditional_t<std::is_floating_point_v<partner> || std::is_integral_v<X>, partner, real_t<X>>;
     if constexpr (is_complex<X>) {
-      return expression<literal_leaf<complex<real>>>{{{}, complex<real>(operand)}, {}, "complex"};
+      const complex<real> value(operand);
+      return expression<literal_leaf<complex<real>>>{{{}, value}, digest_of(value), "complex"};
     } else {
       const std::string formula = number_formula(static_cast<double>(operand));
       const auto value = static_cast<real>(operand);
@@ -115,7 +116,7 @@ auto as_term(const X& operand) {
                             " does not fit the signal's type; cast the signal to a wider one");
         }
       }
-      return expression<literal_leaf<real>>{{{}, value}, {}, formula};
+      return expression<literal_leaf<real>>{{{}, value}, digest_of(value), formula};
     }
   } else {
     return as_expression(operand);

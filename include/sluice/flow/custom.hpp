@@ -81,6 +81,7 @@ entry entry_for(const F& function, const std::vector<span_rule>& rules, std::ind
 
 template <class... Values, class F>
 std::vector<wire> finish_with(custom_stage declared, const F& function) {
+  declared.made.settings.add(digest_of(function));
   entry cpu = entry_for<host_span, Values...>(function, declared.rules, std::index_sequence_for<Values...>());
   entry cuda = entry_for<device_span, Values...>(function, declared.rules, std::index_sequence_for<Values...>());
   return std::move(declared).finish(std::move(cpu), std::move(cuda));

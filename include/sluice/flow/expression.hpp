@@ -172,9 +172,15 @@ template <class T>
 expression<parameter_leaf<device_t<T>>> as_expression(const parameter<T>& from) {
   return {{}, constant_of(from), "parameter"};
 }
-inline expression<coordinate_leaf<coordinate::position>> as_expression(at::position_t) { return {{}, {}, "position"}; }
-inline expression<coordinate_leaf<coordinate::channel>> as_expression(at::channel_t) { return {{}, {}, "channel"}; }
-inline expression<coordinate_leaf<coordinate::bin>> as_expression(at::bin_t) { return {{}, {}, "bin"}; }
+inline expression<coordinate_leaf<coordinate::position>> as_expression(at::position_t) {
+  return {{}, digest().add("position"), "position"};
+}
+inline expression<coordinate_leaf<coordinate::channel>> as_expression(at::channel_t) {
+  return {{}, digest().add("channel"), "channel"};
+}
+inline expression<coordinate_leaf<coordinate::bin>> as_expression(at::bin_t) {
+  return {{}, digest().add("bin"), "bin"};
+}
 
 template <class X>
 concept term = requires(const X& x) { as_expression(x); };
@@ -205,6 +211,7 @@ auto fuse(std::string formula, F function, const expression<Children>&... childr
   using tree = applied<F, std::index_sequence_for<Children...>, Children...>;
   expression<tree> made{tree{{{children.tree}...}, function}, {}, std::move(formula)};
   (made.operands.append(children.operands), ...);
+  made.operands.apply(digest_of(function), sizeof...(Children));
   return made;
 }
 

@@ -39,7 +39,7 @@ filter_definition define_filter(const char* name, const signal<T>& x, const cons
   return {.name = name,
           .values = wire_of(x),
           .taps = constant_of(taps),
-          .output = port_for<filtered_t<T, Tap>>(x.shape()),
+          .output = port_for<filtered_t<T, Tap>>(x.shape(), x.dims()),
           .real_bytes = sizeof(real_t<T>),
           .complex_values = is_complex<T>,
           .complex_taps = is_complex<device_t<Tap>>,

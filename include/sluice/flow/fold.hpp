@@ -181,6 +181,7 @@ template <bool Whole = false, class Evaluator, class Reducer>
 signal<result_t<Reducer>> connect_reduction(stage made, const fused_input<Evaluator>& input, const Reducer& reducer,
                                             const fold_matrix& layout) {
   using total = accumulator_t<Reducer>;
+  made.settings.add(digest_of(reducer));
   if (layout.ends_open) {
     made.phases = 2;
     made.state_phase = 1;
@@ -233,6 +234,7 @@ template <class Evaluator, class Reducer>
 signal<result_t<Reducer>> connect_scan(stage made, const fused_input<Evaluator>& input, const Reducer& reducer) {
   using total = accumulator_t<Reducer>;
   const fold_matrix layout{.columns = input.shape.width()};
+  made.settings = digest_of(reducer);
   made.phases = 3;
   made.state_phase = 1;
   made.state = state_of(layout.columns, reducer.identity());

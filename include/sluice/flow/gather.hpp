@@ -114,7 +114,8 @@ signal<detail::device_t<Out>> gather(const gather_options& declared, F function,
   } else if constexpr (detail::gathers<result, F, X, Others...>()) {
     detail::stage made = detail::gather_stage(declared);
     made.outputs = {detail::port_with_dims<result>(declared.dims)};
-    if (declared.dims == values.dims()) made.outputs[0].shape = values.shape();
+    if (declared.dims == values.dims()) made.outputs[0].has_bins = values.shape().length != 1;
+    made.settings = detail::digest_of(function);
     const std::vector<detail::operand> reads{detail::operand_for(others)...};
     const detail::gather_body<result, T, F, std::index_sequence_for<Others...>, detail::gather_operand_for<Others>...>
         body(function, values.dims(), detail::range_of(made), reads);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "sluice/detail/fold_cut.hpp"
@@ -16,8 +17,9 @@ namespace detail {
 /// Finds a value's counter. The counters of each channel lie together.
 class binning {
  public:
-  /// Throws `usage_error` for bins or a range that cannot work.
-  binning(const shape& form, std::size_t bins, double low, double high);
+  /// The edges are rounded to floating-point numbers of so many `digits`, if those can tell the bins apart. Throws
+  /// `usage_error` for bins or a range that cannot work.
+  binning(const shape& form, std::size_t bins, double low, double high, int digits);
 
   [[nodiscard]] SLUICE_FN std::uint32_t counters() const { return counters_; }
   [[nodiscard]] SLUICE_FN bool has_channels() const { return counters_ != static_cast<std::uint32_t>(bins_); }
@@ -27,19 +29,31 @@ class binning {
 
   /// Negative for none. Edges are as NumPy's `linspace` rounds them. It has no branches, so loops over it vectorise.
   [[nodiscard]] SLUICE_FN std::int32_t bin_of(double given) const {
-    const double above_low = given > low_ ? given : low_;
-    const double value = above_low < high_ ? above_low : high_;
+    const double above_low = given > first_edge_ ? given : first_edge_;
+    const double value = above_low < last_edge_ ? above_low : last_edge_;
     const std::int32_t guess = least_of(static_cast<std::int32_t>((value - low_) * scale_), bins_ - 1);
     const double number = guess;
-    const double down = value < rounded_product(number, step_) + low_ ? 1 : 0;
-    const double up = value >= rounded_product(number + 1, step_) + low_ ? 1 : 0;
+    const double down = value < rounded(rounded_product(number, step_) + low_) ? 1 : 0;
+    const double up = value >= rounded(rounded_product(number + 1, step_) + low_) ? 1 : 0;
     const double outside = value == given ? 0 : -0x1p30;
     return least_of(static_cast<std::int32_t>(number + up - down + outside), bins_ - 1);
   }
 
  private:
+  /// To the nearest number without the spare bits, and to an even one on a tie.
+  [[nodiscard]] SLUICE_FN double rounded(double edge) const {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &edge, sizeof bits);
+    const std::uint64_t mask = (std::uint64_t{1} << spare_bits_) - 1;
+    bits = (bits + mask / 2 + (bits >> spare_bits_ & mask & 1U)) & ~mask;
+    std::memcpy(&edge, &bits, sizeof bits);
+    return edge;
+  }
+
+  std::uint64_t spare_bits_ = 0;
   double low_;
-  double high_;
+  double first_edge_;
+  double last_edge_;
   double step_;
   double scale_;
   std::int32_t bins_;
@@ -111,37 +125,45 @@ void histogram_on_gpu(const reader<Evaluator>& from, const binning& bins, const 
 }
 
 #endif
+
+template <class X>
+signal<std::uint64_t> make_histogram(const X& values, std::size_t bins, double low, double high, int digits) {
+  using T = typename X::value_type;
+  constexpr bool fits = requires(const T& value) { static_cast<double>(value); };
+  static_assert(fits, "sluice: a histogram counts real numbers; map these values to one first");
+  const auto input = fuse_input(values);
+  const binning edges(input.shape, bins, low, high, digits);
+  stage made = histogram_stage(edges, input.shape);
+  made.settings = digest_of(low, high);
+  std::vector<operand> operands;
+  if constexpr (fits) {
+    const auto bind = input.add_to(made, operands);
+    made.cpu = [=](const call& arguments) {
+      const auto from = bind(arguments);
+      histogram_on_cpu(edges, from.size(), arguments, [&](std::size_t first, std::size_t count, double* to) {
+        from.for_each(first, count, [to](std::size_t at, const T& value) { to[at] = static_cast<double>(value); });
+      });
+    };
+#ifdef __CUDACC__
+    made.cuda = [=](const call& arguments) {
+      if (arguments.phase == 1) histogram_on_gpu(bind(arguments), edges, arguments);
+    };
+#endif
+  }
+  return signal<std::uint64_t>(connect(std::move(made), std::move(operands)));
+}
+
 }  // namespace SLUICE_COMPILER
 }  // namespace detail
 
 inline namespace SLUICE_COMPILER {
 
 /// A summary of how many values fall in each of `bins` equal bins from `low` to `high`, for each channel in turn.
-/// As in NumPy, the last bin includes `high`, and other values and NaNs are not counted.
+/// As in NumPy, the last bin includes `high`, other values and NaNs are not counted, and floats have floats as edges.
 template <detail::signal_like X>
 signal<std::uint64_t> histogram(const X& values, std::size_t bins, double low, double high) {
-  using T = typename X::value_type;
-  constexpr bool fits = requires(const T& value) { static_cast<double>(value); };
-  static_assert(fits, "sluice: a histogram counts real numbers; map these values to one first");
-  const auto input = detail::fuse_input(values);
-  const detail::binning binning(input.shape, bins, low, high);
-  detail::stage made = detail::histogram_stage(binning, input.shape);
-  std::vector<detail::operand> operands;
-  if constexpr (fits) {
-    const auto bind = input.add_to(made, operands);
-    made.cpu = [=](const detail::call& arguments) {
-      const auto from = bind(arguments);
-      detail::histogram_on_cpu(binning, from.size(), arguments, [&](std::size_t first, std::size_t count, double* to) {
-        from.for_each(first, count, [to](std::size_t at, const T& value) { to[at] = static_cast<double>(value); });
-      });
-    };
-#ifdef __CUDACC__
-    made.cuda = [=](const detail::call& arguments) {
-      if (arguments.phase == 1) detail::histogram_on_gpu(bind(arguments), binning, arguments);
-    };
-#endif
-  }
-  return signal<std::uint64_t>(detail::connect(std::move(made), std::move(operands)));
+  return detail::make_histogram(values, bins, low, high,
+                                std::is_same_v<typename X::value_type, float> ? FLT_MANT_DIG : DBL_MANT_DIG);
 }
 
 }  // namespace SLUICE_COMPILER

@@ -26,6 +26,7 @@ struct sparse_keys {
 struct time_periods {
   signal<std::int64_t> time;
   std::int64_t length;
+  bool is_unsigned = false;  ///< So a time that reads as negative is one that does not fit.
 };
 
 /// Keys of either kind, whose totals start again in each period. The capacity is that of one period.
@@ -61,6 +62,7 @@ auto connect_keyed(const key_request& asked, std::vector<operand> operands, cons
   using Out = keyed_output_t<Kind, result_t<Reducer>>;
   const key_table table(asked, port_of(operands[0].signal).dims, input.dims);
   stage made = keyed_stage(asked);
+  made.settings.add(digest_of(reducer));
   made.state = table.empty_state(sizeof(total));
   fill_state(table.at(made.state.data()).template totals<std::byte>(), table.capacity() * table.columns(),
              reducer.identity());
@@ -135,7 +137,7 @@ time_periods period(const X& time, std::int64_t length) {
   constexpr bool whole = detail::whole_number<typename X::value_type>;
   static_assert(whole, "sluice: times are integers of up to 64 bits, such as nanoseconds");
   if constexpr (whole) {
-    return {detail::stored_as<std::int64_t>("times", time), length};
+    return {detail::stored_as<std::int64_t>("times", time), length, std::is_unsigned_v<typename X::value_type>};
   } else {
     return {detail::stand_in<std::int64_t>(), length};
   }
@@ -162,7 +164,8 @@ template <detail::signal_like Keys, detail::signal_like X, class Reducer>
 auto reduce_by_key(const Keys& keys, const X& values, Reducer reducer, const keys_per_period& which,
                    detail::input_check<Reducer, typename X::value_type> = {}) {
   return detail::by_key<detail::keyed_result::periods>(
-      keys, values, reducer, {which.name, which.keys, which.capacity, which.per.length}, &which.per);
+      keys, values, reducer, {which.name, which.keys, which.capacity, which.per.length, which.per.is_unsigned},
+      &which.per);
 }
 
 /// For each item, the reduction of it and all before it that have its key. Such a stage is sequential.

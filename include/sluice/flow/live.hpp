@@ -59,6 +59,8 @@ class live<in<In...>, out<Out...>> {
 
   /// Waits until all that was pushed has been delivered, and returns the bytes from which a run goes on from here.
   [[nodiscard]] std::vector<std::byte> checkpoint() { return handle_.checkpoint(); }
+  /// Takes a checkpoint and ends the run. Unlike `finish`, it delivers nothing that the resumed run will.
+  [[nodiscard]] std::vector<std::byte> suspend() { return handle_.suspend(); }
 
   /// Changes a parameter for this run alone. Returns the position of the first input item that gets the new value.
   template <class T>
@@ -73,7 +75,7 @@ class live<in<In...>, out<Out...>> {
   /// The same, but returns nothing if no results are ready.
   std::optional<results> try_next() { return typed(handle_.try_next()); }
 
-  /// Whether `finish` has ended the run and no results are left to pull.
+  /// Whether `finish` or `suspend` has ended the run and no results are left to pull.
   [[nodiscard]] bool finished() const { return handle_.finished(); }
 
   /// Ends the input, and waits until every result has gone to the callback or is ready for `next`.

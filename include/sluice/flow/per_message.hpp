@@ -68,7 +68,8 @@ signal<Out> per_message(std::string name, unsigned threads, F function, const In
   std::vector<detail::operand> reads{detail::operand_for(inputs)...};
   detail::stage code{.name = std::move(name), .reads = detail::reading::whole_message};
   const shape form = detail::common_shape(code.name, reads);
-  code.outputs = {detail::port_for<Out>(form)};
+  code.outputs = {detail::port_for<Out>(form, reads.empty() ? dims() : detail::port_of(reads.front().signal).dims)};
+  code.settings = detail::digest_of(function).add({threads});
   const detail::serve_block<F, Out, std::index_sequence_for<Inputs...>, typename Inputs::value_type...> serve{
       function, form.width()};
   code.cpu = [serve](const detail::call& arguments) { serve(arguments.buffers.data(), arguments.in.known); };

@@ -182,12 +182,14 @@ signal<Record> connect_emit(const emit_options& declared, const F& function, con
        .history = declared.history,
        .ahead = declared.ahead,
        .launches = {.reads_position = true},
-       .faults = {"it emitted more than the " + std::to_string(declared.most) + " records a sample that it declared"}},
+       .faults = {"it emitted more than the " + std::to_string(declared.most) + " records a sample that it declared"},
+       .settings = digest_of(function)},
       input, declared.most, make);
 }
 
 template <class Record, class Evaluator, class Predicate>
 signal<Record> connect_keep(stage made, const fused_input<Evaluator>& input, const Predicate& predicate) {
+  made.settings = digest_of(predicate);
   return connect_search<Record>(
       std::move(made), input, 1,
       [predicate, length = divider32(input.shape.length)](const chunk_form& chunk, const call&) {

@@ -77,11 +77,12 @@ auto reduce_axis(const X& values, int axis, Reducer reducer,
   if constexpr (detail::reducer_of<Reducer, T>) {
     const auto input = detail::fuse_input(values);
     const detail::axis_reduction along = detail::reduction_along(axis, input.name, input.shape, input.dims);
-    port output = detail::port_for<detail::result_t<Reducer>>(along.shape);
-    output.dims = along.dims;
     return detail::connect_reduction(
-        {.name = "reduce_axis", .outputs = {output}, .launches = {.capturable = true, .takes_records = true}}, input,
-        reducer, along.layout);
+        {.name = "reduce_axis",
+         .outputs = {detail::port_for<detail::result_t<Reducer>>(along.shape, along.dims)},
+         .launches = {.capturable = true, .takes_records = true},
+         .settings = detail::digest().add({along.layout.columns, along.layout.group_rows})},
+        input, reducer, along.layout);
   } else {
     return detail::stand_in<detail::meant_total_t<Reducer, T>>();
   }

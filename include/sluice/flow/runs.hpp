@@ -166,6 +166,7 @@ signal<run<accumulator_t<Reducer>>> connect_runs(const fused_input<Evaluator>& i
              .scratch_bytes = [](std::size_t, bool on_gpu) {
                return (on_gpu ? gpu_fold_tuning::enough_blocks : 1) * sizeof(value);
              }};
+  made.settings = digest_of(predicate, reducer);
   const auto fold_for = [predicate, reducer](const call& arguments) {
     return fold{predicate,          reducer,           static_cast<record*>(arguments.buffers.back()),
                 arguments.in.known, arguments.records, arguments.last};

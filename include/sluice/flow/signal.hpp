@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "sluice/detail/is_view.hpp"
+#include "sluice/detail/members.hpp"
 #include "sluice/error.hpp"
 #include "sluice/flow/complex.hpp"
 #include "sluice/plan/stage.hpp"
@@ -34,7 +35,7 @@ class signal {
   signal& operator=(const signal&) = default;
 
   [[nodiscard]] const sluice::dims& dims() const { return detail::port_of(wire_).dims; }
-  [[nodiscard]] sluice::shape shape() const { return detail::port_of(wire_).shape; }
+  [[nodiscard]] sluice::shape shape() const { return detail::port_of(wire_).shape(); }
   [[nodiscard]] const std::string& name() const { return detail::port_of(wire_).name; }
 
  private:
@@ -46,45 +47,55 @@ class signal {
 namespace detail {
 
 template <class T>
-constexpr element_type element_type_of() {
-  using enum element_type;
-  using part = real_t<T>;
-  constexpr bool is_signed = std::is_signed_v<part>;
-  if constexpr (is_view<T>) {
-    return view;
-  } else if constexpr (std::is_same_v<part, float> || std::is_same_v<part, double>) {
-    return is_complex<T> ? (sizeof(part) == 4 ? cf32 : cf64) : (sizeof(part) == 4 ? f32 : f64);
-  } else if constexpr (!std::is_integral_v<part> || sizeof(part) > 8) {
-    return opaque;
-  } else if constexpr (is_complex<T>) {
-    return sizeof(part) == 1 ? (is_signed ? ci8 : cu8) : sizeof(part) == 2 && is_signed ? ci16 : opaque;
-  } else if constexpr (std::is_same_v<T, bool>) {
-    return boolean;
-  } else if constexpr (is_signed) {
-    return sizeof(T) == 1 ? i8 : sizeof(T) == 2 ? i16 : sizeof(T) == 4 ? i32 : i64;
-  } else {
-    return sizeof(T) == 1 ? u8 : sizeof(T) == 2 ? u16 : sizeof(T) == 4 ? u32 : u64;
-  }
-}
-
-template <class T>
-port port_for(shape form, std::string name = {}) {
-  static_assert(std::is_trivially_copyable_v<T>, "sluice: a signal's values must be trivially copyable");
-  return {std::move(name), sizeof(T), alignof(T), form, yield::fixed, element_type_of<T>()};
-}
-
-template <class T>
 port port_with_dims(const dims& sizes, std::string name = {}) {
-  port described = port_for<T>(shape_of(sizes), std::move(name));
-  described.dims = sizes;
+  static_assert(std::is_trivially_copyable_v<T>, "sluice: a signal's values must be trivially copyable");
+  return {std::move(name),
+          sizeof(T),
+          alignof(T),
+          yield::fixed,
+          is_view<T> ? element_type::view : number_type_of<T>(),
+          sizes};
+}
+
+/// Its values are channels and bins as in `form`.
+template <class T>
+port port_for(shape form, const dims& sizes) {
+  port described = port_with_dims<T>(sizes);
+  described.has_bins = form.length != 1;
   return described;
 }
 
 template <class T>
+port port_for(shape form) {
+  return port_for<T>(form, dims_of(form));
+}
+
+/// With zeros for their padding.
+template <class T>
 std::vector<std::byte> bytes_of(std::span<const T> values) {
   static_assert(std::is_trivially_copyable_v<T>, "sluice: tables, parameters and state must be trivially copyable");
   const auto* const first = reinterpret_cast<const std::byte*>(values.data());
-  return {first, first + values.size_bytes()};
+  std::vector<std::byte> bytes(first, first + values.size_bytes());
+  if constexpr (std::is_class_v<T> && std::is_trivially_copyable_v<T> && alignof(T) <= alignof(std::max_align_t)) {
+    for (std::size_t at = 0; at < bytes.size(); at += sizeof(T)) clear_padding(reinterpret_cast<T*>(&bytes[at]));
+  }
+  return bytes;
+}
+
+template <class T>
+void add_table(digest& to, std::span<const std::byte> bytes) {
+  for (std::size_t at = 0; at < bytes.size(); at += sizeof(T)) {
+    alignas(T) object_bytes<T> value;
+    std::memcpy(value.data(), &bytes[at], sizeof(T));
+    add_members(to, *reinterpret_cast<const T*>(value.data()));
+  }
+}
+
+template <class T>
+constant constant_from(bool changeable, std::span<const T> values, const dims& sizes) {
+  constant own{bytes_of(values), changeable, sizes};
+  if constexpr (number_type_of<T>() == element_type::opaque) own.add_to = add_table<T>;
+  return own;
 }
 
 /// Throws `usage_error` unless a table of these dimensions has this many values.
@@ -109,7 +120,7 @@ class constants {
 
  protected:
   constants(bool changeable, std::span<const T> values, const dims& sizes = {})
-      : values_(std::make_shared<constant>(constant{bytes_of(values), changeable, sizes})) {}
+      : values_(std::make_shared<constant>(constant_from(changeable, values, sizes))) {}
 
  private:
   friend const std::shared_ptr<const constant>& constant_of(const constants& of) { return of.values_; }
@@ -142,7 +153,9 @@ operand operand_for(const X& given) {
 template <class T>
 signal<detail::device_t<T>> input(std::string name, std::size_t channels = 1) {
   using value = detail::device_t<T>;
-  return signal<value>(detail::make_input(detail::port_for<value>({channels}, std::move(name))));
+  port described = detail::port_for<value>({channels});
+  described.name = std::move(name);
+  return signal<value>(detail::make_input(std::move(described)));
 }
 
 /// The same with items of these dimensions, such as images.

@@ -147,7 +147,8 @@ auto make_stencil(const dims& sizes, const F& function, const X& values, sluice:
   const port given = in.template port_of_type<T>();
   stage made{.name = "stencil",
              .outputs = {in.template port_of_type<Out>()},
-             .launches = {.capturable = true, .takes_records = true}};
+             .launches = {.capturable = true, .takes_records = true},
+             .settings = digest_of(function).add(sizes).add({static_cast<std::uint64_t>(rule)})};
   std::vector<operand> operands;
   const auto bind = in.add_to(made, operands);
   // It is made for any compiler, so that all refuse the same stencils.

@@ -87,11 +87,11 @@ template <class F, class X>
 auto make_window(window_reach reach, const F& function, const X& values) {
   using body = window_body<typename X::value_type, F>;
   stage made{.name = "window",
-             .outputs = {port_for<typename body::result>(values.shape())},
+             .outputs = {port_for<typename body::result>(values.shape(), values.dims())},
              .history = reach.history,
              .ahead = reach.ahead,
-             .launches = {.capturable = true, .takes_records = true}};
-  made.outputs[0].dims = values.dims();
+             .launches = {.capturable = true, .takes_records = true},
+             .settings = digest_of(function)};
   const auto size = static_cast<std::uint32_t>(reach.history + 1 + reach.ahead);
   return connect_gather<typename body::result>(std::move(made), values, {},
                                                body{function, size, static_cast<std::uint32_t>(reach.ahead)});

@@ -10,6 +10,9 @@
 #include "sluice/runtime/endpoint.hpp"
 
 namespace sluice::io {
+namespace detail {
+struct headed_output;
+}
 
 /// A file that appears whole under its name at `commit`, or not at all; until then an older one stays as it is.
 /// A symbolic link is followed. `-` (standard output), a FIFO and a device are written directly, and a reader that
@@ -29,6 +32,11 @@ class output_file final : public sink {
   [[nodiscard]] bool random_access() const override;
   void write_at(std::uint64_t offset, std::span<const std::byte> bytes) override;
 
+  [[nodiscard]] std::vector<std::string> files() const override;
+  /// From then on the unfinished file lies beside the output, and stays there if there is no `commit`.
+  std::vector<std::byte> keep_for_checkpoint(std::uint64_t bytes) override;
+  void resume_after(std::uint64_t bytes, std::span<const std::byte> kept) override;
+
   /// Bytes in the file so far, whoever wrote them.
   [[nodiscard]] std::uint64_t size() const;
 
@@ -43,6 +51,7 @@ class output_file final : public sink {
   void commit();
 
  private:
+  friend struct detail::headed_output;
   struct state;
   std::unique_ptr<state> state_;
 };

@@ -15,7 +15,7 @@ namespace sluice::io {
 
 /// What a file does not say. Messages call each member by its command-line flag.
 struct read_options {
-  std::optional<stored_type> type;      ///< of raw samples; a file with a header keeps its own
+  std::optional<stored_type> type;      ///< of raw samples or text; a file with a header keeps its own
   std::optional<double> rate_hz;        ///< replaces the file's
   std::optional<std::size_t> channels;  ///< of raw samples
   std::uint64_t skip_bytes = 0;         ///< before raw samples or text
@@ -29,10 +29,11 @@ struct read_options {
 class reader : public source {
  public:
   [[nodiscard]] virtual const stream_format& format() const = 0;
+  [[nodiscard]] item_format carries() const override { return format().items(); }
 
   /// What the user should hear of, such as spare bytes, a cut-off or a column passed over: one printable line each,
   /// naming the file. Some show only at the end of the stream. Any thread may call it.
-  [[nodiscard]] virtual std::vector<std::string> notices() const = 0;
+  [[nodiscard]] virtual std::vector<std::string> notices() const override = 0;
 };
 
 /// Opens a file or FIFO, `file:member` of an npz or a record array, or `-` for standard input.
@@ -51,5 +52,7 @@ struct number_table {
 };
 
 number_table read_numbers(const std::string& name, const read_options& options = {});
+/// The same for a reader that is open. Throws `cancelled` once `stop` is requested.
+number_table read_numbers(reader& file, const std::stop_token& stop = {});
 
 }  // namespace sluice::io

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "sluice/io/sample_type.hpp"
+#include "sluice/runtime/endpoint.hpp"
 
 namespace sluice::io {
 
@@ -29,6 +30,10 @@ struct stream_format {
   bool normalized = false;
 
   [[nodiscard]] std::size_t frame_bytes() const { return channels * size_of(type); }
+  /// What the samples stand for. The identity unless they are `scaled`.
+  [[nodiscard]] scaling scale() const { return scaled ? scaling_of(type) : scaling{}; }
+  /// The same stream, as a source or a sink describes it to a run.
+  [[nodiscard]] item_format items() const;
 };
 
 }  // namespace sluice::io

@@ -18,7 +18,8 @@ struct shared_output {
   std::uint64_t data_offset = 0;
 };
 
-/// Takes samples as a `stream_format` describes them. Destroying it before `commit` leaves no file behind.
+/// Takes samples as a `stream_format` describes them. Destroying it before `commit` leaves no file behind,
+/// unless a run has taken a checkpoint, which needs the results so far.
 class writer : public sink {
  public:
   /// Completes the header, with the leading dimension that was really written, and gives the file its name.
@@ -30,7 +31,7 @@ class writer : public sink {
   [[nodiscard]] virtual std::optional<shared_output> share() { return std::nullopt; }
 
   /// What the user should hear of, such as clipping: one printable line each, naming the file. Call it after `commit`.
-  [[nodiscard]] virtual std::vector<std::string> notices() const = 0;
+  [[nodiscard]] virtual std::vector<std::string> notices() const override = 0;
 
   /// Makes an existing file, on the output's file system, the unfinished one, and returns where samples start in it.
   /// The caller writes them there. The file outlasts a writer that does not commit, so a later process can go on with
@@ -41,8 +42,9 @@ class writer : public sink {
 };
 
 /// The extension picks the format: `.npy`, `.wav` (which needs a rate), `.csv`, `.json`, `.sigmf-data`, or else raw.
-/// `-` is standard output. Samples that the format cannot hold as they are, such as scaled integers in an npy file,
-/// are converted. Blocks until a FIFO has a reader, or throws `cancelled` once `stop` is requested.
+/// That of any other well-known format is refused. `-` is standard output. Samples that the format cannot hold as they
+/// are, such as scaled integers in an npy file, are converted. Blocks until a FIFO has a reader, or throws `cancelled`
+/// once `stop` is requested.
 std::unique_ptr<writer> open_writer(const std::string& name, const stream_format& format,
                                     const std::stop_token& stop = {});
 

@@ -23,7 +23,7 @@ struct counters {
   std::uint64_t reordered = 0;     ///< Of those, the ones that arrived after a later one.
   std::uint64_t repeated = 0;      ///< Discarded: a copy came before.
   std::uint64_t late = 0;          ///< Discarded: the stream had moved past their place.
-  std::uint64_t stray = 0;         ///< Discarded: their sequence number does not belong to the stream.
+  std::uint64_t stray = 0;         ///< Discarded: their sequence number or their sender does not belong to the stream.
   std::uint64_t malformed = 0;     ///< Discarded: too short for the layout.
   std::uint64_t lost = 0;          ///< Datagrams missing from the stream, wherever they went astray.
   std::uint64_t kernel_drops = 0;  ///< Datagrams that reached this machine and found the receive buffer full.
@@ -31,6 +31,7 @@ struct counters {
   std::uint64_t gaps = 0;          ///< Breaks in the stream: runs of lost datagrams, and restarts.
   std::uint64_t ragged = 0;        ///< Delivered, though they held no whole number of frames.
   std::uint64_t first_ragged_offset_bytes = 0;  ///< Where the first of them starts in the bytes read.
+  std::uint64_t other_senders = 0;  ///< Of the strays, those without a sequence field that came from another address.
 
   bool operator==(const counters&) const = default;
 };

@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
-#include <string_view>
 
 #include "sluice/plan/dims.hpp"
+#include "sluice/plan/element_type.hpp"
 
 namespace sluice {
 
@@ -25,52 +25,33 @@ enum class yield : std::uint8_t {
   summary,  ///< One at the end, and one for each snapshot.
 };
 
-/// The type of a signal's values, for code that learns it at run time. A `c` stands for a `complex` of that type.
-enum class element_type : std::uint8_t {
-  opaque,  ///< A struct of the user's, of which only the size and the alignment are known.
-  view,    ///< Points into the signal that it was made from, so it lasts for one chunk and stays on the device.
-  boolean,
-  u8,
-  i8,
-  u16,
-  i16,
-  u32,
-  i32,
-  u64,
-  i64,
-  f32,
-  f64,
-  cu8,
-  ci8,
-  ci16,
-  cf32,
-  cf64,
-};
-
-/// The enumerator's name.
-std::string_view to_string(element_type type) noexcept;
-
 /// An input or output of a pipeline.
 struct port {
   std::string name;
   std::size_t value_bytes = 0;
   std::size_t alignment = 1;
-  sluice::shape shape;
   sluice::yield yield = yield::fixed;
   element_type type = element_type::opaque;
-  /// The same values as `shape`. An item that was declared by its dimensions has the last one as its `length`, and
-  /// all the others as its `channels`.
   sluice::dims dims;
+  /// Whether the last dimension counts the bins of a frame. Otherwise every value is a channel.
+  bool has_bins = true;
 
-  [[nodiscard]] std::size_t item_bytes() const noexcept { return value_bytes * shape.width(); }
+  [[nodiscard]] sluice::shape shape() const noexcept {
+    const std::size_t length = has_bins && dims.rank() != 0 ? dims[dims.rank() - 1] : 1;
+    return {dims.count() / length, length};
+  }
+  [[nodiscard]] std::size_t item_bytes() const noexcept { return value_bytes * dims.count(); }
 };
 
 namespace detail {
 
-inline shape shape_of(const dims& sizes) {
-  const std::size_t length = sizes.rank() == 0 ? 1 : sizes[sizes.rank() - 1];
-  return {sizes.count() / length, length};
-}
+inline shape shape_of(const dims& sizes) { return port{.dims = sizes}.shape(); }
+
+/// The channels and the length, where they are above 1. Throws `usage_error` if they make no item.
+dims dims_of(const shape& form);
+
+/// Throws `usage_error` for `opaque` and `view`.
+port typed_port(std::string name, element_type type, const dims& sizes);
 
 }  // namespace detail
 }  // namespace sluice

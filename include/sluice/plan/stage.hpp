@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "sluice/device/call.hpp"
+#include "sluice/plan/digest.hpp"
 #include "sluice/plan/port.hpp"
 
 namespace sluice {
@@ -46,6 +47,9 @@ struct constant {
   std::vector<std::byte> bytes;
   bool changeable = false;
   sluice::dims dims;  ///< None unless they were given.
+  /// Adds a table of structs to a digest. Without it, all the bytes count.
+  void (*add_to)(digest&, std::span<const std::byte>) = nullptr;
+  bool derived = false;  ///< It follows from other operands, so it is no part of the definition.
 };
 
 /// So many records at most for so many items, and `extra` more for each chunk.
@@ -109,10 +113,12 @@ struct resident_code {
   std::function<unsigned(std::size_t shared_bytes)> most_blocks;
 };
 
-/// How a serial host stage takes part in a checkpoint.
+/// A serial host stage's function, of which each stream of data has its own. A call has that as its `resource`.
 struct host_state {
-  std::function<std::vector<std::byte>()> save;
-  std::function<void(std::span<const std::byte>)> restore;
+  std::function<std::shared_ptr<void>()> make;
+  // Empty if the function cannot take part in a checkpoint.
+  std::function<std::vector<std::byte>(void*)> save;
+  std::function<void(void*, std::span<const std::byte>)> restore;
 };
 
 /// One stage without its types: all that planning and running need to know of it.
@@ -154,6 +160,15 @@ struct stage {
   launch_facts launches;
   std::vector<std::string> faults;  ///< The reason for each code that it may give to the call's `fault`.
   resident_code resident;
+  /// It may go on after its run has returned, so it must not write to the caller's arrays.
+  bool may_outlast_run = false;
+
+  /// What decides its results besides its name, rate, reach, operands and outputs, such as its functor.
+  digest settings;
+  bool reach_is_derived = false;     ///< Its history and look-ahead follow from how it is computed.
+  bool is_defined_by_steps = false;  ///< Only `definition` counts, as for a stage that just stores an expression.
+  /// What is fused into it, after the operands that come before that. `connect` adds the rest.
+  std::vector<definition_step> definition;
 };
 
 struct node;
@@ -173,16 +188,22 @@ struct operand {
 
 /// A stage with its operands. A node without operands is an input.
 struct node {
+  node(std::shared_ptr<const stage> its_stage, std::vector<operand> its_operands);
+  node(const node&) = delete;
+  node& operator=(const node&) = delete;
+  /// Frees a chain of any length without recursion.
+  ~node();
+
   std::shared_ptr<const stage> what;
   std::vector<operand> operands;
+  bool trails = false;  ///< It looks ahead, or follows a stage that does.
 };
 
 inline const port& port_of(const wire& signal) {
   return signal.seen_as ? *signal.seen_as : signal.from->what->outputs[signal.output];
 }
 
-/// Checks a stage against its operands, and returns its first output. An output without `dims` takes those of the
-/// first signal of its shape, and otherwise has its channels and its length as dimensions where they are above 1.
+/// Checks a stage against its operands, and returns its first output.
 wire connect(stage what, std::vector<operand> operands);
 wire make_input(port description);
 

@@ -35,6 +35,7 @@ class any_live {
   void flush();
   void snapshot();
   [[nodiscard]] std::vector<std::byte> checkpoint();
+  [[nodiscard]] std::vector<std::byte> suspend();
 
   /// Takes a parameter of any kind.
   template <class Parameter>

@@ -25,6 +25,14 @@ class pipeline_state;
 std::vector<wire> instantiate(const pipeline_state& body, const std::vector<wire>& inputs);
 void set_parameter(pipeline_state& of, const constant& which, std::span<const std::byte> value);
 
+// For a binding to another language, which knows best what was defined.
+std::uint64_t fingerprint_of(pipeline_state& of);
+void replace_fingerprint(pipeline_state& of, std::uint64_t fingerprint);
+/// `made_by` is the same pipeline with maps before it that convert its inputs, and has made this version 1 checkpoint.
+/// Returns it as `of` takes it, or unchanged if that is not so.
+std::vector<std::byte> without_conversions(pipeline_state& of, const pipeline_state& made_by,
+                                           std::span<const std::byte> checkpoint);
+
 }  // namespace detail
 
 /// What one range of a split run hands to `merge`.
@@ -50,6 +58,9 @@ class any_pipeline {
   /// How many items an output of fixed rate, or a summary, has for an input of this length.
   [[nodiscard]] std::uint64_t output_items(std::size_t output, std::uint64_t input_items) const;
 
+  /// The common length of these inputs, if any of them knows its own.
+  [[nodiscard]] std::optional<std::uint64_t> input_items(std::span<const any_input> inputs) const;
+
   /// Runs over the whole of the inputs, and returns when the outputs are complete.
   report run(std::span<const any_input> inputs, std::span<const any_output> outputs, const schedule& how = {}) const;
 
@@ -70,6 +81,10 @@ class any_pipeline {
     detail::set_parameter(*state_, *constant_of(which), Parameter::as_bytes(value));
   }
   void set(const any_constant& which, std::span<const std::byte> value) const;
+
+  /// Says that what has changed since a checkpoint was taken, in the definition or in the input, is harmless. Returns
+  /// the checkpoint as this pipeline takes it, or throws `usage_error` if the stages keep state of other sizes.
+  [[nodiscard]] std::vector<std::byte> accept_changes(std::span<const std::byte> checkpoint) const;
 
   /// What `run` would do with these arguments. It reads and allocates nothing.
   [[nodiscard]] explanation explain(std::span<const any_input> inputs, std::span<const any_output> outputs,

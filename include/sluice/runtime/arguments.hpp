@@ -40,12 +40,18 @@ inline constexpr bool is_vector = false;
 template <class T, class Allocator>
 inline constexpr bool is_vector<std::vector<T, Allocator>> = true;
 
+/// Text counts as plain bytes.
+template <class T>
+inline constexpr element_type array_type =
+    std::is_same_v<std::remove_cv_t<T>, char> ? element_type::opaque : number_type_of<std::remove_cv_t<T>>();
+
 /// An array, or else an endpoint.
 template <class Byte, class Endpoint>
 struct argument {
   Byte* data = nullptr;
   std::size_t bytes = 0;
-  std::optional<device_kind> lies_on;  ///< Set for device memory.
+  element_type type = element_type::opaque;  ///< Of an array's values.
+  std::optional<device_kind> lies_on;        ///< Set for device memory.
   Endpoint* endpoint = nullptr;
   void* vector = nullptr;
   Byte* (*resize)(void* vector, std::size_t bytes) = nullptr;
@@ -61,10 +67,12 @@ class any_input : public detail::argument<const std::byte, source> {
   template <detail::host_array Array>
   any_input(const Array& values)
       : argument{reinterpret_cast<const std::byte*>(std::data(values)),
-                 std::size(values) * sizeof(detail::element_of<const Array>)} {}
+                 std::size(values) * sizeof(detail::element_of<const Array>),
+                 detail::array_type<detail::element_of<const Array>>} {}
   template <class T>
   any_input(device_span<T> values)
-      : argument{reinterpret_cast<const std::byte*>(values.data()), values.size() * sizeof(T), values.kind()} {}
+      : argument{reinterpret_cast<const std::byte*>(values.data()), values.size() * sizeof(T), detail::array_type<T>,
+                 values.kind()} {}
   template <class T>
   any_input(const device_array<T>& values) : any_input(values.span()) {}
   template <detail::device_vector Array>
@@ -79,7 +87,8 @@ class any_output : public detail::argument<std::byte, sink> {
   template <class Array>
     requires detail::host_array<std::remove_reference_t<Array>>
   any_output(Array&& values)
-      : argument{reinterpret_cast<std::byte*>(std::data(values)), std::size(values) * sizeof(*std::data(values))} {
+      : argument{reinterpret_cast<std::byte*>(std::data(values)), std::size(values) * sizeof(*std::data(values)),
+                 detail::array_type<detail::element_of<std::remove_reference_t<Array>>>} {
     using container = std::remove_reference_t<Array>;
     if constexpr (detail::is_vector<container>) {
       vector = &values;
@@ -93,7 +102,8 @@ class any_output : public detail::argument<std::byte, sink> {
   }
   template <class T>
   any_output(device_span<T> values)
-      : argument{reinterpret_cast<std::byte*>(values.data()), values.size() * sizeof(T), values.kind()} {}
+      : argument{reinterpret_cast<std::byte*>(values.data()), values.size() * sizeof(T), detail::array_type<T>,
+                 values.kind()} {}
   template <class T>
   any_output(device_array<T>& values) : any_output(values.span()) {}
   template <detail::device_vector Array>

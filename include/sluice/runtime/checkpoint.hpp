@@ -16,4 +16,14 @@ struct checkpoint_info {
 /// Throws `usage_error` if the bytes are no checkpoint, are damaged or cut, or come from a later release.
 checkpoint_info inspect_checkpoint(std::span<const std::byte> bytes);
 
+namespace detail {
+
+struct checkpoint_origin {
+  std::uint64_t version;  ///< Of its format.
+  std::uint64_t fingerprint;
+};
+
+checkpoint_origin origin_of_checkpoint(std::span<const std::byte> bytes);
+
+}  // namespace detail
 }  // namespace sluice

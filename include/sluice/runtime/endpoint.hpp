@@ -6,13 +6,28 @@
 #include <optional>
 #include <span>
 #include <stop_token>
+#include <string>
+#include <vector>
 
 #include "sluice/error.hpp"
+#include "sluice/plan/dims.hpp"
+#include "sluice/plan/element_type.hpp"
 
 namespace sluice {
 namespace detail {
 class stored_form;
 }
+
+/// What the bytes of a source or a sink mean. A run compares it with the pipeline's input or output. It converts the
+/// values on the device if none of them changes, and otherwise refuses them.
+struct item_format {
+  element_type type = element_type::opaque;  ///< `opaque` stands for plain bytes, which go with any type.
+  std::optional<sluice::dims> dims;          ///< Of one item. Without them, the values go with items of any shape.
+  std::optional<double> rate_hz;             ///< The sources of one run must agree on it.
+  /// What the stored numbers stand for. A floating-point input of any precision gets that.
+  std::optional<scaling> scale;
+  std::string name;  ///< What messages call the source or the sink.
+};
 
 /// Bytes that a run reads straight into its slots: a file, a pipe, a socket, a generator.
 /// A run borrows its sources, and calls them from its own threads.
@@ -39,6 +54,12 @@ class source {
     throw usage_error("this source can only be read in order");
   }
 
+  [[nodiscard]] virtual item_format carries() const { return {}; }
+  /// The files that it reads. A run writes to none of them, and does not resume once one has changed.
+  [[nodiscard]] virtual std::vector<std::string> files() const { return {}; }
+  /// What the user should hear of, one printable line each. A run puts them in its report when it ends.
+  [[nodiscard]] virtual std::vector<std::string> notices() const { return {}; }
+
  private:
   friend class detail::stored_form;
   [[nodiscard]] virtual detail::stored_form* compressed_form() { return nullptr; }
@@ -59,6 +80,19 @@ class sink {
   virtual void write_at(std::uint64_t /*offset*/, std::span<const std::byte> /*bytes*/) {
     throw usage_error("this sink can only be written in order");
   }
+
+  [[nodiscard]] virtual item_format carries() const { return {}; }
+  /// The files that it writes or replaces.
+  [[nodiscard]] virtual std::vector<std::string> files() const { return {}; }
+  /// As those of a source.
+  [[nodiscard]] virtual std::vector<std::string> notices() const { return {}; }
+
+  /// A checkpoint is being taken, and covers the first `bytes` of the output, which have all been written. No write
+  /// is under way. What this returns is stored in the checkpoint.
+  virtual std::vector<std::byte> keep_for_checkpoint(std::uint64_t /*bytes*/) { return {}; }
+  /// A run is about to go on after so many `bytes`. Throws `usage_error` if it cannot. `kept` is empty unless the
+  /// checkpoint was taken with a sink that returned something.
+  virtual void resume_after(std::uint64_t /*bytes*/, std::span<const std::byte> /*kept*/) {}
 };
 
 }  // namespace sluice

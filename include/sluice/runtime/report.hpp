@@ -67,6 +67,8 @@ struct report {
 
   /// What was read to give `input_bytes`, which is less where a source is compressed.
   std::uint64_t stored_bytes = 0;
+  /// Those of the notices that are about the data and the results, and not about how the run was scheduled.
+  std::vector<std::string> warnings;
 };
 
 }  // namespace sluice

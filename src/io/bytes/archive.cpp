@@ -76,6 +76,7 @@ class libarchive_reader {
   }
 
   [[nodiscard]] std::optional<std::uint64_t> size() const { return size_; }
+  [[nodiscard]] bool has_checksums() const { return archive_format(archive_.get()) == ARCHIVE_FORMAT_ZIP; }
 
   read_result read(std::span<std::byte> into, source::time_point /*deadline*/, const std::stop_token& stop) {
     file_.stop = stop;
@@ -196,13 +197,17 @@ std::vector<archive_member> list_members(const input_ptr& archive) {
 
 input_ptr open_member(const input_ptr& archive, const archive_member& member) {
   origin& from = archive->from();
-  if (member.offset) {
-    if (member.offset > archive->size() || member.bytes > *archive->size() - *member.offset) damaged(from, nullptr);
-    return joined(archive, {{*member.offset, member.bytes}});
-  }
+  if (member.offset && (member.offset > archive->size() || member.bytes > *archive->size() - *member.offset))
+    damaged(from, nullptr);
   const auto walk = std::make_shared<libarchive_reader>(archive, /*has_members=*/true);
   for (std::size_t index = 0; index < member.entry; ++index) walk->next_entry();
-  return std::make_shared<input>(from, member.bytes, std::bind_front(&libarchive_reader::read, walk));
+  if (!member.offset)
+    return std::make_shared<input>(from, member.bytes, std::bind_front(&libarchive_reader::read, walk));
+  // A run may read any part of the member, in any order, so its checksum is verified first.
+  for (std::vector<std::byte> block(8 * block_bytes); walk->has_checksums() && walk->read(block, forever, from.stop);) {
+    if (from.stop.stop_requested()) throw cancelled();
+  }
+  return joined(archive, {{*member.offset, member.bytes}});
 }
 
 }  // namespace sluice::io::detail

@@ -12,7 +12,9 @@
 #include <filesystem>
 #include <thread>
 
+#include "io/bytes/headed_output.hpp"
 #include "io/origin.hpp"
+#include "support/stored_file.hpp"
 #include "support/waiter.hpp"
 
 namespace sluice::io {
@@ -127,6 +129,26 @@ struct output_file::state {
     to.fail("cannot replace: {}; the result is kept as {}", failure.message(), std::exchange(temporary, {}).string());
   }
 
+  /// Makes a file beside the output the unfinished one.
+  void go_on_in(stored_file found) {
+    found.lock();
+    if (!temporary.empty() && temporary != kept) ::unlink(temporary.c_str());
+    file = open_directly(temporary = kept = found.path());
+    if (!file) to.fail_call("write");
+    partial = std::move(found);
+  }
+
+  /// The empty file reserves a name that nobody else has.
+  void name_partial() {
+    link_temporary();
+    std::string path = target.string() + ".XXXXXX.partial";
+    if (!file_descriptor(::mkostemps(path.data(), 8, O_CLOEXEC)) || ::rename(temporary.c_str(), path.c_str()) != 0)
+      to.fail_call("create");
+    temporary.clear();
+    go_on_in(stored_file(path, O_RDWR));
+    sync_folder_of(path);
+  }
+
   void grow_to(std::uint64_t end) {
     for (std::uint64_t seen = written; seen < end && !written.compare_exchange_weak(seen, end);) {
     }
@@ -141,6 +163,7 @@ struct output_file::state {
   fs::path target;
   fs::path temporary;
   fs::path kept;
+  std::optional<stored_file> partial;  // If it is kept for checkpoints.
   bool staged = false;
   bool seekable = false;
   bool is_socket = false;
@@ -153,6 +176,7 @@ output_file::output_file(const std::string& name, const std::stop_token& stop) :
   const fs::path target = final_target(name);
   if (const auto number = descriptor_named_by(target)) {
     self.adopt(*number);
+    self.target = path_of_descriptor(*number);
     return;
   }
   self.target = fs::absolute(target);
@@ -221,6 +245,70 @@ bool output_file::use_partial_file(const std::string& path) {
   state_->file = state::open_directly(state_->temporary = state_->kept = path);
   if (!state_->file) state_->to.fail_call("write");
   return true;
+}
+
+std::vector<std::string> output_file::files() const { return {state_->target}; }
+
+std::vector<std::byte> output_file::keep_for_checkpoint(std::uint64_t bytes) {
+  return detail::headed_output{*this}.keep(bytes);
+}
+
+void output_file::resume_after(std::uint64_t bytes, std::span<const std::byte> kept) {
+  if (const detail::headed_output all{*this}; !all.take_up(kept)) all.require(bytes);
+}
+
+std::vector<std::byte> detail::headed_output::keep(std::uint64_t bytes) const {
+  output_file::state& self = *file.state_;
+  const bool is_callers = !self.kept.empty() && !self.partial;
+  if (bytes == 0 || !self.staged || is_callers) return {};
+  if (!self.partial) self.name_partial();
+  self.partial->sync();
+  sluice::detail::field_writer kept;
+  kept.put_text(self.target.filename());
+  kept.put_text(self.partial->path().filename());
+  for (const std::uint64_t number : {header_bytes, bytes, self.partial->checksum_of_samples(header_bytes, bytes)})
+    kept.put_number(number);
+  return std::move(kept.bytes);
+}
+
+bool detail::headed_output::take_up(std::span<const std::byte> kept) const {
+  output_file::state& self = *file.state_;
+  sluice::detail::field_reader fields(kept, "the checkpoint was taken with another kind of sink");
+  if (kept.empty() || !self.staged || fields.take_text() != self.target.filename()) return false;
+  const fs::path partial = self.target.parent_path() / fs::path(fields.take_text()).filename();
+  if (fields.take_number() != header_bytes) self.to.refuse("was begun with another header");
+  const std::uint64_t bytes = fields.take_number();
+  const std::uint64_t end = header_bytes + bytes;
+  const auto holds_them = [&, checksum = fields.take_number()](const fs::path& path) {
+    if (!is_file(path)) return false;
+    const stored_file found(path, O_RDONLY);
+    return found.size() >= end && found.checksum_of_samples(header_bytes, bytes) == checksum;
+  };
+  if (partial.extension() == ".partial" && holds_them(partial)) {
+    if (self.kept != partial) self.go_on_in(stored_file(partial, O_RDWR | O_NOFOLLOW));
+    self.partial->resize(end);
+    self.written = end;
+    return true;
+  }
+  if (!holds_them(self.target)) {
+    self.to.refuse("the results before the checkpoint were kept in {}, which is missing or has changed",
+                   partial.string());
+  }
+  // The run went on to its end, and so they are in the output.
+  const stored_file finished(self.target, O_RDONLY);
+  std::vector<std::byte> block;
+  for (std::uint64_t offset = header_bytes; offset < end; offset += block.size()) {
+    block.resize(std::min<std::uint64_t>(end - offset, std::size_t{1} << 20U));
+    finished.read_at(offset, block);
+    file.write_at(offset, block);
+  }
+  return true;
+}
+
+void detail::headed_output::require(std::uint64_t bytes) const {
+  if (bytes == 0 || !file.state_->staged || !file.state_->kept.empty() || file.size() >= header_bytes + bytes) return;
+  file.state_->to.refuse(
+      "the results before the checkpoint were not written to this file, which would have zeros in their place");
 }
 
 void output_file::commit() {

@@ -52,6 +52,7 @@ input_ptr open_bytes(origin& from, const std::string& path) {
   struct stat status{};
   if (!file || ::fstat(file.get(), &status) != 0) from.fail_call("open");
   if (S_ISDIR(status.st_mode)) from.fail("is a directory, not a file of samples");
+  if (S_ISREG(status.st_mode)) from.note_file(path == "-" ? "/dev/stdin" : path);
   if (path == "-" && S_ISFIFO(status.st_mode)) {
     // Opening a pipe afresh makes it non-blocking for us without changing it for whoever shares it.
     if (file_descriptor own{::open("/proc/self/fd/0", flags)}) file = std::move(own);

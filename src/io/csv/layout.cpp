@@ -15,7 +15,11 @@ std::vector<std::string> names_in(const preview_row& candidate, char delimiter, 
   std::vector<std::string_view> cells = candidate.cells.empty() ? commented.cells : candidate.cells;
   while (cells.size() > width && (may_be_wider || cells.back().empty())) cells.pop_back();
   if (cells.size() > width || (cells.size() + 1 < width) || cells.empty()) return {};
-  return {cells.begin(), cells.end()};
+  std::vector<std::string> names(cells.begin(), cells.end());
+  for (std::string& name : names) {
+    for (std::size_t at = 0; (at = name.find("\"\"", at)) != std::string::npos; ++at) name.erase(at, 1);
+  }
+  return names;
 }
 
 /// Names the columns after the first of the header rows; a second one usually has units.

@@ -150,7 +150,7 @@ cell_kind kind_of(std::string_view cell) {
   if (cell.find(',') != std::string_view::npos && parse_complex(cell, decimal_mark::comma)) return cell_kind::number;
   if (is_timestamp(cell)) return cell_kind::timestamp;
   if (starts_with_error_value(cell) || starts_with_wide_digit(cell)) return cell_kind::garbled;
-  const std::size_t digit = cell.find_first_not_of("+-.");
+  const std::size_t digit = cell.find_first_not_of("+-.([{");
   return digit != std::string_view::npos && is_digit(cell[digit]) && !has_word(cell) ? cell_kind::garbled
                                                                                      : cell_kind::text;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <charconv>
 #include <complex>
 #include <optional>
 #include <string_view>
@@ -14,6 +15,15 @@ std::optional<double> parse_number(std::string_view cell, decimal_mark mark);
 
 /// Also understands `(1+2j)` and `1 + 2i`.
 std::optional<std::complex<double>> parse_complex(std::string_view cell, decimal_mark mark);
+
+/// A cell of digits with at most a sign, if it is an `Integer`.
+template <class Integer>
+std::optional<Integer> parse_integer(std::string_view cell) {
+  if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
+  Integer value = 0;
+  const auto [end, problem] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
+  return problem == std::errc() && end == cell.data() + cell.size() ? std::optional(value) : std::nullopt;
+}
 
 enum class cell_kind {
   missing,

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 
 #include "io/csv/layout.hpp"
 #include "io/formats.hpp"
@@ -9,11 +10,46 @@ namespace {
 
 using namespace std::literals;
 
+constexpr std::uint64_t exact_in_double = std::uint64_t{1} << 53U;
+
+/// That of a 64-bit integer, and 0 for any other cell.
+std::uint64_t magnitude_of(std::string_view cell) {
+  return parse_integer<std::uint64_t>(cell.starts_with('-') ? cell.substr(1) : cell).value_or(0);
+}
+
+bool is_rounded_by_double(std::string_view cell) {
+  const std::uint64_t magnitude = magnitude_of(cell);
+  return magnitude != 0 && magnitude >> std::countr_zero(magnitude) >= exact_in_double;
+}
+
+/// A table of integers is read as such if it starts with some that are too large for doubles to count on from.
+sample_type type_of_samples(const table_layout& layout, const preview& table) {
+  if (layout.is_complex) return sample_type::cf64;
+  bool has_large = false;
+  bool are_signed = true;
+  bool are_unsigned = true;
+  for (const preview_row& each : std::span(layout.first_row, table.rows.data() + table.rows.size())) {
+    for (std::size_t i = 0; i < layout.columns.size() && !each.is_blank(); ++i) {
+      if (layout.columns[i].role != column_role::samples) continue;
+      has_large = has_large || magnitude_of(each.cell(i)) > exact_in_double;
+      are_signed = are_signed && parse_integer<std::int64_t>(each.cell(i));
+      are_unsigned = are_unsigned && parse_integer<std::uint64_t>(each.cell(i));
+    }
+  }
+  return has_large && are_signed ? sample_type::i64 : has_large && are_unsigned ? sample_type::u64 : sample_type::f64;
+}
+
 /// The conversion from rows of text to frames.
 class row_parser {
  public:
-  row_parser(origin& from, char delimiter, table_layout layout, std::size_t first_line)
-      : from_(from), delimiter_(delimiter), layout_(std::move(layout)), line_(first_line) {
+  row_parser(origin& from, char delimiter, table_layout layout, sample_type type, bool may_round,
+             std::size_t first_line)
+      : from_(from),
+        delimiter_(delimiter),
+        layout_(std::move(layout)),
+        type_(type),
+        may_round_(may_round),
+        line_(first_line) {
     const auto last = std::find_if(layout_.columns.rbegin(), layout_.columns.rend(),
                                    [](const column& each) { return each.role == column_role::samples; });
     cells_needed_ = layout_.columns.rend() - last;
@@ -44,13 +80,7 @@ class row_parser {
     for (std::size_t i = 0; i < row_.cells.size(); ++i) {
       const std::string_view cell = row_.cells[i];
       switch (i < columns.size() ? columns[i].role : column_role::margin) {
-        case column_role::samples:
-          if (layout_.is_complex) {
-            append(out, parse_complex(cell, columns[i].mark), i);
-          } else {
-            append(out, parse_number(cell, columns[i].mark), i);
-          }
-          break;
+        case column_role::samples: append_sample(out, i); break;
         case column_role::timestamps:
           if (std::ranges::none_of(cell, is_digit) && cell != "NaT" && kind_of(cell) != cell_kind::missing) {
             fail_cell(i, " is not a timestamp, as those above it are");
@@ -65,8 +95,25 @@ class row_parser {
     }
   }
 
+  void append_sample(std::string& out, std::size_t index) const {
+    const std::string_view cell = row_.cells[index];
+    const decimal_mark mark = layout_.columns[index].mark;
+    if (type_ == sample_type::cf64) return append(out, parse_complex(cell, mark), index);
+    if (type_ == sample_type::i64) return append(out, parse_integer<std::int64_t>(cell), index);
+    if (type_ == sample_type::u64) return append(out, parse_integer<std::uint64_t>(cell), index);
+    constexpr std::size_t always_exact_digits = 15;
+    if (cell.size() > always_exact_digits && !may_round_ && is_rounded_by_double(cell)) {
+      fail_cell(index,
+                " is an integer that f64 would round; --column reads one column, --type i64 reads integers, and --type "
+                "f64 rounds them");
+    }
+    append(out, parse_number(cell, mark), index);
+  }
+
   template <class Number>
   void append(std::string& out, const std::optional<Number>& value, std::size_t index) const {
+    if (!value && std::is_integral_v<Number>)
+      fail_cell(index, " is not a 64-bit integer like the others; --type f64 rounds them all");
     if (!value)
       fail_cell(index, kind_of(row_.cells[index]) == cell_kind::number ? " is not written like the other numbers"
                                                                        : " is not a number");
@@ -91,6 +138,8 @@ class row_parser {
   origin& from_;
   char delimiter_;
   table_layout layout_;
+  sample_type type_;
+  bool may_round_;
   std::size_t cells_needed_ = 0;
   std::size_t searched_ = 0;  // bytes of an unfinished row that cannot end it
   row row_;
@@ -163,12 +212,16 @@ samples open_csv(input_ptr bytes, const std::string& column, const read_options&
   table_layout layout = find_layout(from, table, column);
   if (table.doubt != nullptr && (column.empty() || table.delimiter == no_delimiter))
     from.notice("is read as {}", table.doubt);
-  stream_format format{.type = layout.is_complex ? sample_type::cf64 : sample_type::f64, .channels = layout.channels};
+  const sample_type asked = options.type ? options.type->type : sample_type::opaque;
+  const bool obeys =
+      !layout.is_complex && (asked == sample_type::i64 || asked == sample_type::u64 || asked == sample_type::f64);
+  stream_format format{.type = obeys ? asked : type_of_samples(layout, table), .channels = layout.channels};
   // A lone row is a list of samples, as it is for numpy.loadtxt.
   if (layout.single_row && start.complete && options.channels.value_or(1) == 1 && !options.iq) format.channels = 1;
   const std::size_t first_line = layout.first_row->line;
   bytes->skip(layout.first_row->text.data() - start.text.data());
-  return {format, converted(bytes, row_parser(from, table.delimiter, std::move(layout), first_line))};
+  return {format,
+          converted(bytes, row_parser(from, table.delimiter, std::move(layout), format.type, obeys, first_line))};
 }
 
 }  // namespace sluice::io::detail

@@ -60,7 +60,7 @@ struct stored_samples {
 
 /// For samples with nothing between them. Nothing if they need a codec.
 std::optional<stored_samples> packed_encoding(const wav_header& header) {
-  using enum sample_type;
+  using enum sluice::element_type;
   const std::size_t bytes = (header.bits + 7) / 8;
   const auto plain = [&](sample_type type) { return stored_samples{type, in_byte_order(bytes, header.byte_order)}; };
   if (header.tag == wav_tag::mu_law && bytes == 1) return stored_samples{i16, companded(expand_mu_law)};

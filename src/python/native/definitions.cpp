@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "python/native/parts.hpp"
+#include "python/native/python_stage.hpp"
 #include "python/stages/map.hpp"
 #include "python/stages/stages.hpp"
 #include "sluice/flow/signal.hpp"
@@ -20,12 +21,10 @@ using given_operand = std::variant<wire, constant>;
 
 port port_from(const std::string& type, std::size_t value_bytes, std::size_t alignment,
                const std::vector<std::size_t>& sizes) {
-  port made{.value_bytes = value_bytes, .alignment = alignment, .dims = dims(sizes)};
-  made.shape = detail::shape_of(made.dims);
-  for (int each = 0; each <= static_cast<int>(element_type::cf64); ++each) {
-    if (to_string(static_cast<element_type>(each)) == type) made.type = static_cast<element_type>(each);
-  }
-  return made;
+  return {.value_bytes = value_bytes,
+          .alignment = alignment,
+          .type = detail::element_type_named(type).value(),
+          .dims = dims(sizes)};
 }
 
 std::vector<std::byte> bytes_from(const nb::bytes& given) {
@@ -63,67 +62,12 @@ wire map_from(std::string name, std::string formula, const std::vector<given_ope
   return add_map(std::move(name), std::move(formula), program, {std::move(source), thread_values});
 }
 
-/// What a Python stage sees of a call. Groups of items reach it whole, wherever the chunks end.
-struct python_stage {
-  std::uint64_t callback;
-  std::vector<std::size_t> item_bytes;  ///< For each buffer.
-  std::vector<bool> is_table;           ///< For each operand.
-  std::size_t history;
-  std::size_t ahead;
-  sluice::rate rate;
-  bool on_gpu = false;
-
-  void operator()(const detail::call& arguments) const {
-    const extent out = arguments.out.known;
-    if (out.count == 0) return;
-    const auto first = static_cast<std::ptrdiff_t>(out.position / rate.out * rate.in - arguments.in.known.position);
-    const std::size_t items = history + out.count / rate.out * rate.in + ahead;
-    call_back(callback, [&] {
-      nb::list places;
-      const auto add = [&](const void* start, std::size_t bytes) {
-        places.append(nb::make_tuple(reinterpret_cast<std::uintptr_t>(start), bytes));
-      };
-      for (std::size_t index = 0; index < item_bytes.size(); ++index) {
-        const auto* const data = static_cast<const std::byte*>(arguments.buffers[index]);
-        const auto bytes = static_cast<std::ptrdiff_t>(item_bytes[index]);
-        if (index >= is_table.size()) {
-          add(data, out.count * bytes);
-        } else if (is_table[index]) {
-          add(data, bytes);
-        } else {
-          add(data + (first - static_cast<std::ptrdiff_t>(history)) * bytes, items * bytes);
-        }
-      }
-      if (arguments.state_bytes != 0) add(arguments.state, arguments.state_bytes);
-      return nb::make_tuple(places, owned_by_python<void>(arguments.memory), on_gpu,
-                            reinterpret_cast<std::uintptr_t>(arguments.stream));
-    });
+bool follows_records(const wire& signal) {
+  const detail::node* at = signal.from.get();
+  while (at->what->yield != yield::records && !at->operands.empty()) {
+    at = std::ranges::find(at->operands, nullptr, &detail::operand::table)->signal.from.get();
   }
-};
-
-/// One of `outputs_per_group` and `group` is 1.
-wire add_python_stage(std::uint64_t callback, std::string name, const std::vector<given_operand>& given,
-                      const port& output, std::size_t history, std::size_t ahead, std::uint32_t outputs_per_group,
-                      std::size_t group, leftover rest, const nb::bytes& state) {
-  std::vector<detail::operand> operands = operands_from(given);
-  python_stage entry{
-      .callback = callback, .history = history, .ahead = ahead, .rate = {outputs_per_group, group, group - 1}};
-  for (const detail::operand& each : operands) {
-    entry.is_table.push_back(each.table != nullptr);
-    entry.item_bytes.push_back(each.table ? each.table->bytes.size() : detail::port_of(each.signal).item_bytes());
-  }
-  entry.item_bytes.push_back(output.item_bytes());
-  detail::stage made{.name = std::move(name),
-                     .outputs = {output},
-                     .cpu = entry,
-                     .rate = entry.rate,
-                     .leftover = group > 1 ? std::optional(rest) : std::nullopt,
-                     .history = history + group - 1,
-                     .ahead = ahead,
-                     .state = bytes_from(state)};
-  entry.on_gpu = true;
-  made.cuda = entry;
-  return detail::connect(std::move(made), std::move(operands));
+  return at->what->yield == yield::records;
 }
 
 void bind_values(nb::module_& module) {
@@ -141,13 +85,16 @@ void bind_values(nb::module_& module) {
       .def_prop_ro("is_records", [](const port& self) { return self.yield == yield::records; });
   nb::class_<wire>(module, "Wire")
       .def_prop_ro("port", [](const wire& self) { return detail::port_of(self); })
+      .def_prop_ro("trails", [](const wire& self) { return self.from->trails; })
+      .def_prop_ro("follows_records", follows_records)
       .def("viewed", viewed);
   nb::class_<constant>(module, "Constant")
       .def("__init__",
            [](constant* self, const nb::bytes& values, bool changeable, const std::vector<std::size_t>& sizes) {
              new (self) constant(detail::shared_values(), std::make_shared<detail::constant>(detail::constant{
                                                               bytes_from(values), changeable, dims(sizes)}));
-           });
+           })
+      .def("values", [](const constant& self) { return bytes_of(constant_of(self)->bytes); });
   nb::enum_<leftover>(module, "Leftover")
       .value("drop", leftover::drop)
       .value("pad", leftover::pad)
@@ -161,8 +108,8 @@ void bind_values(nb::module_& module) {
       .value("one_pole", kind::one_pole);
   nb::class_<reducer_choice>(module, "Reducer").def(nb::init<kind, double, double>());
   nb::class_<key_choice>(module, "Keys")
-      .def(nb::init<wire, std::size_t, std::size_t, std::optional<wire>, std::int64_t>(), "keys"_a, "dense"_a,
-           "capacity"_a, "times"_a.none(), "period"_a);
+      .def(nb::init<wire, std::size_t, std::size_t, std::optional<wire>, std::int64_t, bool>(), "keys"_a, "dense"_a,
+           "capacity"_a, "times"_a.none(), "period"_a, "unsigned_times"_a);
   const nb::class_<owned_by_python<void>> memory(module, "Memory");
 }
 
@@ -176,7 +123,20 @@ void bind_definitions(nb::module_& module) {
       "compile_kernel",
       [](const std::string& source, int capability) { return compile_kernel(source, capability).size(); },
       nb::call_guard<gil_released>());
-  module.def("python_stage", add_python_stage);
+  module.def("python_stage",
+             [](std::uint64_t callback, std::string name, const std::vector<given_operand>& operands,
+                const port& output, std::size_t history, std::size_t ahead, std::uint32_t outputs_per_group,
+                std::size_t group, leftover rest, const nb::bytes& state) {
+               return add_python_stage(callback,
+                                       {.name = std::move(name),
+                                        .outputs = {output},
+                                        .rate = {outputs_per_group, group, group - 1},
+                                        .leftover = group > 1 ? std::optional(rest) : std::nullopt,
+                                        .history = history,
+                                        .ahead = ahead,
+                                        .state = bytes_from(state)},
+                                       operands_from(operands));
+             });
   module.def("frames", add_frames);
   module.def("decimate", add_decimate);
   module.def("transpose", add_transpose);

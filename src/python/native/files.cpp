@@ -6,13 +6,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "python/native/parts.hpp"
-#include "sluice/io/reader.hpp"
 #include "sluice/io/writer.hpp"
-#include "sluice/net/socket.hpp"
-
-#ifdef SLUICE_HAS_HDF5
-#include "sluice/hdf5/reader.hpp"
-#endif
+#include "sluice/open/open.hpp"
 
 namespace sluice::binding {
 namespace {
@@ -34,31 +29,31 @@ net::packet_layout layout_from(std::size_t header_bytes, const std::optional<std
   return {header_bytes, sequence ? std::optional(net::parse_sequence(*sequence)) : std::nullopt};
 }
 
-template <class File>
-nb::list notices_of(const File& file) {
-  nb::list lines;
-  for (const std::string& line : file.notices()) lines.append(text_of(line));
-  return lines;
+net::source_options listening_from(std::optional<double> idle_seconds, std::optional<std::uint64_t> count,
+                                   std::size_t header_bytes, const std::optional<std::string>& sequence,
+                                   std::optional<std::uint64_t> max_gap_bytes) {
+  net::source_options options{.count = count, .layout = layout_from(header_bytes, sequence)};
+  if (max_gap_bytes) options.max_gap_bytes = *max_gap_bytes;
+  if (idle_seconds) options.idle = std::chrono::nanoseconds(static_cast<std::int64_t>(*idle_seconds * 1e9));
+  return options;
 }
 
-std::shared_ptr<io::reader> open_reader(const nb::bytes& given_name, source* socket,
+std::shared_ptr<io::reader> open_reader(const nb::bytes& given_name, const net::source_options& listening,
                                         const std::optional<std::string>& type, std::optional<std::size_t> channels,
                                         std::optional<double> rate_hz, std::uint64_t skip_bytes, bool iq,
                                         const std::string& column, const std::stop_source& stop) {
   const std::string name = name_from(given_name);
-  const io::read_options options{type ? std::optional(type_from(*type)) : std::nullopt,
+  const bool as_bytes = type == "bytes";
+  const io::read_options reading{type && !as_bytes ? std::optional(type_from(*type)) : std::nullopt,
                                  rate_hz,
                                  channels,
                                  skip_bytes,
                                  iq,
                                  column,
-                                 stop.get_token()};
+                                 stop.get_token(),
+                                 as_bytes};
   const gil_released released;
-  if (socket != nullptr) return io::open_reader(*socket, name, options);
-#ifdef SLUICE_HAS_HDF5
-  if (hdf5::is_hdf5(name)) return hdf5::open_reader(name, options);
-#endif
-  return io::open_reader(name, options);
+  return open(name, reading, listening);
 }
 
 std::shared_ptr<io::writer> open_writer(const nb::bytes& given_name, const std::string& type, std::size_t channels,
@@ -68,21 +63,6 @@ std::shared_ptr<io::writer> open_writer(const nb::bytes& given_name, const std::
   if (is_stream) shape.insert(shape.begin(), length.value_or(io::unknown_length));
   const gil_released released;
   return io::open_writer(name, {type_from(type).type, channels, std::move(shape), rate_hz}, stop.get_token());
-}
-
-std::shared_ptr<net::socket_source> open_socket_source(const std::string& url, const std::string& type,
-                                                       std::size_t channels, std::optional<double> idle_seconds,
-                                                       std::optional<std::uint64_t> count, std::size_t header_bytes,
-                                                       const std::optional<std::string>& sequence,
-                                                       std::optional<std::uint64_t> max_gap_bytes,
-                                                       const std::stop_source& stop) {
-  const io::sample_type sample = type_from(type).type;
-  net::source_options options{.count = count, .layout = layout_from(header_bytes, sequence)};
-  if (max_gap_bytes) options.max_gap_bytes = *max_gap_bytes;
-  if (idle_seconds) options.idle = std::chrono::nanoseconds(static_cast<std::int64_t>(*idle_seconds * 1e9));
-  if (io::component_of(sample) == io::sample_type::u8) options.fill = std::byte{128};
-  options.frame_bytes = io::size_of(sample) * channels;
-  return net::open_source(url_from(url), options, stop.get_token());
 }
 
 nb::dict counters_of(const net::socket_source& socket) {
@@ -95,6 +75,7 @@ nb::dict counters_of(const net::socket_source& socket) {
                                     {"repeated", seen.repeated},
                                     {"late", seen.late},
                                     {"stray", seen.stray},
+                                    {"other_senders", seen.other_senders},
                                     {"malformed", seen.malformed},
                                     {"lost", seen.lost},
                                     {"kernel_drops", seen.kernel_drops},
@@ -122,11 +103,20 @@ void bind_files(nb::module_& module) {
                    })
       .def_prop_ro("size", [](const io::reader& self) { return self.size(); })
       .def_prop_ro("random_access", [](const io::reader& self) { return self.random_access(); })
-      .def("notices", notices_of<io::reader>);
+      .def_prop_ro(
+          "socket", [](io::reader& self) { return socket_of(self); }, nb::rv_policy::reference_internal)
+      .def("files", [](const io::reader& self) {
+        nb::list names;
+        for (const std::string& each : self.files()) names.append(nb::bytes(each.data(), each.size()));
+        return names;
+      });
   nb::class_<io::writer, sink>(module, "Writer")
       .def("commit", &io::writer::commit, nb::call_guard<gil_released>())
-      .def("notices", notices_of<io::writer>);
-  nb::class_<net::socket_source, source>(module, "SocketSource")
+      .def("notices", [](const io::writer& self) { return texts_of(self.notices()); });
+  nb::class_<net::source_options>(module, "Listening")
+      .def(nb::new_(&listening_from), "idle_seconds"_a.none(), "count"_a.none(), "header_bytes"_a, "sequence"_a.none(),
+           "max_gap_bytes"_a.none());
+  nb::class_<net::socket_source>(module, "SocketSource")
       .def_prop_ro("port", &net::socket_source::port)
       .def("end", &net::socket_source::end)
       .def("counters", counters_of);
@@ -137,13 +127,10 @@ void bind_files(nb::module_& module) {
           nb::call_guard<gil_released>());
 
   module.def("is_url", [](const nb::bytes& name) { return net::parse_url(name_from(name)).has_value(); });
-  module.def("open_reader", open_reader, "name"_a, "socket"_a.none(), "type"_a.none(), "channels"_a.none(),
-             "rate_hz"_a.none(), "skip_bytes"_a, "iq"_a, "column"_a, "stop"_a, nb::keep_alive<0, 2>());
+  module.def("open_reader", open_reader, "name"_a, "listening"_a, "type"_a.none(), "channels"_a.none(),
+             "rate_hz"_a.none(), "skip_bytes"_a, "iq"_a, "column"_a, "stop"_a);
   module.def("open_writer", open_writer, "name"_a, "type"_a, "channels"_a, "length"_a.none(), "shape"_a, "is_stream"_a,
              "rate_hz"_a.none(), "stop"_a);
-  module.def("open_socket_source", open_socket_source, "url"_a, "type"_a, "channels"_a, "idle_seconds"_a.none(),
-             "count"_a.none(), "header_bytes"_a, "sequence"_a.none(), "max_gap_bytes"_a.none(), "stop"_a,
-             nb::call_guard<gil_released>());
   module.def(
       "open_socket_sink",
       [](const std::string& url, std::size_t header_bytes, const std::optional<std::string>& sequence,

@@ -180,6 +180,12 @@ nb::str text_of(std::string_view bytes) {
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "backslashreplace"));
 }
 
+nb::list texts_of(std::span<const std::string> lines) {
+  nb::list texts;
+  for (const std::string& line : lines) texts.append(text_of(line));
+  return texts;
+}
+
 void bind_threads(nb::module_& module) {
   nb::register_exception_translator(translate);
   pthread_atfork(nullptr, nullptr, forget_parents_threads);

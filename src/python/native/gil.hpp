@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <stop_token>
 
@@ -76,6 +77,9 @@ std::stop_token exit_token();
 
 /// Text for Python, whatever its bytes.
 nb::str text_of(std::string_view bytes);
+nb::list texts_of(std::span<const std::string> lines);
+
+inline nb::bytes bytes_of(std::span<const std::byte> bytes) { return nb::bytes(bytes.data(), bytes.size()); }
 
 /// Also turns sluice's exceptions into those of _errors.py.
 void bind_threads(nb::module_& module);

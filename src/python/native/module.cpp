@@ -39,7 +39,8 @@ void bind_reports(nb::module_& module) {
       .def_ro("p99", &latency::p99)
       .def_ro("worst", &latency::worst);
   with_schedule(nb::class_<report>(module, "Report", "What a run did. Printing it shows where the time went."))
-      .def_ro("notices", &report::notices)
+      .def_prop_ro("notices", [](const report& self) { return texts_of(self.notices); })
+      .def_prop_ro("warnings", [](const report& self) { return texts_of(self.warnings); })
       .def_ro("items", &report::items)
       .def_ro("input_bytes", &report::input_bytes)
       .def_ro("stored_bytes", &report::stored_bytes)

@@ -7,6 +7,7 @@
 
 #include "python/native/arrays.hpp"
 #include "python/native/parts.hpp"
+#include "python/stages/gpu_threads.hpp"
 #include "python/stages/imported.hpp"
 #include "sluice/flow/check.hpp"
 #include "sluice/flow/untyped.hpp"
@@ -58,7 +59,7 @@ class run_schedule {
     }
     if (const std::uint64_t callback = more->on_checkpoint) {
       how_.on_checkpoint = [callback](std::span<const std::byte> bytes) {
-        call_back(callback, [&] { return nb::make_tuple(nb::bytes(bytes.data(), bytes.size())); });
+        call_back(callback, [&] { return nb::make_tuple(bytes_of(bytes)); });
       };
     }
   }
@@ -173,10 +174,9 @@ void bind_live(nb::module_& module) {
              return with_live(self, [&, bytes = span_of(value)](any_live& live) { return live.set(which, bytes); });
            })
       .def("checkpoint",
-           [](const live_handle& self) {
-             const std::vector<std::byte> bytes = with_live(self, std::mem_fn(&any_live::checkpoint));
-             return nb::bytes(bytes.data(), bytes.size());
-           })
+           [](const live_handle& self) { return bytes_of(with_live(self, std::mem_fn(&any_live::checkpoint))); })
+      .def("suspend",
+           [](const live_handle& self) { return bytes_of(with_live(self, std::mem_fn(&any_live::suspend))); })
       .def("flush", [](const live_handle& self) { with_live(self, std::mem_fn(&any_live::flush)); })
       .def("snapshot", [](const live_handle& self) { with_live(self, std::mem_fn(&any_live::snapshot)); })
       .def("finish", [](const live_handle& self) { return with_live(self, std::mem_fn(&any_live::finish)); })
@@ -218,17 +218,55 @@ void bind_schedule(nb::module_& module) {
            "stops"_a, "progress"_a, "on_checkpoint"_a, "after"_a.none(), "resume"_a.none());
 }
 
+/// Calls `body(state)` without the GIL.
+template <class Body>
+auto with_definition(const pipeline_handle& self, const Body& body) {
+  const gil_released released;
+  return body(*definition_of(*self.get()));
+}
+
+void bind_checkpoints(nb::module_& module, nb::class_<pipeline_handle>& pipelines) {
+  pipelines
+      .def("fingerprint", [](const pipeline_handle& self) { return with_definition(self, detail::fingerprint_of); })
+      .def("replace_fingerprint",
+           [](const pipeline_handle& self, std::uint64_t value) {
+             with_definition(self,
+                             [&](detail::pipeline_state& defined) { detail::replace_fingerprint(defined, value); });
+           })
+      .def("accept_changes",
+           [](const pipeline_handle& self, const nb::bytes& checkpoint) {
+             return bytes_of(with_definition(
+                 self, [&, bytes = span_of(checkpoint)](auto&) { return self->accept_changes(bytes); }));
+           })
+      .def("without_conversions",
+           [](const pipeline_handle& self, const pipeline_handle& made_by, const nb::bytes& checkpoint) {
+             return bytes_of(with_definition(self, [&, bytes = span_of(checkpoint)](detail::pipeline_state& defined) {
+               return detail::without_conversions(defined, *definition_of(*made_by.get()), bytes);
+             }));
+           });
+  module.def("inspect_checkpoint", [](const nb::bytes& bytes) {
+    const checkpoint_info found = inspect_checkpoint(span_of(bytes));
+    return nb::make_tuple(found.position, found.outputs);
+  });
+  module.def("origin_of_checkpoint", [](const nb::bytes& bytes) {
+    const auto [version, fingerprint] = detail::origin_of_checkpoint(span_of(bytes));
+    return nb::make_tuple(version, fingerprint);
+  });
+}
+
 }  // namespace
 
 void bind_runs(nb::module_& module) {
   bind_schedule(module);
   bind_live(module);
   const nb::call_guard<gil_released> unlocked;
-  nb::class_<pipeline_handle>(module, "Pipeline")
-      .def("inputs", [](const pipeline_handle& self) { return self->inputs(); })
+  nb::class_<pipeline_handle> pipelines(module, "Pipeline");
+  pipelines.def("inputs", [](const pipeline_handle& self) { return self->inputs(); })
       .def("outputs", [](const pipeline_handle& self) { return self->outputs(); })
       .def("output_items", [](const pipeline_handle& self, std::size_t output,
                               std::uint64_t items) { return self->output_items(output, items); })
+      .def("input_items", [](const pipeline_handle& self,
+                             nb::handle inputs) { return self->input_items(borrowed_arguments(inputs).inputs); })
       .def("instantiate",
            [](const pipeline_handle& self, const std::vector<wire>& inputs) {
              return detail::instantiate(*definition_of(*self.get()), inputs);
@@ -254,10 +292,13 @@ void bind_runs(nb::module_& module) {
       .def("release", [](const pipeline_handle& self) { self->release(); }, unlocked);
   module.def("pipeline", pipeline_from);
   module.def("import_pipeline", import_pipeline);
-  module.def("inspect_checkpoint", [](const nb::bytes& bytes) {
-    const checkpoint_info found = inspect_checkpoint(span_of(bytes));
-    return nb::make_tuple(found.position, found.outputs);
-  });
+  module.def(
+      "order_streams",
+      [](int gpu, std::uintptr_t earlier, std::uintptr_t later) {
+        order_streams(gpu, stream_from(earlier), stream_from(later));
+      },
+      unlocked);
+  bind_checkpoints(module, pipelines);
 }
 
 }  // namespace sluice::binding

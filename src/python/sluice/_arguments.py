@@ -11,8 +11,8 @@ import numpy.typing as npt
 from . import _native
 from ._files import Reader, Writer
 from ._libraries import HOST, LEGACY_STREAM, NUMPY, TORCH, NumPy, for_any_thread, library_of
-from ._mapped import MappedPages, mapped_pages
-from ._types import DType, Shape, ShapeLike, as_dtype, whole_number
+from ._mapped import MappedPages, mapped_pages, memmap_under
+from ._types import TYPE_NAMES, DType, Shape, ShapeLike, as_dtype, whole_number
 
 DLPACK_GPUS = (2, 13)  # Device memory, and managed memory.
 DLPACK_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
@@ -59,6 +59,11 @@ def _checked_on_gpu(side: str, port: Port, array: _native.DeviceArray) -> _nativ
     return array
 
 
+def _is_read_only(array: Any) -> bool:
+    """JAX says so here, but not through DLPack."""
+    return bool(getattr(array, "__cuda_array_interface__", {"data": (0, False)})["data"][1])
+
+
 class Arguments:
     """`inputs` and `outputs` are what the runtime takes, and they keep the memory alive."""
 
@@ -69,6 +74,8 @@ class Arguments:
     has_lengths = True  # All the outputs are arrays whose lengths are known.
     readers: Sequence[tuple[int, Reader]] = ()
     mapped: Sequence[MappedPages] = ()
+    may_overlap = False  # In a way that the runtime cannot see.
+    other_streams: Sequence[int] = ()  # The current ones of further libraries, if the first array chose `stream`.
 
     def __init__(self, ports: Sequence[Port], given: Sequence[Any], stream: int | None = LEGACY_STREAM) -> None:
         """`stream` is made to wait for each device array. With None it is the current one of the first."""
@@ -76,34 +83,39 @@ class Arguments:
             names = ", ".join(port.name for port in ports)
             raise TypeError(f"the pipeline's inputs are ({names}), but it was given {len(given)}")
         self.stream = stream
+        self._chooses_stream = stream is None
+        self.ends: list[Any] = []  # Of the inputs and then the outputs, a NumPy array, a file or None.
         self.inputs: list[Any] = []
         self.outputs: list[Any] = []
         self.results: list[Any] = []
         for index, each in enumerate(given):
             port = ports[index]
             self.inputs.append(self._reader(port, each) if type(each) is Reader else self._array("input", port, each))
-        for each in self.inputs if self.items is None else ():
-            if type(each) is not _native.Reader:
-                self.items = each.shape[0]
-                break
+        if self.items is None and not self.readers:
+            self.items = self.inputs[0].shape[0]
 
     def _array(self, side: str, port: Port, array: Any) -> Any:
         if type(array) is not np.ndarray:
             array = self._imported(side, port, array)
             if type(array) is _native.DeviceArray:
+                self.ends.append(None)
                 return _checked_on_gpu(side, port, array)
         shape = array.shape
         if array.dtype is not port.dtype or not shape or shape[1:] != port.shape:
             _check(side, port, array.dtype, shape)
-        if array.base is not None and (pages := mapped_pages(array)) is not None:
-            self.mapped = (*self.mapped, pages)
-            self.only_arrays = False
+        self.ends.append(array)
+        if array.base is not None and (under := memmap_under(array)) is not None:
+            self.may_overlap = True
+            if (pages := mapped_pages(array, under)) is not None:
+                self.mapped = (*self.mapped, pages)
+                self.only_arrays = False
         flags = array.flags
         if flags.c_contiguous and (side == "input" or flags.writeable):
             return array
         if side == "output":
             raise ValueError(f"output '{port.name}' is {'strided' if flags.writeable else 'read-only'}")
         self.items = shape[0]
+        self.may_overlap = True
         return _native.Strided(array, array.ctypes.data, array.itemsize, shape, array.strides)
 
     def _imported(self, side: str, port: Port, given: Any) -> Any:
@@ -132,28 +144,32 @@ class Arguments:
                 raise TypeError(f"{side} '{port.name}' cannot be read as an array of {port.dtype}: {refused}") from None
         if self.gpu == HOST:
             self.gpu, self.library = gpu, library
-        if self.stream is None:
+        if side == "output" and library is NUMPY and _is_read_only(given):
+            raise ValueError(f"output '{port.name}' is read-only")
+        if self._chooses_stream:
             current = library.current_stream(gpu)
             if current is None:
                 raise TypeError(
                     f"{side} '{port.name}' is on a GPU, so here it must be a CuPy array or a PyTorch tensor"
                 )
-            self.stream = for_any_thread(current)
+            self.stream = self.stream or for_any_thread(current)
+            if for_any_thread(current) not in (self.stream, *self.other_streams):
+                self.other_streams = (*self.other_streams, for_any_thread(current))
         with library.on_gpu(gpu):
             return _native.DeviceArray(given.__dlpack__(stream=self.stream))
 
     def _reader(self, port: Port, reader: Reader) -> _native.Reader:
         source = reader._source()
-        is_flat = len(reader.shape) <= 1 and math.prod(reader.shape) == math.prod(port.shape)
-        if reader.shape != port.shape and not is_flat:
-            raise ValueError(
-                f"input '{port.name}' has items of shape {port.shape}, but {reader.name} has {reader.shape}"
+        if port.dtype.names is not None and port.dtype not in TYPE_NAMES and not reader._is_bytes:
+            raise TypeError(
+                f"input '{port.name}' holds {port.dtype}, but {reader.name} holds {reader.dtype};"
+                " if it holds such records, open it with dtype=bytes"
             )
         if any(each is reader for _, each in self.readers) and not source.random_access:
             raise ValueError(f"{reader.name} can be read only once, but it is given for two inputs")
         self.only_arrays = False
         self.readers = (*self.readers, (len(self.inputs), reader))
-        self.items = reader.length if self.items is None else self.items
+        self.ends.append(reader)
         return source
 
     def add_output(self, port: Port, length: int | None, given: Any) -> None:
@@ -165,13 +181,16 @@ class Arguments:
             shape = port.shape if port.kind == "summary" else (length, *port.shape)
             if self.library is NUMPY or not self.library.holds(port.dtype):
                 given = handle = np.empty(shape, port.dtype)
+                self.ends.append(None)
             else:
                 given = self.library.empty(shape, port.dtype, self.gpu)
                 handle = self._array("output", port, given)
         elif given is None:
             given = handle = _native.Growing()
+            self.ends.append(None)
         elif type(given) is Writer:
             self.only_arrays = self.has_lengths = False
+            self.ends.append(given)
             handle = given._sink(port.dtype, port.shape, length, port.kind != "summary")
         else:
             handle = self._array("output", port, given)

@@ -1,5 +1,6 @@
 """Tests that a pipeline's results do not depend on its schedule."""
 
+import contextlib
 import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from ._pipeline import Pipeline
 from ._run import lending
 from ._schedule import Settings
 from ._signal import Signal, input, stored, wire_of
+from ._stage import Watch
 from ._threads import interruptibly
 from ._types import U8, whole_number
 
@@ -46,7 +48,7 @@ def check(
     """Runs over host arrays as one chunk, then under random chunk sizes, stream counts and modes, and compares.
 
     Floating-point results may differ by `tolerance` times the output's largest magnitude. By default each schedule
-    gets a fresh simulated device.
+    gets a fresh simulated device. It also fails a Python stage that never writes its output.
 
     >>> def forgetful(chunk, out):
     ...     out[:] = np.cumsum(chunk)
@@ -66,7 +68,15 @@ def check(
         with lending(subject._stages, given):
             return subject._native.check(given.inputs, first + number, float(tolerance), device)
 
-    for number in range(whole_number("schedules", schedules, 1)):
-        if problem := interruptibly(functools.partial(one_schedule, number), lambda: None):
-            return CheckResult(problem)
+    watches = {stage: Watch() for stage in subject._stages}
+    with contextlib.ExitStack() as cleanup:
+        for stage, watch in watches.items():
+            stage.watches.append(watch)
+            cleanup.callback(stage.watches.remove, watch)
+        for number in range(whole_number("schedules", schedules, 1)):
+            if problem := interruptibly(functools.partial(one_schedule, number), lambda: None):
+                return CheckResult(problem)
+    for stage, watch in watches.items():
+        if watch.was_called and not watch.has_written:
+            return CheckResult(f"stage '{stage.name}' never wrote its output; assign to out[:], or return the result")
     return CheckResult("")

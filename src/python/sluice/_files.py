@@ -1,11 +1,12 @@
 """Files and sockets, as the inputs and outputs of a run."""
 
 import errno
+import inspect
 import math
 import os
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, overload
 
 import numpy.typing as npt
@@ -83,14 +84,23 @@ def _type_name(dtype: DType) -> str:
 
 def _stored_type(given: npt.DTypeLike) -> str:
     """A string is a name such as cu8 or ci16_be if it has a number of bits, and otherwise NumPy's."""
+    if given is bytes:
+        return "bytes"
+    if isinstance(given, str) and given in ("i8", "u8"):
+        kind = "np.int" if given == "i8" else "np.uint"
+        raise ValueError(f"dtype='{given}' is 8 bytes to NumPy and 8 bits to sluice; give {kind}64 or {kind}8")
     if isinstance(given, str) and re.fullmatch(r"(?i)[rc]?([ui]8|[uif](16|32|64))(_[lb]e)?", given):
         return given
     return _type_name(as_dtype(given))
 
 
-def _warn(notices: list[str]) -> None:
+def warn(notices: Iterable[str]) -> None:
+    """They name the first line outside this package."""
+    level, frame = 1, inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
     for line in notices:
-        warnings.warn(_with_keywords(line), RuntimeWarning, stacklevel=5)  # The caller of `run`.
+        warnings.warn(_with_keywords(line), RuntimeWarning, stacklevel=level)
 
 
 class Reader:
@@ -104,30 +114,18 @@ class Reader:
     def __init__(self, name: str, options: ReadOptions) -> None:
         """Use `sluice.open`."""
         self.name = name
-        self._socket: _native.SocketSource | None = None
         is_socket = _native.is_url(os.fsencode(name))
         _check_options(name, options, is_socket, ReadOptions, {"idle", "count", "header", "sequence", "max_gap"})
         stored = _stored_type(options["dtype"]) if "dtype" in options else None
-        channels, iq = options.get("channels"), options.get("iq", False)
-        if is_socket:
-            if stored is None:
-                raise ValueError(f"{name}: a socket carries raw samples; give their dtype=")
-            listening = (
-                options.get("idle"),
-                options.get("count"),
-                options.get("header", 0),
-                options.get("sequence"),
-                options.get("max_gap"),
-            )
-            self._socket = _blocking(
-                lambda stop: _native.open_socket_source(name, stored, channels or 1 + iq, *listening, stop)
-            )
-        reading = (channels, options.get("rate"), options.get("skip", 0), iq, str(options.get("column", "")))
-        opened = _blocking(lambda stop: _native.open_reader(os.fsencode(name), self._socket, stored, *reading, stop))
+        get: Callable[..., Any] = options.get
+        listening = _native.Listening(get("idle"), get("count"), get("header", 0), get("sequence"), get("max_gap"))
+        reading = (stored, get("channels"), get("rate"), get("skip", 0), get("iq", False), str(get("column", "")))
+        opened = _blocking(lambda stop: _native.open_reader(os.fsencode(name), listening, *reading, stop))
         self._reader: _native.Reader | None = opened
+        self._socket = opened.socket
         self._scaling = opened.scaling
+        self._is_bytes = stored == "bytes"
         self._is_spent = False
-        self._warned = 0
         self.dtype: DType = NAMED_TYPES[opened.type]
         self.shape: Shape = (opened.channels,) if opened.channels > 1 else ()
         if opened.shape is not None:
@@ -176,11 +174,6 @@ class Reader:
             raise ValueError(f"{self.name} can be read only once, and a run has read it; open it again")
         return self._reader
 
-    def _warn_of_news(self, source: _native.Reader) -> None:
-        notices = source.notices()
-        new, self._warned = notices[self._warned :], len(notices)
-        _warn(new)
-
 
 class Writer:
     """A file or a socket that a run writes. A file gets its name only once the run has succeeded."""
@@ -226,13 +219,13 @@ class Writer:
         layout = (_type_name(dtype), math.prod(shape), length, shape, is_stream, self._rate)
         return _blocking(lambda stop: _native.open_writer(os.fsencode(self.name), *layout, stop))
 
-    def _complete(self, sink: _native.Sink) -> None:
+    def _complete(self, sink: _native.Sink, told: list[str]) -> None:
         self.close()
         if isinstance(sink, _native.SocketSink):
             _blocking(sink.close)
         elif isinstance(sink, _native.Writer):
             _blocking(lambda _: sink.commit())
-            _warn(sink.notices())
+            warn(line for line in sink.notices() if line not in told)
 
 
 @overload
@@ -242,7 +235,8 @@ def open(name: Name, mode: Literal["w"], **options: Unpack[WriteOptions]) -> Wri
 def open(name: Name, mode: str = "r", **options: Any) -> Reader | Writer:
     """Opens a file, or a `tcp://`, `tcp-listen://` or `udp://` address, to give to `Pipeline.run`.
 
-    The formats and the keywords are those of the command line. Raw files and sockets need a `dtype`.
+    The formats and the keywords are those of the command line. Raw files and sockets need a `dtype`. With
+    `dtype=bytes` nothing is parsed, and the bytes go with an input of any type.
 
     >>> x = sluice.input("x", np.int16)
     >>> _ = sluice.Pipeline([x], [x + 1]).run(np.int16([1, 2]), out=sluice.open("sums.npy", "w"))

@@ -4,6 +4,7 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _native
+from ._definition import defines
 from ._math import cast, floating_type
 from ._signal import Signal, Value, constant_of, require_stream, stored, table, wire_of
 from ._types import DType, dtype_of, whole_number
@@ -40,6 +41,7 @@ def _filter(name: str, x: Signal, taps: Value, up: int, down: int) -> Signal:
     return stored(wire, np.result_type(x.dtype, weights.dtype), x.shape, x)
 
 
+@defines
 def fir(x: Signal, taps: Value, decimate: int = 1) -> Signal:
     """`scipy.signal.lfilter(taps, 1, x)[::decimate]` along the stream, in the precision of `x`.
 
@@ -50,6 +52,7 @@ def fir(x: Signal, taps: Value, decimate: int = 1) -> Signal:
     return _filter("fir", x, taps, 1, whole_number("decimate", decimate, 1))
 
 
+@defines
 def convolve(x: Signal, taps: npt.ArrayLike, decimate: int = 1) -> Signal:
     """The outputs of `fir`, by overlap-save on each device where that is cheaper. It is for long filters."""
     if isinstance(taps, Signal):
@@ -57,11 +60,13 @@ def convolve(x: Signal, taps: npt.ArrayLike, decimate: int = 1) -> Signal:
     return _filter("convolve", x, taps, 1, whole_number("decimate", decimate, 1))
 
 
+@defines
 def resample(x: Signal, taps: Value, up: int, down: int) -> Signal:
     """`scipy.signal.upfirdn(taps, x, up, down)`, up to the input's end."""
     return _filter("resample", x, taps, whole_number("up", up, 1), whole_number("down", down, 1))
 
 
+@defines
 def channelize(x: Signal, taps: Value, bins: int) -> Signal:
     """A polyphase filter bank with real taps: one item for every `bins`, with a new last axis of the bands."""
     x, weights = as_taps(x, taps)
@@ -83,6 +88,7 @@ def _transformed(wire: _native.Wire, x: Signal, length: int) -> Signal:
     return stored(wire, dtype_of(wire.port), (*x.shape[:-1], length), x)
 
 
+@defines
 def fft(x: Signal) -> Signal:
     """`numpy.fft.fft` along the last axis of each item.
 
@@ -94,6 +100,7 @@ def fft(x: Signal) -> Signal:
     return _transformed(_native.fft(wire_of(x)), x, x.shape[-1])
 
 
+@defines
 def rfft(x: Signal) -> Signal:
     """`numpy.fft.rfft`: real frames of N give N // 2 + 1 bins."""
     x = _frames("rfft", x, as_complex=False)
@@ -102,12 +109,14 @@ def rfft(x: Signal) -> Signal:
     return _transformed(_native.fft(wire_of(x)), x, x.shape[-1] // 2 + 1)
 
 
+@defines
 def ifft(bins: Signal) -> Signal:
     """`numpy.fft.ifft`, which divides by N."""
     bins = _frames("ifft", bins, as_complex=True)
     return _transformed(_native.inverse_fft(wire_of(bins), None), bins, bins.shape[-1])
 
 
+@defines
 def irfft(bins: Signal, n: int | None = None) -> Signal:
     """`numpy.fft.irfft`: n // 2 + 1 bins give real frames of `n`, which is even by default."""
     bins = _frames("irfft", bins, as_complex=True)

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
+import numpy.typing as npt
 
 from . import _native
 from ._types import DType, Shape
@@ -43,6 +44,14 @@ class NumPy:
     def address(self, array: Any) -> int | None:
         """None if it is not an array of this library."""
         return int(array.ctypes.data) if isinstance(array, np.ndarray) else None
+
+    def on_host(self, array: Any) -> npt.NDArray[Any]:
+        """With the same bytes."""
+        return np.asarray(array)
+
+    def assign(self, out: Any, values: Any) -> None:
+        """Raises TypeError if the values are of another kind, as floats are for integers."""
+        np.copyto(out, values, "same_kind")
 
     def current_gpu(self) -> int:
         return HOST
@@ -82,6 +91,8 @@ class CuPy(NumPy):
         return dtype.kind != "V"
 
     def empty(self, shape: Shape, dtype: DType, gpu: int) -> Any:
+        if gpu == HOST:
+            return super().empty(shape, dtype, gpu)
         with self.on_gpu(gpu):
             return self.module.empty(shape, dtype)
 
@@ -94,6 +105,15 @@ class CuPy(NumPy):
 
     def address(self, array: Any) -> int | None:
         return int(array.data.ptr) if library_of(array) is self else super().address(array)
+
+    def on_host(self, array: Any) -> npt.NDArray[Any]:
+        return np.asarray(array.get())
+
+    def assign(self, out: Any, values: Any) -> None:
+        if isinstance(out, np.ndarray):
+            super().assign(out, values)
+        else:
+            self.module.copyto(out, self.module.asarray(values), "same_kind")
 
     def current_gpu(self) -> int:
         return int(self.module.cuda.runtime.getDevice())
@@ -141,6 +161,16 @@ class Torch(NumPy):
 
     def address(self, array: Any) -> int | None:
         return int(array.data_ptr()) if library_of(array) is self else None
+
+    def on_host(self, array: Any) -> npt.NDArray[Any]:
+        dense = array.detach().to_dense().resolve_conj().resolve_neg().cpu().reshape(-1).contiguous()
+        return np.asarray(dense.view(self.module.uint8))
+
+    def assign(self, out: Any, values: Any) -> None:
+        tensor = self.module.as_tensor(values)
+        if not self.module.can_cast(tensor.dtype, out.dtype):
+            raise TypeError(f"cannot cast {tensor.dtype} to {out.dtype}")
+        out.copy_(tensor)
 
     def current_gpu(self) -> int:
         return int(self.module.cuda.current_device())

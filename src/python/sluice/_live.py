@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -9,7 +10,8 @@ import numpy.typing as npt
 
 from . import _native
 from ._arguments import Arguments
-from ._files import Reader
+from ._files import Reader, warn
+from ._libraries import LEGACY_STREAM
 from ._run import Hooks
 from ._schedule import Settings
 from ._signal import Parameter, setting_of
@@ -25,7 +27,8 @@ Result = TypeVar("Result")
 class Live:
     """What `Pipeline.start` gives. Any thread may call it, but its own callback may only cancel it or read its report.
 
-    Leaving its `with` block finishes it, and an exception cancels it. So does dropping it before it has finished.
+    Leaving its `with` block finishes it, and an exception cancels it. So does dropping it before it has finished,
+    with a ResourceWarning.
     """
 
     __module__ = "sluice"
@@ -43,7 +46,8 @@ class Live:
         self._callback = Callback(deliver)
         self._stop = _native.Stop()
         self._final_report: _native.Report | None = None
-        options = _native.RunOptions([self._stop, hooks.stop or self._stop], 0, 0, None, hooks.resume)
+        self._stops = (self._stop, hooks.stop or self._stop)
+        options = _native.RunOptions(self._stops, 0, 0, None, hooks.resume)
         self._run = open_runs[self] = pipeline._native.start(self._callback.number, settings.native, options)
 
     def push(self, *pieces: Any) -> int:
@@ -57,9 +61,13 @@ class Live:
         for port, each in zip(self._pipeline.inputs, given.inputs, strict=True):
             if isinstance(each, _native.Strided):
                 raise ValueError(f"the piece of '{port.name}' is strided; give np.ascontiguousarray of it")
-        if self._run.has_room(given.items or 0):  # A helper thread takes several times as long as a small push.
-            return self._run.push(given.inputs, given.stream)
-        return self._waiting(lambda: self._run.push(given.inputs, given.stream))
+        try:
+            if self._run.has_room(given.items or 0):  # A helper thread takes several times as long as a small push.
+                return self._run.push(given.inputs, given.stream)
+            return self._waiting(lambda: self._run.push(given.inputs, given.stream))
+        finally:
+            for stream in given.other_streams:  # What they do next must not change a piece before it is read.
+                _native.order_streams(given.gpu, given.stream or LEGACY_STREAM, stream)
 
     def skip(self, items: int) -> None:
         """Says that input was lost. Later positions stay true, and stages that remember see zeros."""
@@ -79,13 +87,23 @@ class Live:
 
     def checkpoint(self) -> bytes:
         """Waits until all that was pushed has been delivered, and returns the bytes for `resume=`."""
+        self._pipeline._update_fingerprint()
         return self._waiting(self._run.checkpoint)
+
+    def suspend(self) -> bytes:
+        """Takes a checkpoint and ends the run. Unlike `finish`, it delivers nothing that the resumed run will."""
+        self._pipeline._update_fingerprint()
+        checkpoint = self._waiting(self._run.suspend)
+        self._close()
+        warn(self.report.warnings)
+        return checkpoint
 
     def finish(self) -> _native.Report:
         """Ends the input, and waits until every result has gone to the callback."""
         if self._final_report is None or self._stop.requested:
             self._waiting(self._run.finish)
             self._close()
+            warn(self.report.warnings)
         return self.report
 
     def cancel(self) -> None:
@@ -113,6 +131,11 @@ class Live:
             if self._final_report is None:
                 without_delay(self._close) if isinstance(raised, KeyboardInterrupt) else self._waiting(self._close)
             del raised
+
+    def __del__(self) -> None:
+        if hasattr(self, "_run") and self._final_report is None and not any(each.requested for each in self._stops):
+            message = "a live run was dropped before it was finished, so results may be lost; use finish() or with"
+            warnings.warn(message, ResourceWarning, stacklevel=2, source=self)
 
     def _waiting(self, work: Callable[[], Result]) -> Result:
         return interruptibly(work, self.cancel)

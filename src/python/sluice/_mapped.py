@@ -1,5 +1,7 @@
 """Keeps the memory of a run over `np.memmap` arrays flat."""
 
+from __future__ import annotations
+
 import mmap
 from typing import Any
 
@@ -30,11 +32,15 @@ class MappedPages:
             self._released = passed
 
 
-def mapped_pages(array: npt.NDArray[Any]) -> MappedPages | None:
-    """None unless it is large, and lies in a `memmap` whose pages are the file's own."""
+def memmap_under(array: npt.NDArray[Any]) -> np.memmap[Any, Any] | None:
+    """The one that made the mapping in which an array lies."""
     holder: Any = array
     while isinstance(holder.base, np.ndarray):
         holder = holder.base
-    if type(holder.base) is not mmap.mmap or not isinstance(holder, np.memmap) or holder.mode == "c":
-        return None
-    return MappedPages(holder.base, array) if array.size and holder.nbytes > STEP_BYTES else None
+    return holder if type(holder.base) is mmap.mmap and isinstance(holder, np.memmap) else None
+
+
+def mapped_pages(array: npt.NDArray[Any], under: np.memmap[Any, Any]) -> MappedPages | None:
+    """None unless it is large, and its pages are the file's own."""
+    mapping: Any = under.base
+    return MappedPages(mapping, array) if array.size and under.nbytes > STEP_BYTES and under.mode != "c" else None

@@ -8,8 +8,9 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _native, _program
+from ._definition import defines, lowers_as_at_first
 from ._program import Number
-from ._signal import Signal, Value, as_signal, numbers_of, require_stream, stored
+from ._signal import Signal, Value, as_signal, numbers_of, require_stream, stored, wire_of
 from ._types import BOOL, F16, F32, I64, DType, Shape, as_dtype, fields_of, is_iq, numbers_in
 from ._ufuncs import RULES, Complex
 
@@ -51,6 +52,19 @@ def _computed(function: str, dtype: DType, numbers: Sequence[Number], *operands:
     return Signal(formula, dtype, _common_shape(function, operands), numbers, operands)
 
 
+def _in_step(*operands: Value) -> list[Value]:
+    """A map waits for a signal that looks ahead. A part that reads a parameter is stored before, or its items would
+    get a value that was set after they were pushed."""
+    trailing = frozenset().union(*(each._trailing for each in operands if isinstance(each, Signal)))
+
+    def in_step(x: Value) -> Value:
+        if not isinstance(x, Signal) or not x._reads_parameter or x._clock is None or x._trailing == trailing:
+            return x
+        return x if lowers_as_at_first() else stored(wire_of(x), x.dtype, x.shape, x)
+
+    return [in_step(each) for each in operands]
+
+
 def _converted(signal: Signal, to: DType) -> Sequence[Number]:
     numbers = numbers_of(signal)
     if signal.dtype == to:
@@ -66,6 +80,7 @@ def _converted(signal: Signal, to: DType) -> Sequence[Number]:
     return converted + [_program.literal(0, parts[0][0])] * (len(parts) - len(numbers))
 
 
+@defines
 def cast(x: Signal, dtype: npt.DTypeLike) -> Signal:
     """`x.astype(dtype)`."""
     to = as_dtype(dtype)
@@ -101,9 +116,10 @@ def _comparable(operand: Any, other: Any) -> Any:
     return math.inf if operand > 0 else -math.inf
 
 
+@defines
 def apply(ufunc: np.ufunc, *values: Value) -> Signal:
     name = ufunc.__name__
-    operands = [_operand(each) for each in values]
+    operands = [_operand(each) for each in _in_step(*values)]
     if not any(name in rules for rules in RULES.values()):
         raise TypeError(f"np.{name} does not take signals; call it in a sluice.stage")
     if name in _COMPARISONS:
@@ -126,10 +142,12 @@ def _part(x: Signal, name: str, index: int) -> Signal:
     return _computed(name, numbers_in(x.dtype)[index][0], [numbers_of(x)[index]], x)
 
 
+@defines
 def real(x: Signal) -> Signal:
     return _part(x, "real", 0) if floating_type(x.dtype).kind == "c" else x
 
 
+@defines
 def imag(x: Signal) -> Signal:
     if floating_type(x.dtype).kind == "c":
         return _part(x, "imag", 1)
@@ -142,6 +160,7 @@ def angle(z: Signal) -> Signal:
     return apply(np.arctan2, imag(z), real(z))
 
 
+@defines
 def where(condition: Value, if_true: Value, if_false: Value) -> Signal:
     """`numpy.where`.
 
@@ -149,6 +168,7 @@ def where(condition: Value, if_true: Value, if_false: Value) -> Signal:
     >>> sluice.Pipeline([x], [sluice.where(x > 1, x, 0)]).run(np.int8([1, 2, 3]))
     array([0, 2, 3], dtype=int8)
     """
+    condition, if_true, if_false = _in_step(condition, if_true, if_false)
     test = cast(as_signal(condition), BOOL)
     operands = [_operand(if_true), _operand(if_false)]
     dtype = np.result_type(*(each if _is_weak(each) else each.dtype for each in operands))
@@ -166,6 +186,7 @@ def clip(x: Signal, min: Value | None = None, max: Value | None = None) -> Signa
     return raised if max is None else apply(np.minimum, raised, max)
 
 
+@defines
 def position(x: Signal) -> Signal:
     """The position of each item of `x` in its stream, as an int64.
 
@@ -180,6 +201,7 @@ def position(x: Signal) -> Signal:
     return Signal(f"position({x.name})", I64, (), [_program.position()], [stored(clock.handle, item, (), x)])
 
 
+@defines
 def record(**fields: Value) -> Signal:
     """Joins signals into one of a structured type. `x["name"]` takes a field out again.
 
@@ -187,19 +209,20 @@ def record(**fields: Value) -> Signal:
     >>> sluice.Pipeline([x], [sluice.record(value=x, odd=x % 2 == 1)]).run(np.int32([1, 2])).tolist()
     [(1, True), (2, False)]
     """
-    signals = [as_signal(each) for each in fields.values()]
+    signals = [as_signal(each) for each in _in_step(*fields.values())]
     dtype = as_dtype(np.dtype([(name, each.dtype) for name, each in zip(fields, signals, strict=True)], align=True))
     return _computed("record", dtype, [number for each in signals for number in numbers_of(each)], *signals)
 
 
-def field(x: Signal, name: str) -> Signal:
+@defines
+def field(x: Signal, key: str) -> Signal:
     first = 0
     for its_name, (dtype, _) in fields_of(x.dtype).items():
         count = len(numbers_in(dtype))
-        if its_name == name:
-            return Signal(f"{x.name}.{name}", dtype, x.shape, numbers_of(x)[first : first + count], [x])
+        if its_name == key:
+            return Signal(f"{x.name}.{key}", dtype, x.shape, numbers_of(x)[first : first + count], [x])
         first += count
-    raise ValueError(f"'{x.name}' of {x.dtype} has no field '{name}'")
+    raise ValueError(f"'{x.name}' of {x.dtype} has no field '{key}'")
 
 
 def _of_one(ufunc: np.ufunc) -> Callable[[Signal], Signal]:

@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Unpack
 
-import numpy as np
 import numpy.typing as npt
 
 from . import _native, _run
 from ._arguments import Arguments, Port
-from ._files import Reader, Writer
+from ._definition import defines
+from ._files import Writer, warn
+from ._fingerprint import fingerprint
 from ._libraries import HOST, LEGACY_STREAM, stream_handle
 from ._live import Live
-from ._math import floating_type
+from ._migration import ready_to_resume
+from ._overlap import require_separate
 from ._schedule import Schedule, Settings
-from ._signal import Parameter, Signal, input, require_stream, setting_of, stored, wire_of
+from ._signal import Parameter, Signal, require_stream, setting_of, stored, wire_of
 from ._stage import PythonStage
 from ._types import DType, dtype_of, whole_number
-
-# How a file's values become an input's: their stored type, and the zero and the full scale if they are scaled.
-Decoding = tuple[DType, tuple[float, float] | None]
 
 
 def _signals(what: str, given: Iterable[Signal]) -> list[Signal]:
@@ -32,27 +32,6 @@ def _signals(what: str, given: Iterable[Signal]) -> list[Signal]:
 def _port(native: _native.Port, dtype: DType) -> Port:
     kind = "summary" if native.is_summary else "records" if native.is_records else "fixed"
     return Port(native.name, dtype, tuple(native.dims), kind)
-
-
-def _decoding(port: Port, reader: Reader) -> Decoding:
-    stored_type = reader.dtype
-    if stored_type == port.dtype:
-        return stored_type, None
-    is_complex = floating_type(stored_type).kind == "c"
-    if reader._scaling and port.dtype.kind == ("c" if is_complex else "f"):
-        return stored_type, reader._scaling
-    exact = floating_type(stored_type) if is_complex else stored_type
-    if port.dtype.kind != "V" and is_complex == (port.dtype.kind == "c") and np.can_cast(exact, port.dtype):
-        return stored_type, None
-    raise TypeError(f"input '{port.name}' holds {port.dtype}, but {reader.name} holds {stored_type}")
-
-
-def _decoded(raw: Signal, dtype: DType, scaling: tuple[float, float] | None) -> Signal:
-    if scaling is None:
-        return raw.astype(dtype)
-    zero, full_scale = scaling
-    values = raw.astype(np.result_type(dtype, np.float32))
-    return ((values - (complex(zero, zero) if dtype.kind == "c" else zero)) * (1 / full_scale)).astype(dtype)
 
 
 class Pipeline:
@@ -71,12 +50,16 @@ class Pipeline:
 
     __module__ = "sluice"
     _stages: frozenset[PythonStage] = frozenset()
+    _inputs: Sequence[Signal] = ()
+    _outputs: Sequence[Signal] | None = None  # One from C++ has none.
+    _stands_for: Pipeline | None = None  # The same definition, if this one is lowered as it was for version 1.
 
     def __init__(self, inputs: Iterable[Signal], outputs: Iterable[Signal]) -> None:
         inputs, outputs = _signals("inputs", inputs), _signals("outputs", outputs)
         native = _native.pipeline([wire_of(each) for each in inputs], [wire_of(each) for each in outputs])
         self._set_up(native, [each.dtype for each in inputs], [each.dtype for each in outputs])
         self._stages = self._stages.union(*(each._stages for each in outputs))
+        self._inputs, self._outputs = inputs, outputs
 
     def _set_up(self, native: _native.Pipeline, input_types: Sequence[DType], output_types: Sequence[DType]) -> None:
         self._native = native
@@ -85,7 +68,7 @@ class Pipeline:
         self._latest_settings: Settings | None = None
         self._latest_report: _native.Report | None = None
         self._parameters: dict[_native.Constant, bytes] = {}
-        self._decoders: dict[tuple[Decoding, ...], Pipeline] = {}
+        self._fingerprint: int | None = None
 
     @property
     def report(self) -> _native.Report:
@@ -110,19 +93,30 @@ class Pipeline:
         used in the order of their library's current stream, and the results are complete when it returns.
         """
         given = Arguments(self.inputs, inputs, LEGACY_STREAM if after is None else stream_handle(after))
+        if given.readers:
+            self._measure(given)
         targets = self._targets(out)
-        hooks = None
+        hooks, subject = None, self
         if progress is not None or stop is not None or resume is not None or on_checkpoint is not None:
-            resume = None if resume is None else bytes(memoryview(resume))
+            if resume is not None:
+                subject, resume = ready_to_resume(self, bytes(memoryview(resume)), dict(given.readers))
+            elif on_checkpoint is not None:
+                self._update_fingerprint()
             hooks = _run.Hooks(progress, stop, resume, on_checkpoint)
-        if resume is not None and any(isinstance(each, Writer) and not each._is_socket for each in targets):
-            raise ValueError("a resumed run cannot complete a file from sluice.open; give it an np.memmap")
-        native = self._native_for(given) if given.readers else self._native
-        for index, port in enumerate(self.outputs):
-            given.add_output(port, self._length(index, given.items), targets[index])
-        report = self._latest_report = _run.run(native, given, self._settings(schedule, given.gpu), self._stages, hooks)
-        if resume is not None or given.readers or not given.has_lengths:
-            _run.complete_results(self.outputs, given, targets, report, resume)
+        try:
+            for index, port in enumerate(self.outputs):
+                given.add_output(port, self._length(index, given.items), targets[index])
+            if given.may_overlap:
+                require_separate((*self.inputs, *self.outputs), given.ends, len(inputs))
+            report = _run.run(subject._native, given, self._settings(schedule, given.gpu), subject._stages, hooks)
+            self._latest_report = report
+            if resume is not None or given.readers or not given.has_lengths:
+                _run.complete_results(self.outputs, given, targets, report, resume)
+        except BaseException:
+            given.outputs = []  # The traceback must not keep unfinished files open, since a resumed run needs them.
+            raise
+        if notices := report.warnings:
+            warn(notices)
         return given.results[0] if len(targets) == 1 else tuple(given.results)
 
     def start(
@@ -146,19 +140,30 @@ class Pipeline:
         """
         if not callable(on_result):
             raise TypeError(f"start takes a function that gets the results, not {on_result!r}")
-        hooks = _run.Hooks(stop=stop, resume=None if resume is None else bytes(memoryview(resume)))
-        return Live(self, on_result, self._settings(schedule, HOST), hooks)
+        subject = self
+        if resume is not None:
+            subject, resume = ready_to_resume(self, bytes(memoryview(resume)), {})
+        return Live(subject, on_result, self._settings(schedule, HOST), _run.Hooks(stop=stop, resume=resume))
+
+    def accept_changes(self, checkpoint: bytes) -> bytes:
+        """Says that what has changed since a checkpoint, in the definition or the input, is harmless.
+
+        It gives the checkpoint as this pipeline takes it, or raises ValueError if the stages keep state of other sizes.
+        """
+        subject, checkpoint = ready_to_resume(self, bytes(memoryview(checkpoint)), {})
+        return subject._native.accept_changes(checkpoint)
 
     def explain(self, *inputs: Any, out: Any = None, **schedule: Unpack[Schedule]) -> _native.Explanation:
         """What `run` would do with these arguments, or without any what `start` would. It moves no data."""
         if not inputs:
             return self._native.explain_start(self._settings(schedule, HOST).native)
         given = Arguments(self.inputs, inputs)
+        self._measure(given)
         for index, (port, target) in enumerate(zip(self.outputs, self._targets(out), strict=True)):
             is_array = target is not None and not isinstance(target, Writer)
             length = self._length(index, given.items) if is_array or given.gpu != HOST else None
             given.add_output(port, length, target if is_array else None)
-        return self._native_for(given).explain(given.inputs, given.outputs, self._settings(schedule, given.gpu).native)
+        return self._native.explain(given.inputs, given.outputs, self._settings(schedule, given.gpu).native)
 
     def output_items(self, output: int, input_items: int) -> int:
         """How many items an output of fixed rate has for an input of this length."""
@@ -167,16 +172,15 @@ class Pipeline:
     def set(self, parameter: Parameter, value: npt.ArrayLike) -> None:
         """Changes a parameter for the runs that start later."""
         constant, setting = setting_of(parameter, value)
-        for pipeline in (self, *self._decoders.values()):
-            pipeline._native.set(constant, setting)
+        self._native.set(constant, setting)
         self._parameters[constant] = setting
 
     def release(self) -> None:
         """Frees the memory, streams and threads that are kept for the next run."""
         self._latest_settings = None
-        self._decoders.clear()
         self._native.release()
 
+    @defines
     def __call__(self, *signals: Signal) -> Any:
         """Uses this pipeline as a stage of another. It gives a signal, or a tuple of them."""
         results = self._instantiate(signals)
@@ -220,21 +224,29 @@ class Pipeline:
             settings = self._latest_settings = Settings(keywords, arrays_gpu, self._stages)
         return settings
 
-    def _native_for(self, given: Arguments) -> _native.Pipeline:
-        """A file's values cross the link as they are stored, and a map in front of the pipeline converts them."""
-        plain: list[Decoding] = [(port.dtype, None) for port in self.inputs]
-        readers = dict(given.readers)
-        key = tuple(_decoding(port, readers[k]) if k in readers else plain[k] for k, port in enumerate(self.inputs))
-        if list(key) == plain:
-            return self._native
-        if key not in self._decoders:
-            raw = [input(port.name, dtype, port.shape) for port, (dtype, _) in zip(self.inputs, key, strict=True)]
-            decoded = [_decoded(x, port.dtype, how[1]) for x, port, how in zip(raw, self.inputs, key, strict=True)]
-            decoder = Pipeline(raw, self._instantiate(decoded))
-            for constant, setting in self._parameters.items():
-                decoder._native.set(constant, setting)
-            self._decoders[key] = decoder
-        return self._decoders[key]._native
+    def _measure(self, given: Arguments) -> None:
+        """Also checks what the files hold."""
+        try:
+            given.items = self._native.input_items(given.inputs)
+        except ValueError as refused:
+            if re.match(r"input '.*' holds ", str(refused)):
+                raise TypeError(refused) from None
+            raise
+
+    def _update_fingerprint(self) -> int:
+        """What a stage's function has captured may change at any time."""
+        if self._outputs is None:
+            return self._native.fingerprint()
+        if self._stands_for is not None:
+            self._fingerprint = self._stands_for._update_fingerprint() ^ 1
+        elif self._fingerprint is None or self._stages:
+            sources = {name: lines for stage in self._stages for name, lines in stage.sources.items()}
+            self._fingerprint = fingerprint(self._inputs, self._outputs, sources)
+        self._native.replace_fingerprint(self._fingerprint)
+        return self._fingerprint
+
+    def _identity(self) -> str:
+        return str(self._update_fingerprint())
 
 
 def adopt(capsule: object, version: str) -> Pipeline:

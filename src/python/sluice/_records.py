@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from . import _native
+from ._definition import defines
 from ._math import record
 from ._reducers import Reducer, fold_of
 from ._reductions import total_fields
@@ -31,7 +32,11 @@ def filter(x: Signal, condition: Condition) -> Signal:
     >>> sluice.Pipeline([x], [sluice.filter(x, x > 5)]).run(np.array([1, 6, 8, 2, 7]))
     array([6, 8, 7])
     """
-    passes = _passes(x, condition, require_stream(x).shape, ())
+    return _filter(x, _passes(x, condition, require_stream(x).shape, ()))
+
+
+@defines
+def _filter(x: Signal, passes: Signal) -> Signal:
     shape = x.shape[len(passes.shape) :]
     return stored(_native.select(wire_of(x), wire_of(passes), port_of(x.dtype, shape), 0), x.dtype, shape, x, passes)
 
@@ -45,7 +50,11 @@ def find(x: Signal, condition: Condition) -> Signal:
     >>> sluice.Pipeline([x], [sluice.find(x, x > 7)]).run(np.array([1, 6, 8])).tolist()
     [(2, 0, 0, 8)]
     """
-    passes = _passes(x, condition, require_stream(x).shape)
+    return _find(x, _passes(x, condition, require_stream(x).shape))
+
+
+@defines
+def _find(x: Signal, passes: Signal) -> Signal:
     hit = np.dtype([("position", I64), ("channel", np.uint32), ("bin", np.uint32), ("value", x.dtype)], align=True)
     return stored(_native.select(wire_of(x), wire_of(passes), port_of(hit, ()), 16), hit, (), x, passes)
 
@@ -57,10 +66,15 @@ def runs(x: Signal, condition: Condition, reducer: Reducer) -> Signal:
     >>> sluice.Pipeline([x], [sluice.runs(x, x > 5, sluice.max)]).run(np.array([1, 6, 8, 2, 7])).tolist()
     [(1, 2, 8), (4, 1, 7)]
     """
+    return _runs(x, _passes(x, condition, require_stream(x).shape, ()), reducer)
+
+
+@defines
+def _runs(x: Signal, passes: Signal, reducer: Reducer) -> Signal:
     fold = fold_of(x, reducer, "runs", "sum mean min max", wide=True)
     if math.prod(x.shape) != 1:
         raise ValueError(f"runs takes single values, but '{x.name}' has the shape {x.shape}")
     layout = total_fields(fold, "runs", ("start", I64), ("length", I64))
-    flagged = record(value=fold.values, passes=_passes(x, condition, x.shape, ()))
+    flagged = record(value=fold.values, passes=passes)
     found = stored(_native.runs(wire_of(flagged), fold.values.dtype.kind == "f", fold.reducer), layout, (), flagged)
     return record(start=found["start"], length=found["length"], total=fold.finish(found["total"]))

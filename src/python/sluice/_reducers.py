@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from . import _native
+from ._definition import lowers_as_at_first
 from ._math import floating_type, maximum
 from ._signal import Signal, require_stream, stored, wire_of
 from ._types import BOOL, F32, F64, I64, U64, DType, Shape
@@ -35,7 +36,8 @@ class Fold(NamedTuple):
 class Reducer:
     """Says how values are reduced, for `reduce`, `scan`, `runs` and their kin. `reducer(x)` is `reduce(x, reducer)`.
 
-    Results have NumPy's types. Sums are kept in 64 bits, and the reducers that compare pass over NaNs.
+    Results have NumPy's types. Sums are kept in 64 bits, and the reducers that compare pass over NaNs. With no
+    other value `min` and `max` give NaN, and over a whole stream of integers with no values they fail.
 
     >>> x = sluice.input("x", np.uint8, shape=2)
     >>> sluice.Pipeline([x], [sluice.mean(x)]).run(np.uint8([[1, 10], [2, 30]]))
@@ -56,6 +58,8 @@ class Reducer:
 
     def __repr__(self) -> str:
         return f"sluice.{self.name}{self._pole if self.name == 'one_pole' else ''}"
+
+    _identity = __repr__
 
 
 sum = Reducer("sum")
@@ -80,7 +84,7 @@ def _adding(x: Signal, reducer: Reducer, wide: bool) -> Fold:
     return Fold(x.astype(kernels), native, kernels, lambda total: total.astype(result))
 
 
-def _comparing(x: Signal, reducer: Reducer, wide: bool) -> Fold:
+def _comparing(x: Signal, reducer: Reducer, wide: bool, marks_nothing: bool) -> Fold:
     """The kernels find the greatest value, so for the least the order is reversed."""
     if x.dtype.kind not in "biuf":
         raise TypeError(f"{reducer.name} compares real numbers, but '{x.name}' holds {x.dtype}")
@@ -99,10 +103,18 @@ def _comparing(x: Signal, reducer: Reducer, wide: bool) -> Fold:
 
     kernels = np.result_type(dtype, F64 if wide else F32) if dtype.kind == "f" else I64
     values = unsigned(ordered(x).astype(kernels))
+    indexed = np.dtype([("index", I64), ("value", kernels)], align=True)
+    with_index = _native.Reducer(_native.ReducerKind.argmax, 1, 0)
     if reducer.name.startswith("arg"):
-        indexed = np.dtype([("index", I64), ("value", kernels)], align=True)
-        return Fold(values, _native.Reducer(_native.ReducerKind.argmax, 1, 0), indexed, lambda best: best["index"])
+        return Fold(values, with_index, indexed, lambda best: best["index"])
+    # Records are not counted across ranges, and any int64 may be a value, so only an index shows that there were none.
+    if marks_nothing and dtype.itemsize == 8 and wire_of(values).follows_records and not lowers_as_at_first():
+        return Fold(values, with_index, indexed, lambda best: restored(best["value"]))
     return Fold(values, _native.Reducer(_native.ReducerKind.maximum, 1, 0), kernels, restored)
+
+
+def needs_values(x: Signal, reducer: Reducer) -> bool:
+    return reducer.name in ("min", "max") and x.dtype.kind != "f"
 
 
 def fold_of(x: Signal, reducer: Reducer, stage: str, takes: str, wide: bool = False) -> Fold:
@@ -110,5 +122,6 @@ def fold_of(x: Signal, reducer: Reducer, stage: str, takes: str, wide: bool = Fa
     if not isinstance(reducer, Reducer) or reducer.name not in takes.split():
         listed = ", ".join(f"sluice.{name}" for name in takes.split())
         raise TypeError(f"{stage} takes one of {listed} as its reducer, not {reducer!r}")
-    prepare = _adding if reducer.name in ("sum", "mean", "one_pole") else _comparing
-    return prepare(require_stream(x), reducer, wide)
+    if reducer.name in ("sum", "mean", "one_pole"):
+        return _adding(require_stream(x), reducer, wide)
+    return _comparing(require_stream(x), reducer, wide, stage == "reduce" and needs_values(x, reducer))

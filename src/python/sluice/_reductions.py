@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from . import _native
+from ._definition import defines
 from ._math import floating_type, record
-from ._reducers import Fold, Reducer, fold_of
+from ._reducers import Fold, Reducer, fold_of, needs_values
 from ._shapes import frames
 from ._signal import Signal, require_stream, stored, wire_of
 from ._types import I64, U64, as_axis, choice, whole_number
@@ -16,12 +17,14 @@ _ALL = "sum mean min max argmin argmax"
 _PLAIN = "sum mean min max"
 
 
+@defines
 def reduce(x: Signal, reducer: Reducer) -> Signal:
     """A summary of the whole stream: one item at the end, and one for each `snapshot` of a live run."""
     fold = fold_of(x, reducer, "reduce", _ALL)
-    return fold.result(_native.reduce(fold.wire(), fold.reducer), x.shape)
+    return fold.result(_native.reduce(fold.wire(), fold.reducer, needs_values(x, reducer)), x.shape)
 
 
+@defines
 def reduce_every(
     x: Signal, size: int, reducer: Reducer, leftover: Literal["drop", "pad", "shorten"] = "drop"
 ) -> Signal:
@@ -39,6 +42,7 @@ def reduce_every(
     return fold.result(_native.reduce_every(fold.wire(), fold.reducer, size, rest), x.shape)
 
 
+@defines
 def reduce_axis(x: Signal, axis: int, reducer: Reducer) -> Signal:
     """Reduces each item along one of its axes.
 
@@ -52,12 +56,14 @@ def reduce_axis(x: Signal, axis: int, reducer: Reducer) -> Signal:
     return fold.result(wire, x.shape[:axis] + x.shape[axis + 1 :])
 
 
+@defines
 def scan(x: Signal, reducer: Reducer) -> Signal:
     """For each item, the reduction of it and all before it."""
     fold = fold_of(x, reducer, "scan", f"{_PLAIN} one_pole")
     return fold.result(_native.scan(fold.wire(), fold.reducer), x.shape)
 
 
+@defines
 def histogram(x: Signal, bins: int, low: float, high: float, *, per_channel: bool = False) -> Signal:
     """A summary of how many values fall in each of `bins` equal bins, of which the last includes `high`.
 
@@ -72,18 +78,20 @@ def histogram(x: Signal, bins: int, low: float, high: float, *, per_channel: boo
         raise TypeError(f"a histogram counts real numbers, but '{x.name}' is complex")
     kept = x.shape[:1] if per_channel else ()
     values = wire_of(x.astype(dtype), (math.prod(kept), math.prod(x.shape) // math.prod(kept)))
-    wire = _native.histogram(values, whole_number("bins", bins, 1), float(low), float(high))
+    digits = np.finfo(x.dtype if x.dtype.kind == "f" else float).nmant + 1  # Those of NumPy's edges.
+    wire = _native.histogram(values, whole_number("bins", bins, 1), float(low), float(high), digits)
     return stored(wire, I64, (*kept, bins), x)
 
 
 class Period(NamedTuple):
     time: Signal
     length: int
+    is_unsigned: bool = False
 
 
 def period(time: Signal, length: int) -> Period:
     """Periods that start at multiples of `length`. `time` has an integer for each item, and never falls."""
-    return Period(_integers("times", time).astype(I64), whole_number("length", length, 1))
+    return Period(_integers("times", time).astype(I64), whole_number("length", length, 1), time.dtype.kind == "u")
 
 
 def _integers(what: str, x: Signal) -> Signal:
@@ -103,6 +111,7 @@ def _keys(key: Signal, keys: int | None, capacity: int | None, per: Period | Non
         0 if capacity is None else whole_number("capacity", capacity, 1),
         None if per is None else wire_of(per.time, ()),
         0 if per is None else per.length,
+        per is not None and per.is_unsigned,
     )
 
 
@@ -113,6 +122,7 @@ def total_fields(fold: Fold, stage: str, *leading: tuple[str, np.dtype[np.generi
     return np.dtype([*leading, ("total", fold.total_type)])
 
 
+@defines
 def reduce_by_key(
     key: Signal,
     x: Signal,
@@ -145,6 +155,7 @@ def reduce_by_key(
     return record(**fields | {"key": found["key"].astype(key.dtype), "total": fold.finish(found["total"])})
 
 
+@defines
 def scan_by_key(
     key: Signal, x: Signal, reducer: Reducer, *, keys: int | None = None, capacity: int | None = None
 ) -> Signal:

@@ -128,12 +128,10 @@ def complete_results(
     """An array of the caller's is cut to what was written. One of sluice's own starts after a checkpoint."""
     skipped = None if resume is None else inspect_checkpoint(resume).outputs
     found = given.results
-    for index, reader in given.readers:
-        reader._warn_of_news(given.inputs[index])
     for index, port in enumerate(ports):
         result = found[index]
         if type(result) is Writer:
-            result._complete(given.outputs[index])
+            result._complete(given.outputs[index], report.warnings)
             continue
         if type(result) is _native.Growing:
             result = result.take().view(port.dtype).reshape(-1, *port.shape)

@@ -8,11 +8,13 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _native
+from ._definition import defines
 from ._filters import as_taps
 from ._signal import Signal, Value, require_stream, stored, wire_of
 from ._types import ShapeLike, as_axis, as_shape, choice, whole_number
 
 
+@defines
 def frames(x: Signal, size: int | Value, overlap: int = 0, leftover: Literal["drop", "pad"] = "drop") -> Signal:
     """Makes each `size` items one item, with a new last axis. Consecutive frames share `overlap` items.
 
@@ -35,16 +37,19 @@ def frames(x: Signal, size: int | Value, overlap: int = 0, leftover: Literal["dr
     return stored(wire, x.dtype, (*x.shape, length), x)
 
 
+@defines
 def unframe(x: Signal) -> Signal:
     """Undoes `frames`: each index of the last axis becomes an item."""
     return stored(_native.unframe(wire_of(x)), x.dtype, x.shape[:-1], x)
 
 
+@defines
 def decimate(x: Signal, factor: int) -> Signal:
     """Keeps items 0, `factor`, 2 * `factor` and so on."""
     return stored(_native.decimate(wire_of(x), whole_number("factor", factor, 1)), x.dtype, x.shape, x)
 
 
+@defines
 def reshape(x: Signal, shape: ShapeLike) -> Signal:
     """The same values in items of another shape, in which one size may be -1. It runs no kernel."""
     sizes = list(shape) if isinstance(shape, Iterable) else [shape]
@@ -56,6 +61,7 @@ def reshape(x: Signal, shape: ShapeLike) -> Signal:
     return stored(wire_of(x), x.dtype, as_shape(sizes), x)
 
 
+@defines
 def transpose(x: Signal, axes: Sequence[int] | None = None) -> Signal:
     """Axis k of each item is axis `axes[k]` of the input's. By default the axes are reversed."""
     rank = len(require_stream(x).shape)
@@ -65,6 +71,7 @@ def transpose(x: Signal, axes: Sequence[int] | None = None) -> Signal:
     return stored(_native.transpose(wire_of(x), order), x.dtype, tuple(x.shape[axis] for axis in order), x)
 
 
+@defines
 def slice(x: Signal, axis: int, start: int | None, stop: int | None, step: int | None = 1) -> Signal:
     """Keeps the indices `start:stop:step` of one axis of each item. `x[start:stop:step]` does the same.
 

@@ -11,6 +11,7 @@ import numpy.typing as npt
 
 from . import _native, _program
 from ._cuda_source import kernel_for
+from ._definition import Defined, defines
 from ._program import Number, Operand, Program
 from ._types import TYPE_NAMES, DType, Shape, ShapeLike, as_dtype, as_shape, port_of
 
@@ -32,7 +33,7 @@ def _operators(ufunc: np.ufunc) -> tuple[Callable[[Signal, Value], Signal], Call
     return _operator(ufunc), _operator(ufunc, reflected=True)
 
 
-class Signal:
+class Signal(Defined):
     """A stream of items in a definition. It holds no data: it says how the data is computed.
 
     Operators and NumPy's functions apply to it as to an array, with NumPy's types. `shape` is that of one item, so the
@@ -61,12 +62,18 @@ class Signal:
         self._wire: _native.Wire | None = None
         self._clock: Operand | None = None  # A stored signal of the same rate. Tables and numbers have none.
         self._stages: frozenset[PythonStage] = frozenset()
+        self._reads_parameter = isinstance(self, Parameter)
+        self._trailing: frozenset[Operand] = frozenset()  # The stored signals that it reads and that arrive late.
         for source in sources:
             self._clock = self._clock or source._clock
             self._stages |= source._stages
+            self._reads_parameter |= source._reads_parameter
+            self._trailing |= source._trailing
         if isinstance(computed, Operand) and isinstance(computed.handle, _native.Wire):
             self._wire = computed.handle
             self._clock = computed
+            self._reads_parameter = False
+            self._trailing = frozenset([computed] if computed.handle.trails else [])
 
     def astype(self, dtype: npt.DTypeLike) -> Signal:
         """Converts each value, as `ndarray.astype` does."""
@@ -87,6 +94,7 @@ class Signal:
         """The same values in items of another shape."""
         return _shapes.reshape(self, shape)
 
+    @defines
     def named(self, name: str) -> Signal:
         """Ends fusion: the signal becomes a kernel of its own, with that name in plans, reports and errors."""
         return stored(_lower(self, name), self.dtype, self.shape, self)

@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from types import FunctionType
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
 
 from . import _native
+from ._definition import defines
 from ._libraries import HOST, LIBRARIES, NumPy
 from ._shapes import transpose, unframe
 from ._signal import Signal, Value, constant_of, stored, table, wire_of
+from ._source import lines_of
 from ._threads import Callback
-from ._types import DType, Shape, ShapeLike, as_dtype, as_shape, choice, port_of, whole_number
+from ._types import U8, DType, Shape, ShapeLike, as_dtype, as_shape, choice, port_of, whole_number
 
 
 class _View(NamedTuple):
@@ -21,31 +24,96 @@ class _View(NamedTuple):
     writable: bool
 
 
+Place = tuple[int, int]  # An address and a number of bytes.
+
+
+class Watch:
+    """Finds out whether a stage ever writes its output."""
+
+    was_called = False
+    has_written = False
+
+
+class _Caller:
+    """Calls the function on one chunk."""
+
+    def __init__(self, function: Callable[..., object], library: NumPy, views: Sequence[_View], output: int) -> None:
+        self._function = function
+        self._library = library
+        self._views = views
+        self._output = output
+        # The arrays of the runs that are under way, by run. A chunk may lie in them, so a view holds them too.
+        self.lent: dict[int, object] = {}
+        self.watches: list[Watch] = []
+
+    def __call__(self, places: list[Place], memory: _native.Memory, on_gpu: bool, stream: int) -> None:
+        gpu = self._library.current_gpu() if on_gpu else HOST
+        owner = (memory, *self.lent.values())
+        with self._library.within_stage(stream, gpu):
+            self._call(places, owner, gpu)
+            for watch in tuple(self.watches):
+                watch.was_called = True
+                if not watch.has_written and self._writes(places, owner, gpu):
+                    watch.has_written = True
+
+    def _call(self, places: list[Place], owner: object, gpu: int) -> None:
+        library = self._library
+        arrays = [library.view(place, owner, *view, gpu) for place, view in zip(places, self._views, strict=True)]
+        returned: Any = self._function(*arrays)
+        if not getattr(returned, "shape", ()):
+            return
+        address = library.address(returned)
+        if address is not None and any(start <= address < start + size for start, size in places[self._output :]):
+            return
+        out = arrays[self._output]
+        if tuple(returned.shape) != tuple(out.shape):
+            raise TypeError(f"it returned an array of shape {tuple(returned.shape)}, but out has {tuple(out.shape)}")
+        library.assign(out, returned)
+
+    def _writes(self, places: list[Place], owner: object, gpu: int) -> bool:
+        """It may have written zeros. So then it is called again, with a filled output and a copy of its state."""
+        library = self._library
+        out, *state = (library.view(place, owner, U8, (-1,), True, gpu) for place in places[self._output :])
+        if out.any():
+            return True
+        copies = [library.empty((len(each),), U8, gpu) for each in (out, *state)]
+        for copy, values in zip(copies, (1, *state), strict=True):
+            copy[:] = values
+        copied = [(library.address(each) or 0, len(each)) for each in copies]
+        self._call(places[: self._output] + copied, (owner, copies), gpu)
+        return bool((copies[0] != 1).any())
+
+
 class PythonStage(Callback):
     """Signals and pipelines hold it, and C++ has only its number."""
 
     def __init__(
-        self, name: str, function: Callable[..., object], library: NumPy, views: Sequence[_View], first_output: int
+        self, name: str, function: Callable[..., object], library: NumPy, views: Sequence[_View], output: int
     ) -> None:
+        caller = _Caller(function, library, views, output)
+        super().__init__(caller)
         self.name = name
         self.library = library
-        # The arrays of the runs that are under way, by run. A chunk may lie in them, so a view holds them too.
-        self.lent: dict[int, object] = {}
-        lent = self.lent
-
-        def call(places: list[tuple[int, int]], memory: _native.Memory, on_gpu: bool, stream: int) -> None:
-            gpu = library.current_gpu() if on_gpu else HOST
-            owner = (memory, *lent.values())
-            arrays = [library.view(place, owner, *view, gpu) for place, view in zip(places, views, strict=True)]
-            with library.within_stage(stream, gpu):
-                returned = function(*arrays)
-            if returned is not None and (address := library.address(returned)) is not None:
-                if not any(start <= address < start + size for start, size in places[first_output:]):
-                    raise TypeError("it returned an array; write the result into the output, as in out[:] = result")
-
-        super().__init__(call)
+        self.lent = caller.lent
+        self.watches = caller.watches
+        # Its file may be edited while a long run is under way.
+        self.sources = {function.__code__.co_filename: lines_of(function)} if isinstance(function, FunctionType) else {}
 
 
+def _first_state(name: str, state: npt.ArrayLike, signals: Sequence[Signal]) -> npt.NDArray[Any]:
+    """Python's own numbers must not choose a type that would cut what the function stores in it."""
+    carried = np.array(state, ndmin=1)
+    if not hasattr(state, "dtype"):
+        for each in signals:
+            if each.dtype.kind in "fc" and not np.can_cast(each.dtype, carried.dtype, "same_kind"):
+                raise TypeError(
+                    f"the state of '{name}' would hold {carried.dtype}, but '{each.name}' holds {each.dtype};"
+                    f" say which is meant, as in state=np.{each.dtype}(0) or state=np.{carried.dtype}(0)"
+                )
+    return carried
+
+
+@defines
 def stage(
     function: Callable[..., object],
     *operands: Value,
@@ -59,10 +127,12 @@ def stage(
     arrays: Literal["cupy", "torch", "numpy"] = "cupy",
     name: str | None = None,
 ) -> Signal:
-    """Calls `function(*operands, out)` on views of each chunk. It must fill `out`, and leave the operands as they are.
+    """Calls `function(*operands, out)` on views of each chunk. It must leave the operands as they are.
+
+    It fills `out`, which starts as zeros, or returns an array of that shape.
 
     The views are NumPy arrays on the host and CuPy arrays on a GPU, or PyTorch tensors everywhere with
-    `arrays="torch"`. On a GPU the stage's stream is current. Several threads may call it at once, for different chunks.
+    `arrays="torch"`. On a GPU a stream for it is current. Several threads may call it at once, for different chunks.
 
     - `dtype` and `shape` describe an output item. By default they are those of the first signal.
     - Each signal's view starts `history` items early and ends `ahead` items late, with zeros outside the stream.
@@ -97,7 +167,7 @@ def stage(
     views.append(_View(out_type, (-1, *out_shape), True))
     first_state = b""
     if state is not None:
-        carried = np.array(state, ndmin=1)
+        carried = _first_state(name, state, signals)
         views.append(_View(as_dtype(carried.dtype), as_shape(carried.shape), True))
         first_state = carried.tobytes()
     if arrays == "torch" and (odd := [each.dtype for each in views if each.dtype.kind == "V"]):

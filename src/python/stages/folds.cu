@@ -23,10 +23,52 @@ wire reduction(const wire& values, const reducer_choice& choice, const Build& bu
   return type_of(values) == element_type::f32 ? typed(argmax<float>(), float()) : typed(argmax<double>(), double());
 }
 
+/// The last job of a split run has merged totals but no input, so it takes the result to tell that there were no
+/// values.
+struct values_check {
+  extent_ref items;
+  const std::uint64_t* result;
+  std::uint64_t of_nothing;
+  detail::fault_flag fault;
+
+  SLUICE_FN void operator()() const {
+    const extent seen = items.get();
+    if (seen.position + seen.count == 0 && *result == of_nothing) fault.raise(0);
+  }
+};
+
+#ifdef __CUDACC__
+__global__ void values_check_kernel(values_check check) { check(); }
+#endif
+
+wire needing_values(const wire& summary) {
+  detail::stage made = *summary.from->what;
+  std::uint64_t of_nothing = 0;
+  std::memcpy(&of_nothing, made.state.data(), sizeof of_nothing);
+  const auto followed_by = [&](detail::entry first, void (*run)(const values_check&, cuda_stream)) {
+    return [first = std::move(first), run, of_nothing, last_phase = made.phases - 1](const detail::call& arguments) {
+      first(arguments);
+      if (!arguments.concludes || arguments.phase != last_phase || arguments.out.known.count == 0) return;
+      run({arguments.in, static_cast<const std::uint64_t*>(arguments.buffers.back()), of_nothing, arguments.fault},
+          arguments.stream);
+    };
+  };
+  made.cpu = followed_by(made.cpu, [](const values_check& check, cuda_stream) { check(); });
+#ifdef __CUDACC__
+  made.cuda = followed_by(made.cuda, [](const values_check& check, cuda_stream stream) {
+    values_check_kernel<<<1, 1, 0, stream>>>(check);
+  });
+#endif
+  made.faults = {"the stream had no values, and integers have no minimum or maximum of nothing"};
+  made.definition.clear();
+  return detail::connect(std::move(made), summary.from->operands);
+}
+
 }  // namespace
 
-wire add_reduce(const wire& values, const reducer_choice& reducer) {
-  return reduction(values, reducer, [](const auto& typed, auto chosen) { return reduce(typed, chosen); });
+wire add_reduce(const wire& values, const reducer_choice& reducer, bool needs_values) {
+  const wire summary = reduction(values, reducer, [](const auto& typed, auto chosen) { return reduce(typed, chosen); });
+  return needs_values ? needing_values(summary) : summary;
 }
 
 wire add_reduce_every(const wire& values, const reducer_choice& reducer, std::size_t size, leftover last) {
@@ -47,9 +89,11 @@ wire add_scan(const wire& values, const reducer_choice& reducer) {
   });
 }
 
-wire add_histogram(const wire& values, std::size_t bins, double low, double high) {
-  if (type_of(values) == element_type::f32) return wire_of(histogram(signal<float>(values), bins, low, high));
-  return wire_of(histogram(signal<double>(values), bins, low, high));
+wire add_histogram(const wire& values, std::size_t bins, double low, double high, int digits) {
+  const auto count = [&](const auto& typed) -> wire {
+    return wire_of(detail::make_histogram(typed, bins, low, high, digits));
+  };
+  return type_of(values) == element_type::f32 ? count(signal<float>(values)) : count(signal<double>(values));
 }
 
 }  // namespace sluice::binding

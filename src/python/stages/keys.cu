@@ -35,7 +35,8 @@ wire add_reduce_by_key(const key_choice& which, const wire& values, const reduce
   return with_wide_reducer(reducer, detail::port_of(values).type, [&](auto chosen, auto value) -> wire {
     const signal<decltype(value)> typed(values);
     if (which.times) {
-      const keys_per_period periods{which.dense, which.capacity, {signal<std::int64_t>(*which.times), which.period}};
+      const keys_per_period periods{
+          which.dense, which.capacity, {signal<std::int64_t>(*which.times), which.period, which.unsigned_times}};
       return wire_of(reduce_by_key(keys, typed, chosen, periods));
     }
     if (which.dense != 0) return wire_of(reduce_by_key(keys, typed, chosen, dense_keys{which.dense}));

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "python/stages/loops.hpp"
+#include "python/stages/stages.hpp"
 #include "sluice/detail/broadcast.hpp"
 #include "sluice/flow/generate.hpp"
 
@@ -43,7 +44,7 @@ void copy_numbers(std::size_t bytes, std::byte* to, std::size_t to_step, const v
 class interpreter {
  public:
   explicit interpreter(const map_program& program)
-      : stores_(program.stores), value_bytes_(program.result.value_bytes), width_(program.result.shape.width()) {
+      : stores_(program.stores), value_bytes_(program.result.value_bytes), width_(program.result.dims.count()) {
     for (const detail::operand& each : program.operands) {
       const std::size_t bytes =
           each.table ? each.table->bytes.size() / each.table->dims.count() : detail::port_of(each.signal).value_bytes;
@@ -228,6 +229,11 @@ detail::wire add_map(std::string name, std::string formula, const map_program& p
                      .cpu = interpreter(program),
                      .reads = repeats ? detail::reading::items : detail::reading::each_value,
                      .launches = {.capturable = true, .reads_position = reads_position, .takes_records = true}};
+  detail::digest own = detail::digest().add(program.result);
+  for (const instruction& each : program.instructions) {
+    own.add(each.operation).add(each.type).add(std::as_bytes(std::span(each.arguments)));
+  }
+  define_without_name(made, own, program.operands.size());
   add_kernel(made, std::move(kernel));
   return detail::connect(std::move(made), program.operands);
 }

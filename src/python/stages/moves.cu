@@ -99,6 +99,7 @@ wire add_selection(const wire& values, const wire& passes, const port& record, s
   const signal<std::byte> stand_ins = detail::connect_search<std::byte>(
       {.name = offset != 0 ? "find" : "filter", .launches = {.reads_position = offset != 0}}, flags, 1, make);
   detail::stage made = *wire_of(stand_ins).from->what;
+  made.definition.clear();
   made.outputs = {record};
   return detail::connect(std::move(made), {{passes}, {values}});
 }

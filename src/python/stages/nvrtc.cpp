@@ -9,15 +9,13 @@
 #include <map>
 #include <mutex>
 
+#include "python/stages/cuda_status.hpp"
 #include "python/stages/map.hpp"
-#include "sluice/error.hpp"
 
 namespace sluice::binding {
 namespace {
 
-void require(cudaError_t status, const char* doing) {
-  if (status != cudaSuccess) throw error(fmt::format("{}: {}", doing, cudaGetErrorString(status)));
-}
+using binding::require;
 
 /// The runtime has the same numbers for the driver's errors.
 void require(CUresult status, const char* doing) { require(static_cast<cudaError_t>(status), doing); }
@@ -119,7 +117,7 @@ void add_kernel(detail::stage& made, map_kernel kernel) {
   made.setup = [cache = std::make_shared<kernel_cache>(std::move(kernel.source))](std::size_t, bool on_gpu) {
     return on_gpu ? cache->on_current_gpu() : nullptr;
   };
-  made.cuda = [width = made.outputs.front().shape.width(),
+  made.cuda = [width = made.outputs.front().dims.count(),
                block_values = map_kernel::block_threads * kernel.thread_values](const detail::call& arguments) {
     const std::size_t blocks = (arguments.in.known.count * width + block_values - 1) / block_values;
     static_cast<const loaded_kernel*>(arguments.resource)->launch(std::clamp<std::size_t>(blocks, 1, 65535), arguments);

@@ -3,8 +3,27 @@
 // From a reducer's name and a type to the reducer itself.
 
 #include "python/stages/stages.hpp"
-#include "sluice/flow/reducers.hpp"
-#include "sluice/flow/signal.hpp"
+#include "sluice/flow/runs.hpp"
+
+namespace sluice::binding {
+
+/// As `np.fmax` reduces: NaNs are passed over, and the maximum of nothing else is NaN.
+template <class T>
+struct maximum_or_nan {
+  SLUICE_FN T identity() const { return nothing; }
+  SLUICE_FN T lift(T value) const { return value; }
+  SLUICE_FN T combine(T earlier, T later) const {
+    return (later > earlier) | (earlier != earlier) ? later : earlier;  // NOLINT(misc-redundant-expression)
+  }
+  SLUICE_FN T finish(T most) const { return most; }
+
+  static constexpr T nothing = std::numeric_limits<T>::quiet_NaN();
+};
+
+}  // namespace sluice::binding
+
+template <class T>
+inline constexpr bool sluice::detail::finishes_itself<sluice::binding::maximum_or_nan<T>> = true;
 
 namespace sluice::binding {
 
@@ -13,9 +32,11 @@ template <class T, class Build>
 wire with_reducer(const reducer_choice& choice, const Build& build) {
   using enum reducer_choice::kind;
   if (choice.what == sum) return build(sluice::sum<T, T>(), T());
-  if (choice.what == maximum) return build(sluice::maximum<T>(), T());
   if constexpr (std::is_floating_point_v<T>) {
+    if (choice.what == maximum) return build(maximum_or_nan<T>(), T());
     if (choice.what == mean) return build(sluice::mean<T, T>(), T());
+  } else {
+    if (choice.what == maximum) return build(sluice::maximum<T>(), T());
   }
   throw usage_error("this stage does not take that reducer");
 }

@@ -15,6 +15,13 @@ namespace sluice::binding {
 using detail::wire;
 using constant_pointer = std::shared_ptr<const detail::constant>;
 
+/// For a stage whose name is the user's or a formula, and so may change between a checkpoint and its use.
+inline void define_without_name(detail::stage& made, const detail::digest& what, std::size_t operands) {
+  made.is_defined_by_steps = true;
+  made.definition.resize(operands);
+  made.definition.push_back({what, static_cast<unsigned>(operands)});
+}
+
 // Values of 1, 2, 4, 8 or 16 bytes.
 wire add_frames(const wire& values, std::size_t size, std::size_t overlap, leftover rest);
 wire add_decimate(const wire& values, std::size_t factor);
@@ -43,12 +50,13 @@ struct reducer_choice {
 };
 
 // f32, f64 and i64, but no mean of i64. Only a scan takes `one_pole`, of f64, and a scan takes no `argmax`.
-wire add_reduce(const wire& values, const reducer_choice& reducer);
+/// A stream with no values fails the run if it `needs_values`, which is for a maximum or an argmax of i64.
+wire add_reduce(const wire& values, const reducer_choice& reducer, bool needs_values);
 wire add_reduce_every(const wire& values, const reducer_choice& reducer, std::size_t size, leftover last);
 wire add_reduce_axis(const wire& values, const reducer_choice& reducer, int axis);
 wire add_scan(const wire& values, const reducer_choice& reducer);
-/// f32 and f64.
-wire add_histogram(const wire& values, std::size_t bins, double low, double high);
+/// f32 and f64. The edges are floating-point numbers of so many binary `digits`.
+wire add_histogram(const wire& values, std::size_t bins, double low, double high, int digits);
 
 /// One of `dense` and `capacity` is 0. Keys are u64, and times are i64.
 struct key_choice {
@@ -57,6 +65,7 @@ struct key_choice {
   std::size_t capacity = 0;
   std::optional<wire> times;
   std::int64_t period = 0;
+  bool unsigned_times = false;
 };
 
 // A sum or a maximum of f64 or i64, or a mean of f64.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/text.hpp"
+
 namespace sluice::detail {
 
 batch_run::batch_run(std::shared_ptr<pipeline_state> of, batch_setup setup, const schedule& how)
@@ -30,7 +32,10 @@ batch_run::batch_run(std::shared_ptr<pipeline_state> of, batch_setup setup, cons
 
 void batch_run::open() {
   run_.for_user(lane_, [&] {
-    if (setup_.resumed) restore_lane(run_, lane_, *setup_.resumed);
+    if (setup_.resumed) {
+      restore_lane(run_, lane_, *setup_.resumed);
+      setup_.out.resume_sinks(setup_.resumed->outputs, setup_.resumed->ends.sinks);
+    }
     setup_.in.open(run_.plan());
     setup_.out.open(run_.plan(), setup_.resumed ? std::span(setup_.resumed->outputs) : std::span<std::uint64_t>());
   });
@@ -48,7 +53,7 @@ void batch_run::wait_for_callers_stream() {
   };
   if ((is_on_device(setup_.asked.inputs) || is_on_device(setup_.asked.outputs)) &&
       device.look_at(nullptr) == stream_activity::busy) {
-    run_.add_notice(
+    run_.add_warning(
         "the default stream was busy when this run on device arrays began, and the run did not wait for it; if that "
         "work uses the arrays, set the schedule's `after`");
   }
@@ -73,7 +78,8 @@ bool batch_run::is_checkpoint_due() const {
 /// Whoever claims the jobs calls it, and holds none that has not been delivered.
 void batch_run::take_checkpoint() {
   order_.wait_for_jobs(lane_.claimed_jobs());
-  const std::vector<std::byte> bytes = save_lane(run_, lane_);
+  setup_.ends.sinks = setup_.out.keep_sinks(lane_.output_positions(), lane_.position());
+  const std::vector<std::byte> bytes = save_lane(run_, lane_, setup_.ends);
   blaming([] { return "the checkpoint callback"; }, lane_.position(), [&] { on_checkpoint_(bytes); });
   checkpoint_due_ = host_seconds() + checkpoint_seconds_;
 }
@@ -135,6 +141,17 @@ void batch_run::drive() {
                           }});
 }
 
+void batch_run::note_ends(std::uint64_t spare_bytes) {
+  const auto note = [this](const auto* end) {
+    if (end == nullptr) return;
+    for (const std::string& line : end->notices()) run_.add_warning(line);
+  };
+  for (const any_input& each : setup_.in.arguments()) note(each.endpoint);
+  for (std::size_t output = 0; output < run_.graph().outputs.size(); ++output) note(setup_.out.sink_of(output));
+  if (spare_bytes != 0)
+    run_.add_warning(counted(spare_bytes, "spare byte", digit_style::grouped) + " at the end made no whole item");
+}
+
 report batch_run::run() {
   run_.stop().guard([&] {
     wait_for_callers_stream();
@@ -151,9 +168,11 @@ report batch_run::run() {
   run_.stop().guard([this] { setup_.out.close(); });
   if (!ended_in_time || run_.stop().requested()) run_.stop().raise(lane_.delivered());
   if (ends_ == ending::stream) run_.note_end(lane_);
+  const std::uint64_t spare_bytes = setup_.in.spare_bytes() + (reader_ ? reader_->spare_bytes() : 0);
+  note_ends(spare_bytes);
   report done = run_.read_report();
   done.stored_bytes = setup_.in.stored_bytes(done.items);
-  done.spare_bytes = setup_.in.spare_bytes() + (reader_ ? reader_->spare_bytes() : 0);
+  done.spare_bytes = spare_bytes;
   return done;
 }
 

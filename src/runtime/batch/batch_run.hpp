@@ -38,6 +38,7 @@ class batch_run {
   [[nodiscard]] bool is_checkpoint_due() const;
   void take_checkpoint();
   void drive();
+  void note_ends(std::uint64_t spare_bytes);
 
   // In direct_run.cpp.
   [[nodiscard]] bool is_direct() const;

@@ -1,10 +1,22 @@
 #include "runtime/batch/batch_setup.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <bit>
 
+#include "support/printable.hpp"
+
 namespace sluice::detail {
+namespace {
+
+std::vector<std::string> files_of(const any_input& input) {
+  std::vector<std::string> paths = input.endpoint != nullptr ? input.endpoint->files() : std::vector<std::string>();
+  std::erase_if(paths, [](const std::string& each) { return !is_file(each); });
+  return paths;
+}
+
+}  // namespace
 
 batch_setup::batch_setup(pipeline_state& of, std::span<const any_input> inputs, std::span<const any_output> outputs,
                          const schedule& how, front_end kind, std::optional<extent> part, output_binding::scope writes)
@@ -21,7 +33,7 @@ batch_setup::batch_setup(pipeline_state& of, std::span<const any_input> inputs, 
   asked.inputs = in.locations(*devices);
   asked.outputs = out.locations(*devices);
   if (!devices->about().is_host()) asked.compressed = in.compressed(how.chunk);
-  if (how.resume || how.on_checkpoint) prepare_checkpoints(of.graph(), how);
+  if (how.resume || how.on_checkpoint) prepare_checkpoints(of, how);
   if (!in.items()) return;
   // Rounded up, so that inputs of about one length share a plan and its memory.
   const std::uint64_t items = range ? range->count + std::min(range->position, of.graph().warm_up) : *in.items();
@@ -36,16 +48,39 @@ void batch_setup::check_range() const {
   }
 }
 
-void batch_setup::prepare_checkpoints(const graph& source, const schedule& how) {
+void batch_setup::prepare_checkpoints(pipeline_state& of, const schedule& how) {
   if (range || asked.front_end != front_end::run) throw usage_error("a range, or an enqueued run, has no checkpoints");
   if (asked.in_place) throw usage_error("a run in place has no checkpoints, since it overwrites input beyond them");
-  require_checkpoints(source, *devices);
+  require_checkpoints(of.graph(), *devices);
+  ends.input_items = in.items();
+  for (const any_input& each : in.arguments()) {
+    std::vector<file_stamp>& stamps = ends.input_files.emplace_back();
+    for (const std::string& path : files_of(each)) stamps.push_back(stored_file(path, O_RDONLY).stamp());
+  }
   if (!how.resume) return;
-  resumed = snapshot_for(source, *devices, *how.resume);
+  resumed = snapshot_for(of, *devices, *how.resume);
   if (resumed->gap != 0) throw usage_error("the checkpoint was taken within a gap; resume it with start or serve");
   if (in.items() && resumed->position > *in.items()) {
     throw usage_error(fmt::format("the checkpoint is at item {}, but the input has only {}; give the whole input",
                                   resumed->position, *in.items()));
+  }
+  require_same_input(resumed->ends);
+}
+
+/// What only one of the two runs knows is not compared.
+void batch_setup::require_same_input(const saved_ends& before) const {
+  if (ends.input_items && before.input_items && ends.input_items != before.input_items) {
+    throw usage_error(fmt::format("the checkpoint belongs to an input of {} items, and this one has {}; {}",
+                                  *before.input_items, *ends.input_items, how_to_accept));
+  }
+  for (std::size_t input = 0; input < std::min(ends.input_files.size(), before.input_files.size()); ++input) {
+    const std::vector<file_stamp>& now = ends.input_files[input];
+    const std::vector<file_stamp>& then = before.input_files[input];
+    const auto [differs, earlier] = std::ranges::mismatch(now, then, &file_stamp::is_same_as);
+    if (now.empty() || then.empty() || (differs == now.end() && earlier == then.end())) continue;
+    const std::size_t file = differs != now.end() ? differs - now.begin() : 0;
+    throw usage_error(fmt::format("{}: is not the file that the checkpoint was taken over, or has changed since; {}",
+                                  printable(files_of(in.arguments()[input]).at(file)), how_to_accept));
   }
 }
 

@@ -17,11 +17,13 @@ struct batch_setup {
   std::optional<extent> range;
   bool summarizes;
   std::optional<lane_snapshot> resumed;
+  saved_ends ends;  ///< The inputs, if the run has checkpoints.
   request asked;
 
  private:
   void check_range() const;
-  void prepare_checkpoints(const graph& source, const schedule& how);
+  void prepare_checkpoints(pipeline_state& of, const schedule& how);
+  void require_same_input(const saved_ends& before) const;
 };
 
 }  // namespace sluice::detail

@@ -7,7 +7,7 @@ namespace sluice::detail {
 output_binding::output_binding(const graph& source, std::span<const any_output> outputs,
                                std::optional<std::uint64_t> input_items, scope writes, bool merges)
     : source_(source), merges_(merges) {
-  require_separate(source, outputs);
+  check_outputs(source, outputs);
   bound_.reserve(outputs.size());
   for (std::size_t index = 0; index < outputs.size(); ++index) {
     const port& output = source.output(index);
@@ -91,6 +91,27 @@ void output_binding::open(const execution_plan& plan, std::span<const std::uint6
     if (!to.placed || plan.outputs[index].route == route::direct) continue;
     to.end = {to.given().endpoint != nullptr ? part::kind::sink : part::kind::staging, title(index),
               [&to](std::uint64_t offset, std::span<std::byte> piece) { to.write_at(offset, piece); }};
+  }
+}
+
+std::vector<std::vector<std::byte>> output_binding::keep_sinks(std::span<const std::uint64_t> items,
+                                                               std::uint64_t position) const {
+  std::vector<std::vector<std::byte>> kept(bound_.size());
+  for (std::size_t index = 0; index < bound_.size(); ++index) {
+    if (sink_of(index) == nullptr) continue;
+    kept[index] =
+        blaming([&] { return title(index); }, position,
+                [&] { return sink_of(index)->keep_for_checkpoint(items[index] * source_.output(index).item_bytes()); });
+  }
+  return kept;
+}
+
+void output_binding::resume_sinks(std::span<const std::uint64_t> items,
+                                  std::vector<std::vector<std::byte>> kept) const {
+  kept.resize(bound_.size());
+  for (std::size_t index = 0; index < bound_.size(); ++index) {
+    if (sink_of(index) != nullptr)
+      sink_of(index)->resume_after(items[index] * source_.output(index).item_bytes(), kept[index]);
   }
 }
 

@@ -33,6 +33,13 @@ class output_binding {
   /// Gives the vectors their final lengths, however the run ended.
   void close();
 
+  /// Null for an array.
+  [[nodiscard]] sink* sink_of(std::size_t output) const { return bound_[output]->given().endpoint; }
+  /// Tells the sinks of a checkpoint after so many items of each output, and returns what they want kept in it.
+  [[nodiscard]] std::vector<std::vector<std::byte>> keep_sinks(std::span<const std::uint64_t> items,
+                                                               std::uint64_t position) const;
+  void resume_sinks(std::span<const std::uint64_t> items, std::vector<std::vector<std::byte>> kept) const;
+
   /// The records that a range kept for the merge.
   [[nodiscard]] const std::vector<std::byte>& kept(std::size_t output) const { return bound_[output]->kept; }
 

@@ -43,10 +43,11 @@ std::vector<extent> any_pipeline::split(std::uint64_t input_items, unsigned rang
 
 partial any_pipeline::run_range(extent range, std::span<const any_input> inputs, std::span<const any_output> outputs,
                                 const schedule& how) const {
-  const graph& source = state_->graph();
+  const auto fitted = pipeline_state::between(state_, inputs, outputs);
+  const graph& source = fitted->graph();
   require_splittable(source);
   const auto running = make_run<batch_run>(
-      state_, batch_setup(*state_, inputs, outputs, how, front_end::run, range, output_binding::scope::fixed_rate),
+      fitted, batch_setup(*fitted, inputs, outputs, how, front_end::run, range, output_binding::scope::fixed_rate),
       how);
   running->open();
   report done = running->run();
@@ -61,12 +62,13 @@ partial any_pipeline::run_range(extent range, std::span<const any_input> inputs,
 
 report any_pipeline::merge(std::span<const std::vector<std::byte>> partials, std::span<const any_output> outputs,
                            const schedule& how) const {
-  const graph& source = state_->graph();
-  require_splittable(source);
   // The ranges go into the merger of a run over nothing, which then ends as a run on several devices does.
-  const std::vector<any_input> nothing(source.inputs.size(), std::span<const std::byte>());
+  const std::vector<any_input> nothing(state_->graph().inputs.size(), std::span<const std::byte>());
+  const auto fitted = pipeline_state::between(state_, nothing, outputs);
+  const graph& source = fitted->graph();
+  require_splittable(source);
   const auto running = make_run<batch_run>(
-      state_, batch_setup(*state_, nothing, outputs, how, front_end::run, extent{}, output_binding::scope::the_others),
+      fitted, batch_setup(*fitted, nothing, outputs, how, front_end::run, extent{}, output_binding::scope::the_others),
       how);
   running->open();
   range_merger& joined = running->merger();

@@ -7,7 +7,7 @@
 namespace sluice::detail {
 namespace {
 
-constexpr std::size_t most_notices = 32;
+constexpr std::size_t most_warnings = 256;
 
 constinit thread_local const run_context* working_for = nullptr;
 
@@ -21,7 +21,6 @@ run_context::run_context(std::shared_ptr<pipeline_state> of, const std::shared_p
       stats_(plan(), how.observe),
       timeout_(how.timeout),
       progress_(how.progress) {
-  if (!devices->notice.empty()) notices_.push_back(devices->notice);
   pipeline_->enrol(*this);
 }
 
@@ -36,14 +35,19 @@ void run_context::watch(watchdog::probe oldest_busy) {
   watchdog_.emplace(stop_, timeout_, oldest_busy ? std::move(oldest_busy) : [this] { return oldest_busy_slot(); });
 }
 
+/// A job that has only copies left may be queued on a copy engine behind later jobs, so those come first.
 std::optional<busy_job> run_context::oldest_busy_slot() const {
   std::optional<busy_job> oldest;
+  bool oldest_only_copies = true;
   for (const auto& each : workspace_->executors) {
     for (slot& one : each->slots()) {
       const slot::phase doing = one.doing;
       if (doing != slot::phase::issuing && doing != slot::phase::on_device) continue;
       const busy_job found{one.claimed_at, one.position, [&one] { return one.owner->stuck_in(one); }};
-      if (!oldest || found.age() < oldest->age()) oldest = found;
+      const bool only_copies = doing == slot::phase::on_device && each->has_only_copies_left(one);
+      if (oldest && std::pair(oldest_only_copies, oldest->age()) < std::pair(only_copies, found.age())) continue;
+      oldest = found;
+      oldest_only_copies = only_copies;
     }
   }
   return oldest;
@@ -108,6 +112,11 @@ void run_context::take_down(const std::function<void()>& destroy) noexcept {
   }
 }
 
+void run_context::require_own_process() const {
+  if (!is_inherited()) return;
+  throw usage_error("this run was started before a fork, and its threads stayed in the parent; start another");
+}
+
 void run_context::enrol(const lane& added) {
   const std::lock_guard lock(mutex_);
   lanes_.push_back(&added);
@@ -140,12 +149,12 @@ void run_context::advance(lane& on, std::uint64_t position) {
 }
 
 void run_context::note_end(const lane& ended) {
-  for (const std::string& line : graph().dropped_at_end(ended.position())) add_notice(line);
+  for (const std::string& line : graph().dropped_at_end(ended.position())) add_warning(line);
 }
 
-void run_context::add_notice(const std::string& text) {
+void run_context::add_warning(const std::string& text) {
   const std::lock_guard lock(mutex_);
-  if (notices_.size() < most_notices && std::ranges::count(notices_, text) == 0) notices_.push_back(text);
+  if (warnings_.size() < most_warnings && std::ranges::count(warnings_, text) == 0) warnings_.push_back(text);
 }
 
 void run_context::close() {
@@ -154,6 +163,7 @@ void run_context::close() {
 }
 
 report run_context::read_report() const {
+  require_own_process();
   report now{.device = devices().name,
              .mode = plan().mode,
              .chunk = plan().chunk,
@@ -164,7 +174,7 @@ report run_context::read_report() const {
     const std::lock_guard lock(mutex_);
     lane_totals all = departed_;
     for (const lane* each : lanes_) each->add_totals_to(all);
-    now.notices = notices_;
+    now.notices = now.warnings = warnings_;
     now.items = all.items;
     now.stored_bytes = now.input_bytes = all.items * graph().input_item_bytes();
     now.chunks = all.chunks;
@@ -174,6 +184,7 @@ report run_context::read_report() const {
     now.gaps = std::move(all.gaps);
     now.latency = all.latencies.summary();
   }
+  if (!devices().notice.empty()) now.notices.insert(now.notices.begin(), devices().notice);
   now.outputs.resize(graph().outputs.size());
   if (now.gaps.size() > lane_totals::most_gaps)
     now.gaps.erase(now.gaps.begin(), now.gaps.end() - lane_totals::most_gaps);

@@ -37,9 +37,14 @@ class run_context {
   /// Takes down the run that this belongs to, by `destroy`. If that might not return, a thread of its own does it.
   void take_down(const std::function<void()>& destroy) noexcept;
 
+  /// Whether this process is a child that was forked after the run had begun.
+  [[nodiscard]] bool is_inherited() const { return forks_ != forks_so_far(); }
+  void require_own_process() const;
+
   /// Runs one of the user's calls, and turns a stop into the exception that explains it.
   template <class Body>
   auto for_user(const lane& on, Body body) {
+    require_own_process();
     try {
       return body();
     } catch (failure& what) {
@@ -57,7 +62,8 @@ class run_context {
   void advance(lane& on, std::uint64_t position);
   /// Says that a lane's stream has ended, so that the report can tell what was left over.
   void note_end(const lane& ended);
-  void add_notice(const std::string& text);
+  /// A notice about the data or the results.
+  void add_warning(const std::string& text);
   [[nodiscard]] run_stats& stats() noexcept { return stats_; }
   /// Stops the report's clock.
   void close();
@@ -77,6 +83,7 @@ class run_context {
   run_stats stats_;
   std::chrono::nanoseconds timeout_;
   std::function<void(std::uint64_t)> progress_;
+  unsigned forks_ = forks_so_far();
   double start_ = host_seconds();
 
   std::mutex progress_mutex_;
@@ -85,7 +92,7 @@ class run_context {
   mutable std::mutex mutex_;  // Guards the next four.
   std::vector<const lane*> lanes_;
   lane_totals departed_;
-  std::vector<std::string> notices_;
+  std::vector<std::string> warnings_;
   double seconds_ = 0;
 
   std::optional<detail::watchdog> watchdog_;
@@ -96,6 +103,7 @@ class run_context {
 template <class Run, class... Arguments>
 std::shared_ptr<Run> make_run(Arguments&&... arguments) {
   return {new Run(std::forward<Arguments>(arguments)...), [](Run* ended) {
+            if (ended->context().is_inherited()) return;  // Its locks and threads are the parent's.
             ended->close();
             ended->context().take_down([ended] { delete ended; });
           }};

@@ -1,5 +1,7 @@
 #include "runtime/control/stop_state.hpp"
 
+#include <thread>
+
 namespace sluice::detail {
 
 std::string reason_of(const std::exception_ptr& cause) {
@@ -15,11 +17,15 @@ std::string reason_of(const std::exception_ptr& cause) {
 }
 
 void stop_state::fail(failure what, const std::function<void()>& on_first) {
-  {
-    const std::lock_guard lock(mutex_);
-    if (first_ || requested()) return;
-    first_ = std::move(what);
+  std::unique_lock lock(mutex_);
+  if (first_ || requested()) {
+    lock.unlock();
+    // The caller goes on as if its part had been done, so nobody may still take the run for sound.
+    while (!requested()) std::this_thread::yield();
+    return;
   }
+  first_ = std::move(what);
+  lock.unlock();
   if (on_first) on_first();
   source_.request_stop();
 }

@@ -49,7 +49,8 @@ class stop_state {
   explicit stop_state(const schedule& how)
       : waits_{source_.get_token(), how.spin}, follow_(how.stop, canceller{&source_}) {}
 
-  /// `on_first` runs if this is the first reason, once it can be raised and before any waiter wakes.
+  /// The stop has been requested when it returns. `on_first` runs if this is the first reason, once it can be raised
+  /// and before any waiter wakes.
   void fail(failure what, const std::function<void()>& on_first = {});
   void cancel() noexcept { source_.request_stop(); }
   [[nodiscard]] bool requested() const noexcept { return source_.stop_requested(); }

@@ -149,6 +149,17 @@ void executor::wait_for_pieces(const std::stop_token& give_up) const noexcept {
   poll_until([&](bool) { return !has_pieces() || give_up.stop_requested(); }, {.spin = usual_delay});
 }
 
+bool executor::has_only_copies_left(slot& issued) try {
+  return !device().about().is_host() && std::ranges::all_of(plan_.steps, [&](const step& each) {
+    if (each.operation == none) return true;
+    const operation::kind kind = plan_.operations[each.operation].what;
+    return kind == operation::kind::copy || kind == operation::kind::host ||
+           device().seen_done(issued.stamps[2 * each.operation + 1]);
+  });
+} catch (const std::exception&) {  // The driver reports a device that has failed.
+  return false;
+}
+
 std::string executor::stuck_in(slot& busy) {
   const bool has_stamps = plan_.asked.timed() && !device().about().is_host();
   for (const step& each : plan_.steps) {

@@ -69,6 +69,8 @@ class executor {
   void wait_for_pieces(const std::stop_token& give_up) const noexcept;
   /// The operation that a slot seems to be stuck in.
   [[nodiscard]] std::string stuck_in(slot& busy);
+  /// For a plan that is timed.
+  [[nodiscard]] bool has_only_copies_left(slot& issued);
   /// Why graphs were given up, if they were.
   [[nodiscard]] std::vector<std::string> notices();
 

@@ -192,7 +192,7 @@ end_flag issuer::flag_for(int index, stream_id stream) {
   const operation& what = plan_.operations[index];
   if (!unmarked_ || plan_.block_counter == none || plan_.steps.back().operation != index ||
       slot_.end != slot_.own_end ||
-      slot_.arguments.out.known.count * what.code->outputs.front().shape.width() > most_values) {
+      slot_.arguments.out.known.count * what.code->outputs.front().dims.count() > most_values) {
     return {};
   }
   end_flag lent = device_.delegate(slot_.end, stream);
@@ -240,6 +240,7 @@ void issuer::describe_call(const operation& what) {
   given.scratch = locate(slot_, what.scratch).data();
   given.scratch_bytes = what.scratch.bytes;
   given.resource = what.vertex == none ? nullptr : slot_.resources[what.vertex].get();
+  if (what.code->on_host.make) given.resource = job_.lane->host_function(what.vertex);
   if (what.decodes != none) given.resource = const_cast<packet*>(slot_.packets[what.decodes].content.get());
   given.fault = {};
   if (what.fault_word) {
@@ -250,6 +251,7 @@ void issuer::describe_call(const operation& what) {
   given.phase = what.phase;
   given.last = plan_.independent || job_.ends != ending::nothing;
   given.ends_stream = job_.ends == ending::stream;
+  given.concludes = given.ends_stream || job_.concludes;
   given.spread = plan_.spreads;
   given.checks_reads = device_.about().checks_accesses;
 

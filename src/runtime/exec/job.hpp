@@ -36,7 +36,8 @@ struct job {
   std::uint64_t earlier_summaries = 0;
   std::optional<std::uint64_t> gap_start;  ///< Set if its items are zeros that stand for a gap.
   std::shared_ptr<const parameter_values> parameters;
-  double born = 0;  ///< When its first item arrived.
+  double born = 0;         ///< When its first item arrived.
+  bool concludes = false;  ///< It gives the merged summaries of a stream that has ended.
 
   [[nodiscard]] std::uint64_t end() const noexcept { return position + count; }
 };

@@ -21,7 +21,14 @@ void add_gap_to(std::vector<extent>& gaps, extent lost) {
 }  // namespace
 
 lane::lane(const execution_plan& plan, lane_memory* on_device, std::shared_ptr<const parameter_values> parameters)
-    : plan_(plan), memory_(on_device), parameters_(std::move(parameters)), turns_(plan.turns) {
+    : plan_(plan),
+      memory_(on_device),
+      parameters_(std::move(parameters)),
+      first_parameters_(parameters_),
+      turns_(plan.turns) {
+  for (int vertex = 0; vertex < std::ssize(plan.source->vertices); ++vertex) {
+    if (const auto& make = plan.source->vertices[vertex].what->on_host.make) host_functions_[vertex] = make();
+  }
   totals_.outputs.resize(plan.source->outputs.size());
 }
 

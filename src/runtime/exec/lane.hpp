@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <span>
 
 #include "plan/plan.hpp"
@@ -59,6 +60,11 @@ class lane {
 
   void set_parameters(std::shared_ptr<const parameter_values> values) { parameters_ = std::move(values); }
   [[nodiscard]] const std::shared_ptr<const parameter_values>& parameters() const noexcept { return parameters_; }
+  /// The pipeline's values when the stream began, before any change within it.
+  void set_first_parameters(std::shared_ptr<const parameter_values> values) { first_parameters_ = std::move(values); }
+  [[nodiscard]] const std::shared_ptr<const parameter_values>& first_parameters() const noexcept {
+    return first_parameters_;
+  }
   /// Of the next item, or of the gap if there is one.
   [[nodiscard]] std::uint64_t position() const noexcept { return position_; }
   [[nodiscard]] std::uint64_t claimed_jobs() const noexcept { return sequence_; }
@@ -68,6 +74,8 @@ class lane {
   // The device's side. Any thread may call the rest.
 
   [[nodiscard]] lane_memory& memory() const noexcept { return *memory_; }
+  /// This lane's copy of a serial host stage's function.
+  [[nodiscard]] void* host_function(int vertex) const { return host_functions_.at(vertex).get(); }
   [[nodiscard]] bool is_turn_of(int turn, const job& work) const { return turns_[turn] == work.sequence; }
   void wait_for_turn(int turn, const job& work, const wait_policy& how);
   void pass_turn(int turn, const job& work);
@@ -98,6 +106,8 @@ class lane {
   std::uint64_t gap_ = 0;
   std::optional<std::uint64_t> gap_start_;  // While the gap is being claimed.
   std::shared_ptr<const parameter_values> parameters_;
+  std::shared_ptr<const parameter_values> first_parameters_;
+  std::map<int, std::shared_ptr<void>> host_functions_;
   std::vector<std::uint64_t> resumed_outputs_;
   bool restored_ = false;
 

@@ -70,7 +70,8 @@ void range_merger::summarize(slot& idle) {
                .position = own.end(),
                .gives = summaries::of_lane,
                .parameters = own.parameters,
-               .born = own.born};
+               .born = own.born,
+               .concludes = own.ends == ending::stream};
   idle.owner->issue(idle, run_.waits());
   fetch_results(run_, idle);
   for (std::size_t output = 0; output < idle.results.size(); ++output) {

@@ -62,6 +62,7 @@ void any_live::push_to(std::size_t input, const any_input& piece) {
   const graph& source = live.context().graph();
   if (input >= source.inputs.size()) throw usage_error(fmt::format("the pipeline has no input {}", input));
   require_array(source.input(input), piece.endpoint != nullptr, piece.lies_on.has_value(), device_arrays::refused);
+  require_type(piece.type, source.input(input), "input");
   whole_items(piece.bytes, source.input(input), "input");
   live.for_user([&] { live.zipper().add(input, {piece.data, piece.bytes}); });
 }
@@ -91,6 +92,10 @@ std::vector<std::byte> any_live::checkpoint() {
   return run().for_user([&] { return run().level_builder().checkpoint(); });
 }
 
+std::vector<std::byte> any_live::suspend() {
+  return run().for_user([&] { return run().suspend(); });
+}
+
 std::uint64_t any_live::set_bytes(const constant& which, std::span<const std::byte> value) {
   return run().for_user([&] { return run().builder().set(which, value); });
 }
@@ -111,7 +116,7 @@ report any_live::finish() {
 }
 
 void any_live::cancel() noexcept {
-  if (run_) run_->context().stop().cancel();
+  if (run_ && !run_->context().is_inherited()) run_->context().stop().cancel();
 }
 
 report any_live::report() const { return run().context().read_report(); }

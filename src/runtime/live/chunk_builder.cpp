@@ -264,6 +264,7 @@ void chunk_builder::flush(bool summarizes) {
 std::uint64_t chunk_builder::set(const constant& which, std::span<const std::byte> value) {
   const auto lock = enter();
   auto changed = run_.pipeline().with_parameter(lane_.parameters().get(), which, value);
+  require_changeable_midway(run_.graph(), which);
   if (plan_.lead_in != 0) {
     throw usage_error(
         "on several devices each chunk computes its history again, so a parameter cannot change meanwhile;"
@@ -275,13 +276,20 @@ std::uint64_t chunk_builder::set(const constant& which, std::span<const std::byt
   return lane_.position();
 }
 
-std::vector<std::byte> chunk_builder::checkpoint() {
+std::vector<std::byte> chunk_builder::checkpoint(bool ends) {
   const auto lock = enter();
   require_checkpoints(run_.graph(), run_.devices());
   seal_open();
   send_gap();
   order_.wait_for_jobs(lane_.claimed_jobs());
-  return save_lane(run_, lane_);
+  std::vector<std::byte> saved = save_lane(run_, lane_);
+  if (ends) close();
+  return saved;
+}
+
+void chunk_builder::close() {
+  if (open_ != nullptr) run_.slots().put_back(*std::exchange(open_, nullptr));
+  ended_ = true;
 }
 
 void chunk_builder::end() {
@@ -289,9 +297,8 @@ void chunk_builder::end() {
   if (ended_) return;
   require_open();
   seal_open(ending::stream, true);
-  if (open_ != nullptr) run_.slots().put_back(*std::exchange(open_, nullptr));
   run_.note_end(lane_);
-  ended_ = true;
+  close();
 }
 
 /// A producer may sit in a read for as long as it likes with room lent, so what came before leaves in another slot.

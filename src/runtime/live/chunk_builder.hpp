@@ -29,7 +29,8 @@ class chunk_builder {
   void skip(std::uint64_t items);
   void flush(bool summarizes);
   std::uint64_t set(const constant& which, std::span<const std::byte> value);
-  std::vector<std::byte> checkpoint();
+  /// If it `ends`, no more input is taken, and no last job is sent.
+  std::vector<std::byte> checkpoint(bool ends = false);
   /// Sends the last job, unless that has been done.
   void end();
 
@@ -48,6 +49,7 @@ class chunk_builder {
   void claim(slot& filled, std::size_t items, ending ends, bool summarizes, double born);
   void seal(slot& filled, std::size_t items, ending ends, bool summarizes);
   void seal_open(ending ends = ending::nothing, bool summarizes = false);
+  void close();
   void send_gap();
   void send_overdue();
   void keep_time(const std::stop_token& dismissed);

@@ -21,6 +21,7 @@ void input_zipper::add(std::size_t input, std::span<const std::byte> piece) {
   std::unique_lock lock(mutex_);
   while (!piece.empty()) {
     if (!drained_.wait(lock, run_.waits().stop, [&] { return waiting_items(input) < most_items_; })) throw stopped{};
+    builder_.require_open();  // The run may have ended meanwhile.
     const auto taken = piece.first(std::min(piece.size(), (most_items_ - waiting_items(input)) * item_bytes));
     backlogs_[input].bytes.insert(backlogs_[input].bytes.end(), taken.begin(), taken.end());
     piece = piece.subspan(taken.size());
@@ -55,7 +56,10 @@ void input_zipper::pass_on_common_items() {
 }
 
 void input_zipper::require_level() {
-  if (!used_) return;
+  if (used_) while_level([] {});
+}
+
+void input_zipper::while_level(const std::function<void()>& step) {
   builder_.require_other_thread();
   const std::lock_guard lock(mutex_);
   for (std::size_t input = 0; input < backlogs_.size(); ++input) {
@@ -63,6 +67,7 @@ void input_zipper::require_level() {
     throw usage_error(fmt::format("input '{}' is {} items ahead; push as many to the others first",
                                   run_.graph().input(input).name, waiting_items(input)));
   }
+  step();
 }
 
 }  // namespace sluice::detail

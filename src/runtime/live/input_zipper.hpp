@@ -14,6 +14,8 @@ class input_zipper {
   void add(std::size_t input, std::span<const std::byte> piece);
   /// Throws `usage_error` if some input is ahead.
   void require_level();
+  /// The same, and then calls `step`, during which no piece is added.
+  void while_level(const std::function<void()>& step);
 
  private:
   struct backlog {

@@ -22,7 +22,7 @@ request live_request(pipeline_state& of, std::optional<cuda_stream> results_stre
 std::shared_ptr<live_run> live_run::start(const std::shared_ptr<pipeline_state>& of, result_callback on_result,
                                           std::optional<cuda_stream> results_stream, const schedule& how) {
   std::optional<lane_snapshot> resumed;
-  if (how.resume) resumed = snapshot_for(of->graph(), *of->open_devices(how.device), *how.resume);
+  if (how.resume) resumed = snapshot_for(*of, *of->open_devices(how.device), *how.resume);
   auto started = make_run<live_run>(of, std::move(on_result), results_stream, how);
   live_run& live = *started;
   live.for_user([&] {
@@ -108,7 +108,7 @@ void live_run::finish() {
     throw usage_error("a run's own callback cannot wait for it to finish; cancel it instead");
   try {
     run_.stop().throw_if_requested();
-    level_builder().end();
+    zipper_.while_level([this] { builder_.end(); });
     order_.wait_for_jobs(lane_.claimed_jobs());
   } catch (const stopped&) {
     run_.wait_for_workers();  // So that no callback runs after this, and the error's count is final.
@@ -116,6 +116,14 @@ void live_run::finish() {
   }
   run_.close();
   results_.end();
+}
+
+std::vector<std::byte> live_run::suspend() {
+  std::vector<std::byte> saved;
+  zipper_.while_level([&] { saved = builder_.checkpoint(/*ends=*/true); });
+  run_.close();
+  results_.end();
+  return saved;
 }
 
 void live_run::close() noexcept {

@@ -29,6 +29,7 @@ class live_run {
   [[nodiscard]] input_zipper& zipper() noexcept { return zipper_; }
   std::span<const any_chunk> next(bool wait);
   void finish();
+  std::vector<std::byte> suspend();
   [[nodiscard]] bool finished() { return results_.is_drained(); }
   /// Cancels the run unless all its slots are free, so that only then its workspace is kept.
   void close() noexcept;

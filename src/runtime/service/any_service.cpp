@@ -27,7 +27,7 @@ receipt send_and_wait(producer_state& sender, const std::shared_ptr<message>& se
 
 any_service::any_service(std::shared_ptr<service_run> run) : run_(std::move(run)) { run_->transport().start(); }
 
-any_producer any_service::connect() const { return any_producer(std::make_shared<producer_state>(run_)); }
+any_producer any_service::connect() const { return any_producer(producer_state::connect(run_)); }
 
 any_producer any_service::connect(std::span<const std::byte> checkpoint) const {
   any_producer resumed = connect();

@@ -18,6 +18,7 @@ bool callback_queue::make_room(bool wait) {
                            [this](const std::stop_token& dismissed) { stop_.guard([&] { serve(dismissed); }); });
   }
   const auto has_room = [this] { return pending() < most_pending; };
+  if (wait && !has_room()) require_other_thread();
   if (wait) changed_.wait(has_room, stop_.waits());
   return wait || has_room();
 }
@@ -34,14 +35,15 @@ void callback_queue::wait_until_empty() {
   changed_.wait([this] { return pending() == 0; }, stop_.waits());
 }
 
+void callback_queue::require_other_thread() const {
+  if (is_own_thread()) throw usage_error("a producer's own callback cannot wait for that producer's callbacks");
+}
+
 void callback_queue::rethrow_failure() {
   if (failed_) std::rethrow_exception(failure_);
 }
 
-void callback_queue::wait_for_running_callback() {
-  if (thread_.get_id() == std::this_thread::get_id()) return;
-  const std::lock_guard after_the_last(calling_);
-}
+void callback_queue::wait_for_running_callback() { const std::lock_guard after_the_last(calling_); }
 
 void callback_queue::call_back(const message& done) {
   const std::lock_guard calling(calling_);
@@ -61,6 +63,7 @@ void callback_queue::call_back(const message& done) {
 }
 
 void callback_queue::serve(const std::stop_token& dismissed) {
+  serving_ = std::this_thread::get_id();
   const wait_policy until_dismissed{dismissed, stop_.waits().spin};
   for (;;) {
     changed_.wait([this] { return pending() != 0; }, until_dismissed);

@@ -23,8 +23,15 @@ class callback_queue {
   void rethrow_failure();
   /// Once the service has stopped, no callback runs after this.
   void wait_for_running_callback();
+  /// Whether the caller is a callback of this queue, or the destructor of one.
+  [[nodiscard]] bool is_own_thread() const { return serving_ == std::this_thread::get_id(); }
+  /// Throws `usage_error` on that thread, which would wait for itself.
+  void require_other_thread() const;
   /// Ends the thread.
-  void close() noexcept { thread_ = {}; }
+  void close() noexcept {
+    thread_ = {};
+    serving_ = std::thread::id();
+  }
 
  private:
   std::size_t pending();
@@ -40,6 +47,7 @@ class callback_queue {
   brief_mutex mutex_;           // Guards the queue.
   std::deque<std::shared_ptr<message>> queue_;
   gate changed_;
+  std::atomic<std::thread::id> serving_;
   std::jthread thread_;
 };
 

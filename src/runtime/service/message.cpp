@@ -70,7 +70,7 @@ void check_message(run_context& run, message& sent, std::span<const any_input> i
         fmt::format("a message of {} items cannot be split for a per_message stage; the schedule's chunk is {}",
                     sent.items, run.plan().chunk));
   }
-  require_separate(source, sent.outputs);
+  check_outputs(source, sent.outputs);
   for (std::size_t output = 0; output < sent.outputs.size(); ++output) check_room(source, sent, output, position);
   found.assign(source.inputs.size(), {nullptr, true});
   // No transport writes an input, so the constness comes back.

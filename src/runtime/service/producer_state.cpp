@@ -23,6 +23,7 @@ producer_state::producer_state(std::shared_ptr<service_run> of)
       most_places_(std::max(1U, run_.plan().slots / 4)),  // No producer can take the whole ring.
       callbacks_(run_.stop(), [this](const message& next) { collect_until(next); }) {
   lane_.set_parameters(service_->parameters());
+  lane_.set_first_parameters(service_->parameters());
   first_place_ = service_->enrol(*this);
 }
 
@@ -41,16 +42,30 @@ bool producer_state::guarded(Body body) noexcept {
 
 template <class Body>
 void producer_state::for_user(Body body) {
+  run_.require_own_process();
   if (!guarded(body)) run_.stop().raise(lane_.delivered());
 }
 
+std::shared_ptr<producer_state> producer_state::connect(std::shared_ptr<service_run> to) {
+  to->context().require_own_process();
+  return {new producer_state(std::move(to)), [](producer_state* last) {
+            if (last->run_.is_inherited()) return;
+            if (!last->callbacks_.is_own_thread()) return delete last;
+            try {
+              start_detached("sluice cleanup", [last] { delete last; });
+            } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): without a thread, its memory is lost.
+            }
+          }};
+}
+
 void producer_state::close() noexcept {
+  if (run_.is_inherited() || callbacks_.is_own_thread()) return;
   guarded([this] { drain(); });
   callbacks_.close();
 }
 
 void producer_state::resume(std::span<const std::byte> checkpoint) {
-  const lane_snapshot saved = snapshot_for(run_.graph(), run_.devices(), checkpoint);
+  const lane_snapshot saved = snapshot_for(run_.pipeline(), run_.devices(), checkpoint);
   for_user([&] { restore_lane(run_, lane_, saved); });
 }
 
@@ -65,6 +80,7 @@ std::vector<std::byte> producer_state::checkpoint() {
 
 void producer_state::send(const std::shared_ptr<message>& sent, std::span<const any_input> inputs) {
   if (ended_) throw usage_error("this producer has finished; connect another");
+  if (sent->ends_stream) callbacks_.require_other_thread();
   const std::uint64_t position = lane_.position() + lane_.gap();
   check_message(run_, *sent, inputs, position, inputs_);
   if (sent->stream) run_.devices().first().borrow_stream(*sent->stream);
@@ -234,7 +250,7 @@ void producer_state::wait_for(message& sent) {
 }
 
 void producer_state::settle(message& sent) noexcept {
-  guarded([&] { collect_until(sent); });
+  if (!run_.is_inherited()) guarded([&] { collect_until(sent); });
 }
 
 bool producer_state::poll(message& sent) {
@@ -249,6 +265,8 @@ void producer_state::drain() {
 }
 
 void producer_state::wait_for_all() {
+  run_.require_own_process();
+  callbacks_.require_other_thread();
   if (!guarded([this] { drain(); })) {
     callbacks_.wait_for_running_callback();
     run_.stop().raise(lane_.delivered());

@@ -10,6 +10,8 @@ namespace sluice::detail {
 /// One producer: its lane, and its messages in order. One thread sends; any may wait for a message.
 class producer_state {
  public:
+  /// Its last reference may be dropped by one of its own callbacks.
+  static std::shared_ptr<producer_state> connect(std::shared_ptr<service_run> to);
   explicit producer_state(std::shared_ptr<service_run> of);
   producer_state(const producer_state&) = delete;
   producer_state& operator=(const producer_state&) = delete;

@@ -49,14 +49,27 @@ unsigned service_run::enrol(producer_state& added) {
 }
 
 void service_run::dismiss(producer_state& gone, std::unique_ptr<enrolled_lane> its_lane) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   std::erase(producers_, &gone);
+  visit_ended_.wait(lock, [&] { return !visited_.contains(&gone); });
   if (run_.stop().requested()) abandoned_.push_back(std::move(its_lane));
 }
 
+/// Collecting calls the user's `progress`, so the lock is not held meanwhile.
 void service_run::sweep() {
-  const std::lock_guard lock(mutex_);
-  for (producer_state* each : producers_) each->collect_arrivals();
+  std::unique_lock lock(mutex_);
+  for (std::size_t index = 0; index < producers_.size(); ++index) {
+    const auto visit = visited_.insert(producers_[index]);
+    const auto end_visit = [&](void*) {
+      lock.lock();
+      visited_.erase(visit);
+      visit_ended_.notify_all();
+    };
+    const std::unique_ptr<void, decltype(end_visit)> on_leaving(this, end_visit);
+    producer_state& next = **visit;
+    lock.unlock();
+    next.collect_arrivals();
+  }
 }
 
 report service_run::read_report() const {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <condition_variable>
+#include <set>
+
 #include "runtime/service/transport.hpp"
 
 namespace sluice::detail {
@@ -39,6 +42,8 @@ class service_run {
 
   std::mutex mutex_;  // Guards all below.
   std::vector<producer_state*> producers_;
+  std::multiset<producer_state*> visited_;  // By a sweep, so they must stay.
+  std::condition_variable visit_ended_;
   unsigned enrolled_ = 0;
   std::vector<lane_memory*> free_lanes_;
   std::vector<std::unique_ptr<enrolled_lane>> abandoned_;

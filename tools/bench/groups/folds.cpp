@@ -30,7 +30,7 @@ void race_on_device(workbench& bench, const float_pipeline<Out>& pipeline, std::
   };
   const auto verify = [&] {
     bench.by_hand().copy(found.data(), output.span().data(), bytes);
-    require(items * pipeline.outputs()[0].shape.width() == expected.size() && found == expected, "a result is wrong");
+    require(items * pipeline.outputs()[0].shape().width() == expected.size() && found == expected, "a result is wrong");
   };
   bench.race(bench.rounds(5),
              rate(device_arrays_row, values.size_bytes(),

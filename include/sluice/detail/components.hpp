@@ -1,15 +1,15 @@
 #pragma once
 
-// The C++ type for each real `io::sample_type`.
+// The C++ type of each `element_type`'s components, and what a stored one is as a number of another type.
 
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
 
 #include "sluice/device/call.hpp"
-#include "sluice/io/sample_type.hpp"
+#include "sluice/plan/element_type.hpp"
 
-namespace sluice::ready {
+namespace sluice::detail {
 
 /// NumPy's bool, whose sum is its `or`.
 struct boolean {
@@ -22,6 +22,7 @@ struct boolean {
 /// An IEEE 754 binary16 number. Arithmetic goes through float, as in NumPy.
 class half {
  public:
+  half() = default;
   /// Rounds to the nearest, and to even on a tie.
   SLUICE_FN explicit half(float value) {
     const auto bits = recast<std::uint32_t>(value);
@@ -65,21 +66,36 @@ class half {
 
 /// Calls `visit` with a `std::type_identity` of the type's component.
 template <class Visit>
-auto with_component(io::sample_type type, const Visit& visit) {
-  switch (io::component_of(type)) {
-    case io::sample_type::boolean: return visit(std::type_identity<boolean>());
-    case io::sample_type::u8: return visit(std::type_identity<std::uint8_t>());
-    case io::sample_type::i8: return visit(std::type_identity<std::int8_t>());
-    case io::sample_type::u16: return visit(std::type_identity<std::uint16_t>());
-    case io::sample_type::i16: return visit(std::type_identity<std::int16_t>());
-    case io::sample_type::u32: return visit(std::type_identity<std::uint32_t>());
-    case io::sample_type::i32: return visit(std::type_identity<std::int32_t>());
-    case io::sample_type::u64: return visit(std::type_identity<std::uint64_t>());
-    case io::sample_type::i64: return visit(std::type_identity<std::int64_t>());
-    case io::sample_type::f16: return visit(std::type_identity<half>());
-    case io::sample_type::f32: return visit(std::type_identity<float>());
+auto with_component(element_type type, const Visit& visit) {
+  switch (component_of(type)) {
+    case element_type::boolean: return visit(std::type_identity<boolean>());
+    case element_type::u8: return visit(std::type_identity<std::uint8_t>());
+    case element_type::i8: return visit(std::type_identity<std::int8_t>());
+    case element_type::u16: return visit(std::type_identity<std::uint16_t>());
+    case element_type::i16: return visit(std::type_identity<std::int16_t>());
+    case element_type::u32: return visit(std::type_identity<std::uint32_t>());
+    case element_type::i32: return visit(std::type_identity<std::int32_t>());
+    case element_type::u64: return visit(std::type_identity<std::uint64_t>());
+    case element_type::i64: return visit(std::type_identity<std::int64_t>());
+    case element_type::f16: return visit(std::type_identity<half>());
+    case element_type::f32: return visit(std::type_identity<float>());
     default: return visit(std::type_identity<double>());
   }
 }
 
-}  // namespace sluice::ready
+/// The scaling applies to a floating-point `To` alone.
+template <class To, class From>
+SLUICE_FN To decoded(From x, [[maybe_unused]] scaling scale) {
+  if constexpr (std::is_same_v<From, boolean> || std::is_same_v<From, half>) {
+    return decoded<To>(static_cast<float>(x), scale);
+  } else if constexpr (std::is_same_v<To, half>) {
+    return half(decoded<float>(x, scale));
+  } else if constexpr (std::is_floating_point_v<To>) {
+    using exact = std::conditional_t<(sizeof(From) > (std::is_integral_v<From> ? 2 : 4)), double, To>;
+    return static_cast<To>(static_cast<exact>(x) - static_cast<exact>(scale.zero)) / static_cast<To>(scale.full_scale);
+  } else {
+    return static_cast<To>(x);
+  }
+}
+
+}  // namespace sluice::detail

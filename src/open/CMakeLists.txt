@@ -1,0 +1,11 @@
+if(NOT TARGET sluice::io OR NOT TARGET sluice::net)
+  message(STATUS "sluice: skipping sluice::open, which needs sluice::io and sluice::net")
+  return()
+endif()
+
+sluice_library(open open.cpp)
+target_link_libraries(sluice_open PUBLIC sluice::io sluice::net)
+if(TARGET sluice::hdf5)
+  target_link_libraries(sluice_open PRIVATE sluice::hdf5)
+  target_compile_definitions(sluice_open PRIVATE SLUICE_HAS_HDF5)
+endif()

@@ -1,0 +1,127 @@
+#include "python/stages/gpu_threads.hpp"
+
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <map>
+#include <mutex>
+#include <semaphore>
+#include <thread>
+
+#include "python/stages/cuda_status.hpp"
+
+namespace sluice::binding {
+namespace {
+
+using event_pointer = std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)>;
+
+event_pointer make_event() {
+  cudaEvent_t made = nullptr;
+  require(cudaEventCreateWithFlags(&made, cudaEventDisableTiming), "creating an event");
+  return {made, cudaEventDestroy};
+}
+
+void order_by(const event_pointer& event, cuda_stream earlier, cuda_stream later) {
+  require(cudaEventRecord(event.get(), earlier), "recording an event");
+  require(cudaStreamWaitEvent(later, event.get()), "waiting for an event");
+}
+
+/// It lasts as long as the process, as does what the libraries keep for it.
+class gpu_thread {
+ public:
+  explicit gpu_thread(int gpu) : gpu_(gpu) {
+    require(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
+    std::thread([this] {
+      while (true) {
+        has_task_.acquire();
+        std::exchange(task_, {})();
+      }
+    }).detach();
+  }
+
+  void call(cuda_stream ordered_in, const std::function<void(cuda_stream)>& work) {
+    order_by(event_, ordered_in, stream_);
+    task_ = std::packaged_task<void()>([&] {
+      require(cudaSetDevice(gpu_), "choosing a GPU");
+      work(stream_);
+    });
+    std::future<void> done = task_.get_future();
+    has_task_.release();
+    done.wait();
+    order_by(event_, stream_, ordered_in);  // What a failed call has enqueued also uses the chunk.
+    done.get();
+  }
+
+ private:
+  int gpu_;
+  event_pointer event_ = make_event();
+  cudaStream_t stream_ = nullptr;
+  std::packaged_task<void()> task_;
+  std::binary_semaphore has_task_{0};
+};
+
+/// The threads of one GPU take turns.
+class gpu_threads {
+ public:
+  gpu_thread& take(int gpu) {
+    std::unique_lock lock(mutex_);
+    if (all_.size() < usual_count || !given_back_.wait_for(lock, patience, [&] { return !idle_.empty(); })) {
+      return all_.emplace_back(gpu);
+    }
+    gpu_thread& first = *idle_.front();
+    idle_.pop_front();
+    return first;
+  }
+
+  void give_back(gpu_thread& taken) {
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(&taken);
+    given_back_.notify_one();
+  }
+
+ private:
+  /// One chunk's kernels then overlap the next one's, and more would only queue for the GIL.
+  static constexpr std::size_t usual_count = 2;
+  /// After that there is one more, since the stages that hold the others may be waiting for this one.
+  static constexpr std::chrono::seconds patience{1};
+
+  std::mutex mutex_;
+  std::condition_variable given_back_;
+  std::deque<gpu_thread> all_;
+  std::deque<gpu_thread*> idle_;
+};
+
+gpu_threads& threads_of(int gpu) {
+  static std::mutex mutex;
+  static auto* const all = new std::map<int, gpu_threads>();
+  const std::lock_guard lock(mutex);
+  return (*all)[gpu];
+}
+
+int current_gpu() {
+  int gpu = 0;
+  require(cudaGetDevice(&gpu), "finding the current GPU");
+  return gpu;
+}
+
+}  // namespace
+
+void call_on_gpu_thread(cuda_stream ordered_in, std::span<std::byte> cleared,
+                        const std::function<void(cuda_stream)>& work) {
+  require(cudaMemsetAsync(cleared.data(), 0, cleared.size(), ordered_in), "clearing the output");
+  const int gpu = current_gpu();
+  gpu_threads& threads = threads_of(gpu);
+  const auto give_back = [&](gpu_thread* taken) { threads.give_back(*taken); };
+  const std::unique_ptr<gpu_thread, decltype(give_back)> taken(&threads.take(gpu), give_back);
+  taken->call(ordered_in, work);
+}
+
+void order_streams(int gpu, cuda_stream earlier, cuda_stream later) {
+  const int before = current_gpu();
+  const std::unique_ptr<const int, void (*)(const int*)> on_leaving(&before,
+                                                                    [](const int* own) { cudaSetDevice(*own); });
+  require(cudaSetDevice(gpu), "choosing a GPU");
+  order_by(make_event(), earlier, later);
+}
+
+}  // namespace sluice::binding
