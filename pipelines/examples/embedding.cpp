@@ -81,7 +81,7 @@ void go_on_from_a_checkpoint(const chain_pipeline& chain, const sluice::device& 
 
   auto live = chain.start(keep, {.device = device});
   live.push(a, b, d);
-  const std::vector<std::byte> saved = live.checkpoint();
+  const std::vector<std::byte> saved = live.suspend();
 
   auto later = chain.start(keep, {.device = device, .resume = saved});
   later.push(a, b, d);  // Its first item is at the position where the checkpoint was taken.

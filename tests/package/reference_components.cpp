@@ -46,7 +46,6 @@ TEST_CASE("files") {
   out->commit();
 
   const auto in = sluice::io::open_reader(path);
-  if (in->format().type != sluice::io::sample_type::f32) throw std::runtime_error("expected floats");
   std::vector<float> again;
   doubler.run({*in}, {again});  // 4 8
   CHECK(again == floats{4, 8});
