@@ -146,10 +146,29 @@ class Resuming(Checkpoints):
         self.write("job", checkpoint)
         self.assert_goes_on()
 
-    def test_a_file_of_version_1(self):
-        shutil.copy(STORED / "job-1", self.folder / "job")
-        shutil.copy(STORED / "job-1.partial", self.folder / PARTIAL)
-        self.assert_goes_on()
+    def test_a_file_of_each_version(self):
+        for version in 1, 2:
+            shutil.copy(STORED / f"job-{version}", self.folder / "job")
+            shutil.copy(STORED / f"job-{version}.partial", self.folder / PARTIAL)
+            self.assert_goes_on()
+
+    def test_changes_that_are_called_harmless(self):
+        self.stop_at_a_full_disk()
+        os.utime(self.folder / "x.npy", (2e9, 2e9))
+        self.assert_changes_nothing(SMALL_JOB, 1, "x.npy: has changed", "--accept-changes")
+        self.assert_goes_on(f"{SMALL_JOB} --taps 1.0,2,3 --accept-changes")
+
+    def test_the_users_files_and_permissions_stay(self):
+        own = {name: name.encode() for name in ("job.next", "job.partial", PARTIAL)}
+        for name, content in own.items():
+            self.write(name, content)
+        (self.folder / "job").touch(0o600)
+        self.stop_at_a_full_disk()
+        self.assertEqual((self.folder / "job").stat().st_mode & 0o777, 0o600)
+        self.job(SMALL_JOB)
+        self.assertGreater(self.position(), 0)
+        self.assert_same(self.load("out.npy"), self.filtered)
+        self.assertEqual({name: self.read(name) for name in self.files() if not name.endswith(".npy")}, own)
 
     def test_a_faithful_copy_of_the_input(self):
         self.stop_at_a_full_disk()
@@ -214,6 +233,8 @@ class Refusals(Checkpoints):
         self.job(f"stats zeros.f32 {SAVING}", status=1)
         self.assertIn("another process is running this job", self.messages)
         self.assertIn("job.partial", self.files())
+        self.job(SMALL_JOB, status=1)
+        self.assertIn("another process is running this job", self.messages)
 
     def test_wrong_usage_leaves_nothing(self):
         for line, status, cause in [

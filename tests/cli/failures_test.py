@@ -83,6 +83,24 @@ class Failures(Case):
         self.assert_refused("stats x.npy --plot p.png", 2, "--plot")
         self.assert_refused("convert x.npy -o r.json --report ./r.json", 2, "two outputs")
 
+    def test_an_extension_of_a_format_that_is_not_written(self):
+        self.save(x=np.ones(10))
+        for extension in ".npz", ".H5", ".flac", ".npy.gz", ".txt":
+            self.assert_refused(f"convert x.npy -o y{extension}", 2, "does not write")
+        self.assert_refused("stats x.npy -o y.parquet", 2, "does not write")
+        self.assert_refused("convert x.npy -o y.npy --plot y.svg", 2, "PNG")
+
+    def test_inputs_of_different_rates(self):
+        self.save(x=np.ones(10, "f4"))
+        for rate in 8000, 16000:
+            self.job(f"convert x.npy --rate {rate} -o {rate}.wav")
+        self.assert_refused("chain 8000.wav 16000.wav 8000.wav -o y.wav", 2, "8000 Hz", "16000 Hz")
+
+    def test_a_tap_that_is_no_number(self):
+        self.save(x=np.ones(10))
+        self.write("taps.csv", "0.25,0.5,(0.25)\n")
+        self.assert_refused("fir x.npy --taps taps.csv -o y.npy", 1, "(0.25)")
+
     def test_an_output_that_is_also_an_input(self):
         os.symlink("x.npy", self.folder / "link.npy")
         np.savez(self.folder / "both.npz", a=[1], b=[2])

@@ -1,5 +1,5 @@
 sluice_test(flow GPU SOURCES maps.cu graphs.cu)
-sluice_test(shapes GPU SOURCES broadcast.cu windows.cu gathers.cu own_stages.cu complex.cpp manual.cpp)
+sluice_test(shapes GPU SOURCES broadcast.cu windows.cu gathers.cu own_stages.cu complex.cpp definitions.cpp manual.cpp)
 
 # One definition, compiled by both compilers and linked in both orders.
 if(SLUICE_HAS_CUDA)

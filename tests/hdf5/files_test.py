@@ -55,6 +55,15 @@ class Names(Hdf5Case):
         for name, target in bad.items():
             self.refused(f"stats run/master.h5:{name}", "links to", target.split("/")[-1])
 
+    def test_a_linked_file_is_an_input_too(self):
+        self.write_master(self.counts((600, 2, 3)), 300)
+        os.symlink("data_2.h5", self.folder / "link.raw")
+        self.refused("convert master.h5:/entry/data -o link.raw", "is also an input", status=2)
+        job = "convert master.h5:/entry/data -o out.npy --chunk 10 --checkpoint job --checkpoint-every 0"
+        self.job(job, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000)))
+        os.utime(self.folder / "data_2.h5", (1e9, 1e9))
+        self.refused(job, "data_2.h5: has changed")
+
     def test_a_missing_data_file_is_an_error(self):
         self.write_master(self.counts((6, 2, 3)), 2)
         (self.folder / "data_3.h5").unlink()
@@ -128,6 +137,14 @@ class Values(Hdf5Case):
 
 
 class Refusals(Hdf5Case):
+    def test_a_type_whose_size_is_damaged(self):
+        self.write_frames("x.h5", np.ones((12, 32, 32), "u2"), "d", fletcher32=True)
+        content = bytearray(self.read("x.h5"))
+        size_at = content.index(bytes.fromhex("1000000002000000 00001000")) + 4
+        for content[size_at] in 3, 6, 10:
+            self.write("x.h5", content)
+            self.refused("stats x.h5:/d", "x.h5")
+
     def test_what_is_not_numbers(self):
         with self.file("x.h5") as file:
             file.update(text=[b"a"], record=np.zeros(2, "i4,f4"), nothing=h5py.Empty("f4"))

@@ -6,6 +6,7 @@ import numpy as np
 from io_case import Case
 
 NAN = np.nan
+QUOTED = '"a""b",z\n1,2\n3,4\n'
 
 
 class Tables(Case):
@@ -33,6 +34,18 @@ class Tables(Case):
             content = text.replace("|", delimiter).replace("\n", next(line_ends)).encode(next(encodings))
             with self.subTest(content[:120]):
                 self.assert_same(self.table(content), values)
+
+    def test_integers_keep_every_digit(self):
+        for values in np.int64([1700000000123456789, -5]), np.uint64([2**64 - 1, 3]):
+            text = "".join(f"{each}\n" for each in values)
+            self.assert_same(self.table("id\n" + text), values)
+            self.assertEqual(self.copy(self.folder / "in.csv", "out.csv").read_text(), text)
+        self.assert_refused(self.file("in.csv", "id,x\n1700000000123456789,0.5\n1,2\n"), "f64 would round")
+        self.assert_refused(self.file("in.csv", "1\n" * 70_000 + "1700000000123456789\n"), "f64 would round")
+        self.assert_same(self.table("0.5\n" + str(2**60) + "\n"), [0.5, 2.0**60])
+
+    def test_a_doubled_quote_in_a_name(self):
+        self.assert_same(self.read(f'{self.file("in.csv", QUOTED)}:a"b'), [1.0, 3.0])
 
     def test_small_tables(self):
         for text, expected in [

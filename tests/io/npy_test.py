@@ -131,6 +131,10 @@ class Archives(Case):
         self.assert_refused(bytes(content[:-30]), "cut-off")
         content[20_000] ^= 1
         self.assert_refused(bytes(content), "damaged")
+        np.savez(self.folder / "in.npz", np.ones(1000))
+        content = bytearray((self.folder / "in.npz").read_bytes())
+        content[2000] ^= 1
+        self.assert_refused(self.file("in.npz", bytes(content)), "damaged")
 
 
 class Text(Case):

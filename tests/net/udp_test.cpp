@@ -226,3 +226,24 @@ TEST_CASE("the lidar capture replays exactly" * doctest::test_suite("data")) {
   CHECK(link.input->counters() == totals);
   CHECK(link.input->gaps() == gaps);
 }
+
+TEST_CASE("without numbers a second sender is left out, until the first has fallen silent") {
+  udp_pair pair({});
+  sluice::file_descriptor other(::socket(AF_INET, SOCK_DGRAM, 0));
+  const auto send_from_other = [&](std::byte value) {
+    std::swap(pair.sender, other);
+    pair.send({value});
+    std::swap(pair.sender, other);
+  };
+  const auto start = std::chrono::steady_clock::now();
+  pair.send({std::byte{1}});
+  send_from_other(std::byte{2});
+  pair.send({std::byte{3}});
+  if (std::chrono::steady_clock::now() - start > std::chrono::milliseconds(200)) return;  // This thread stood still.
+  std::this_thread::sleep_for(std::chrono::milliseconds(300));
+  send_from_other(std::byte{4});
+  pair.input->end();
+  CHECK(pair.read_to_end() == bytes{std::byte{1}, std::byte{3}, std::byte{4}});
+  CHECK((pair.input->counters().other_senders == 1 && pair.input->counters().restarts == 1));
+  CHECK(pair.input->notices().at(0).find("left out 1 datagram from another sender") != std::string::npos);
+}

@@ -137,6 +137,29 @@ class CuPy(LibraryTests, PackageCase):
     def delay(self, cycles=DELAY_CYCLES):
         self.spin((1,), (1,), (np.int64(cycles),))
 
+    def test_its_transforms_in_a_stage_share_no_work_area(self):
+        length, rows = 100_003, 256
+        values = (self.module.arange(rows * length, dtype="i4") % 1013).astype("c8").reshape(rows, length)
+        values *= self.module.arange(1, rows + 1, dtype="f4")[:, None]
+        expected = self.module.fft.fft(values)
+        x = sluice.input("x", "c8", length)
+        pipeline = sluice.Pipeline([x], [sluice.stage(lambda chunk, out: self.module.fft.fft(chunk), x)])
+        for _ in range(3):
+            errors = abs(pipeline.run(values, chunk=16, streams=4) - expected).max(1) / abs(expected).max(1)
+            self.assertLess(float(errors.max()), 1e-3)
+
+    @unittest.skipUnless(importlib.util.find_spec("torch"), "PyTorch is not installed")
+    def test_a_push_orders_the_stream_of_each_library(self):
+        tensor, zeros, results = importlib.import_module("torch").ones(1000, device="cuda"), self.zeros(1000), []
+        a, b = sluice.input("a", "f4"), sluice.input("b", "f4")
+        with sluice.Pipeline([a, b], [a + b]).start(results.append) as live, self.new_stream():
+            for _ in range(3):
+                tensor.fill_(1)
+                self.delay()
+                live.push(zeros, tensor)
+                tensor.fill_(99)
+        self.assert_same(np.concatenate(results), np.ones(3000, "f4"))
+
     def test_after_the_per_thread_stream(self):
         pipeline, values, stream = of_one(lambda x: x + 1), self.zeros(), self.module.cuda.Stream.ptds
         for number in range(3):
@@ -162,6 +185,29 @@ class PyTorch(LibraryTests, PackageCase):
 
     def delay(self, cycles=DELAY_CYCLES):
         self.module.cuda._sleep(cycles)
+
+    def test_what_it_keeps_for_each_stream_does_not_pile_up(self):
+        weights, values, held = self.upload(np.ones((64, 64), "f4")), np.ones((8192, 64), "f4"), []
+        x = sluice.input("x", "f4", 64)
+        for _ in range(6):
+            product = sluice.stage(lambda chunk, out: chunk @ weights, x, arrays="torch")
+            self.assert_same(sluice.Pipeline([x], [product]).run(values, chunk=256), values * 64)
+            held.append(self.module.cuda.memory_allocated())
+        self.assertEqual(held[-1], held[1])
+
+    def test_a_checkpoint_knows_a_models_weights(self):
+        def through_model(bias):
+            model = self.module.nn.Sequential(self.module.nn.Linear(1, 1), self.module.nn.ReLU()).cuda()
+            model[0].weight.data.fill_(2)
+            model[0].bias.data.fill_(bias)
+            return of_one(lambda x: sluice.stage(lambda chunk, out: model(chunk[:, None])[:, 0], x, arrays="torch"))
+
+        with through_model(1).start(len) as live:
+            live.push(np.ones(3, "f4"))
+            checkpoint = live.suspend()
+        self.assert_same(through_model(1).run(np.ones(4, "f4"), resume=checkpoint), np.float32([3]))
+        with self.assertRaisesRegex(ValueError, "another definition"):
+            through_model(2).run(np.ones(4, "f4"), resume=checkpoint)
 
     def test_pinned_tensors(self):
         values = self.module.arange(1000.0).pin_memory()

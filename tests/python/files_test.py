@@ -82,6 +82,46 @@ class Files(PackageCase):
             failing.run(np.ones(9, "f4"), out=sluice.open(self.folder / "out.npy", "w"), device=DEVICE)
         self.assertEqual({each.name: each.read_text() for each in self.folder.iterdir()}, {"out.npy": "old"})
 
+    def test_what_a_file_holds_decides_how_it_may_be_read(self):
+        raw, counts = self.folder / "x.raw", self.folder / "counts.npy"
+        np.arange(12, dtype="i2").tofile(raw)
+        np.save(counts, [2**53 + 1])
+        self.assert_same(
+            doubling("f4", (2, 3)).run(sluice.open(raw, dtype="i2")), np.arange(0, 24, 2, "f4").reshape(2, 2, 3)
+        )
+        pairs = sluice.input("pairs", [("a", "i2"), ("b", "i2")])
+        second = sluice.Pipeline([pairs], [pairs["b"]])
+        self.assert_same(second.run(sluice.open(raw, dtype=bytes)), np.arange(1, 12, 2, "i2"))
+        for kind, message, mistake in (
+            (TypeError, "dtype=bytes", lambda: second.run(sluice.open(raw, dtype="i4"))),
+            (TypeError, "counts.npy holds i64", lambda: doubling("f8").run(sluice.open(counts))),
+            (ValueError, "np.int64 or np.int8", lambda: sluice.open(raw, dtype="i8")),
+        ):
+            with self.subTest(message), self.assertRaisesRegex(kind, message):
+                mistake()
+
+    def test_no_output_overwrites_an_input_or_another_output(self):
+        name, values = self.folder / "x.npy", np.arange(100.0)
+        np.save(name, values)
+        x = sluice.input("x", "f8")
+        once, twice = doubling("f8"), sluice.Pipeline([x], [x + 1, x + 2])
+        mapped, written = (lambda: np.load(name, "r+")), (lambda: sluice.open(name, "w"))
+        for cause, mistake in (
+            ("is also an input", lambda: once.run(sluice.open(name), out=written())),
+            ("two outputs", lambda: twice.run(values, out=[written(), written()])),
+            ("the same file", lambda: once.run(mapped(), out=written())),
+            ("the same file", lambda: once.run(sluice.open(name), out=mapped())),
+            ("the same file", lambda: once.run(mapped()[:-1], out=mapped()[1:])),
+            ("the same file", lambda: twice.run(values, out=[mapped(), mapped()])),
+            ("share memory", lambda: once.run(values[::-1], out=values)),
+        ):
+            with self.subTest(cause), self.assertRaisesRegex(ValueError, cause):
+                mistake()
+        self.assert_same(np.load(name), np.arange(100.0))
+        once.run(mapped()[:50], out=mapped()[50:])
+        once.run(both := mapped(), out=both)
+        self.assert_same(np.load(name), np.r_[values[:50] * 2, values[:50] * 4])
+
     def test_mistakes_are_refused_by_name(self):
         doubles, raw = self.folder / "doubles.npy", self.folder / "raw"
         np.save(doubles, np.ones((4, 2)))

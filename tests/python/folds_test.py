@@ -1,11 +1,12 @@
 """Reductions, keys and records against NumPy and plain loops."""
 
+import functools
 import itertools
 
 import numpy as np
 import scipy.signal
 import sluice
-from package_case import DEVICE, NUMBERS, PackageCase, main
+from package_case import DEVICE, DEVICES, NUMBERS, PackageCase, main
 
 PLAIN = {sluice.sum: np.sum, sluice.mean: np.mean, sluice.min: np.min, sluice.max: np.max}
 ALL = PLAIN | {sluice.argmin: np.argmin, sluice.argmax: np.argmax}
@@ -193,6 +194,48 @@ class Records(PackageCase):
         ):
             with self.subTest(message), self.assertRaisesRegex(kind, message):
                 mistake()
+
+
+class Nothing(PackageCase):
+    def test_the_least_and_the_greatest_of_no_floats_are_nan(self):
+        for dtype in "f2", "f4", "f8":
+            values = np.array([[np.nan, np.nan, -np.inf], [np.nan, 2, np.nan]] * 40, dtype)
+            for reducer, reference in (sluice.min, np.fmin), (sluice.max, np.fmax):
+                self.assert_gives(reference.reduce(values), reducer, values)
+                self.assert_gives(reference.accumulate(values), functools.partial(sluice.scan, reducer=reducer), values)
+                self.assert_gives(np.full(3, np.nan, dtype), reducer, values[:0])
+
+    def test_those_of_no_integers_fail_a_whole_stream_alone(self):
+        for dtype, reducer in itertools.product(("?", "i2", "i8", "u8"), (sluice.min, sluice.max)):
+            x = sluice.input("x", dtype)
+            limits = (False, True) if dtype == "?" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+            values = np.full(100, limits[reducer is sluice.min], dtype)  # What the reducer starts from.
+            plain, early = (sluice.Pipeline([x], [reducer(each)]) for each in (x, x[sluice.position(x) == 3]))
+            for device in DEVICES:
+                for pipeline, empty in (plain, values[:0]), (early, values[:3]):
+                    self.assert_same(pipeline.run(values, **self.schedule(100, device)), values[0])
+                    with self.assertRaisesRegex(sluice.RunError, "had no values"):
+                        pipeline.run(empty, device=device, chunk=2)
+                snapshots = []
+                with plain.start(snapshots.append, device=device) as live:
+                    live.snapshot()
+                    live.push(values)
+                self.assert_same(np.concatenate(snapshots), values[:2])
+
+
+class Edges(PackageCase):
+    def test_a_histogram_has_numpys_in_each_type(self):
+        for dtype, bins in ("f2", 10), ("f4", 100), ("f8", 100):
+            values = (np.arange(1001) / 1000).astype(dtype)
+            expected = np.histogram(values, np.histogram_bin_edges(values, bins, (0, 1)))[0]
+            self.assert_gives(expected, functools.partial(sluice.histogram, bins=bins, low=0, high=1), values)
+
+    def test_a_period_that_starts_beyond_int64_fails(self):
+        def totals(time):
+            return sluice.reduce_by_key(time * 0, time, sluice.sum, keys=1, per=sluice.period(time, 10))
+
+        with self.assertRaisesRegex(sluice.RunError, "start of its period does not fit"):
+            self.results(totals, np.uint64([5, 2**64 - 100]))
 
 
 if __name__ == "__main__":

@@ -92,6 +92,64 @@ class Declarations(PackageCase):
         )
 
 
+class Results(PackageCase):
+    def test_out_starts_as_zeros(self):
+        def positive(chunk, out):
+            out[chunk > 0] = chunk[chunk > 0]
+
+        values, result = self.values("f4", 1000), np.ones(1000, "f4")
+        for device in DEVICES:
+            pipeline = through(positive)
+            for given in abs(values), values:
+                self.assert_same(pipeline.run(given, out=result, **self.schedule(1000, device)), np.maximum(given, 0))
+
+    def test_a_returned_array_of_its_shape_is_the_result(self):
+        values = self.values("f4", 100)
+        for function, expected in (
+            (lambda chunk, out: chunk * 2, values * 2),
+            (lambda chunk, out: chunk, values),
+            (lambda chunk, out: chunk > 0, np.float32(values > 0)),
+            (lambda chunk, out: np.negative(chunk, out=out)[::-1], -values),
+        ):
+            self.assert_same(through(function).run(values, device=DEVICE, chunk=30), expected)
+        for function, dtype, cause in (
+            (lambda chunk, out: chunk[1:], "f4", r"shape \(99,\), but out has \(100,\)"),
+            (lambda chunk, out: chunk / 2, "i4", "cast"),
+        ):
+            with self.assertRaisesRegex(sluice.RunError, cause):
+                through(function, dtype=dtype).run(values, device=DEVICE)
+
+    def test_check_fails_a_stage_that_never_writes(self):
+        def slip(chunk, out, state):
+            out = chunk * 2
+            state += len(out)
+
+        def zeros(chunk, out, state):
+            out[:] = 0
+            state += 1
+
+        how = {"schedules": 2, "device": DEVICE}
+        self.assertIn("'slip' never wrote", sluice.check(through(slip, state=0.0), np.ones(9, "f4"), **how).problem)
+        self.assertTrue(sluice.check(through(zeros, state=0.0), np.ones(9, "f4"), **how))
+
+    def test_a_plain_integer_is_no_state_for_floats(self):
+        with self.assertRaisesRegex(TypeError, r"state=np.float32\(0\) or state=np.int64\(0\)"):
+            through(copy, state=0)
+        counter = through(lambda chunk, out, state: chunk + state, state=np.int64(3))
+        self.assert_same(counter.run(np.ones(2, "f4"), device=DEVICE), np.float32([4, 4]))
+
+    def test_a_parameter_changes_at_its_position_whatever_is_fused(self):
+        x, gain = sluice.input("x", "f8"), sluice.parameter(1.0)
+        zero = sluice.stage(lambda chunk, out: None, x, ahead=2)
+        for joined in x * gain + zero, np.where(zero == 0, x * gain, 0), sluice.record(a=x * gain, b=zero)["a"]:
+            pieces = []
+            with sluice.Pipeline([x], [joined]).start(pieces.append, device=DEVICE) as live:
+                live.push(np.ones(4))
+                self.assertEqual(live.set(gain, 5.0), 4)
+                live.push(np.ones(2))
+            self.assert_same(np.concatenate(pieces), [1.0, 1, 1, 1, 5, 5])
+
+
 class Views(PackageCase):
     def test_on_the_cpu_only_the_operands_are_the_callers_own_memory(self):
         values, result, seen = self.values("f4", 100), np.empty(100, "f4"), []

@@ -164,5 +164,51 @@ class Memory(ProcessCase):
         self.assertEqual(self.assert_ends_quietly(code, self.folder / "in", DEVICES[0]), "10240.0 10240.0\n")
 
 
+class Aftermath(ProcessCase):
+    def test_a_stage_that_outlasts_ctrl_c_does_not_write_to_the_callers_array(self):
+        self.assert_ends_quietly("""
+            result, may_write, has_written = np.zeros(1000, "f4"), threading.Event(), threading.Event()
+
+            def late(chunk, out):
+                started.set()
+                may_write.wait()
+                out[:] = 5
+                has_written.set()
+
+            interrupt_once_started()
+            try:
+                sluice.Pipeline([x], [sluice.stage(late, x)]).run(ones, out=result, device="cpu")
+            except KeyboardInterrupt:
+                may_write.set()
+            assert has_written.wait(30)
+            time.sleep(0.2)
+            assert not result.any()
+        """)
+
+    def test_a_forked_child_is_refused_its_parents_run_and_can_make_its_own(self):
+        self.assert_ends_quietly("""
+            import warnings
+            warnings.simplefilter("ignore")
+
+            def transform(size):
+                sluice.Pipeline([x], [sluice.rfft(sluice.frames(x, size))]).run(ones, device="cpu")
+
+            live = total.start(len, device="cpu")
+            in_background(lambda: [transform(2 + n % 500) for n in itertools.count()])
+            for _ in range(15):
+                time.sleep(0.003)
+                if (child := os.fork()) == 0:
+                    signal.alarm(30)
+                    transform(77)
+                    try:
+                        live.push(ones)
+                    except ValueError as refusal:
+                        os._exit("fork" not in str(refusal))
+                    os._exit(1)
+                assert os.waitpid(child, 0)[1] == 0
+            live.finish()
+        """)
+
+
 if __name__ == "__main__":
     main()

@@ -267,5 +267,23 @@ class Live(PackageCase):
                 live.push(np.ones(100_000, "f4"))
 
 
+class Losses(PackageCase):
+    def test_items_that_are_left_over_are_warned_of(self):
+        x = sluice.input("x", "f8")
+        for result in sluice.reduce_every(x, 2, sluice.sum), sluice.channelize(x, np.ones(4), 2):
+            pipeline = sluice.Pipeline([x], [result])
+            for _ in range(2):  # A run that was quick stays on this thread the next time.
+                with self.assertWarnsRegex(RuntimeWarning, "1 item") as told:
+                    pipeline.run(np.ones(7), device=DEVICE)
+                self.assertEqual(told.filename, __file__)
+            with self.assertWarnsRegex(RuntimeWarning, "1 item"), pipeline.start(len, device=DEVICE) as live:
+                live.push(np.ones(7))
+
+    def test_so_is_a_live_run_that_is_dropped(self):
+        x = sluice.input("x", "f8")
+        with self.assertWarnsRegex(ResourceWarning, "dropped before it was finished"):
+            sluice.Pipeline([x], [x + 1]).start(len, device=DEVICE).push(np.ones(7))
+
+
 if __name__ == "__main__":
     main()

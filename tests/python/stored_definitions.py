@@ -110,6 +110,16 @@ DEFINITIONS = OTHERS | {
 }
 
 
+# Their checkpoints of version 1 are files of their own.
+RELOWERED = {
+    "parameter_beside_look_ahead": (
+        "f4",
+        lambda x: x * sluice.parameter(2, "f4") + sluice.stage(bend, x, history=1, ahead=2),
+    ),
+    "maximum_of_records": ("i8", lambda x: sluice.max(x[x < 50])),
+}
+
+
 def values_of(dtype):
     return (np.arange(ITEMS) ** 2 % 101).astype(dtype)
 

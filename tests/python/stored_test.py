@@ -5,7 +5,7 @@ import zipfile
 
 import sluice
 from package_case import DEVICE, PackageCase, main
-from stored_definitions import DEFINITIONS, SAVED_AT, STORED, file_runs, pipeline_of, values_of
+from stored_definitions import DEFINITIONS, RELOWERED, SAVED_AT, STORED, file_runs, pipeline_of, values_of
 
 
 def archive_of(version):
@@ -26,12 +26,21 @@ class StoredCheckpoints(PackageCase):
         self.assert_same(rest, whole[count:] if count else whole, 1e-5)
 
     def test_every_stage(self):
-        archives = [archive_of(1)]
+        archives = [archive_of(1), archive_of(2)]
         for name, (dtype, _) in DEFINITIONS.items():
             with self.subTest(name):
                 pipeline = pipeline_of(name)
                 for archive in archives:
                     self.assert_resumes(pipeline, archive[name], [values_of(dtype)])
+
+    def test_version_1_of_what_is_now_lowered_otherwise(self):
+        for name, (dtype, define) in RELOWERED.items():
+            with self.subTest(name):
+                x = sluice.input("x", dtype)
+                pipeline, saved = sluice.Pipeline([x], [define(x)]), (STORED / f"{name}-1.checkpoint").read_bytes()
+                self.assert_resumes(pipeline, saved, [values_of(dtype)])
+                with pipeline.start(lambda _: None, resume=saved, device=DEVICE) as live:
+                    self.assert_resumes(pipeline, live.suspend(), [values_of(dtype)])
 
     def test_version_1_over_files_that_are_converted(self):
         for name, (pipeline, files) in file_runs(self.folder).items():

@@ -167,3 +167,29 @@ TEST_CASE("a checkpoint that is cut, damaged, newer or of another definition is 
   const auto two = sluice::device::several({accelerator(1), accelerator(2)});
   CHECK(contains(error_from([&] { (void)subject.start({.device = two, .resume = saved}); }), "several devices"));
 }
+
+TEST_CASE("suspend delivers nothing that the resumed run does") {
+  const ints x = integers(300, 1, 4);
+  for (const maker make : makers) {
+    ints found;
+    auto live = make().start(append_to(found), {.device = accelerator()});
+    live.push(std::span(x).first(123));
+    const saved_bytes saved = live.suspend();
+    CHECK(live.finished());
+    CHECK_THROWS_AS(live.push(x), sluice::usage_error);
+    auto later = make().start(append_to(found), {.device = accelerator(), .resume = saved});
+    later.push(std::span(x).subspan(123));
+    later.finish();
+    CHECK(found == unbroken(make, x));
+  }
+}
+
+TEST_CASE("a parameter that is set after a checkpoint has that value from there on") {
+  const sluice::parameter<std::int32_t> gain(2);
+  const int_pipeline subject = scaled_sum_of_three(gain);
+  const saved_bytes saved = checkpoint_after(subject, {1});
+  subject.set(gain, 5);
+  ints found(1);
+  subject.run({ints{1, 1}}, {found}, {.device = accelerator(), .resume = saved});
+  CHECK(found.back() == 2 + 5);
+}

@@ -1,4 +1,4 @@
-// The files in stored/ are checkpoints of format version 1. They never change: every release must go on from them.
+// The files in stored/ are checkpoints of each format version. They never change: every release must go on from them.
 #include <doctest/doctest.h>
 
 #include <fstream>
@@ -14,6 +14,7 @@ using kind = soak::step::kind;
 namespace {
 
 constexpr std::size_t saved_at = 1237;
+constexpr std::size_t versions = 2;
 
 const std::array<soak::recipe, 4> recipes{{
     {{{kind::window, 5}, {kind::scan}, {kind::keys, 7}, {kind::keys, 9, true}, {kind::fork, 3}}, false, true},
@@ -24,12 +25,12 @@ const std::array<soak::recipe, 4> recipes{{
 
 }  // namespace
 
-TEST_CASE("the built-in stages go on from checkpoints of version 1") {
+TEST_CASE("the built-in stages go on from stored checkpoints") {
   std::vector<word> x(3000);
   for (word at = 0; at < x.size(); ++at) x[at] = at * at * 2654435761U;
-  for (std::size_t number = 0; number < recipes.size(); ++number) {
-    const soak::recipe& chosen = recipes[number];
-    INFO(soak::describe(chosen));
+  for (std::size_t number = 0; number < versions * recipes.size(); ++number) {
+    const soak::recipe& chosen = recipes[number % recipes.size()];
+    INFO("version ", 1 + number / recipes.size(), ": ", soak::describe(chosen));
     std::ifstream file(STORED_FILES "/" + std::to_string(number) + ".checkpoint", std::ios::binary);
     const std::vector<char> stored(std::istreambuf_iterator<char>(file), {});
     const std::span saved = std::as_bytes(std::span(stored));

@@ -6,6 +6,8 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "python/native/parts.hpp"
 #include "python/native/python_stage.hpp"
 #include "python/stages/map.hpp"

@@ -6,10 +6,12 @@ import functools
 import hashlib
 import inspect
 import numbers
-import os
+import re
 import sys
 import sysconfig
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, timedelta
+from pathlib import PurePath
 from types import FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -22,7 +24,21 @@ from ._source import lines_of, nested_code, source_of
 
 DEEPEST = 50  # How far objects within objects are followed.
 
-_PLAIN = (type(None), type(...), str, bytes, bytearray, numbers.Number, range, slice, enum.Enum, os.PathLike)
+_PLAIN = (
+    type(None),
+    type(...),
+    str,
+    bytes,
+    bytearray,
+    numbers.Number,
+    range,
+    slice,
+    enum.Enum,
+    PurePath,
+    date,
+    timedelta,
+    re.Pattern,
+)
 _LIBRARY_FOLDERS = ("site-packages", "dist-packages")
 _KERNEL_TEXTS = ("code", "operation", "map_expr", "reduce_expr", "post_map_expr", "preamble")  # Those of CuPy's.
 
@@ -42,11 +58,15 @@ class _Describer:
         self._own_package = _package_of(getattr(root, "__module__", None)) if isinstance(root, FunctionType) else ""
         self._sources = sources
         self._changed: set[str] = set()  # What the functions change is no constant of theirs.
-        self._attributes: set[str] = set()
+        self._attributes = {"__call__"}
         self._seen: dict[int, tuple[object, str]] = {}
 
     def describe(self, given: Any, depth: int = 0) -> str:
-        if isinstance(given, np.generic | np.ndarray) or library_of(given).name != "numpy":
+        if (
+            isinstance(given, np.generic | np.ndarray)
+            or hasattr(type(given), "__dlpack__")
+            or hasattr(type(given), "to_numpy")
+        ):
             return self._array(given, depth)
         if isinstance(given, _PLAIN):
             return repr(given)
@@ -63,7 +83,13 @@ class _Describer:
         values = library_of(given).on_host(given)
         if values.dtype.hasobject:
             return self.describe(values.tolist(), depth + 1)
-        return _joined([str(given.dtype), str(tuple(given.shape)), hashlib.sha256(values.tobytes()).hexdigest()])
+        return _joined(
+            [
+                str(getattr(given, "dtype", values.dtype)),
+                str(tuple(given.shape)),
+                hashlib.sha256(values.tobytes()).hexdigest(),
+            ]
+        )
 
     def _is_users(self, module_name: str | None) -> bool:
         package = _package_of(module_name)
@@ -74,29 +100,29 @@ class _Describer:
             return package not in sys.builtin_module_names and module_name not in sys.modules
         return not path.startswith(sysconfig.get_path("stdlib")) and not any(each in path for each in _LIBRARY_FOLDERS)
 
-    def _members(self, members: Iterable[tuple[Any, Any]], depth: int) -> list[str]:
+    def _members(self, members: Iterable[tuple[Any, Any]], depth: int, mark: str = "") -> list[str]:
         """Functions come first, since they say which of the others they change."""
         ordered = sorted(members, key=lambda member: not callable(member[1]))
         return sorted(
             f"{self.describe(name, depth)}={self.describe(value, depth)}"
             for name, value in ordered
-            if not isinstance(name, str) or name not in self._changed
+            if not isinstance(name, str) or mark + name not in self._changed
         )
 
     def _parts(self, given: Any, depth: int) -> list[str]:
         if isinstance(given, tuple | list):
             return [self.describe(each, depth) for each in given]
         if isinstance(given, set | frozenset):
-            return sorted(self.describe(each, depth) for each in given)
+            return sorted(self.describe(each, depth) for each in tuple(given))
         if isinstance(given, dict):
-            return self._members(given.items(), depth)
+            return self._members(given.items(), depth, "[")
         if isinstance(given, functools.partial):
             return [self.describe(each, depth) for each in (given.func, given.args, given.keywords)]
         if isinstance(given, MethodType):
             return [self.describe(given.__func__, depth), self.describe(given.__self__, depth)]
         if isinstance(given, ModuleType):
             read = [(name, each) for name, each in vars(given).items() if name in self._attributes]
-            return self._members(read, depth) if self._is_users(given.__name__) else [given.__name__]
+            return self._members(read, depth, ".") if self._is_users(given.__name__) else [given.__name__]
         if isinstance(given, FunctionType) and self._is_users(given.__globals__.get("__name__")):
             return self._function(given, depth)
         if isinstance(given, type):
@@ -132,7 +158,14 @@ class _Describer:
             for name, each in vars(given).items()
             if name == "__call__" or not name.startswith(("__", "_abc_"))
         ]
-        return [*self._members(members, depth), self.describe(given.__bases__, depth)]
+        called: set[str] = set()
+        while reached := [pair for pair in members if pair[0] in self._attributes - called and callable(pair[1])]:
+            called.update(name for name, _ in reached)
+            self._members(reached, depth)
+        changed = set(self._changed)
+        described = self._members(members, depth, ".")
+        self._changed = changed  # A method that is never called, such as a setter, changes nothing.
+        return [*described, self.describe(given.__bases__, depth)]
 
     def _state(self, given: Any, depth: int) -> list[str]:
         """Objects of the standard library, such as locks, queues and files, hold no settings."""
@@ -149,7 +182,7 @@ class _Describer:
             name for each in kind.__mro__ for name, member in vars(each).items() if inspect.ismemberdescriptor(member)
         )
         state = {name: getattr(given, name, None) for name in slots} | dict(getattr(given, "__dict__", {}))
-        return self._members(((name, each) for name, each in state.items() if not name.startswith("__")), depth)
+        return self._members(((name, each) for name, each in state.items() if not name.startswith("__")), depth, ".")
 
 
 def _settings_of(call: Call) -> dict[str, Any]:

@@ -18,7 +18,9 @@ _CHANGING_METHODS = re.compile(r"add|append(left)?|clear|extend|fill|insert|pop(
 
 class Source(NamedTuple):
     text: str
-    changed: frozenset[str]  # The variables, attributes and keys that it assigns to or changes in place.
+    changed: frozenset[
+        str
+    ]  # What it assigns to or changes in place, and outlasts it: `variable`, `.attribute` or `[key`.
 
 
 def lines_of(function: FunctionType) -> list[str]:
@@ -57,23 +59,25 @@ def _is_source_of(node: Definition, code: CodeType) -> bool:
     return node.lineno == code.co_firstlineno and all(first <= start and end <= last for start, end in spans)
 
 
-def _name_of_target(target: ast.expr, local: tuple[str, ...]) -> str:
-    """The last name on the way to it: n for `seen["n"]`, count for `self.count[0]`."""
-    while isinstance(target, ast.Subscript):
-        if isinstance(target.slice, ast.Constant) and isinstance(target.slice.value, str):
-            return target.slice.value
+def _name_of_target(target: ast.expr, local: set[str]) -> str:
+    """The last name on the way to it: `[n` for `seen["n"]`, and `.count` for `self.count[0]`."""
+    name = ""
+    while isinstance(target, ast.Subscript | ast.Attribute):
+        if isinstance(target, ast.Attribute):
+            name = name or f".{target.attr}"
+        elif isinstance(target.slice, ast.Constant) and isinstance(target.slice.value, str):
+            name = name or f"[{target.slice.value}"
         target = target.value
-    if isinstance(target, ast.Attribute):
-        return target.attr
-    return target.id if isinstance(target, ast.Name) and target.id not in local else ""
+    return name or target.id if isinstance(target, ast.Name) and target.id not in local else ""
 
 
 def _changed_by(node: Definition, code: CodeType) -> frozenset[str]:
     defaults = len(node.args.defaults)
     given_once = [each.arg for each in node.args.args[len(node.args.args) - defaults :] + node.args.kwonlyargs]
-    local = tuple(
-        name for each in nested_code(code) for name in (*each.co_varnames, *each.co_cellvars) if name not in given_once
-    )
+    local = {name for each in nested_code(code) for name in (*each.co_varnames, *each.co_cellvars)} - {
+        "self",
+        *given_once,
+    }
     targets: list[ast.expr] = []
     for each in ast.walk(node):
         if isinstance(each, ast.Name | ast.Attribute | ast.Subscript) and not isinstance(each.ctx, ast.Load):
