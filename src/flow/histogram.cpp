@@ -56,9 +56,10 @@ binning::binning(const shape& form, std::size_t bins, double low, double high, i
         fmt::format("a histogram of {} bins for each of {} channels is too large; the most is 2^31 - 1 in all", bins,
                     form.channels));
   }
-  // `bin_of` corrects its guess by one bin at most.
-  if (step_ <= std::ldexp(std::max(std::abs(low), std::abs(high)), 1 - digits)) return;
-  spare_bits_ = DBL_MANT_DIG - digits;
+  const double largest = std::max(std::abs(low), std::abs(high));
+  const bool tells_bins_apart = step_ > std::ldexp(largest, 1 - digits);  // `bin_of` corrects its guess by one at most.
+  if (digits == DBL_MANT_DIG || largest > FLT_MAX || !tells_bins_apart) return;
+  splitter_ = std::ldexp(1, DBL_MANT_DIG - digits) + 1;
   first_edge_ = rounded(low);
   last_edge_ = rounded(high);
 }

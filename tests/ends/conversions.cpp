@@ -1,6 +1,7 @@
 // A run converts the values of a source or a sink where none changes, and refuses the rest.
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <sluice/flow/untyped.hpp>

@@ -1,6 +1,7 @@
 // A checkpoint is refused by any pipeline that differs in one setting of one stage.
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <bitset>
 #include <sluice/fft/fft.hpp>
 #include <sluice/flow/gather.hpp>

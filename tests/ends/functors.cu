@@ -1,6 +1,7 @@
 // What a checkpoint knows of a functor, when nvcc has compiled it.
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <cstring>
 #include <sluice/flow/untyped.hpp>
 

@@ -40,17 +40,13 @@ class binning {
   }
 
  private:
-  /// To the nearest number without the spare bits, and to an even one on a tie.
+  /// To the nearest number of fewer digits, and to an even one on a tie, by Veltkamp's splitting.
   [[nodiscard]] SLUICE_FN double rounded(double edge) const {
-    std::uint64_t bits = 0;
-    std::memcpy(&bits, &edge, sizeof bits);
-    const std::uint64_t mask = (std::uint64_t{1} << spare_bits_) - 1;
-    bits = (bits + mask / 2 + (bits >> spare_bits_ & mask & 1U)) & ~mask;
-    std::memcpy(&edge, &bits, sizeof bits);
-    return edge;
+    const double shifted = rounded_product(edge, splitter_);
+    return shifted - (shifted - edge);
   }
 
-  std::uint64_t spare_bits_ = 0;
+  double splitter_ = 1;  // Otherwise 1 more than 2 to the power of the digits that go.
   double low_;
   double first_edge_;
   double last_edge_;

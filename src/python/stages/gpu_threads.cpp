@@ -1,14 +1,15 @@
 #include "python/stages/gpu_threads.hpp"
 
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <future>
 #include <map>
 #include <mutex>
-#include <semaphore>
 #include <thread>
 
 #include "python/stages/cuda_status.hpp"
+#include "support/wait_policy.hpp"
 
 namespace sluice::binding {
 namespace {
@@ -33,8 +34,9 @@ class gpu_thread {
     require(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
     std::thread([this] {
       while (true) {
-        has_task_.acquire();
-        std::exchange(task_, {})();
+        wait_until_busy_is(true);
+        task_();
+        set_busy(false);
       }
     }).detach();
   }
@@ -46,18 +48,29 @@ class gpu_thread {
       work(stream_);
     });
     std::future<void> done = task_.get_future();
-    has_task_.release();
-    done.wait();
+    set_busy(true);
+    wait_until_busy_is(false);
     order_by(event_, stream_, ordered_in);  // What a failed call has enqueued also uses the chunk.
     done.get();
   }
 
  private:
+  void set_busy(bool now) {
+    is_busy_ = now;
+    changed_.wake();
+  }
+
+  /// Waking a thread takes as long as a short stage does.
+  void wait_until_busy_is(bool wanted) {
+    changed_.wait([&] { return is_busy_ == wanted; }, {.spin = std::chrono::microseconds(200)});
+  }
+
   int gpu_;
   event_pointer event_ = make_event();
   cudaStream_t stream_ = nullptr;
   std::packaged_task<void()> task_;
-  std::binary_semaphore has_task_{0};
+  std::atomic<bool> is_busy_ = false;
+  detail::gate changed_;
 };
 
 /// The threads of one GPU take turns.

@@ -2,6 +2,9 @@
 
 // From a reducer's name and a type to the reducer itself.
 
+#include <algorithm>
+#include <array>
+
 #include "python/stages/stages.hpp"
 #include "sluice/flow/runs.hpp"
 
@@ -13,9 +16,28 @@ struct maximum_or_nan {
   SLUICE_FN T identity() const { return nothing; }
   SLUICE_FN T lift(T value) const { return value; }
   SLUICE_FN T combine(T earlier, T later) const {
-    return (later > earlier) | (earlier != earlier) ? later : earlier;  // NOLINT(misc-redundant-expression)
+    const T known = earlier == earlier ? earlier : later;  // NOLINT(misc-redundant-expression)
+    return later > known ? later : known;
   }
   SLUICE_FN T finish(T most) const { return most; }
+
+  [[nodiscard]] T lift_all(std::span<const T> values) const {
+    constexpr std::size_t lanes = 128 / sizeof(T);
+    const maximum<T> plain;
+    std::array<T, lanes> greatest;
+    greatest.fill(plain.identity());
+    std::size_t done = 0;
+    for (; done + lanes <= values.size(); done += lanes) {
+      for (std::size_t lane = 0; lane < lanes; ++lane)
+        greatest[lane] = plain.combine(greatest[lane], values[done + lane]);
+    }
+    T most = plain.identity();
+    for (const T each : greatest) most = plain.combine(most, each);
+    for (const T each : values.subspan(done)) most = plain.combine(most, each);
+    if (most != 0 && most != plain.identity()) return most;
+    const auto first = std::ranges::find(values, most);  // Which zero it is, or whether there were only NaNs.
+    return first != values.end() ? *first : nothing;
+  }
 
   static constexpr T nothing = std::numeric_limits<T>::quiet_NaN();
 };
