@@ -40,6 +40,8 @@ class Tables(Case):
             text = "".join(f"{each}\n" for each in values)
             self.assert_same(self.table("id\n" + text), values)
             self.assertEqual(self.copy(self.folder / "in.csv", "out.csv").read_text(), text)
+        for text in "1700000000123456789.0\n\u22125.00\n", "a;b\n1.700.000.000.123.456.789,0;-5\n":
+            self.assert_same(self.table(text).ravel(), [1700000000123456789, -5])
         self.assert_refused(self.file("in.csv", "id,x\n1700000000123456789,0.5\n1,2\n"), "f64 would round")
         self.assert_refused(self.file("in.csv", "1\n" * 70_000 + "1700000000123456789\n"), "f64 would round")
         self.assert_same(self.table("0.5\n" + str(2**60) + "\n"), [0.5, 2.0**60])

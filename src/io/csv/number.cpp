@@ -89,6 +89,20 @@ bool ungroup(std::string& text, decimal_mark mark) {
   return true;
 }
 
+/// The number as C writes it, or nothing.
+std::string plainly(std::string_view cell, decimal_mark mark) {
+  if (cell.size() > max_number_bytes) return {};
+  std::string text = in_ascii(cell);
+  if (text.starts_with('+') && !text.starts_with("+-")) text.erase(0, 1);
+  if (text.starts_with(',') || text.ends_with(',') || !ungroup(text, mark)) return {};
+  for (char& c : text) {
+    if (c == '.' && mark == decimal_mark::comma) return {};
+    if (c == ',' && mark != decimal_mark::point) c = '.';
+    if (c == 'D' || c == 'd') c = 'e';  // Fortran
+  }
+  return text;
+}
+
 bool is_timestamp(std::string_view cell) {
   if (!is_digit(cell[0])) return false;
   for (std::size_t i = 1; i + 1 < cell.size(); ++i) {
@@ -113,16 +127,14 @@ std::optional<double> parse_number(std::string_view cell, decimal_mark mark) {
     if (const auto value = parse_plain(cell)) return value;
   }
   if (is_missing(cell)) return NAN;
-  if (cell.size() > max_number_bytes) return std::nullopt;
-  std::string text = in_ascii(cell);
-  if (text.starts_with('+') && !text.starts_with("+-")) text.erase(0, 1);
-  if (text.starts_with(',') || text.ends_with(',') || !ungroup(text, mark)) return std::nullopt;
-  for (char& c : text) {
-    if (c == '.' && mark == decimal_mark::comma) return std::nullopt;
-    if (c == ',' && mark != decimal_mark::point) c = '.';
-    if (c == 'D' || c == 'd') c = 'e';  // Fortran
-  }
-  return parse_plain(text);
+  return parse_plain(plainly(cell, mark));
+}
+
+std::string whole_digits(std::string_view cell, decimal_mark mark) {
+  std::string text = plainly(cell, mark);
+  const std::size_t last = text.find_last_not_of('0');
+  if (last != std::string::npos && text[last] == '.') text.erase(last);
+  return text;
 }
 
 std::optional<std::complex<double>> parse_complex(std::string_view cell, decimal_mark mark) {

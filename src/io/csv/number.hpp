@@ -3,6 +3,7 @@
 #include <charconv>
 #include <complex>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace sluice::io::detail {
@@ -16,13 +17,19 @@ std::optional<double> parse_number(std::string_view cell, decimal_mark mark);
 /// Also understands `(1+2j)` and `1 + 2i`.
 std::optional<std::complex<double>> parse_complex(std::string_view cell, decimal_mark mark);
 
-/// A cell of digits with at most a sign, if it is an `Integer`.
+/// The sign and the digits of a whole number, however it is grouped and whatever zeros follow its decimal mark.
+std::string whole_digits(std::string_view cell, decimal_mark mark);
+
+/// Such a number, if it is an `Integer`.
 template <class Integer>
-std::optional<Integer> parse_integer(std::string_view cell) {
-  if (cell.starts_with('+') && !cell.starts_with("+-")) cell.remove_prefix(1);
-  Integer value = 0;
-  const auto [end, problem] = std::from_chars(cell.data(), cell.data() + cell.size(), value);
-  return problem == std::errc() && end == cell.data() + cell.size() ? std::optional(value) : std::nullopt;
+std::optional<Integer> parse_integer(std::string_view cell, decimal_mark mark) {
+  const auto parse = [](std::string_view text) {
+    Integer value = 0;
+    const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), value);
+    return problem == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+  };
+  const std::optional<Integer> plain = parse(cell);
+  return plain ? plain : parse(whole_digits(cell, mark));
 }
 
 enum class cell_kind {

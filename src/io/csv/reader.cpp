@@ -13,12 +13,14 @@ using namespace std::literals;
 constexpr std::uint64_t exact_in_double = std::uint64_t{1} << 53U;
 
 /// That of a 64-bit integer, and 0 for any other cell.
-std::uint64_t magnitude_of(std::string_view cell) {
-  return parse_integer<std::uint64_t>(cell.starts_with('-') ? cell.substr(1) : cell).value_or(0);
+std::uint64_t magnitude_of(std::string_view cell, decimal_mark mark) {
+  if (const auto value = parse_integer<std::int64_t>(cell, mark); value && *value < 0)
+    return -static_cast<std::uint64_t>(*value);
+  return parse_integer<std::uint64_t>(cell, mark).value_or(0);
 }
 
-bool is_rounded_by_double(std::string_view cell) {
-  const std::uint64_t magnitude = magnitude_of(cell);
+bool is_rounded_by_double(std::string_view cell, decimal_mark mark) {
+  const std::uint64_t magnitude = magnitude_of(cell, mark);
   return magnitude != 0 && magnitude >> std::countr_zero(magnitude) >= exact_in_double;
 }
 
@@ -31,9 +33,10 @@ sample_type type_of_samples(const table_layout& layout, const preview& table) {
   for (const preview_row& each : std::span(layout.first_row, table.rows.data() + table.rows.size())) {
     for (std::size_t i = 0; i < layout.columns.size() && !each.is_blank(); ++i) {
       if (layout.columns[i].role != column_role::samples) continue;
-      has_large = has_large || magnitude_of(each.cell(i)) > exact_in_double;
-      are_signed = are_signed && parse_integer<std::int64_t>(each.cell(i));
-      are_unsigned = are_unsigned && parse_integer<std::uint64_t>(each.cell(i));
+      const decimal_mark mark = layout.columns[i].mark;
+      has_large = has_large || magnitude_of(each.cell(i), mark) > exact_in_double;
+      are_signed = are_signed && parse_integer<std::int64_t>(each.cell(i), mark);
+      are_unsigned = are_unsigned && parse_integer<std::uint64_t>(each.cell(i), mark);
     }
   }
   return has_large && are_signed ? sample_type::i64 : has_large && are_unsigned ? sample_type::u64 : sample_type::f64;
@@ -99,15 +102,16 @@ class row_parser {
     const std::string_view cell = row_.cells[index];
     const decimal_mark mark = layout_.columns[index].mark;
     if (type_ == sample_type::cf64) return append(out, parse_complex(cell, mark), index);
-    if (type_ == sample_type::i64) return append(out, parse_integer<std::int64_t>(cell), index);
-    if (type_ == sample_type::u64) return append(out, parse_integer<std::uint64_t>(cell), index);
-    constexpr std::size_t always_exact_digits = 15;
-    if (cell.size() > always_exact_digits && !may_round_ && is_rounded_by_double(cell)) {
+    if (type_ == sample_type::i64) return append(out, parse_integer<std::int64_t>(cell, mark), index);
+    if (type_ == sample_type::u64) return append(out, parse_integer<std::uint64_t>(cell, mark), index);
+    const std::optional<double> value = parse_number(cell, mark);
+    if (std::abs(value.value_or(0)) >= static_cast<double>(exact_in_double) && !may_round_ &&
+        is_rounded_by_double(cell, mark)) {
       fail_cell(index,
                 " is an integer that f64 would round; --column reads one column, --type i64 reads integers, and --type "
                 "f64 rounds them");
     }
-    append(out, parse_number(cell, mark), index);
+    append(out, value, index);
   }
 
   template <class Number>
