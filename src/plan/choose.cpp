@@ -127,8 +127,9 @@ class chooser {
     if (!fills_slots && moved_.is_bulk(moved_.pageable) && has_many_launches()) {
       chunk = {2 * chunk.value, "sized so that its many launches cost little"};
     }
-    chunk.lower_to(items_in(tuning::slot_signal_bytes, std::min(moved_.signals, 16 * moved_.ends)),
+    chunk.lower_to(items_in(tuning::slot_signal_bytes, std::min(moved_.signals, tuning::most_expansion * moved_.ends)),
                    "sized for the signals between stages");
+    chunk.lower_to(items_in(tuning::device_slot_signal_bytes, moved_.signals), "sized for what its items expand to");
     if (asked_.items) {
       const std::size_t share = std::bit_floor(*asked_.items / (tuning::fewest_chunks * on_.devices));
       chunk.lower_to(std::max(share, items_in(tuning::smallest_bulk_bytes, moved_.ends)),
@@ -142,9 +143,12 @@ class chooser {
     choice chunk = chunk_for_transport();
     const std::size_t reach = std::max<std::size_t>(moved_.reach, on_.devices > 1 ? source_.warm_up : 0);
     // A chunk that is huge anyway is better kept near its history's length, or too few would overlap.
-    const std::size_t least =
+    std::size_t least =
         std::max(std::bit_ceil(reach), std::min(std::bit_ceil(tuning::chunk_per_reach * reach),
                                                 items_in(tuning::live_device_chunk_bytes, moved_.ends)));
+    // Where items expand, as into overlapping frames, reading the history again is the least of a chunk's work.
+    if (on_.devices == 1)
+      least = std::min(least, items_in(bytes_in(least, tuning::most_expansion * moved_.ends), moved_.signals));
     if (chunk.value >= least) return chunk;
     return {least, fmt::format("long beside the {} items that each chunk reads again", reach)};
   }

@@ -29,6 +29,8 @@ inline constexpr std::size_t live_device_chunk_bytes = 64 * MiB;
 /// The most that the signals of fixed rate should take in one slot.
 inline constexpr std::size_t slot_signal_bytes = 192 * MiB;
 inline constexpr std::size_t device_slot_signal_bytes = 1024 * MiB;
+/// Signals of up to so many times the size of the ends are usual, as for a few stages on bytes that became floats.
+inline constexpr double most_expansion = 16;
 /// An automatic ring gives up slots before it takes more than this part of the device's free memory.
 inline constexpr std::size_t modest_share = 4;
 /// Each chunk reads its history again, so it should be this many times as long.

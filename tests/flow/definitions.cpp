@@ -3,6 +3,7 @@
 
 #include <sluice/flow/gather.hpp>
 #include <sluice/flow/keys.hpp>
+#include <sluice/flow/reduce.hpp>
 #include <sluice/sluice.hpp>
 
 #include "support/devices.hpp"
@@ -16,6 +17,18 @@ using test::error_from;
 TEST_CASE("frames of one item have their axis") {
   CHECK(frames(input<float>("x"), 1).dims() == dims{1});
   CHECK(frames(input<float>("x", 3), 1).dims() == dims{3, 1});
+}
+
+TEST_CASE("overlapping frames size the chunk by what they expand to") {
+  const auto x = input<double>("x");
+  const pipeline peaks{inputs(x), outputs(reduce_axis(frames(x, 4096, 4095), 0, maximum<double>()))};
+  const std::vector<double> values(100'000);
+  std::vector<double> found;
+  const auto chunk_bytes = [&](const device& on) {
+    return peaks.explain({values}, {found}, {.device = on}).chunk * 4096 * sizeof(double);
+  };
+  CHECK(chunk_bytes(device::cpu()) <= 4 << 20);
+  CHECK(chunk_bytes(device::simulated()) <= 1 << 30);
 }
 
 TEST_CASE("a definition of any length can be destroyed") {
