@@ -16,15 +16,25 @@ set_property(GLOBAL APPEND PROPERTY SLUICE_LIBRARIES sluice_python)
 add_library(python_stages STATIC)
 set_target_properties(python_stages PROPERTIES POSITION_INDEPENDENT_CODE ON)
 sluice_sources(python_stages
-  stages/filters.cpp stages/folds.cu stages/imported.cpp stages/keys.cu stages/loops.cpp stages/map.cpp stages/moves.cu)
+  stages/filters.cpp stages/folds.cu stages/imported.cpp stages/keys.cu stages/loops.cpp stages/map.cpp stages/moves.cu
+  stages/vector_math.cpp)
 # NumPy's bits need each operation rounded. The other two let GCC vectorise choices and square roots.
 set_source_files_properties(stages/loops.cpp PROPERTIES
   COMPILE_OPTIONS "-ffp-contract=off;-fno-trapping-math;-fno-math-errno")
 target_link_libraries(python_stages PUBLIC sluice::fft)
+include(CheckSourceCompiles)
+block()
+  set(CMAKE_REQUIRED_LIBRARIES mvec)
+  check_source_compiles(CXX "void last() asm(\"_ZGVdN8v_atanhf\"); int main() { last(); }" SLUICE_HAS_LIBMVEC)
+endblock()
+if(SLUICE_HAS_LIBMVEC)
+  set_source_files_properties(stages/vector_math.cpp PROPERTIES COMPILE_DEFINITIONS SLUICE_HAS_LIBMVEC)
+  target_link_libraries(python_stages PRIVATE mvec)
+endif()
 sluice_private_support(python_stages)
 sluice_warnings(python_stages)
 if(SLUICE_HAS_CUDA)
-  target_sources(python_stages PRIVATE stages/gpu_threads.cpp stages/nvrtc.cpp)
+  target_sources(python_stages PRIVATE stages/gpu_threads.cpp stages/kernel_files.cpp stages/nvrtc.cpp)
   list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_headers)
   set_source_files_properties(stages/gpu_threads.cpp stages/nvrtc.cpp PROPERTIES
     COMPILE_OPTIONS "-isystem${cuda_headers}")

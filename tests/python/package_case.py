@@ -79,4 +79,5 @@ def main():
         if not sluice.gpus():
             print("skipped: there is no GPU")
             sys.exit(77)
-    unittest.main()
+    with tempfile.TemporaryDirectory() as os.environ["XDG_CACHE_HOME"]:  # For compiled kernels.
+        unittest.main()

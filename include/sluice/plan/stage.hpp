@@ -160,6 +160,8 @@ struct stage {
   launch_facts launches;
   std::vector<std::string> faults;  ///< The reason for each code that it may give to the call's `fault`.
   resident_code resident;
+  /// Starts slow work for the current GPU, such as a compilation, before any stage's `setup` waits for its own.
+  std::function<void()> begin_setup;
   /// It may go on after its run has returned, so it must not write to the caller's arrays.
   bool may_outlast_run = false;
 

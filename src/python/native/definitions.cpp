@@ -121,10 +121,13 @@ void bind_definitions(nb::module_& module) {
   bind_values(module);
   module.def("input", detail::make_input);
   module.def("map", map_from);
-  module.def(
-      "compile_kernel",
-      [](const std::string& source, int capability) { return compile_kernel(source, capability).size(); },
-      nb::call_guard<gil_released>());
+  module.def("compile_kernel", [](const std::string& source, int capability) {
+    const auto compile = [&] {
+      const gil_released released;
+      return compile_kernel(source, capability);
+    };
+    return bytes_of(compile());
+  });
   module.def("python_stage",
              [](std::uint64_t callback, std::string name, const std::vector<given_operand>& operands,
                 const port& output, std::size_t history, std::size_t ahead, std::uint32_t outputs_per_group,

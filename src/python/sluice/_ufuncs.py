@@ -153,6 +153,7 @@ _BOOLEAN: Rules = {
     "invert": lambda x: x ^ 1,
     "logical_not": lambda x: x ^ 1,
     "logical_xor": operator.xor,
+    "positive": _same,
 }
 _INTEGER: Rules = {
     **_WHOLE,

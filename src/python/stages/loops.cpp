@@ -116,9 +116,9 @@ loop_table::loop_table() {
   add_all<2, vector>(NAMED(less_equal), numbers);
   add_all<2, vector>(NAMED(minimum), numbers);
   add_all<2, vector>(NAMED(maximum), numbers);
-  add_all<2, scalar>(NAMED(truncated_remainder), numbers);
-  add_all<2, scalar>(NAMED(floored_remainder), numbers);
-  add_all<2, scalar>(NAMED(floor_divide), numbers);
+  add_all<2, vector>(NAMED(truncated_remainder), numbers);
+  add_all<2, vector>(NAMED(floored_remainder), numbers);
+  add_all<2, vector>(NAMED(floor_divide), numbers);
   add_all<2, scalar>(NAMED(power), numbers);
 
   // A signed integer has the bits of the unsigned one, which the caller asks for in its place.
@@ -171,6 +171,7 @@ loop_table::loop_table() {
 }  // namespace
 
 loop find_loop(std::string_view operation, std::string_view type) {
+  if (const loop found = find_vector_math(operation, type)) return found;
   // It is never destroyed, since other threads may define pipelines while the process ends.
   static const loop_table* const table = new loop_table();
   return table->find(operation, type);

@@ -15,4 +15,7 @@ using loop = void (*)(void* result, const void* const* arguments, std::size_t gr
 /// Throws `usage_error` if there is none.
 loop find_loop(std::string_view operation, std::string_view type);
 
+/// The same from the C library's vector functions, or null if it or the CPU has none for this.
+loop find_vector_math(std::string_view operation, std::string_view type);
+
 }  // namespace sluice::binding

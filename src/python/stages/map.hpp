@@ -46,7 +46,8 @@ detail::wire add_map(std::string name, std::string formula, const map_program& p
 /// Gives a stage its set-up and its CUDA entry, in a build with CUDA.
 void add_kernel(detail::stage& made, map_kernel kernel);
 
-/// Machine code for a compute capability such as 90. It needs no GPU. Throws `error` with NVRTC's log.
-std::vector<char> compile_kernel(const std::string& source, int compute_capability);
+/// Machine code for a compute capability such as 90, or PTX for one that NVRTC does not know. It needs no GPU, and
+/// keeps the result on the disk. Throws `error` with NVRTC's log.
+std::vector<std::byte> compile_kernel(const std::string& source, int compute_capability);
 
 }  // namespace sluice::binding

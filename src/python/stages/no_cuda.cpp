@@ -6,7 +6,7 @@ namespace sluice::binding {
 
 constexpr const char* no_cuda = "sluice was built without CUDA";
 
-std::vector<char> compile_kernel(const std::string&, int) { throw error(no_cuda); }
+std::vector<std::byte> compile_kernel(const std::string&, int) { throw error(no_cuda); }
 
 void add_kernel(detail::stage&, map_kernel) {}  // NOLINT(performance-unnecessary-value-param)
 

@@ -134,6 +134,9 @@ void executor::build_slot(slot& built, unsigned index) {
 void executor::set_up_stages(slot& built) {
   const graph& source = *plan_.source;
   built.resources.resize(source.vertices.size());
+  for (const vertex& at : source.vertices) {
+    if (at.what->begin_setup && device().about().runs_cuda()) device().with_device(at.what->begin_setup);
+  }
   for (std::size_t at = 0; at < source.vertices.size(); ++at) {
     const stage& code = *source.vertices[at].what;
     if (!code.setup) continue;

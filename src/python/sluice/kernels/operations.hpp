@@ -61,13 +61,29 @@ T right_shift(T a, T count) {
   return static_cast<T>(wrapping(count) < 8 * sizeof(T) ? a >> count : -less(a, T(0)));
 }
 
+/// For a divisor that is neither 0 nor -1. A CPU has vector code only for dividing floats, which is exact for these.
+template <class T>
+T truncated_quotient(T a, T b) {
+#ifndef __CUDA_ARCH__
+  if constexpr (sizeof(T) <= 2) return static_cast<T>(static_cast<i32>(static_cast<f32>(a) / static_cast<f32>(b)));
+  if constexpr (sizeof(T) == 4) return static_cast<T>(static_cast<f64>(a) / static_cast<f64>(b));
+#endif
+  return static_cast<T>(a / b);
+}
+
+/// 1 in place of a divisor that would trap.
+template <class T>
+T safe_divisor(T b) {
+  return equal(b, T(0)) | (is_signed<T> && equal(b, T(-1))) ? T(1) : b;
+}
+
 /// The remainder with the dividend's sign.
 template <class T>
 T truncated_remainder(T a, T b) {
   if constexpr (is_floating<T>) {
     return fmod(a, b);
   } else {
-    return b == 0 || (is_signed<T> && b == T(-1)) ? T(0) : static_cast<T>(a % b);
+    return subtract(a, multiply(truncated_quotient(a, safe_divisor(b)), safe_divisor(b)));
   }
 }
 
@@ -78,21 +94,21 @@ T floored_remainder(T a, T b) {
   if constexpr (is_floating<T>) {
     if (rest == 0) return copysign(T(0), b);
   }
-  return rest != 0 && less(rest, T(0)) != less(b, T(0)) ? add(rest, b) : rest;
+  return not_equal(rest, T(0)) & (less(rest, T(0)) ^ less(b, T(0))) ? add(rest, b) : rest;
 }
 
 template <class T>
 T floor_divide(T a, T b) {
   const T rest = truncated_remainder(a, b);
-  const T below = rest != 0 && less(rest, T(0)) != less(b, T(0)) ? 1 : 0;
+  const T below = not_equal(rest, T(0)) & (less(rest, T(0)) ^ less(b, T(0)));
   if constexpr (is_floating<T>) {
     if (b == 0) return a / b;
     const T nearly = (a - rest) / b - below;
     if (nearly == 0) return copysign(T(0), a / b);
     return nearly - floor(nearly) > T(0.5) ? floor(nearly) + 1 : floor(nearly);
   } else {
-    if (b == 0) return 0;
-    return is_signed<T> && b == T(-1) ? negative(a) : static_cast<T>(a / b - below);
+    const T quotient = subtract(truncated_quotient(a, safe_divisor(b)), below);
+    return safe_divisor(b) == b ? quotient : multiply(a, b);
   }
 }
 
