@@ -35,7 +35,8 @@ input_name split(const std::string& name) {
 class dataset_reader final : public io::reader, sluice::detail::stored_form {
  public:
   dataset_reader(const input_name& name, const io::read_options& options)
-      : files_(name.file),
+      : part_(name.path.substr(std::min(name.path.find_first_not_of('/'), name.path.size()))),
+        files_(name.file),
         values_(files_, find_datasets(files_, name.path)),
         size_(product_of(values_.shape()) * io::size_of(values_.type())),
         format_{.type = values_.type(), .shape = values_.shape(), .rate_hz = options.rate_hz} {
@@ -50,6 +51,7 @@ class dataset_reader final : public io::reader, sluice::detail::stored_form {
   [[nodiscard]] item_format carries() const override {
     item_format described = format_.items();
     described.name = files_.path();
+    described.part = part_;
     return described;
   }
   [[nodiscard]] std::vector<std::string> files() const override { return paths_; }
@@ -121,6 +123,7 @@ class dataset_reader final : public io::reader, sluice::detail::stored_form {
     if (shape.back() == 1) shape.pop_back();
   }
 
+  std::string part_;
   file_set files_;
   series values_;
   std::vector<std::string> paths_;

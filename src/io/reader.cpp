@@ -39,6 +39,11 @@ class file_reader final : public reader {
     check(from_, options);
     opened_ = open(from_);
     stream_format& format = opened_.format;
+    const std::vector<std::string> paths = from_.files();
+    const auto named =
+        std::ranges::find_if(paths, [&](const std::string& each) { return name.starts_with(each + ":"); });
+    part_ = fmt::format("{}:{}:{}:{}", named != paths.end() ? name.substr(named->size() + 1) : "", options.column,
+                        options.skip_bytes, options.type ? options.type->byte_order == std::endian::big : false);
     if (options.iq && !is_complex(format.type)) pair_channels(from_, format);
     if (options.rate_hz && format.rate_hz && options.rate_hz != format.rate_hz) {
       from_.notice("--rate replaces its own rate of {} Hz", *format.rate_hz);
@@ -55,6 +60,7 @@ class file_reader final : public reader {
     item_format described = as_bytes_ ? item_format{} : opened_.format.items();
     if (opened_.is_flat) described.dims.reset();
     described.name = from_.name();
+    described.part = part_;
     return described;
   }
   [[nodiscard]] std::vector<std::string> files() const override {
@@ -83,6 +89,7 @@ class file_reader final : public reader {
   origin from_;
   const source* beneath_;
   bool as_bytes_;
+  std::string part_;
   samples opened_;
   std::optional<std::uint64_t> size_;
 };

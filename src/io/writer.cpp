@@ -187,8 +187,7 @@ class file_writer final : public writer {
     sluice::detail::field_reader fields(kept, "the checkpoint was taken with another kind of sink");
     const std::vector<std::byte> of_file = kept.empty() ? std::vector<std::byte>() : fields.take_counted();
     if (!headed_output{file_, header_bytes_}.take_up(of_file)) {
-      // A table of text that is written afresh holds the rest of the results.
-      if (!speller_) headed_output{file_, header_bytes_}.require(stored_bytes(bytes));
+      headed_output{file_, header_bytes_}.require(stored_bytes(bytes));
       return;
     }
     if (fields.take_number() != static_cast<std::uint64_t>(around_.stored.type))

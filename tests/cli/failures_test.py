@@ -88,6 +88,7 @@ class Failures(Case):
         for extension in ".npz", ".H5", ".flac", ".npy.gz", ".txt":
             self.assert_refused(f"convert x.npy -o y{extension}", 2, "does not write")
         self.assert_refused("stats x.npy -o y.parquet", 2, "does not write")
+        self.assert_refused("stats x.npy --report r.csv", 2, "does not write")
         self.assert_refused("convert x.npy -o y.npy --plot y.svg", 2, "PNG")
 
     def test_inputs_of_different_rates(self):

@@ -1,10 +1,16 @@
 """A checkpoint belongs to one definition and one input."""
 
+import collections
+import functools
 import os
 import subprocess
 import sys
+import time
+from types import SimpleNamespace
 
 import numpy as np
+import scipy.interpolate
+import scipy.sparse
 import sluice
 from package_case import DEVICE, PackageCase, main
 
@@ -99,6 +105,60 @@ LASTS = [
     ),
 ]
 
+
+def reading(held, read):
+    return lambda chunk, out: chunk * float(read(held))
+
+
+class Lazy:
+    def __init__(it, gain):
+        it.gain, it.table, it.log, it.started = gain, None, SimpleNamespace(), time.perf_counter()
+
+    @functools.cached_property
+    def twice(it):
+        return 2 * it.gain
+
+    def __call__(it, chunk, out):
+        if it.table is None:
+            it.table = np.ones(1)
+        return chunk * it.twice
+
+
+class Unreadable(dict):
+    def items(self):
+        raise OSError("closed")
+
+
+def with_a_log(gain):
+    settings, log = SimpleNamespace(gain=gain, resume=time.perf_counter()), SimpleNamespace()
+
+    def function(chunk, out):
+        log.gain = settings.gain
+        return chunk * settings.gain
+
+    return function
+
+
+def padded(gain):
+    values = np.frombuffer(bytearray(os.urandom(16)), np.dtype("u1,f8", align=True))
+    values["f0"], values["f1"] = 1, gain
+    return values
+
+
+HOLDERS = [
+    Lazy,
+    with_a_log,
+    lambda k: reading(collections.deque([k]), lambda held: held[0]),
+    lambda k: reading({"gain": k}.get, lambda held: held("gain")),
+    lambda k: reading(dict.fromkeys((k, 5 - k)), lambda held: next(iter(held))),
+    lambda k: reading(np.ma.masked_equal([2.0, 3.0], k), np.sum),
+    lambda k: reading((k, Unreadable()), lambda held: held[0]),
+    lambda k: reading(padded(k), lambda held: held["f1"][0]),
+    lambda k: reading(np.full(200_000, k), np.max),
+    lambda k: reading(scipy.sparse.csr_array([[k]]), lambda held: held.sum()),
+    lambda k: reading(scipy.interpolate.CubicSpline([0, 1], [0, k]), lambda held: held(1)),
+]
+
 SCRIPT = """
 import functools, logging, sys, threading
 import numpy as np, sluice
@@ -189,6 +249,14 @@ class Definitions(PackageCase):
         with self.assertRaisesRegex(ValueError, "cannot be accepted"):
             of(x + 1).accept_changes(checkpoint)
 
+    def test_constants_count_wherever_they_are_held(self):
+        for number, make in enumerate(HOLDERS):
+            with self.subTest(number):
+                checkpoint = checkpoint_of(pipeline := of(sluice.stage(make(2.0), x)))
+                for same in pipeline, of(sluice.stage(make(2.0), x)):
+                    same.start(print, resume=checkpoint, device=DEVICE).cancel()
+                self.assert_refused(of(sluice.stage(make(3.0), x)), checkpoint)
+
     def fingerprint_of(self, script, how, items=1):
         (self.folder / "job.py").write_text(script)
         words = {"file": [self.folder / "job.py"], "command": ["-c", script], "input": ["-"]}[how]
@@ -252,8 +320,11 @@ class Resuming(PackageCase):
 
     def test_a_file_that_lacks_the_earlier_results_is_refused(self):
         pipeline, values = of(x + 1), np.ones(5000)
-        with self.assertRaisesRegex(ValueError, "zeros in their place"):
-            pipeline.run(values, out=sluice.open(self.folder / "y.npy", "w"), resume=self.interrupted(pipeline, values))
+        for name in "y.npy", "y.csv":
+            with self.assertRaisesRegex(ValueError, "would lack them"):
+                pipeline.run(
+                    values, out=sluice.open(self.folder / name, "w"), resume=self.interrupted(pipeline, values)
+                )
         self.assertEqual(list(self.folder.iterdir()), [])
 
     def test_another_input(self):
@@ -266,6 +337,16 @@ class Resuming(PackageCase):
         np.save(name, np.zeros(5000))
         with self.assertRaisesRegex(ValueError, "x.npy: is not the file"):
             pipeline.run(sluice.open(name), resume=checkpoint)
+
+    def test_another_part_of_the_same_file(self):
+        pipeline, values = of(sluice.sum(x)), np.arange(5000.0)
+        np.savez(self.folder / "both.npz", a=values, b=values + 1)
+        np.savetxt(self.folder / "both.csv", np.c_[values, values + 1], delimiter=",", header="a,b", comments="")
+        for name in "both.npz", "both.csv":
+            checkpoint = self.interrupted(pipeline, sluice.open(f"{self.folder / name}:a"))
+            with self.assertRaisesRegex(ValueError, "another part of it"):
+                pipeline.run(sluice.open(f"{self.folder / name}:b"), resume=checkpoint)
+            self.assertEqual(pipeline.run(sluice.open(f"{self.folder}/./{name}:a"), resume=checkpoint), values.sum())
 
     def test_suspend_delivers_nothing_twice(self):
         pipeline, pieces = of(sluice.stage(lambda chunk, out: chunk[2:], x, ahead=2)), []

@@ -115,6 +115,9 @@ class Results(PackageCase):
         for function, dtype, cause in (
             (lambda chunk, out: chunk[1:], "f4", r"shape \(99,\), but out has \(100,\)"),
             (lambda chunk, out: chunk / 2, "i4", "cast"),
+            (lambda chunk, out: chunk.astype("i8") + 2**40, "i4", "do not fit int32"),
+            (lambda chunk, out: (chunk * 2, None), "f4", "returned a tuple"),
+            (lambda chunk, out: chunk.sum(), "f4", r"shape \(\)"),
         ):
             with self.assertRaisesRegex(sluice.RunError, cause):
                 through(function, dtype=dtype).run(values, device=DEVICE)

@@ -55,9 +55,10 @@ class socket_writer final : public io::writer {
 
 /// These hold text or a picture. The writers of samples check their own names.
 void check_extensions(const request& asked) {
-  const auto check = [](const std::string& name, std::string_view allowed) {
+  const auto check = [&](const std::string& name, std::string_view allowed) {
     const std::string extension = extension_of(name);
-    if (extension == allowed || !names_foreign_format(extension)) return;
+    const bool is_of_samples = extension == ".npy" || extension == ".wav" || extension == ".csv";
+    if (extension == allowed || !(names_foreign_format(extension) || (is_of_samples && &name != &asked.output))) return;
     throw usage_error(name + ": sluice does not write this as a " + extension + " file");
   };
   if (asked.pipeline->example_output.empty()) check(asked.output, ".txt");

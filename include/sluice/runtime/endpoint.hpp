@@ -27,6 +27,7 @@ struct item_format {
   /// What the stored numbers stand for. A floating-point input of any precision gets that.
   std::optional<scaling> scale;
   std::string name;  ///< What messages call the source or the sink.
+  std::string part;  ///< Which part of its files a source reads, such as a column. A checkpoint is tied to that.
 };
 
 /// Bytes that a run reads straight into its slots: a file, a pipe, a socket, a generator.

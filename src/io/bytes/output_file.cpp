@@ -307,8 +307,7 @@ bool detail::headed_output::take_up(std::span<const std::byte> kept) const {
 
 void detail::headed_output::require(std::uint64_t bytes) const {
   if (bytes == 0 || !file.state_->staged || !file.state_->kept.empty() || file.size() >= header_bytes + bytes) return;
-  file.state_->to.refuse(
-      "the results before the checkpoint were not written to this file, which would have zeros in their place");
+  file.state_->to.refuse("the results before the checkpoint were not written to this file, which would lack them");
 }
 
 void output_file::commit() {

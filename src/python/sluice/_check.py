@@ -78,5 +78,7 @@ def check(
                 return CheckResult(problem)
     for stage, watch in watches.items():
         if watch.was_called and not watch.has_written:
-            return CheckResult(f"stage '{stage.name}' never wrote its output; assign to out[:], or return the result")
+            return CheckResult(
+                f"stage '{stage.name}' never wrote its output on this input; assign to out[:], or return the result"
+            )
     return CheckResult("")

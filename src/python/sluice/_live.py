@@ -43,6 +43,7 @@ class Live:
         hooks.check()
         settings.wait_for_stages_libraries()
         self._pipeline = pipeline
+        self._fingerprint = pipeline._fingerprint() if pipeline._stages else None  # Before any function is called.
         self._callback = Callback(deliver)
         self._stop = _native.Stop()
         self._final_report: _native.Report | None = None
@@ -87,13 +88,11 @@ class Live:
 
     def checkpoint(self) -> bytes:
         """Waits until all that was pushed has been delivered, and returns the bytes for `resume=`."""
-        self._pipeline._update_fingerprint()
-        return self._waiting(self._run.checkpoint)
+        return self._saved_by(self._run.checkpoint)
 
     def suspend(self) -> bytes:
         """Takes a checkpoint and ends the run. Unlike `finish`, it delivers nothing that the resumed run will."""
-        self._pipeline._update_fingerprint()
-        checkpoint = self._waiting(self._run.suspend)
+        checkpoint = self._saved_by(self._run.suspend)
         self._close()
         warn(self.report.warnings)
         return checkpoint
@@ -136,6 +135,12 @@ class Live:
         if hasattr(self, "_run") and self._final_report is None and not any(each.requested for each in self._stops):
             message = "a live run was dropped before it was finished, so results may be lost; use finish() or with"
             warnings.warn(message, ResourceWarning, stacklevel=2, source=self)
+
+    def _saved_by(self, save: Callable[[], bytes]) -> bytes:
+        self._pipeline._update_fingerprint(self._fingerprint)
+        checkpoint = self._waiting(save)
+        self._pipeline._note_own_changes(self._fingerprint)
+        return checkpoint
 
     def _waiting(self, work: Callable[[], Result]) -> Result:
         return interruptibly(work, self.cancel)

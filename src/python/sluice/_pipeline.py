@@ -12,7 +12,7 @@ from . import _native, _run
 from ._arguments import Arguments, Port
 from ._definition import defines
 from ._files import Writer, warn
-from ._fingerprint import fingerprint
+from ._fingerprint import Fingerprint, fingerprint
 from ._libraries import HOST, LEGACY_STREAM, stream_handle
 from ._live import Live
 from ._migration import ready_to_resume
@@ -68,7 +68,8 @@ class Pipeline:
         self._latest_settings: Settings | None = None
         self._latest_report: _native.Report | None = None
         self._parameters: dict[_native.Constant, bytes] = {}
-        self._fingerprint: int | None = None
+        self._fixed_fingerprint: Fingerprint | None = None
+        self._before_runs: dict[str, str] = {}  # For the outline after a run, that before it.
 
     @property
     def report(self) -> _native.Report:
@@ -96,12 +97,12 @@ class Pipeline:
         if given.readers:
             self._measure(given)
         targets = self._targets(out)
-        hooks, subject = None, self
+        hooks, subject, before = None, self, None
         if progress is not None or stop is not None or resume is not None or on_checkpoint is not None:
             if resume is not None:
                 subject, resume = ready_to_resume(self, bytes(memoryview(resume)), dict(given.readers))
-            elif on_checkpoint is not None:
-                self._update_fingerprint()
+            if on_checkpoint is not None:
+                subject._update_fingerprint(before := subject._fingerprint())
             hooks = _run.Hooks(progress, stop, resume, on_checkpoint)
         try:
             for index, port in enumerate(self.outputs):
@@ -115,6 +116,9 @@ class Pipeline:
         except BaseException:
             given.outputs = []  # The traceback must not keep unfinished files open, since a resumed run needs them.
             raise
+        finally:
+            if before is not None:
+                self._note_own_changes(before)
         if notices := report.warnings:
             warn(notices)
         return given.results[0] if len(targets) == 1 else tuple(given.results)
@@ -233,17 +237,26 @@ class Pipeline:
                 raise TypeError(refused) from None
             raise
 
-    def _update_fingerprint(self) -> int:
+    def _fingerprint(self) -> Fingerprint | None:
         """What a stage's function has captured may change at any time."""
-        if self._outputs is None:
-            return self._native.fingerprint()
         if self._stands_for is not None:
-            self._fingerprint = self._stands_for._update_fingerprint() ^ 1
-        elif self._fingerprint is None or self._stages:
-            sources = {name: lines for stage in self._stages for name, lines in stage.sources.items()}
-            self._fingerprint = fingerprint(self._inputs, self._outputs, sources)
-        self._native.replace_fingerprint(self._fingerprint)
-        return self._fingerprint
+            return self._stands_for._fingerprint()
+        if self._outputs is None or self._fixed_fingerprint is not None:
+            return self._fixed_fingerprint
+        sources = {name: lines for stage in self._stages for name, lines in stage.sources.items()}
+        found = fingerprint(self._inputs, self._outputs, sources)
+        self._fixed_fingerprint = None if self._stages else found
+        return found._replace(outline=self._before_runs.get(found.outline, found.outline))
+
+    def _update_fingerprint(self, taken: Fingerprint | None = None) -> int:
+        if (taken := taken or self._fingerprint()) is not None:
+            self._native.replace_fingerprint(taken.number() ^ (self._stands_for is not None))
+        return self._native.fingerprint()
+
+    def _note_own_changes(self, before: Fingerprint | None) -> None:
+        """What has changed during a run, such as a library's cache, is the stages' own doing."""
+        if before and (now := self._fingerprint()) and now.outline != before.outline:
+            (self._stands_for or self)._before_runs[now.outline] = before.outline
 
     def _identity(self) -> str:
         return str(self._update_fingerprint())

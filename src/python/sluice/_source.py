@@ -18,9 +18,9 @@ _CHANGING_METHODS = re.compile(r"add|append(left)?|clear|extend|fill|insert|pop(
 
 class Source(NamedTuple):
     text: str
-    changed: frozenset[
-        str
-    ]  # What it assigns to or changes in place, and outlasts it: `variable`, `.attribute` or `[key`.
+    # What it assigns to or changes in place, and outlasts it. Each is a variable, and the `.attribute` and `[key` steps
+    # from there. A method's own object is called "".
+    changed: frozenset[tuple[str, ...]]
 
 
 def lines_of(function: FunctionType) -> list[str]:
@@ -59,25 +59,23 @@ def _is_source_of(node: Definition, code: CodeType) -> bool:
     return node.lineno == code.co_firstlineno and all(first <= start and end <= last for start, end in spans)
 
 
-def _name_of_target(target: ast.expr, local: set[str]) -> str:
-    """The last name on the way to it: `[n` for `seen["n"]`, and `.count` for `self.count[0]`."""
-    name = ""
+def _path_to(target: ast.expr) -> tuple[str, ...]:
+    steps: tuple[str, ...] = ()
     while isinstance(target, ast.Subscript | ast.Attribute):
         if isinstance(target, ast.Attribute):
-            name = name or f".{target.attr}"
+            steps = (f".{target.attr}", *steps)
         elif isinstance(target.slice, ast.Constant) and isinstance(target.slice.value, str):
-            name = name or f"[{target.slice.value}"
+            steps = (f"[{target.slice.value}", *steps)
         target = target.value
-    return name or target.id if isinstance(target, ast.Name) and target.id not in local else ""
+    return (target.id, *steps) if isinstance(target, ast.Name) else ()
 
 
-def _changed_by(node: Definition, code: CodeType) -> frozenset[str]:
+def _changed_by(node: Definition, code: CodeType) -> frozenset[tuple[str, ...]]:
     defaults = len(node.args.defaults)
     given_once = [each.arg for each in node.args.args[len(node.args.args) - defaults :] + node.args.kwonlyargs]
-    local = {name for each in nested_code(code) for name in (*each.co_varnames, *each.co_cellvars)} - {
-        "self",
-        *given_once,
-    }
+    local = {name for each in nested_code(code) for name in (*each.co_varnames, *each.co_cellvars)} - {*given_once}
+    is_method = code.co_qualname.split(".")[-2:-1] not in ([], ["<locals>"])
+    own = code.co_varnames[0] if is_method and code.co_argcount else None
     targets: list[ast.expr] = []
     for each in ast.walk(node):
         if isinstance(each, ast.Name | ast.Attribute | ast.Subscript) and not isinstance(each.ctx, ast.Load):
@@ -89,7 +87,8 @@ def _changed_by(node: Definition, code: CodeType) -> frozenset[str]:
             method = each.value.func  # PyTorch ends the names of those that work in place with an underscore.
             if isinstance(method, ast.Attribute) and _CHANGING_METHODS.fullmatch(method.attr):
                 targets.append(method.value)
-    return frozenset(_name_of_target(each, local) for each in targets) - {""}
+    paths = [path for path in map(_path_to, targets) if path and (path[0] == own or path[0] not in local)]
+    return frozenset(("" if root == own else root, *steps) for root, *steps in paths)
 
 
 def _outline(code: CodeType) -> str:

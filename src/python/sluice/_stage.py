@@ -59,16 +59,29 @@ class _Caller:
     def _call(self, places: list[Place], owner: object, gpu: int) -> None:
         library = self._library
         arrays = [library.view(place, owner, *view, gpu) for place, view in zip(places, self._views, strict=True)]
-        returned: Any = self._function(*arrays)
-        if not getattr(returned, "shape", ()):
+        returned = self._function(*arrays)
+        if returned is None:
             return
-        address = library.address(returned)
-        if address is not None and any(start <= address < start + size for start, size in places[self._output :]):
-            return
+
+        def is_new(array: Any) -> bool:
+            address = library.address(array)
+            return hasattr(array, "shape") and (
+                address is None or not any(start <= address < start + size for start, size in places[self._output :])
+            )
+
         out = arrays[self._output]
-        if tuple(returned.shape) != tuple(out.shape):
-            raise TypeError(f"it returned an array of shape {tuple(returned.shape)}, but out has {tuple(out.shape)}")
-        library.assign(out, returned)
+        if is_new(returned):
+            self._assign(out, returned)
+        elif isinstance(returned, tuple | list) and any(is_new(each) or isinstance(each, float) for each in returned):
+            raise TypeError(f"it returned a {type(returned).__name__}; return one array, and assign to the state")
+
+    def _assign(self, out: Any, result: Any) -> None:
+        if tuple(result.shape) != tuple(out.shape):
+            raise TypeError(f"it returned an array of shape {tuple(result.shape)}, but out has {tuple(out.shape)}")
+        self._library.assign(out, result)
+        if self._views[self._output].dtype.kind in "iu" and type(result) is type(out) and result.dtype != out.dtype:
+            if (out != result).any():
+                raise OverflowError(f"it returned values of {result.dtype} that do not fit {out.dtype}")
 
     def _writes(self, places: list[Place], owner: object, gpu: int) -> bool:
         """It may have written zeros. So then it is called again, with a filled output and a copy of its state."""

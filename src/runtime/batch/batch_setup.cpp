@@ -56,6 +56,9 @@ void batch_setup::prepare_checkpoints(pipeline_state& of, const schedule& how) {
   for (const any_input& each : in.arguments()) {
     std::vector<file_stamp>& stamps = ends.input_files.emplace_back();
     for (const std::string& path : files_of(each)) stamps.push_back(stored_file(path, O_RDONLY).stamp());
+    if (stamps.empty()) continue;
+    const item_format given = each.endpoint->carries();
+    stamps.push_back({.samples = digest().add(given.part).add(to_string(given.type)).value});
   }
   if (!how.resume) return;
   resumed = snapshot_for(of, *devices, *how.resume);
@@ -78,7 +81,12 @@ void batch_setup::require_same_input(const saved_ends& before) const {
     const std::vector<file_stamp>& then = before.input_files[input];
     const auto [differs, earlier] = std::ranges::mismatch(now, then, &file_stamp::is_same_as);
     if (now.empty() || then.empty() || (differs == now.end() && earlier == then.end())) continue;
-    const std::size_t file = differs != now.end() ? differs - now.begin() : 0;
+    if (differs == now.end() - 1 && now.size() == then.size()) {
+      throw usage_error(
+          fmt::format("{}: the checkpoint was taken over another part of it, or read it as another type; {}",
+                      printable(files_of(in.arguments()[input]).front()), how_to_accept));
+    }
+    const std::size_t file = differs < now.end() - 1 ? differs - now.begin() : 0;
     throw usage_error(fmt::format("{}: is not the file that the checkpoint was taken over, or has changed since; {}",
                                   printable(files_of(in.arguments()[input]).at(file)), how_to_accept));
   }
