@@ -58,7 +58,9 @@ binning::binning(const shape& form, std::size_t bins, double low, double high, i
   }
   const double largest = std::max(std::abs(low), std::abs(high));
   const bool tells_bins_apart = step_ > std::ldexp(largest, 1 - digits);  // `bin_of` corrects its guess by one at most.
-  if (digits == DBL_MANT_DIG || largest > FLT_MAX || !tells_bins_apart) return;
+  const bool rounds = digits != DBL_MANT_DIG && largest <= FLT_MAX && tells_bins_apart;
+  clear_of_edges_ = 0.5 - std::ldexp(largest, rounds ? 1 - digits : 6 - DBL_MANT_DIG) * scale_;
+  if (!rounds) return;
   splitter_ = std::ldexp(1, DBL_MANT_DIG - digits) + 1;
   first_edge_ = rounded(low);
   last_edge_ = rounded(high);

@@ -247,6 +247,7 @@ std::vector<wire> instantiate(const graph& body, const std::vector<wire>& inputs
   }
   for (const vertex& at : body.vertices) {
     std::vector<operand> operands;
+    operands.reserve(at.operands.size());
     for (const vertex::use& use : at.operands) {
       operands.push_back(use.edge != none ? operand{wires[use.edge]} : operand{{}, body.constants[use.constant]});
     }

@@ -225,8 +225,9 @@ class Nothing(PackageCase):
 
 class Edges(PackageCase):
     def test_a_histogram_has_numpys_in_each_type(self):
-        for dtype, bins in ("f2", 10), ("f4", 100), ("f8", 100):
-            values = (np.arange(1001) / 1000).astype(dtype)
+        for dtype, bins in itertools.product(("f2", "f4", "f8"), (10, 100)):
+            near = (np.arange(1001) / 1000).astype(dtype)
+            values = np.concatenate([near, np.nextafter(near, 2), np.nextafter(near, -1), self.values(dtype, 5000)])
             expected = np.histogram(values, np.histogram_bin_edges(values, bins, (0, 1)))[0]
             self.assert_gives(expected, functools.partial(sluice.histogram, bins=bins, low=0, high=1), values)
 

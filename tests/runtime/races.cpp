@@ -106,14 +106,14 @@ TEST_CASE("a download that only waits behind other chunks is no timeout" * docte
   const int_pipeline subject{sluice::inputs(x),
                              sluice::outputs(sluice::custom<std::int32_t>({.state = sluice::carried(0)}, slow, x))};
   const ints values = integers(20, 1);
-  std::vector<std::future<std::string>> runs;
-  for (std::uint64_t seed = 0; seed < 24; ++seed) {
-    runs.push_back(std::async(std::launch::async, [&, seed] {
+  std::vector<std::future<std::string>> runs(24);
+  for (std::uint64_t seed = 0; seed < runs.size(); ++seed) {
+    runs[seed] = std::async(std::launch::async, [&, seed] {
       ints result;
       return error_from([&] {
         subject.run({values}, {result}, {.device = accelerator(seed), .chunk = 1, .threads = 8, .timeout = 900ms});
       });
-    }));
+    });
   }
   for (auto& each : runs) CHECK_FALSE(contains(each.get(), "download"));
 }

@@ -82,7 +82,7 @@ class session {
   }
 
   void open() {
-    check_outputs(asked_, {});
+    check_outputs(asked_, asked_.all_read());
     if (!asked_.checkpoint.empty()) check_resumable();
     for (const std::string& name : asked_.inputs) {
       if (crew_.splits() && (name == "-" || is_stream(name))) refuse_to_split(name, "is a pipe or a socket");

@@ -60,7 +60,7 @@ void add_members(digest& to, const T& object);
 template <class T>
 void add_aggregate([[maybe_unused]] digest& to, [[maybe_unused]] const T& object) {
   // clang-format off
-  if constexpr (requires { T{any_base<T>()}; }) {} else
+  if constexpr (requires { T{any_base<T>()}; }) {} else  // NOLINT(bugprone-branch-clone)
   SLUICE_DETAIL_MEMBERS(({}, {}, {}, {}, {}, {}, {}, {}), a, b, c, d, e, f, g, h)
   SLUICE_DETAIL_MEMBERS(({}, {}, {}, {}, {}, {}, {}), a, b, c, d, e, f, g)
   SLUICE_DETAIL_MEMBERS(({}, {}, {}, {}, {}, {}), a, b, c, d, e, f)

@@ -27,12 +27,17 @@ class binning {
     return length_.quotient(width_.remainder(index)) * bins_;
   }
 
-  /// Negative for none. Edges are as NumPy's `linspace` rounds them. It has no branches, so loops over it vectorise.
+  /// Negative for none. Edges are as NumPy's `linspace` rounds them. On the CPU it has no branches, so loops over it
+  /// vectorise.
   [[nodiscard]] SLUICE_FN std::int32_t bin_of(double given) const {
     const double above_low = given > first_edge_ ? given : first_edge_;
     const double value = above_low < last_edge_ ? above_low : last_edge_;
-    const std::int32_t guess = least_of(static_cast<std::int32_t>((value - low_) * scale_), bins_ - 1);
+    const double place = (value - low_) * scale_;
+    const std::int32_t guess = least_of(static_cast<std::int32_t>(place), bins_ - 1);
     const double number = guess;
+#ifdef __CUDA_ARCH__
+    if (fabs(place - number - 0.5) < clear_of_edges_) return guess;
+#endif
     const double down = value < rounded(rounded_product(number, step_) + low_) ? 1 : 0;
     const double up = value >= rounded(rounded_product(number + 1, step_) + low_) ? 1 : 0;
     const double outside = value == given ? 0 : -0x1p30;
@@ -46,7 +51,8 @@ class binning {
     return shifted - (shifted - edge);
   }
 
-  double splitter_ = 1;  // Otherwise 1 more than 2 to the power of the digits that go.
+  double splitter_ = 1;        // Otherwise 1 more than 2 to the power of the digits that go.
+  double clear_of_edges_ = 0;  // So far from a bin's middle, in bins, no rounding can matter.
   double low_;
   double first_edge_;
   double last_edge_;

@@ -33,7 +33,7 @@ class reader : public source {
 
   /// What the user should hear of, such as spare bytes, a cut-off or a column passed over: one printable line each,
   /// naming the file. Some show only at the end of the stream. Any thread may call it.
-  [[nodiscard]] virtual std::vector<std::string> notices() const override = 0;
+  [[nodiscard]] std::vector<std::string> notices() const override = 0;
 };
 
 /// Opens a file or FIFO, `file:member` of an npz or a record array, or `-` for standard input.

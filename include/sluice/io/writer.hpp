@@ -31,7 +31,7 @@ class writer : public sink {
   [[nodiscard]] virtual std::optional<shared_output> share() { return std::nullopt; }
 
   /// What the user should hear of, such as clipping: one printable line each, naming the file. Call it after `commit`.
-  [[nodiscard]] virtual std::vector<std::string> notices() const override = 0;
+  [[nodiscard]] std::vector<std::string> notices() const override = 0;
 
   /// Makes an existing file, on the output's file system, the unfinished one, and returns where samples start in it.
   /// The caller writes them there. The file outlasts a writer that does not commit, so a later process can go on with

@@ -1,6 +1,7 @@
 #include "python/native/python_stage.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "python/native/gil.hpp"
 #include "python/stages/gpu_threads.hpp"
@@ -18,6 +19,7 @@ struct python_stage {
   std::size_t ahead;
   sluice::rate rate;
   bool on_gpu = false;
+  unsigned number = 0;
 
   void operator()(const detail::call& arguments) const {
     const std::span out(static_cast<std::byte*>(arguments.buffers.back()),
@@ -29,7 +31,7 @@ struct python_stage {
                               reinterpret_cast<std::uintptr_t>(stream));
       });
     };
-    if (on_gpu) return call_on_gpu_thread(arguments.stream, out, work);
+    if (on_gpu) return call_on_gpu_thread(number, arguments.stream, out, work);
     std::ranges::fill(out, std::byte{});
     work(nullptr);
   }
@@ -68,6 +70,8 @@ detail::wire add_python_stage(std::uint64_t callback, detail::stage declared, st
     entry.item_bytes.push_back(each.table ? each.table->bytes.size() : detail::port_of(each.signal).item_bytes());
   }
   entry.item_bytes.push_back(declared.outputs.front().item_bytes());
+  static std::atomic<unsigned> stages_so_far = 0;
+  entry.number = stages_so_far++;
   declared.history += declared.rate.lead;
   declared.may_outlast_run = true;
   declared.cpu = entry;

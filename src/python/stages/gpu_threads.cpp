@@ -1,5 +1,6 @@
 #include "python/stages/gpu_threads.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <deque>
@@ -73,17 +74,17 @@ class gpu_thread {
   detail::gate changed_;
 };
 
-/// The threads of one GPU take turns.
+/// A stage keeps to one thread while that is free, since the interpreter takes twice as long on a core that is cold.
 class gpu_threads {
  public:
-  gpu_thread& take(int gpu) {
+  gpu_thread& take(int gpu, unsigned stage_number) {
     std::unique_lock lock(mutex_);
-    if (all_.size() < usual_count || !given_back_.wait_for(lock, patience, [&] { return !idle_.empty(); })) {
-      return all_.emplace_back(gpu);
-    }
-    gpu_thread& first = *idle_.front();
-    idle_.pop_front();
-    return first;
+    while (all_.size() < usual_count) idle_.push_back(&all_.emplace_back(gpu));
+    if (!given_back_.wait_for(lock, patience, [&] { return !idle_.empty(); })) return all_.emplace_back(gpu);
+    const auto own = std::ranges::find(idle_, &all_[stage_number % usual_count]);
+    gpu_thread* const chosen = own != idle_.end() ? *own : idle_.back();
+    std::erase(idle_, chosen);
+    return *chosen;
   }
 
   void give_back(gpu_thread& taken) {
@@ -93,7 +94,7 @@ class gpu_threads {
   }
 
  private:
-  /// One chunk's kernels then overlap the next one's, and more would only queue for the GIL.
+  /// The kernels of two stages then overlap, and more threads would only queue for the GIL.
   static constexpr std::size_t usual_count = 2;
   /// After that there is one more, since the stages that hold the others may be waiting for this one.
   static constexpr std::chrono::seconds patience{1};
@@ -119,13 +120,13 @@ int current_gpu() {
 
 }  // namespace
 
-void call_on_gpu_thread(cuda_stream ordered_in, std::span<std::byte> cleared,
+void call_on_gpu_thread(unsigned stage_number, cuda_stream ordered_in, std::span<std::byte> cleared,
                         const std::function<void(cuda_stream)>& work) {
   require(cudaMemsetAsync(cleared.data(), 0, cleared.size(), ordered_in), "clearing the output");
   const int gpu = current_gpu();
   gpu_threads& threads = threads_of(gpu);
   const auto give_back = [&](gpu_thread* taken) { threads.give_back(*taken); };
-  const std::unique_ptr<gpu_thread, decltype(give_back)> taken(&threads.take(gpu), give_back);
+  const std::unique_ptr<gpu_thread, decltype(give_back)> taken(&threads.take(gpu, stage_number), give_back);
   taken->call(ordered_in, work);
 }
 

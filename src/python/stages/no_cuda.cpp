@@ -10,7 +10,7 @@ std::vector<std::byte> compile_kernel(const std::string&, int) { throw error(no_
 
 void add_kernel(detail::stage&, map_kernel) {}  // NOLINT(performance-unnecessary-value-param)
 
-void call_on_gpu_thread(cuda_stream, std::span<std::byte>, const std::function<void(cuda_stream)>&) {
+void call_on_gpu_thread(unsigned, cuda_stream, std::span<std::byte>, const std::function<void(cuda_stream)>&) {
   throw error(no_cuda);
 }
 
