@@ -1,4 +1,4 @@
-"""What the frozen command lines share. SLUICE_BIN names the programs' folder; SLUICE_TEST_DEVICE=cuda takes the GPU."""
+"""What these command lines share. SLUICE_BIN names the programs' folder; SLUICE_TEST_DEVICE=cuda takes the GPU."""
 
 import json
 import os
