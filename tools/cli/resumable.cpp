@@ -179,8 +179,12 @@ void resumable_output::start_partial() {
   };
   for (unsigned number = 2; resumed_from_.empty() && is_taken(); ++number)
     partial_path_ = partial_path_for(asked_, number);
-  partial_.emplace(partial_path_, O_RDWR | O_CREAT | O_NOFOLLOW).lock();
-  partial_->set_label(label);
+  if (!fs::exists(fs::symlink_status(partial_path_))) {  // It must not appear without its label.
+    io::output_file empty(partial_path_);
+    stored_file(empty.share(), O_WRONLY).set_label(label);
+    empty.commit();
+  }
+  partial_.emplace(partial_path_, O_RDWR | O_NOFOLLOW).lock();
   partial_->take_access_of(asked_.output);
   sync_folder_of(partial_path_);
 }
@@ -246,9 +250,9 @@ void resumable_output::convert_partial() {
 /// The checkpoint goes only when the output is on the disk under its name.
 void resumable_output::commit() {
   if (saving_.valid()) saving_.get();
-  partial_->set_label("");
   data_offset_ ? partial_->sync() : convert_partial();
   result_->commit();
+  if (data_offset_) partial_->set_label("");  // It is the output now.
   for (const fs::path& output : files_of_output(asked_.output)) {
     if (!is_file(output)) continue;
     stored_file(output, O_WRONLY).sync();
