@@ -31,6 +31,15 @@ void pair_channels(const origin& from, stream_format& format) {
   if (format.shape->back() == 1) format.shape->pop_back();
 }
 
+/// What follows the colon in `file:member`. The origin has its files as absolute paths.
+std::string member_of(const origin& from) {
+  for (const std::string& file : from.files()) {
+    const std::string name = std::filesystem::absolute(from.name());
+    if (name.starts_with(file + ":")) return name.substr(file.size() + 1);
+  }
+  return "";
+}
+
 class file_reader final : public reader {
  public:
   template <class Open>
@@ -39,11 +48,8 @@ class file_reader final : public reader {
     check(from_, options);
     opened_ = open(from_);
     stream_format& format = opened_.format;
-    const std::vector<std::string> paths = from_.files();
-    const auto named =
-        std::ranges::find_if(paths, [&](const std::string& each) { return name.starts_with(each + ":"); });
-    part_ = fmt::format("{}:{}:{}:{}", named != paths.end() ? name.substr(named->size() + 1) : "", options.column,
-                        options.skip_bytes, options.type ? options.type->byte_order == std::endian::big : false);
+    part_ = fmt::format("{}:{}:{}:{}", member_of(from_), options.column, options.skip_bytes,
+                        options.type ? options.type->byte_order == std::endian::big : false);
     if (options.iq && !is_complex(format.type)) pair_channels(from_, format);
     if (options.rate_hz && format.rate_hz && options.rate_hz != format.rate_hz) {
       from_.notice("--rate replaces its own rate of {} Hz", *format.rate_hz);

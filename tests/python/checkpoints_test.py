@@ -1,6 +1,7 @@
 """A checkpoint belongs to one definition and one input."""
 
 import collections
+import contextlib
 import functools
 import os
 import subprocess
@@ -342,10 +343,15 @@ class Resuming(PackageCase):
         pipeline, values = of(sluice.sum(x)), np.arange(5000.0)
         np.savez(self.folder / "both.npz", a=values, b=values + 1)
         np.savetxt(self.folder / "both.csv", np.c_[values, values + 1], delimiter=",", header="a,b", comments="")
+        self.enterContext(contextlib.chdir(self.folder))
         for name in "both.npz", "both.csv":
             checkpoint = self.interrupted(pipeline, sluice.open(f"{self.folder / name}:a"))
             with self.assertRaisesRegex(ValueError, "another part of it"):
                 pipeline.run(sluice.open(f"{self.folder / name}:b"), resume=checkpoint)
+            relative = self.interrupted(pipeline, sluice.open(f"{name}:a"))
+            with self.assertRaisesRegex(ValueError, "another part of it"):
+                pipeline.run(sluice.open(f"{name}:b"), resume=relative)
+            self.assertEqual(pipeline.run(sluice.open(f"{name}:a"), resume=checkpoint), values.sum())
             self.assertEqual(pipeline.run(sluice.open(f"{self.folder}/./{name}:a"), resume=checkpoint), values.sum())
 
     def test_suspend_delivers_nothing_twice(self):
