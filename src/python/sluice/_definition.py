@@ -30,7 +30,7 @@ class Defined:
 
 
 def _frozen(given: Any) -> Any:
-    """The same argument, which the caller can no longer change."""
+    """A copy of an argument that its caller could change, and otherwise the argument itself."""
     if isinstance(given, Defined | np.generic) or callable(given):
         return given
     if isinstance(given, list):

@@ -187,7 +187,7 @@ class Describer:
         return {}
 
     def _class(self, kind: type, depth: int, is_called: bool = False) -> list[str]:
-        """A library's base class may call any method, as PyTorch's does `forward`."""
+        """The members that the code reads, and `forward` or `call`, which a library's base class calls."""
         own = [each for each in kind.__mro__ if self._is_users(each.__module__)]
         takes_all = self._has_library_base(kind)
 
