@@ -3,7 +3,6 @@
 
 #include "parts/decode.hpp"
 #include "parts/formats.hpp"
-#include "parts/sweep.hpp"
 #include "ready.hpp"
 #include "sluice/flow/arithmetic.hpp"
 
@@ -46,62 +45,45 @@ sample_type promoted(sample_type a, sample_type b) {
 template <class T>
 using addend = typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>, std::type_identity<T>>::type;
 
-template <class T>
-struct add_body {
-  const T* left;
-  const T* right;
-  T* out;
-
-  SLUICE_FN void operator()(std::size_t index) const { out[index] = static_cast<T>(left[index] + right[index]); }
-};
-
-struct adding {
-  sample_type type;
-  std::size_t item_bytes;
-
-  template <class Sweep>
-  void operator()(Sweep sweep, const context& chunk, const void* left, const void* right, void* out) const {
-    with_component(type, [&]<class Component>(std::type_identity<Component>) {
-      using T = addend<Component>;
-      sweep(chunk.input.known.count * item_bytes / sizeof(T),
-            add_body<T>{static_cast<const T*>(left), static_cast<const T*>(right), static_cast<T*>(out)});
-    });
+struct add {
+  template <class T, class... Rest>
+  SLUICE_FN T operator()(T total, Rest... rest) const {
+    ((total = static_cast<T>(total + rest)), ...);
+    return total;
   }
 };
 
 struct operand {
   bytes values;
-  sample_type type;
+  encoding stored;
 };
 
-operand numbers_of(const bytes& stored, const io::stream_format& format) {
-  return {widen(stored, encoding_of(format), number_type(format)), number_type(format)};
+/// One kernel, which decodes its operands.
+template <class... Operands>
+operand sum_of(const char* name, sample_type type, const Operands&... terms) {
+  const auto store = [&](const auto&... values) { return viewed_as<std::byte>(stage(name, map(add{}, values...))); };
+  const bytes total = with_component(type, [&]<class Component>(std::type_identity<Component>) {
+    using T = addend<Component>;
+    if constexpr (sizeof...(terms) == 3) {
+      if (((terms.stored.type == type) && ...)) return store(viewed_as<T>(terms.values)...);
+    }
+    if constexpr (std::is_floating_point_v<T>) {
+      if (io::is_complex(type)) return store(decode<complex<T>>(terms.values, terms.stored, type)...);
+    }
+    return store(decode<T>(terms.values, terms.stored, type)...);
+  });
+  return {total, {type}};
 }
 
-operand add(const char* name, const operand& left, const operand& right) {
-  const sample_type type = promoted(left.type, right.type);
-  const bytes x = widen(left.values, {left.type}, type);
-  const bytes y = widen(right.values, {right.type}, type);
-  return {custom<std::byte>({.name = name, .capturable = true}, sweeping{adding{type, x.shape().width()}}, x, y), type};
-}
-
-/// A kernel for each sum, and one for each operand that must be widened.
-any_pipeline in_steps(const io::stream_format& a, const io::stream_format& b, const io::stream_format& d) {
-  const std::size_t width = elementwise_width(a);
-  const bytes stored_a = stored_input(a.type, width, "A");
-  const bytes stored_b = stored_input(b.type, width, "B");
-  const bytes stored_d = stored_input(d.type, width, "D");
-  const operand c = add("C", numbers_of(stored_a, a), numbers_of(stored_b, b));
-  return pipeline(inputs(stored_a, stored_b, stored_d), outputs(add("Result", c, numbers_of(stored_d, d)).values));
-}
-
-template <class T>
-any_pipeline in_one_kernel(sample_type type, std::size_t width) {
-  const bytes a = stored_input(type, width, "A");
-  const bytes b = stored_input(type, width, "B");
-  const bytes d = stored_input(type, width, "D");
-  const signal<T> result = stage("Result", viewed_as<T>(a) + viewed_as<T>(b) + viewed_as<T>(d));
-  return pipeline(inputs(a, b, d), outputs(viewed_as<std::byte>(result)));
+/// A scaled integer is a float32 before it is promoted further.
+operand numbers_of(const bytes& stored, const io::stream_format& format, sample_type sum_type) {
+  const sample_type type = number_type(format);
+  if (type == format.type || !is_double(sum_type)) return {stored, encoding_of(format)};
+  const port narrow = detail::typed_port("", type, detail::dims_of({stored.dims().count() / size_of(format.type)}));
+  const detail::wire widened = detail::add_decoding(wire_of(stored), {format.type, type, format.scale()}, narrow);
+  return {type == sample_type::f32 ? viewed_as<std::byte>(signal<float>(widened))
+                                   : viewed_as<std::byte>(signal<complex<float>>(widened)),
+          {type}};
 }
 
 std::string shape_text(const io::stream_format& format) {
@@ -134,17 +116,18 @@ job chain(const io::stream_format& a, const io::stream_format& b, const io::stre
                                               .shape,
                                  .rate_hz = a.rate_hz,
                                  .centre_hz = a.centre_hz};
-  const auto is_ready = [&](const io::stream_format& each) {
-    return each.type == output.type && each.type == number_type(each);
-  };
-  const bool fuses = options.fuse && is_ready(a) && is_ready(b) && is_ready(d);
-  const auto build = [&]<class Component>(std::type_identity<Component>) {
-    if constexpr (std::is_arithmetic_v<Component>) {
-      if (fuses) return in_one_kernel<addend<Component>>(a.type, elementwise_width(a));
-    }
-    return in_steps(a, b, d);
-  };
-  return {with_component(output.type, build), output};
+  const sample_type first_type = promoted(number_type(a), number_type(b));
+  const std::size_t width = elementwise_width(a);
+  const bytes stored[] = {stored_input(a.type, width, "A"), stored_input(b.type, width, "B"),
+                          stored_input(d.type, width, "D")};
+  const operand x = numbers_of(stored[0], a, first_type);
+  const operand y = numbers_of(stored[1], b, first_type);
+  const operand z = numbers_of(stored[2], d, output.type);
+  // C is stored if it is rounded, or wraps, in a narrower type than the result's.
+  const operand result = options.fuse && first_type == output.type
+                             ? sum_of("Result", output.type, x, y, z)
+                             : sum_of("Result", output.type, sum_of("C", first_type, x, y), z);
+  return {pipeline(inputs(stored[0], stored[1], stored[2]), outputs(result.values)), output};
 }
 
 }  // namespace sluice::ready

@@ -44,7 +44,7 @@ signal<Value> filtered(const signal<Value>& x, [[maybe_unused]] const io::stream
 
 template <class Value>
 job filter_job(const io::stream_format& input, const fir_options& options) {
-  const any_pipeline filter = on_samples<Value>(encoding_of(input), input.channels, [&](const signal<Value>& x) {
+  const any_pipeline filter = on_samples<Value>(encoding_of(input), input.channels, false, [&](const signal<Value>& x) {
     return options.complex_taps ? filtered<Value>(x, input, options) : filtered<real_of<Value>>(x, input, options);
   });
   io::stream_format output = resampled(input, filter, type_of<Value>, input.rate_hz);

@@ -36,9 +36,10 @@ table<Real> taps_as(const std::vector<double>& taps) {
   return table<Real>(std::vector<Real>(taps.begin(), taps.end()));
 }
 
-template <class Real>
-signal<Real> receive(signal<complex<Real>> y, const fm_design& design, bool stop_at_angles) {
-  if (design.phase_step != 0) y = stage("tune", map(oscillator{design.phase_step}, y, at::position));
+template <class Real, class Samples>
+signal<Real> receive(const Samples& x, const fm_design& design, bool stop_at_angles) {
+  signal<complex<Real>> y = design.phase_step != 0 ? stage("tune", map(oscillator{design.phase_step}, x, at::position))
+                                                   : signal<complex<Real>>(x);
   if (!stop_at_angles) y = sluice::fir(y, taps_as<Real>(design.channel_taps), design.decimation);
   signal<Real> angles = window(2, discriminator{!stop_at_angles}, y);
   if (stop_at_angles) return angles;
@@ -49,13 +50,13 @@ signal<Real> receive(signal<complex<Real>> y, const fm_design& design, bool stop
 template <class Real>
 job receiver_job(const io::stream_format& input, const fm_options& options) {
   const fm_design design = design_fm(input.rate_hz, options);
-  const auto receiver_of = [&](const auto& stored, const signal<complex<Real>>& y) -> any_pipeline {
-    const signal<Real> audio = receive(y, design, options.discriminator);
-    if (!options.count_not_finite || !io::is_floating(input.type)) return pipeline(inputs(stored), outputs(audio));
-    return pipeline(inputs(stored), outputs(audio, reduce(y, not_finite_count{})));
-  };
   const bytes stored = stored_input(input.type, input.channels);
-  const any_pipeline receiver = receiver_of(stored, decode<complex<Real>>(stored, encoding_of(input)));
+  const auto receiver_of = [&](const auto& y) -> any_pipeline {
+    const signal<Real> audio = receive<Real>(y, design, options.discriminator);
+    if (!options.count_not_finite || !io::is_floating(input.type)) return pipeline(inputs(stored), outputs(audio));
+    return pipeline(inputs(stored), outputs(audio, reduce(signal<complex<Real>>(y), not_finite_count{})));
+  };
+  const any_pipeline receiver = with_samples<complex<Real>>(stored, encoding_of(input), true, receiver_of);
   io::stream_format output =
       resampled(input, receiver, type_of<Real>, options.discriminator ? input.rate_hz : options.audio_rate_hz);
   output.normalized = !options.discriminator;

@@ -6,7 +6,6 @@
 #include "ready.hpp"
 #include "sluice/flow/arithmetic.hpp"
 #include "sluice/flow/records.hpp"
-#include "sluice/flow/reshape.hpp"
 
 namespace sluice::ready {
 namespace {
@@ -52,31 +51,14 @@ job hits(const io::stream_format& format, const hits_options& options) {
   const auto dark = per_pixel(options.dark, frame, 0);
   const auto gain = per_pixel(masked_gain(options), frame, 1);
 
-  const auto find_hits = [&](const auto& stored, const auto& pixels) -> job {
-    const auto corrected = (pixels - dark) * gain;
-    return {pipeline(inputs(stored), outputs(find(corrected, above{static_cast<float>(options.threshold)}))),
-            {.rate_hz = format.rate_hz},
-            result_kind::hits};
+  const auto find_hits = [&](const auto& pixels) {
+    return find((pixels - dark) * gain, above{static_cast<float>(options.threshold)});
   };
-  const auto fused = [&]<class Count>(Count) {
-    const auto counts = input<Count>("IN", frame);
-    return find_hits(counts, cast<float>(counts));
-  };
-  // What detectors count in is read by the search itself. Other types take a pass of their own.
-  if (options.fuse && !format.scaled) {
-    if (format.type == io::sample_type::u16) return fused(std::uint16_t{});
-    if (format.type == io::sample_type::u32) return fused(std::uint32_t{});
-  }
-  if (format.type == io::sample_type::f32) {
-    const auto values = input<float>("IN", frame);
-    return find_hits(values, values);
-  }
-  if (format.type == io::sample_type::f64) {
-    const auto values = input<double>("IN", frame);
-    return find_hits(values, stage("narrow IN", cast<float>(values)));
-  }
   const bytes stored = stored_input(format.type, format.channels);
-  return find_hits(stored, reshape(decode<float>(stored, encoding_of(format)), frame));
+  return {pipeline(inputs(stored),
+                   outputs(with_samples<float>(stored, encoding_of(format), options.fuse, find_hits, frame))),
+          {.rate_hz = format.rate_hz},
+          result_kind::hits};
 }
 
 }  // namespace sluice::ready

@@ -21,12 +21,10 @@ any_pipeline find_pulses(const io::stream_format& input, const pulses_options& o
   const auto above_threshold = [&](const auto& powers) {
     return runs(powers, above{options.threshold}, maximum<double>{});
   };
-  if (options.fuse) {
-    return on_fused_samples<Value>(encoding_of(input), 1,
-                                   [&](const auto& x) { return above_threshold(map(to_power{}, x)); });
-  }
-  return on_samples<Value>(encoding_of(input), 1,
-                           [&](const signal<Value>& x) { return above_threshold(stage("power", map(to_power{}, x))); });
+  return on_samples<Value>(encoding_of(input), 1, options.fuse, [&](const auto& x) {
+    const auto powers = map(to_power{}, x);
+    return options.fuse ? above_threshold(powers) : above_threshold(stage("power", powers));
+  });
 }
 
 }  // namespace

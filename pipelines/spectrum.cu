@@ -4,9 +4,9 @@
 
 #include "parts/decode.hpp"
 #include "parts/formats.hpp"
-#include "parts/sweep.hpp"
 #include "ready.hpp"
 #include "sluice/fft/fft.hpp"
+#include "sluice/flow/gather.hpp"
 #include "sluice/flow/reduce.hpp"
 #include "sluice/flow/window.hpp"
 
@@ -30,28 +30,15 @@ table<Real> taper_for(const spectrum_options& options) {
 
 /// Puts the channels of each bin side by side. Negative frequencies come first, or for real samples are added to
 /// their mirror images.
-template <class Real>
-struct arrange_body {
-  const double* power;
-  Real* out;
-  shape form;
-  std::size_t real_length;  // Or 0 for complex samples.
+struct arrange {
+  int channels;
+  int bins;
+  int real_length;  // Or 0 for complex samples.
 
-  SLUICE_FN void operator()(std::size_t row, std::size_t bin) const {
-    const std::size_t from = real_length != 0 ? bin : (bin + (form.length + 1) / 2) % form.length;
-    const double sides = bin != 0 && 2 * bin < real_length ? 2 : 1;
-    const std::size_t to = (row / form.channels * form.length + bin) * form.channels + row % form.channels;
-    out[to] = static_cast<Real>(sides * power[row * form.length + from]);
-  }
-};
-
-struct arranging {
-  shape form;
-  std::size_t real_length;
-
-  template <class Sweep, class Real>
-  void operator()(Sweep sweep, const context& chunk, const double* power, Real* out) const {
-    sweep(chunk.input.known.count * form.channels, form.length, arrange_body<Real>{power, out, form, real_length});
+  SLUICE_FN double operator()(const gather_index& at, const signal_view<double>& power) const {
+    const int bin = at.column / channels;
+    const int from = real_length != 0 ? bin : (bin + (bins + 1) / 2) % bins;
+    return (bin != 0 && 2 * bin < real_length ? 2 : 1) * power(0, at.column % channels * bins + from);
   }
 };
 
@@ -62,16 +49,16 @@ any_pipeline welch(const io::stream_format& input, const spectrum_options& optio
     return options.average == 0 ? reduce(powers, mean<double>{})
                                 : reduce_every(powers, options.average, mean<double>{});
   };
-  const auto spectrum_of = [&](const auto& samples) {
-    const auto powers = map(to_power{}, fft::forward(frames(samples, taper_for<Real>(options), options.overlap)));
-    const signal<double> means = options.fuse ? averaged(powers) : averaged(stage("power", powers));
-    const arranging arrange{means.shape(), io::is_complex(input.type) ? 0 : options.fft};
-    return custom<Real>({.name = "spectrum", .shape = shape{means.shape().width()}}, sweeping{arrange}, means);
-  };
-  if constexpr (std::is_same_v<Real, float>) {
-    if (options.fuse) return on_fused_samples<Value>(encoding_of(input), input.channels, spectrum_of);
-  }
-  return on_samples<Value>(encoding_of(input), input.channels, spectrum_of);
+  const bytes stored = stored_input(input.type, input.channels);
+  const signal<Value> tapered = with_samples<Value>(stored, encoding_of(input), options.fuse, [&](const auto& samples) {
+    return frames(samples, taper_for<Real>(options), options.overlap);
+  });
+  const auto powers = map(to_power{}, fft::forward(tapered));
+  const signal<double> means = options.fuse ? averaged(powers) : averaged(stage("power", powers));
+  const arrange order{static_cast<int>(means.shape().channels), static_cast<int>(means.shape().length),
+                      io::is_complex(input.type) ? 0 : static_cast<int>(options.fft)};
+  return pipeline(inputs(stored),
+                  outputs(gather<Real>({.name = "spectrum", .dims = {means.shape().width()}}, order, means)));
 }
 
 void check_options(const spectrum_options& options) {

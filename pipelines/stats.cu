@@ -129,7 +129,7 @@ struct describe {
 job stats(const io::stream_format& input) {
   const encoding components{io::component_of(input.type), encoding_of(input).scaling};
   const std::size_t channels = input.channels * (io::is_complex(input.type) ? 2 : 1);
-  return {on_samples<double>(components, channels, [](const signal<double>& x) { return reduce(x, describe{}); }),
+  return {on_samples<double>(components, channels, true, [](const auto& x) { return reduce(x, describe{}); }),
           {.channels = channels, .rate_hz = input.rate_hz, .centre_hz = input.centre_hz},
           result_kind::stats};
 }

@@ -5,7 +5,7 @@ if(NOT TBB_FOUND OR NOT Boost_FOUND)
   message(FATAL_ERROR "sluice needs oneTBB and the headers of Boost 1.74 or later (libtbb-dev, libboost-dev)")
 endif()
 
-file(GLOB_RECURSE planner_and_runtime CONFIGURE_DEPENDS plan/*.cpp runtime/*.cpp)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS flow/*.cpp flow/*.cu plan/*.cpp runtime/*.cpp stages/*.cpp stages/*.cu)
 sluice_library(sluice)
 set_target_properties(sluice_sluice PROPERTIES
   OUTPUT_NAME sluice SLUICE_HAS_CUDA ${SLUICE_HAS_CUDA} EXPORT_PROPERTIES SLUICE_HAS_CUDA)
@@ -14,14 +14,11 @@ sluice_sources(sluice_sluice
   device/cpu.cpp device/device.cpp device/memory.cpp device/move.cu
   device/simulator/backend.cpp device/simulator/hazards.cpp device/simulator/queues.cpp
   filters/cpu.cpp filters/gpu.cu filters/stage.cpp
-  flow/axis.cpp flow/histogram.cpp flow/key_groups.cu flow/key_table.cpp flow/split.cu
-  flow/broadcast.cpp flow/check.cpp flow/custom_stage.cpp flow/decoding.cu flow/gather.cpp flow/lowering.cpp
-  flow/record_count.cu flow/stencil.cpp flow/strided.cpp flow/untyped.cpp
-  ${planner_and_runtime})
+  ${core_sources})
 # The filters say themselves where they fuse, so that an output's bits do not depend on the loop that computes it.
 set_source_files_properties(filters/cpu.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
 # GCC vectorises a choice between floating-point values only if their arithmetic cannot trap.
-set_source_files_properties(flow/histogram.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
+set_source_files_properties(stages/histogram.cpp PROPERTIES COMPILE_OPTIONS -fno-trapping-math)
 target_include_directories(sluice_sluice PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(sluice_sluice PUBLIC cxx_std_20)

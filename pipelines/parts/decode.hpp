@@ -1,13 +1,11 @@
 #pragma once
 
-// Samples cross the link as the bytes that were stored, and the library's decoder widens them on the device. So a
-// pipeline is compiled once for each type that it computes in.
+// Samples cross the link as the bytes that were stored, and are decoded by the first stage that reads them.
 
 #include <cstddef>
 #include <type_traits>
 
-#include "sluice/detail/components.hpp"
-#include "sluice/detail/decoding.hpp"
+#include "sluice/detail/decoding_leaf.hpp"
 #include "sluice/flow/pipeline.hpp"
 #include "sluice/io/stream_format.hpp"
 
@@ -43,15 +41,7 @@ template <class Value>
 inline constexpr io::sample_type type_of = detail::number_type_of<Value>();
 
 template <class Value>
-struct real_part {
-  using type = Value;
-};
-template <class Real>
-struct real_part<complex<Real>> {
-  using type = Real;
-};
-template <class Value>
-using real_of = typename real_part<Value>::type;
+using real_of = detail::real_t<Value>;
 
 template <class Real>
 SLUICE_FN double power_of(Real x) {
@@ -79,67 +69,28 @@ auto with_value(io::sample_type type, bool as_complex, const Visit& visit) {
   return is_double(type) ? visit(double{}) : visit(float{});
 }
 
-/// The bytes of the same numbers in a type that they can be promoted to.
-inline bytes widen(const bytes& stored, encoding from, io::sample_type to) {
-  if (from.type == to) return stored;
-  const port result = detail::typed_port("", to, detail::dims_of({stored.dims().count() / size_of(from.type)}));
-  const detail::wire widened = detail::add_decoding(wire_of(stored), {from.type, to, from.scaling}, result);
-  port seen = detail::port_for<std::byte>({result.item_bytes()});
-  seen.name = detail::port_of(widened).name;
-  return bytes({widened.from, 0, std::make_shared<const port>(std::move(seen))});
-}
-
-/// The same as values: float, double, or a `complex` of either.
+/// The samples as an expression in a type that they can be promoted to. Each is a channel, unless there is a `frame`.
 template <class Value>
-signal<Value> decode(const bytes& stored, encoding from) {
-  return viewed_as<Value>(widen(stored, from, type_of<Value>));
+auto decode(const bytes& stored, encoding from, io::sample_type to = type_of<Value>, const dims& frame = {}) {
+  const shape channels{stored.dims().count() / size_of(from.type)};
+  return detail::decoded_values<Value>(wire_of(stored), {from.type, to, from.scaling},
+                                       frame.rank() != 0 ? frame : detail::dims_of(channels));
 }
 
-/// The pipeline from an input to `compute(its samples)`, which are decoded unless they are `Value`s already.
+/// Calls `compute` with the samples as `Value`s: a signal if they are those already or must not fuse, and otherwise an
+/// expression.
 template <class Value, class Compute>
-any_pipeline on_samples(encoding from, std::size_t channels, const Compute& compute) {
+auto with_samples(const bytes& stored, encoding from, bool fuse, const Compute& compute, const dims& frame = {}) {
+  const auto decoded = decode<Value>(stored, from, type_of<Value>, frame);
+  if (from.type == type_of<Value>) return compute(signal<Value>(decoded.operands.front().signal));
+  return fuse ? compute(decoded) : compute(stage("widen " + stored.name(), decoded));
+}
+
+/// The pipeline from an input to `compute(its samples)`.
+template <class Value, class Compute>
+any_pipeline on_samples(encoding from, std::size_t channels, bool fuse, const Compute& compute) {
   const bytes stored = stored_input(from.type, channels);
-  return pipeline(inputs(stored), outputs(compute(decode<Value>(stored, from))));
-}
-
-/// Decodes integers of one size in a map. A signed one is read as unsigned with its top bit flipped, so that one kernel
-/// serves both.
-template <class Unsigned, class Value>
-struct integer_decoder {
-  struct pair {
-    Unsigned re;
-    Unsigned im;
-  };
-  using stored = std::conditional_t<std::is_floating_point_v<Value>, Unsigned, pair>;
-
-  Unsigned flip;
-  io::scaling scaling;
-
-  integer_decoder(bool is_signed, io::scaling given)
-      : flip(is_signed ? 1U << (8 * sizeof(Unsigned) - 1) : 0), scaling{given.zero + flip, given.full_scale} {}
-
-  SLUICE_FN real_of<Value> operator()(Unsigned x) const {
-    return detail::decoded<real_of<Value>>(static_cast<Unsigned>(x ^ flip), scaling);
-  }
-  SLUICE_FN Value operator()(pair z) const { return {(*this)(z.re), (*this)(z.im)}; }
-};
-
-/// The same as `on_samples`, but `compute` gets the integers of 8 and 16 bits that receivers give as an expression,
-/// whose decoding fuses into its first stage. Each further type would cost as much to compile, and gain less.
-template <class Value, class Compute>
-any_pipeline on_fused_samples(encoding from, std::size_t channels, const Compute& compute) {
-  const auto fused = [&]<class Unsigned>(const integer_decoder<Unsigned, Value>& decoder) -> any_pipeline {
-    const bytes stored = stored_input(from.type, channels);
-    const auto integers = viewed_as<typename integer_decoder<Unsigned, Value>::stored>(stored);
-    return pipeline(inputs(stored), outputs(compute(map(decoder, integers))));
-  };
-  using enum sluice::element_type;
-  const io::sample_type component = io::component_of(from.type);
-  if (component == u8 || component == i8)
-    return fused(integer_decoder<std::uint8_t, Value>(component == i8, from.scaling));
-  if (component == u16 || component == i16)
-    return fused(integer_decoder<std::uint16_t, Value>(component == i16, from.scaling));
-  return on_samples<Value>(from, channels, compute);
+  return pipeline(inputs(stored), outputs(with_samples<Value>(stored, from, fuse, compute)));
 }
 
 }  // namespace sluice::ready

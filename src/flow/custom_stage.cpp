@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "flow/record_count.hpp"
-#include "sluice/detail/broadcast.hpp"
+#include "sluice/detail/stage_input.hpp"
 #include "sluice/flow/stage_options.hpp"
+#include "stages/counts.hpp"
 #include "support/text.hpp"
 
 namespace sluice::detail {

@@ -23,6 +23,8 @@ std::uint64_t fingerprint_of(pipeline_state& of) { return of.fingerprint(); }
 
 void replace_fingerprint(pipeline_state& of, std::uint64_t fingerprint) { of.replace_fingerprint(fingerprint); }
 
+void set_lowering(pipeline_state& of, lowering how) { of.lowering = how; }
+
 }  // namespace detail
 
 using namespace detail;

@@ -115,7 +115,9 @@ lane_snapshot snapshot_for(pipeline_state& of, const device_set& devices, std::s
         "the checkpoint belongs to another definition: a stage, a setting, a function or a table differs; {}",
         how_to_accept));
   }
-  if (!has_sizes_of(defined, saved) || (saved.version != 1 && saved.carried_of != carried_of(defined))) {
+  // An earlier lowering follows from the definition alone, and its stages are not those that were.
+  const bool names_carried = saved.version > 2 || (saved.version == 2 && defined.lowering == lowering::fused);
+  if (!has_sizes_of(defined, saved) || (names_carried && saved.carried_of != carried_of(defined))) {
     throw usage_error(
         "the checkpoint belongs to another definition, in which other maps were fused into the stages that look back");
   }
@@ -129,6 +131,7 @@ lane_snapshot accepted_by(pipeline_state& of, lane_snapshot saved) {
   }
   saved.fingerprint = of.fingerprint();
   saved.carried_of = carried_of(of);
+  saved.lowering = of.lowering;
   saved.ends.input_items.reset();
   saved.ends.input_files.clear();
   return saved;
@@ -151,6 +154,7 @@ std::vector<std::byte> save_lane(run_context& run, const lane& idle, saved_ends 
   pipeline_state& defined = run.pipeline().defined();
   lane_snapshot saved{defined.fingerprint(), idle.position(), idle.gap(), idle.output_positions()};
   saved.carried_of = carried_of(defined);
+  saved.lowering = defined.lowering;
   saved.ends = std::move(ends);
   blaming([] { return "the checkpoint"; }, idle.position(),
           [&] {

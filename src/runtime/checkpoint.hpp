@@ -3,6 +3,7 @@
 // A lane's state as bytes. docs/checkpoints.md has the format.
 
 #include "runtime/control/run_context.hpp"
+#include "sluice/runtime/checkpoint.hpp"
 #include "support/stored_file.hpp"
 
 namespace sluice::detail {
@@ -20,7 +21,7 @@ struct saved_ends {
 /// What a checkpoint holds.
 struct lane_snapshot {
   using bytes = std::vector<std::byte>;
-  static constexpr std::uint64_t latest_version = 2;
+  static constexpr std::uint64_t latest_version = 3;
 
   std::uint64_t fingerprint = 0;
   std::uint64_t position = 0;
@@ -35,6 +36,7 @@ struct lane_snapshot {
   std::vector<std::uint64_t> carried_of;  ///< The definition of each signal or stage that has something in `carried`.
   std::vector<bytes> first_parameters;    ///< May be empty.
   saved_ends ends;
+  detail::lowering lowering = lowering::unfused;  ///< From version 3 on.
 };
 
 /// In the latest version.

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include "runtime/checkpoint.hpp"
-#include "sluice/runtime/checkpoint.hpp"
 #include "support/byte_fields.hpp"
 
 namespace sluice {
@@ -71,6 +70,7 @@ std::vector<std::byte> encode(const lane_snapshot& saved) {
   body.put_number(saved.ends.input_files.size());
   for (const std::vector<file_stamp>& each : saved.ends.input_files) put_stamps(body, each);
   put_list(body, saved.ends.sinks);
+  body.put_number(static_cast<std::uint64_t>(saved.lowering));
 
   field_writer all;
   all.put(std::as_bytes(std::span(magic)));
@@ -96,13 +96,18 @@ lane_snapshot decode(std::span<const std::byte> bytes) {
       saved.ends.input_files.push_back(take_stamps(body));
     saved.ends.sinks = take_list(body);
   }
+  if (version > 2) {
+    const std::uint64_t number = body.take_number();
+    body.require(number <= static_cast<std::uint64_t>(lowering::fused));
+    saved.lowering = static_cast<lowering>(number);
+  }
   body.require(body.is_at_end());
   return saved;
 }
 
 checkpoint_origin origin_of_checkpoint(std::span<const std::byte> bytes) {
   const lane_snapshot saved = decode(bytes);
-  return {saved.version, saved.fingerprint};
+  return {saved.version, saved.fingerprint, saved.lowering};
 }
 
 }  // namespace detail

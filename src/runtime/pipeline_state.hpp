@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <list>
 #include <mutex>
@@ -7,6 +8,7 @@
 #include "plan/definition.hpp"
 #include "runtime/ends.hpp"
 #include "runtime/workspace_cache.hpp"
+#include "sluice/runtime/checkpoint.hpp"
 
 namespace sluice::detail {
 
@@ -53,6 +55,8 @@ class pipeline_state {
   [[nodiscard]] std::shared_ptr<const parameter_values> with_parameter(const parameter_values* values,
                                                                        const constant& which,
                                                                        std::span<const std::byte> value) const;
+
+  std::atomic<detail::lowering> lowering = lowering::fused;  ///< For its checkpoints.
 
   /// Lets a test spoil each plan, to show that the simulated device notices.
   std::function<void(execution_plan&)> edit_plan;

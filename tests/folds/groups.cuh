@@ -12,6 +12,7 @@
 #include "sluice/flow/records.hpp"
 #include "sluice/flow/reduce.hpp"
 #include "sluice/sluice.hpp"
+#include "stages/gpu_fold.hpp"
 #include "support/devices.hpp"
 
 namespace {
@@ -174,10 +175,6 @@ TEST_CASE("argmax, argmin and top_k give the first of equal values, and pass ove
       of_all.run({x}, {top}, how);
       CHECK(std::ranges::equal(top.at(0), first));
     });
-    const sluice::argmin<float> least;
-    const auto halves =
-        least.combine(least.lift_all(std::span(x).first(width)), least.lift_all(std::span(x).subspan(width)));
-    CHECK(least.finish(halves) == ranked(x, -1).front());
   }
 }
 
@@ -208,7 +205,7 @@ TEST_CASE("maps fuse into a reduction, a histogram and a search") {
 }
 
 TEST_CASE("the GPU's cut of a fold fits its scratch memory, which stays small for wide items") {
-  using sluice::detail::fold_cut;
+  using sluice::detail::fold_family;
   using sluice::detail::fold_matrix;
   std::mt19937_64 random(1);
   const auto any_size = [&](unsigned bits) { return 1 + random() % (std::size_t{1} << random() % bits); };
@@ -220,8 +217,13 @@ TEST_CASE("the GPU's cut of a fold fits its scratch memory, which stays small fo
     fold_matrix ragged = largest;
     ragged.items.known.count = round % 2 == 0 ? largest.items.known.count : random() % largest.items.known.count;
     if (round % 3 == 1) ragged.lead_in = random() % ragged.group_rows;
-    const fold_cut cut = fold_cut::choose(ragged, 128 * any_size(5));
-    if (cut.stores_totals() && cut.most_cells() > fold_cut::most_stored_totals(largest)) FAIL("round ", round);
+    const fold_family family = round % 5 == 0 ? fold_family{sluice::detail::scan_kernels}
+                                              : fold_family{sluice::detail::reduction_kernels, 1U << random() % 4};
+    const auto cut = family.cut(ragged);
+    const std::size_t cells = std::max<std::size_t>(ragged.groups(ragged.most_rows()), 1) * ragged.columns * cut.parts;
+    const bool stores_totals = cut.team == sluice::detail::fold_team::block || cut.parts > 1;
+    if (stores_totals && cells > family.most_stored_totals(largest)) FAIL("round ", round);
   }
-  CHECK(fold_cut::most_stored_totals({.items = {{0, 1000}}, .columns = std::size_t{64} << 18U}) == 0);
+  CHECK(fold_family{sluice::detail::scan_kernels}.most_stored_totals(
+            {.items = {{0, 1000}}, .columns = std::size_t{64} << 18U}) == 0);
 }

@@ -34,6 +34,15 @@ struct rises {
   }
 };
 
+/// A value above the level gives itself, weighed, with its neighbour in another signal.
+struct weighed_pairs {
+  SLUICE_FN void operator()(sluice::sample<std::int32_t> x, sluice::sample<std::int32_t> other,
+                            sluice::table_view<std::int32_t> weights, std::int32_t level,
+                            sluice::emitter<std::int32_t>& emit) const {
+    if (x.value() > level) emit(x.value() * weights[x.channel()] + other.value(1) + other.ahead(1));
+  }
+};
+
 using peak_run = sluice::run<std::int32_t>;
 
 std::vector<peak_run> runs_above(const ints& x, std::int32_t limit) {
@@ -250,6 +259,36 @@ TEST_CASE("emit looks ahead in its own channel, and sees zeros after the end") {
     subject.run({x}, {found}, how);
     CHECK(found == expected);
   });
+}
+
+TEST_CASE("emit reads several operands, in the room that it declares for a chunk") {
+  ints x(2 * 20'000);
+  const ints y = test::integers(x.size(), 7);
+  const auto first = sluice::input<std::int32_t>("x", 2);
+  const auto second = sluice::input<std::int32_t>("y", 2);
+  const auto with = [&](const sluice::emit_options& declared) {
+    return sluice::pipeline(sluice::inputs(first, second), sluice::outputs(sluice::emit<std::int32_t>(
+                                                               declared, weighed_pairs{}, first, second,
+                                                               sluice::table(ints{2, 3}), sluice::parameter(5))));
+  };
+  const auto subject = with({.history = 1, .ahead = 1, .items_per_record = 100, .extra_records = 1});
+  ints expected;
+  for (std::size_t at = 2; at + 2 < x.size(); at += 203) {
+    x[at] = 6;
+    expected.push_back((at % 2 == 0 ? 12 : 18) + y[at - 2] + y[at + 2]);
+  }
+  test::for_random_schedules(5, 8, 20'000, [&](sluice::schedule how) {
+    ints found;
+    subject.run({x, y}, {found}, how);
+    CHECK(found == expected);
+    how.chunk = 1000;
+    const std::string message = test::error_from([&] { subject.run({ints(y.size(), 6), y}, {found}, how); });
+    CHECK(test::contains(message, "more than the one record for 100 items, and 1 more"));
+  });
+  const sluice::schedule large{.device = test::accelerator(), .chunk = 1U << 20U};
+  const auto roomy = with({.most = 64, .history = 1, .ahead = 1});
+  const auto sparse = with({.most = 64, .history = 1, .ahead = 1, .items_per_record = 100});
+  CHECK(10 * sparse.explain(large).device_bytes < roomy.explain(large).device_bytes);
 }
 
 TEST_CASE("one record too many fails the run at its position, and the device goes on working") {

@@ -1,14 +1,10 @@
 """Maps against NumPy."""
 
 import operator
-import os
-import unittest
-from unittest import mock
 
 import numpy as np
 import sluice
 from package_case import DEVICE, INTEGERS, NUMBERS, REALS, PackageCase, main
-from sluice import _cuda_source, _native, _signal
 
 EXACT = """add subtract multiply divide floor_divide remainder fmod less less_equal greater greater_equal equal
     not_equal minimum maximum fmin fmax bitwise_and bitwise_or bitwise_xor left_shift right_shift logical_and
@@ -17,7 +13,6 @@ EXACT = """add subtract multiply divide floor_divide remainder fmod less less_eq
 ROUNDED = """exp exp2 expm1 log log2 log10 log1p cbrt sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh
     arctanh arctan2 hypot power""".split()
 COMPLEX_EXACT = "add subtract divide equal not_equal negative conjugate isnan isinf isfinite logical_and".split()
-SMALL_KERNEL = 'extern "C" __global__ void kernel(int* to) { *to = 1; }'
 SPECIAL = [0.0, -0.0, 1, -1, 2, 0.5, -2.5, 3.5, np.inf, -np.inf, np.nan, 1e-7, 6e4, 1e-40]
 
 
@@ -230,53 +225,6 @@ class Expressions(ArithmeticCase):
         ):
             with self.subTest(message), self.assertRaisesRegex(kind, message):
                 mistake()
-
-
-@unittest.skipUnless(_native.has_cuda, "this build has no NVRTC")
-class Kernels(ArithmeticCase):
-    def test_nvrtc_compiles_every_operation(self):
-        for dtype in map(np.dtype, ("?", "i1", "u8", "f2", "f8", "c8")):
-            names = COMPLEX_EXACT + ["absolute"] if dtype.kind == "c" else EXACT + ROUNDED * (dtype.kind == "f")
-            functions = ufuncs(names) | {str(to): lambda a, b, to=to: abs(a).astype(to) for to in NUMBERS}
-            a, b = sluice.input("a", dtype, (3, 1)), sluice.parameter([1, 0], dtype)
-            fields = {name: functions[name](a, b) for name in by_numpy(functions, *np.ones((2, 1), dtype))}
-            for signal in (sluice.record(**fields, position=sluice.position(a)), a.named("stored") == a):
-                source = _cuda_source.kernel_for(_signal.program_of(signal)).source
-                self.assertEqual(_native.compile_kernel(source, 90)[:4], b"\x7fELF")
-        with self.assertRaisesRegex(sluice.Error, "undeclared"):
-            _native.compile_kernel("int number = undeclared;", 90)
-
-    def test_a_gpu_that_nvrtc_does_not_know_gets_ptx(self):
-        self.assertIn(b".entry kernel", _native.compile_kernel(SMALL_KERNEL, 990))
-
-    def test_kernels_are_kept_in_a_private_folder(self):
-        self.enterContext(mock.patch.dict(os.environ, XDG_CACHE_HOME=str(self.folder)))
-        code = _native.compile_kernel(SMALL_KERNEL, 90)
-        (entry,) = (self.folder / "sluice").iterdir()
-        self.assertEqual([each.stat().st_mode & 0o777 for each in (entry.parent, entry)], [0o700, 0o600])
-
-        def is_used(content):
-            entry.write_bytes(content)
-            inode = entry.stat().st_ino
-            self.assertEqual(_native.compile_kernel(SMALL_KERNEL, 90), code)
-            return entry.stat().st_ino == inode and entry.read_bytes() == good
-
-        good = entry.read_bytes()
-        self.assertTrue(is_used(good))
-        for damaged in (
-            b"",
-            good[:-1],
-            good[:-99] + bytes([good[-99] ^ 1]) + good[-98:],
-            good.replace(b"sm_90", b"sm_80"),
-        ):
-            self.assertFalse(is_used(damaged))
-            self.assertEqual(entry.read_bytes(), good)
-        entry.unlink()
-        entry.parent.chmod(0o777)
-        self.assertEqual(_native.compile_kernel(SMALL_KERNEL, 90), code)
-        self.assertEqual(list(entry.parent.iterdir()), [])
-        os.environ["XDG_CACHE_HOME"] = "/dev/null"
-        self.assertEqual(_native.compile_kernel(SMALL_KERNEL, 90), code)
 
 
 if __name__ == "__main__":

@@ -63,7 +63,10 @@ ready::job make_fir(const request& asked, formats in, findings& found) {
 
 ready::job make_spectrum(const request& asked, formats in, findings& /*found*/) {
   ready::spectrum_options options = asked.spectrum;
-  options.fuse = asked.fuse;
+  // Its history is of the samples as they are stored. An unfused job kept those only of 8 and 16 bits.
+  const io::sample_type part = io::component_of(in[0].type);
+  const bool is_short_integer = io::size_of(part) <= 2 && !io::is_floating(part) && part != io::sample_type::boolean;
+  options.fuse = asked.fuse && (asked.lowering == detail::lowering::fused || is_short_integer);
   return naming_files(asked.inputs[0] + ": ", [&] { return ready::spectrum(in[0], options); });
 }
 

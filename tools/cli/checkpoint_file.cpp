@@ -1,5 +1,6 @@
 #include "cli/checkpoint_file.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -39,7 +40,7 @@ std::vector<std::byte> encode(const saved_job& saved) {
   return std::move(to.bytes);
 }
 
-saved_job decode(std::span<const std::byte> bytes, const std::string& name) try {
+static saved_job decode(std::span<const std::byte> bytes, const std::string& name) try {
   const auto start = bytes.first(std::min(bytes.size(), magic.size()));
   if (!std::ranges::equal(start, std::as_bytes(std::span(magic)).first(start.size()))) {
     throw usage_error("is no checkpoint of 'sluice run'; give --checkpoint another name");
@@ -63,6 +64,18 @@ saved_job decode(std::span<const std::byte> bytes, const std::string& name) try 
   return saved;
 } catch (const usage_error& refusal) {
   throw error(name + ": " + refusal.what());
+}
+
+std::optional<saved_job> read_job(const std::string& name) {
+  constexpr std::uint64_t most_bytes = std::uint64_t{1} << 30U;
+  if (!std::filesystem::exists(name)) return std::nullopt;
+  if (!std::filesystem::is_regular_file(name))
+    throw usage_error(name + ": is not a file, so it cannot be a checkpoint");
+  const stored_file file(name, O_RDONLY);
+  if (file.size() == 0) return std::nullopt;  // As mktemp makes it.
+  std::vector<std::byte> bytes(std::min(file.size(), most_bytes));
+  file.read_at(0, bytes);
+  return decode(bytes, name);
 }
 
 }  // namespace sluice::cli

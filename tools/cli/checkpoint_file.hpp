@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -30,7 +31,8 @@ struct saved_job {
 };
 
 std::vector<std::byte> encode(const saved_job& saved);
-/// Throws `error`, with `name` and the reason, if the bytes are no such file, are damaged, or have a later version.
-saved_job decode(std::span<const std::byte> bytes, const std::string& name);
+/// Nothing if the file is missing or empty. Throws `error`, with its name and the reason, if it is no such file, is
+/// damaged, or has a later version.
+std::optional<saved_job> read_job(const std::string& name);
 
 }  // namespace sluice::cli

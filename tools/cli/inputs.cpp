@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "cli/catalog.hpp"
+#include "cli/checkpoint_file.hpp"
 #include "cli/console.hpp"
 #include "cli/values.hpp"
 #include "sluice/open/open.hpp"
@@ -163,7 +164,10 @@ inputs::inputs(const request& asked, const std::stop_token& interrupt) {
   }
   request interruptible = asked;
   interruptible.reading.stop = interrupt;
+  if (const auto before = read_job(asked.checkpoint))
+    interruptible.lowering = detail::origin_of_checkpoint(before->run).lowering;
   job_ = asked.pipeline->make(interruptible, formats, found_);
+  detail::set_lowering(*definition_of(job_->pipeline), interruptible.lowering);
 }
 
 inputs::~inputs() = default;

@@ -40,6 +40,7 @@ struct request {
   schedule how;
   bool any_gpu = false;  ///< `--device cuda`, without a number.
   bool fuse = true;
+  detail::lowering lowering = detail::lowering::fused;  ///< That of the job that it resumes.
 
   std::string taps;
   std::size_t decimate = 1;

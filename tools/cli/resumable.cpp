@@ -91,15 +91,9 @@ void resumable_output::stamp_inputs(const inputs& in) {
 }
 
 void resumable_output::load(const any_pipeline& job) {
-  constexpr std::uint64_t most_bytes = std::uint64_t{1} << 30U;
-  if (!fs::exists(checkpoint_path_)) return;
-  if (!is_file(checkpoint_path_))
-    throw usage_error(asked_.checkpoint + ": is not a file, so it cannot be a checkpoint");
-  const stored_file file(checkpoint_path_, O_RDONLY);
-  if (file.size() == 0) return;  // As mktemp makes it.
-  std::vector<std::byte> bytes(std::min(file.size(), most_bytes));
-  file.read_at(0, bytes);
-  const saved_job before = decode(bytes, asked_.checkpoint);
+  const std::optional<saved_job> found = read_job(asked_.checkpoint);
+  if (!found) return;
+  const saved_job& before = *found;
   if (!asked_.accepts_changes) {
     require_same_settings(before);
     require_same_files(before);

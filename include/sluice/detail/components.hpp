@@ -65,19 +65,29 @@ class half {
 };
 
 /// Calls `visit` with a `std::type_identity` of the type's component.
+#ifdef __NVCC__
+#pragma nv_exec_check_disable
+#endif
 template <class Visit>
-auto with_component(element_type type, const Visit& visit) {
-  switch (component_of(type)) {
+SLUICE_FN auto with_component(element_type type, const Visit& visit) {
+  switch (type) {
     case element_type::boolean: return visit(std::type_identity<boolean>());
+    case element_type::cu8:
     case element_type::u8: return visit(std::type_identity<std::uint8_t>());
+    case element_type::ci8:
     case element_type::i8: return visit(std::type_identity<std::int8_t>());
+    case element_type::cu16:
     case element_type::u16: return visit(std::type_identity<std::uint16_t>());
+    case element_type::ci16:
     case element_type::i16: return visit(std::type_identity<std::int16_t>());
+    case element_type::cu32:
     case element_type::u32: return visit(std::type_identity<std::uint32_t>());
+    case element_type::ci32:
     case element_type::i32: return visit(std::type_identity<std::int32_t>());
     case element_type::u64: return visit(std::type_identity<std::uint64_t>());
     case element_type::i64: return visit(std::type_identity<std::int64_t>());
     case element_type::f16: return visit(std::type_identity<half>());
+    case element_type::cf32:
     case element_type::f32: return visit(std::type_identity<float>());
     default: return visit(std::type_identity<double>());
   }
@@ -88,6 +98,8 @@ template <class To, class From>
 SLUICE_FN To decoded(From x, [[maybe_unused]] scaling scale) {
   if constexpr (std::is_same_v<From, boolean> || std::is_same_v<From, half>) {
     return decoded<To>(static_cast<float>(x), scale);
+  } else if constexpr (std::is_same_v<To, boolean>) {
+    return {x != 0};
   } else if constexpr (std::is_same_v<To, half>) {
     return half(decoded<float>(x, scale));
   } else if constexpr (std::is_floating_point_v<To>) {

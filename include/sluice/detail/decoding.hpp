@@ -24,7 +24,7 @@ struct decoding {
 };
 
 /// A stage that gives the decoded values of a signal whose bytes are `how.from`, in the form of `result`.
-wire add_decoding(const wire& stored, const decoding& how, port result);
+wire add_decoding(const wire& stored, const decoding& how, const port& result);
 
 /// Decodes on the calling thread. Neither side need be aligned.
 void decode(const decoding& how, std::span<const std::byte> stored, void* to);

@@ -5,8 +5,10 @@
 
 #include <memory>
 
-#include "sluice/detail/gather_plan.hpp"
-#include "sluice/detail/reader.hpp"
+#include "sluice/flow/views.hpp"
+#include "sluice/kernels/gather_plan.hpp"
+#include "sluice/kernels/pack.hpp"
+#include "sluice/plan/dims.hpp"
 
 namespace sluice::detail {
 
@@ -33,29 +35,8 @@ std::unique_ptr<pack<T, 1>[]> unset_values(std::size_t count) {
   return std::unique_ptr<pack<T, 1>[]>(new pack<T, 1>[count]);
 }
 
-/// Calls `work(begin, end, values, item)` on all of a chunk's outputs, where `values` points to that item of the first
-/// operand, and the others that those outputs read lie around it.
-template <class Evaluator, class Work>
-void for_each_tile_on_cpu(const call& arguments, const gather_chunk& chunk, const reader<Evaluator>& from,
-                          const Work& work) {
-  using T = typename Evaluator::value_type;
-  const gather_plan& plan = chunk.plan;
-  const std::size_t outputs = chunk.out.get().count;
-  if constexpr (reader<Evaluator>::stored) {
-    spread_over(arguments, outputs, plan.cpu_piece_items(),
-                [&](std::size_t begin, std::size_t end) { work(begin, end, from.data(), 0); });
-  } else {
-    spread_over(arguments, outputs, plan.most_tile_items, [&](std::int64_t begin, std::int64_t end) {
-      const std::int64_t item = chunk.item_of(begin) + plan.range.first;
-      const std::ptrdiff_t first = item * from.width();
-      const std::ptrdiff_t last = (chunk.item_of(end - 1) + plan.range.last + 1) * from.width();
-      const auto room = unset_values<T>(last - first);
-      T* const tile = room[0].values;
-      from.copy_or_zero(first, last - first, tile);
-      work(begin, end, tile, item);
-    });
-  }
-}
+/// Writes the columns of a matrix one after another.
+void copy_transposed(const void* from, std::size_t value_bytes, std::size_t rows, std::size_t columns, void* to);
 
 /// One column of consecutive outputs that start `hop` items apart. `Dense` says that items are one value apart.
 template <bool Dense, class T, class Body>

@@ -3,10 +3,7 @@
 // What stages ask of a reducer, and what they say when it does not fit.
 
 #include <concepts>
-#include <cstring>
 #include <limits>
-#include <new>
-#include <vector>
 
 #include "sluice/detail/mistakes.hpp"
 #include "sluice/flow/reducers.hpp"
@@ -86,28 +83,5 @@ struct input_check<Reducer, T> {
       "sluice: this reducer narrows the signal's values; give it their type, or cast the signal "
       "first")]] input_check() {}  // NOLINT(modernize-use-equals-default)
 };
-
-template <class Reducer, class T>
-SLUICE_FN accumulator_t<Reducer> folded(const Reducer& reducer, const accumulator_t<Reducer>& total, const T& value) {
-  accumulator_t<Reducer> lifted = reducer.lift(value);  // GCC would keep a const one in memory.
-  return reducer.combine(total, lifted);
-}
-
-/// Writes `count` copies of a first value of state. Its padding is zero, since checkpoints store the bytes.
-template <class Value>
-void fill_state(std::byte* to, std::size_t count, Value first) {
-  static_assert(std::is_trivially_copyable_v<Value>, "sluice: a reducer's accumulator must be trivially copyable");
-#if __has_builtin(__builtin_clear_padding)
-  __builtin_clear_padding(&first);
-#endif
-  for (std::size_t index = 0; index < count; ++index) std::memcpy(to + index * sizeof first, &first, sizeof first);
-}
-
-template <class Value>
-std::vector<std::byte> state_of(std::size_t count, const Value& first) {
-  std::vector<std::byte> state(count * sizeof first);
-  fill_state(state.data(), count, first);
-  return state;
-}
 
 }  // namespace sluice::detail

@@ -7,14 +7,8 @@
 #include <stop_token>
 #include <vector>
 
+#include "sluice/kernels/chunk.hpp"
 #include "sluice/support/threads.hpp"
-
-/// Marks a function or lambda that runs on both the CPU and the GPU.
-#ifdef __CUDACC__
-#define SLUICE_FN __host__ __device__
-#else
-#define SLUICE_FN
-#endif
 
 struct CUstream_st;
 
@@ -23,49 +17,7 @@ namespace sluice {
 /// The same type as `cudaStream_t`, without the CUDA headers.
 using cuda_stream = CUstream_st*;
 
-/// A stretch of a signal: the 64-bit position of its first item, and its number of items.
-struct extent {
-  std::uint64_t position = 0;
-  std::uint64_t count = 0;
-};
-
-/// An extent for a kernel to read. It stays true when a graph is replayed and when only the device knows the count.
-struct extent_ref {
-  extent known;                  ///< What the host knows. The count is an upper bound if `live` is set.
-  const extent* live = nullptr;  ///< In device memory.
-
-  [[nodiscard]] SLUICE_FN extent get() const { return live != nullptr ? *live : known; }
-};
-
 namespace detail {
-
-/// Lets a job's last kernel tell the host itself that the job has ended, which is sooner than its stream could.
-struct end_flag {
-  std::uint32_t* word = nullptr;    ///< In pinned memory. Null if the kernel need not tell.
-  std::uint32_t* blocks = nullptr;  ///< In device memory: how many blocks have ended. It is left at zero.
-  std::uint32_t ticket = 0;
-};
-
-/// Lets a stage fail the run from any thread, on any device, without trapping. The stage then goes on, and must stay
-/// within its buffers. The run fails at the earliest position that was raised, with the stage's reason for that code.
-struct fault_flag {
-  static constexpr unsigned code_bits = 4;
-
-  unsigned long long* earliest = nullptr;  ///< In device memory: the complement of the position and the code.
-  std::uint32_t* raised = nullptr;         ///< In pinned memory.
-
-  SLUICE_FN void raise(std::uint64_t position, unsigned code = 0) const {
-    const unsigned long long word = ~(position << code_bits | code);
-#ifdef __CUDA_ARCH__
-    if (atomicMax(earliest, word) < word) *static_cast<volatile std::uint32_t*>(raised) = 1;
-#else
-    for (auto seen = __atomic_load_n(earliest, __ATOMIC_RELAXED); seen < word;) {
-      if (__atomic_compare_exchange_n(earliest, &seen, word, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) break;
-    }
-    __atomic_store_n(raised, 1, __ATOMIC_RELAXED);
-#endif
-  }
-};
 
 /// The arguments of one launch.
 struct call {

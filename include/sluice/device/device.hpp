@@ -10,9 +10,9 @@
 
 #include "sluice/support/threads.hpp"
 
-namespace sluice {
+#include "sluice/kernels/device_span.hpp"
 
-enum class device_kind : std::uint8_t { automatic, cpu, simulated, cuda };
+namespace sluice {
 
 /// An application's own supply of device memory, or of pinned memory. sluice calls it while it sets a run up or takes
 /// one down, from any thread, and never between chunks.

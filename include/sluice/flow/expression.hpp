@@ -2,9 +2,15 @@
 
 // Expressions: maps that have not become a stage yet, and so can still fuse.
 
+#include "sluice/detail/fused_input.hpp"
+#include "sluice/detail/launchers.hpp"
 #include "sluice/detail/mistakes.hpp"
-#include "sluice/detail/reader.hpp"
-#include "sluice/flow/resident.hpp"
+#include "sluice/detail/resident.hpp"
+#include "sluice/device/memory.hpp"
+
+#ifdef __CUDACC__
+#include "sluice/kernels/map.cuh"
+#endif
 
 namespace sluice {
 
@@ -34,49 +40,9 @@ shape common_shape(const std::string& stage_name, const std::vector<operand>& op
 std::string join_formulas(const char* before, std::initializer_list<std::string_view> parts, const char* between,
                           const char* after);
 
-/// How many consecutive values a thread takes when it stores them as they are.
-template <class Evaluator>
-inline constexpr unsigned map_values =
-    values_per_word((Evaluator::facts | leaf_facts{.widest = sizeof(typename Evaluator::value_type)}).widest);
-
-/// The part of a map's stage that depends on its types.
-struct map_code {
-  port output;
-  bool reads_position;
-  entry cpu;
-  entry cuda;
-  decltype(stage::resident) resident;
-
-  map_code(port its_output, bool reads_its_position);
-  map_code(const map_code&) = delete;
-  ~map_code();
-
-  /// The stage has the input's name. `formula` is what that stands for.
-  [[nodiscard]] wire connect_to(const input_description& input, std::string_view formula, placement where) const;
-};
-
 inline namespace SLUICE_COMPILER {
 
 #ifdef __CUDACC__
-/// A thread takes one pack of consecutive values. Packs start where the output is aligned.
-template <class Evaluator, class Out>
-__global__ void __launch_bounds__(block_threads)
-    map_kernel(const __grid_constant__ reader<Evaluator> from, Out* out, end_flag flag) {
-  constexpr std::ptrdiff_t count = map_values<Evaluator>;
-  const std::ptrdiff_t size = from.size();
-  const std::ptrdiff_t early = values_past_word<count>(out);
-  for (std::ptrdiff_t first = (blockIdx.x * block_threads + threadIdx.x) * count - early; first < size;
-       first += gridDim.x * block_threads * count) {
-    if (first >= 0 && first + count <= size) {
-      from.template load<count>(first).store(out + first);
-    } else {
-      SLUICE_DETAIL_KEEP_LOOP
-      for (std::ptrdiff_t at = first < 0 ? 0 : first; at < first + count && at < size; ++at) out[at] = from[at];
-    }
-  }
-  raise_flag(flag);
-}
-
 template <class Evaluator>
 struct serve_map {
   reader<Evaluator> unbound;
@@ -93,28 +59,14 @@ struct serve_map {
 #endif
 
 template <class Evaluator>
-wire lower_map(const fused_input<Evaluator>& input, std::string_view formula, placement where) {
-  using Out = typename Evaluator::value_type;
-  const typename fused_input<Evaluator>::binder bind{input.unbound};
-  map_code made(input.template port_of_type<Out>(), Evaluator::facts.reads_position);
-  made.cpu = [bind](const call& arguments) {
-    const reader<Evaluator> from = bind(arguments);
-    spread_over(arguments, from.size(), 1U << 15U, [&](std::size_t begin, std::size_t end) {
-      from.copy(begin, end - begin, static_cast<Out*>(arguments.buffers.back()) + begin);
-    });
-  };
+wire lower_map(const fused_input<Evaluator>& input, const map_options& options) {
 #ifdef __CUDACC__
-  made.cuda = [bind](const call& arguments) {
-    const reader<Evaluator> from = bind(arguments);
-    auto* const out = static_cast<Out*>(arguments.buffers.back());
-    constexpr unsigned count = map_values<Evaluator>;
-    const std::size_t size = arguments.in.known.count * from.width() + values_past_word<count>(out);
-    map_kernel<<<blocks_for(size, block_threads * count), block_threads, 0, arguments.stream>>>(from, out,
-                                                                                                arguments.flag);
-  };
-  made.resident = resident_launcher(serve_map<Evaluator>{input.unbound}, block_threads);
+  const serve_map<Evaluator> serve{{{{}, divider64(input.values.dims.count())}, input.tree}};
+  return add_map(input, options, SLUICE_DETAIL_KERNELS(1, map_kernels<Evaluator>),
+                 resident_launcher(serve, block_threads));
+#else
+  return add_map(input, options, {});
 #endif
-  return made.connect_to(input, formula, where);
 }
 
 }  // namespace SLUICE_COMPILER
@@ -138,7 +90,7 @@ struct expression {
 
   [[nodiscard]] detail::wire lower(const std::string& name = {}, placement where = {}) const {
     const detail::fused_input<Evaluator> input(name.empty() ? formula : name, tree, operands);
-    return detail::lower_map(input, name.empty() ? std::string_view() : formula, where);
+    return detail::lower_map(input, {name.empty() ? std::string_view() : formula, !name.empty(), where.stream});
   }
 };
 
@@ -152,7 +104,7 @@ expression<Evaluator> as_expression(const expression<Evaluator>& already) {
   return already;
 }
 template <class T>
-expression<values_leaf<T>> as_expression(const signal<T>& from) {
+expression<values_leaf<T, true>> as_expression(const signal<T>& from) {
   return {{}, wire_of(from), from.name()};
 }
 template <class T>
@@ -160,7 +112,7 @@ expression<span_leaf<device_t<T>, false>> as_expression(const table<T>& from) {
   return {{}, constant_of(from), "table"};
 }
 template <class T>
-expression<values_leaf<device_t<T>>> as_expression(const table<T, dims>& from) {
+expression<values_leaf<device_t<T>, false>> as_expression(const table<T, dims>& from) {
   return {{}, constant_of(from), "table"};
 }
 template <class T>
@@ -172,15 +124,9 @@ template <class T>
 expression<parameter_leaf<device_t<T>>> as_expression(const parameter<T>& from) {
   return {{}, constant_of(from), "parameter"};
 }
-inline expression<coordinate_leaf<coordinate::position>> as_expression(at::position_t) {
-  return {{}, digest().add("position"), "position"};
-}
-inline expression<coordinate_leaf<coordinate::channel>> as_expression(at::channel_t) {
-  return {{}, digest().add("channel"), "channel"};
-}
-inline expression<coordinate_leaf<coordinate::bin>> as_expression(at::bin_t) {
-  return {{}, digest().add("bin"), "bin"};
-}
+inline expression<position_leaf> as_expression(at::position_t) { return {{}, digest().add("position"), "position"}; }
+inline expression<column_leaf> as_expression(at::channel_t) { return {{{}, true}, digest().add("channel"), "channel"}; }
+inline expression<column_leaf> as_expression(at::bin_t) { return {{}, digest().add("bin"), "bin"}; }
 
 template <class X>
 concept term = requires(const X& x) { as_expression(x); };
@@ -190,10 +136,17 @@ using evaluator_for = typename decltype(as_expression(std::declval<const X&>()))
 
 /// A signal or an expression, for a stage that reads the items of its chunk alone.
 template <signal_like X>
-fused_input<evaluator_for<X>> fuse_input(const X& values) {
-  const auto given = as_expression(values);
-  return {given.formula, given.tree, given.operands};
+auto fuse_input(const X& values) {
+  if constexpr (requires { values.tree; }) {
+    return fused_input<typename X::evaluator>(values.formula, values.tree, values.operands);
+  } else {
+    return fused_input<plain_leaf<typename X::value_type>>(wire_of(signal_for<X>(values)));
+  }
 }
+
+/// The evaluator of what that gives.
+template <class X>
+using input_evaluator = typename decltype(fuse_input(std::declval<const X&>()))::evaluator;
 
 /// The same for a stage with history or look-ahead, which reads those items with `or_zero`. An expression that a later
 /// chunk could not compute again becomes a kernel of its own.
@@ -209,10 +162,10 @@ auto fuse_input_across_chunks(const X& values) {
 template <class F, class... Children>
 auto fuse(std::string formula, F function, const expression<Children>&... children) {
   using tree = applied<F, std::index_sequence_for<Children...>, Children...>;
-  expression<tree> made{tree{{{children.tree}...}, function}, {}, std::move(formula)};
-  (made.operands.append(children.operands), ...);
-  made.operands.apply(digest_of(function), sizeof...(Children));
-  return made;
+  expression<tree> fused{tree{{{children.tree}...}, function}, {}, std::move(formula)};
+  (fused.operands.append(children.operands), ...);
+  fused.operands.apply(digest_of(function), sizeof...(Children));
+  return fused;
 }
 
 template <class F, class... Children>

@@ -2,7 +2,8 @@
 
 // The general stage: each output value is any function of the items around it, in any shape and at any rate.
 
-#include "sluice/detail/gather_kernels.hpp"
+#include "sluice/detail/gather_code.hpp"
+#include "sluice/detail/operand_views.hpp"
 
 namespace sluice {
 
@@ -22,59 +23,22 @@ namespace detail {
 
 /// All of a gather but its code and its output. Throws `usage_error` for options that do not go together.
 stage gather_stage(const gather_options& declared);
-axes axes_of(const operand& given, std::size_t value_bytes);
-
-/// Makes the view of an operand after the first.
-template <class X>
-struct gather_operand {
-  using T = typename X::value_type;
-  static constexpr bool is_signal = signal_like<X>;
-
-  axes its_axes;
-  const T* data = nullptr;
-
-  [[nodiscard]] SLUICE_FN auto view([[maybe_unused]] std::int64_t item, [[maybe_unused]] item_range range,
-                                    [[maybe_unused]] bool checks) const {
-    if constexpr (is_signal) {
-      return signal_view<T>({data + item * its_axes.values[0], its_axes.values[0]}, its_axes, range, checks);
-    } else if constexpr (std::is_same_v<evaluator_for<X>, parameter_leaf<T>>) {
-      return *data;
-    } else {
-      return table_view<T>(data, its_axes, checks);
-    }
-  }
-};
-
-template <class X>
-using gather_operand_for = gather_operand<std::conditional_t<signal_like<X>, signal_for<X>, X>>;
-
-template <class X>
-using view_for = decltype(gather_operand_for<X>().view(0, {}, false));
 
 template <class Out, class T, class F, class Indices, class... Others>
 struct gather_body;
 
 template <class Out, class T, class F, std::size_t... Index, class... Others>
 struct gather_body<Out, T, F, std::index_sequence<Index...>, Others...> {
-  static constexpr unsigned items_per_thread = sizeof(Out) <= 16 ? gather_items_per_thread : 1;
+  static constexpr unsigned items_per_thread = sizeof(Out) <= 16 && sizeof(T) <= 64 ? gather_items_per_thread : 1;
   static constexpr gather_plan::rows rows = gather_plan::rows::padded;
   static constexpr bool reads_tables_alone = sizeof...(Others) != 0 && !(Others::is_signal || ...);
 
   F function;
   axes first_axes;
   item_range range;
-  members_of<Others...> others;
+  operand_views<Others...> others;
 
-  gather_body(const F& its_function, const dims& first, item_range its_range,
-              [[maybe_unused]] const std::vector<operand>& reads)
-      : function(its_function),
-        first_axes(first),
-        range(its_range),
-        others{{{axes_of(reads[Index], sizeof(typename Others::T))}}...} {}
-
-  void bind([[maybe_unused]] void* const* buffers) {
-    ((nth<Index>(others).data = static_cast<const typename Others::T*>(buffers[Index])), ...);
-  }
+  void bind(void* const* buffers) { others.bind(buffers); }
   SLUICE_FN Out operator()(const gather_index& at, [[maybe_unused]] std::int64_t item, item_values<T> first,
                            bool checks) const {
     return static_cast<Out>(function(at, signal_view<T>(first, first_axes, range, checks),
@@ -112,14 +76,14 @@ signal<detail::device_t<Out>> gather(const gather_options& declared, F function,
   if constexpr (!has_operands) {
     return detail::stand_in<result>();
   } else if constexpr (detail::gathers<result, F, X, Others...>()) {
-    detail::stage made = detail::gather_stage(declared);
-    made.outputs = {detail::port_with_dims<result>(declared.dims)};
-    if (declared.dims == values.dims()) made.outputs[0].has_bins = values.shape().length != 1;
-    made.settings = detail::digest_of(function);
+    detail::stage to_run = detail::gather_stage(declared);
+    to_run.outputs = {detail::port_with_dims<result>(declared.dims)};
+    if (declared.dims == values.dims()) to_run.outputs[0].has_bins = values.shape().length != 1;
+    to_run.settings = detail::digest_of(function);
     const std::vector<detail::operand> reads{detail::operand_for(others)...};
-    const detail::gather_body<result, T, F, std::index_sequence_for<Others...>, detail::gather_operand_for<Others>...>
-        body(function, values.dims(), detail::range_of(made), reads);
-    return detail::connect_gather<result>(std::move(made), values, reads, body);
+    const detail::gather_body<result, T, F, std::index_sequence_for<Others...>, detail::operand_view_for<Others>...>
+        body{function, detail::axes(values.dims()), detail::range_of(to_run), {reads}};
+    return detail::connect_gather<result>(std::move(to_run), values, reads, body);
   } else {
     static_assert(!has_operands,
                   "sluice: a gather's function takes a gather_index, then a signal_view<T> for each signal "

@@ -3,10 +3,15 @@
 // Reductions and scans for each key. An item has one key, and each of its values is on its own. The items of one key
 // are folded in their order, and the maps before the values fuse into the kernels.
 
-#include "sluice/detail/key_folds.hpp"
+#include "sluice/detail/reducer_code.hpp"
+#include "sluice/detail/reducer_traits.hpp"
 #include "sluice/flow/arithmetic.hpp"
 #include "sluice/flow/keyed.hpp"
 #include "sluice/flow/reducers.hpp"
+
+#ifdef __CUDACC__
+#include "sluice/kernels/keys.cuh"
+#endif
 
 namespace sluice {
 
@@ -54,73 +59,22 @@ signal<To> stored_as(const char* name, const X& numbers) {
   }
 }
 
-/// `operands` are the keys, and the times if there are periods.
-template <keyed_result Kind, class Evaluator, class Reducer>
-auto connect_keyed(const key_request& asked, std::vector<operand> operands, const fused_input<Evaluator>& input,
-                   const Reducer& reducer) {
-  using total = accumulator_t<Reducer>;
-  using Out = keyed_output_t<Kind, result_t<Reducer>>;
-  const key_table table(asked, port_of(operands[0].signal).dims, input.dims);
-  stage made = keyed_stage(asked);
-  made.settings.add(digest_of(reducer));
-  made.state = table.empty_state(sizeof(total));
-  fill_state(table.at(made.state.data()).template totals<std::byte>(), table.capacity() * table.columns(),
-             reducer.identity());
-  made.outputs = {input.template port_of_type<Out>()};
-  if constexpr (Kind == keyed_result::periods) {
-    made.yield = yield::records;
-    made.most_records = {1, 1, table.capacity()};
-  } else if constexpr (Kind != keyed_result::running) {
-    made.outputs = {port_with_dims<Out>(summary_dims(asked, input.dims))};
-    made.yield = yield::summary;
-    made.split = splits::by_merging{[table, reducer](void* earlier_state, const void* later_state) {
-      const key_table earlier = table.at(earlier_state);
-      const key_table later = table.at(const_cast<void*>(later_state));
-      merge_entries(earlier, later, [&](std::size_t to, std::size_t from) {
-        for (std::size_t column = 0; column < table.columns(); ++column) {
-          total& into = earlier.totals<total>()[to * table.columns() + column];
-          into = reducer.combine(into, later.totals<total>()[from * table.columns() + column]);
-        }
-      });
-    }};
-  }
-  made.scratch_bytes = [table](std::size_t items, bool on_gpu) {
-    return on_gpu ? keyed_scratch<Kind, total>::bytes(table, items) : 0;
-  };
-  const auto bind = input.add_to(made, operands);
-  made.cpu = [=](const call& arguments) {
-    if (arguments.phase == 0) return;
-    const reader<Evaluator> from = bind(arguments);
-    value_blocks<typename Evaluator::value_type> values(from, arguments);
-    keyed_on_cpu<Kind>(reducer, {table, arguments}, values, arguments.out.known.count != 0,
-                       static_cast<Out*>(arguments.buffers.back()));
-  };
-#ifdef __CUDACC__
-  made.cuda = [=](const call& arguments) {
-    keyed_on_gpu<Kind>(reducer, table, bind(arguments), static_cast<Out*>(arguments.buffers.back()), arguments);
-  };
-#endif
-  return signal<Out>(connect(std::move(made), std::move(operands)));
-}
-
 template <keyed_result Kind, class Keys, class X, class Reducer>
-signal<keyed_output_t<Kind, meant_total_t<Reducer, typename X::value_type>>> by_key(
-    const Keys& keys, const X& values, const Reducer& reducer, key_request asked,
-    [[maybe_unused]] const time_periods* per = nullptr) {
+signal<keyed_output_t<Kind, meant_total_t<Reducer, typename X::value_type>>> by_key(const Keys& keys, const X& values,
+                                                                                    const Reducer& reducer,
+                                                                                    const key_request& asked,
+                                                                                    const time_periods* per = nullptr) {
   using T = typename X::value_type;
   constexpr bool whole = whole_number<typename Keys::value_type>;
   static_assert(whole, "sluice: keys are integers of up to 64 bits; map anything else to one first");
   SLUICE_DETAIL_REQUIRE_REDUCER(Reducer, T);
   if constexpr (whole && reducer_of<Reducer, T>) {
-    if (asked.name.empty()) asked.name = Kind == keyed_result::running ? "scan_by_key" : "reduce_by_key";
     const auto input = fuse_input(values);
-    const operand stored_keys{wire_of(stored_as<std::uint64_t>("keys", keys))};
-    if constexpr (Kind == keyed_result::periods) {
-      check_periods(asked, per->time.dims(), input.dims);
-      return connect_keyed<Kind>(asked, {stored_keys, {wire_of(per->time)}}, input, reducer);
-    } else {
-      return connect_keyed<Kind>(asked, {stored_keys}, input, reducer);
-    }
+    return signal<keyed_output_t<Kind, result_t<Reducer>>>(add_keyed(
+        Kind, asked, wire_of(stored_as<std::uint64_t>("keys", keys)), per != nullptr ? &wire_of(per->time) : nullptr,
+        input, reducer_loops<Reducer, T>::template for_keys<Kind>(reducer),
+        SLUICE_DETAIL_KERNELS(keyed_kernels,
+                              fold_kernels<keyed_fold<Kind, Reducer>, sorted_source<input_evaluator<X>>>)));
   } else {
     return stand_in<keyed_output_t<Kind, meant_total_t<Reducer, T>>>();
   }

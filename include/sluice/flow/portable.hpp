@@ -1,41 +1,7 @@
 #pragma once
 
 #include "sluice/device/call.hpp"
-
-// A template that g++ and nvcc both instantiate would reach the linker under one name, and the copy without GPU
-// code might win. So all that makes kernels lives in a namespace of its compiler's own.
-#ifdef __CUDACC__
-#define SLUICE_COMPILER with_cuda
-#else
-#define SLUICE_COMPILER without_cuda
-#endif
-
-// With only a warning, nvcc turns a kernel that calls a host function into one that does nothing.
-#ifdef __NVCC__
-#pragma nv_diag_error 20011, 20013, 20014, 20015
-#endif
-
-#define SLUICE_DETAIL_PRAGMA(text) _Pragma(#text)
-
-/// Unrolls the next loop `count` times, on every device. The CPU vectorises a function across its outputs only if no
-/// loop is left in it, and by itself it unrolls only the shortest.
-#ifdef __CUDA_ARCH__
-#define SLUICE_UNROLL_BY(count) SLUICE_DETAIL_PRAGMA(unroll count)
-#else
-#define SLUICE_UNROLL_BY(count) SLUICE_DETAIL_PRAGMA(GCC unroll count)
-#endif
-#ifdef __NVCC__
-#pragma nv_diag_suppress 1675  // nvcc does not know that pragma, but passes it on.
-#endif
-
-// For the next loop, in a kernel.
-#ifdef __CUDA_ARCH__
-#define SLUICE_DETAIL_UNROLL _Pragma("unroll")
-#define SLUICE_DETAIL_KEEP_LOOP _Pragma("unroll 1")
-#else
-#define SLUICE_DETAIL_UNROLL
-#define SLUICE_DETAIL_KEEP_LOOP
-#endif
+#include "sluice/kernels/portable.hpp"
 
 namespace sluice::detail {
 
@@ -60,17 +26,5 @@ void vectorised(const Loop& loop) {
   if (has_wide_vectors()) return with_wide_vectors(loop);
   loop();
 }
-
-// A product that no compiler will contract with an addition into an FMA.
-#if defined(__CUDA_ARCH__)
-SLUICE_FN inline float rounded_product(float a, float b) { return __fmul_rn(a, b); }
-SLUICE_FN inline double rounded_product(double a, double b) { return __dmul_rn(a, b); }
-#elif defined(__FP_FAST_FMA) || defined(__FMA__)
-SLUICE_FN inline float rounded_product(float a, float b) { return __builtin_fmaf(a, b, -0.0F); }
-SLUICE_FN inline double rounded_product(double a, double b) { return __builtin_fma(a, b, -0.0); }
-#else
-SLUICE_FN inline float rounded_product(float a, float b) { return a * b; }
-SLUICE_FN inline double rounded_product(double a, double b) { return a * b; }
-#endif
 
 }  // namespace sluice::detail

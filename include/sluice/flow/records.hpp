@@ -4,31 +4,17 @@
 // can follow them on the device, and only what is left at the end crosses the link. The maps before them fuse into
 // their kernels.
 
-#include "sluice/detail/search.hpp"
+#include "sluice/detail/operand_views.hpp"
 #include "sluice/flow/expression.hpp"
 #include "sluice/flow/runs.hpp"
+#include "sluice/kernels/searches.hpp"
+
+#ifdef __CUDACC__
+#include "sluice/kernels/search.cuh"
+#endif
 
 namespace sluice {
 namespace detail {
-
-/// Where a value lies in its stream.
-struct sample_place {
-  std::uint64_t position = 0;
-  std::uint32_t column = 0;
-  std::uint32_t width = 1;
-  divider32 length;
-};
-
-/// Finds that from a value's index in its chunk.
-struct sample_locator {
-  chunk_form chunk;
-  divider32 length;
-
-  SLUICE_FN sample_place operator()(std::size_t index) const {
-    return {chunk.items.get().position + chunk.width.quotient(index), chunk.width.remainder(index),
-            chunk.width.divisor(), length};
-  }
-};
 
 /// What a stage's emitter and all its copies count.
 struct emitted {
@@ -94,107 +80,109 @@ class emitter {
 
 struct emit_options {
   std::string name = "emit";
-  unsigned most = 1;        ///< Records for one sample. There is always room for all of them.
+  unsigned most = 1;        ///< Records for one sample.
   std::size_t history = 0;  ///< How far back `sample::value` may look.
   std::size_t ahead = 0;    ///< How far `sample::ahead` may look. Zeros follow the stream's end.
-};
-
-/// What `find` gives.
-template <class T>
-struct hit {
-  std::uint64_t position;
-  std::uint32_t channel;
-  std::uint32_t bin;
-  T value;
-
-  bool operator==(const hit&) const = default;
+  /// With this, a chunk has room for one record for so many items and for `extra_records` more, and the run fails if it
+  /// gives more. Otherwise there is room for all that its samples can give.
+  std::size_t items_per_record = 0;
+  std::size_t extra_records = 256;
 };
 
 namespace detail {
 
-template <class Record, class F>
-struct emit_search {
+/// What `emit` gives its function for an operand after the first.
+template <class X>
+SLUICE_FN auto emit_operand(const operand_view<X>& given, [[maybe_unused]] std::size_t index,
+                            [[maybe_unused]] const sample_place& where) {
+  if constexpr (operand_view<X>::is_signal) {
+    return sample<typename X::value_type>(given.data + index, where);
+  } else {
+    return given.view(0, {}, false);
+  }
+}
+
+template <class Record, class F, class Indices, class... Others>
+struct emit_search;
+
+template <class Record, class F, std::size_t... Index, class... Others>
+struct emit_search<Record, F, std::index_sequence<Index...>, Others...> {
   static constexpr bool looks_around = true;
 
+  search_arguments given;
+  operand_views<Others...> others;
   F function;
-  sample_locator locate;
-  unsigned most;
-  fault_flag fault;
 
+  void bind(void* const* buffers) { others.bind(buffers); }
   template <class T>
-  SLUICE_FN unsigned write(const T& value, std::size_t index, Record* to) const {
+  SLUICE_FN unsigned emit_to(const T& value, std::size_t index, Record* to) const {
     emitted tally;
-    emitter<Record> taker(to, most, tally);
-    function(sample<T>(&value, locate(index)), taker);
-    if (tally.too_many) fault.raise(locate(index).position);
+    emitter<Record> taker(to, given.most, tally);
+    const sample_place where = given.place_of(index);
+    function(sample<T>(&value, where), emit_operand(nth<Index>(others), index, where)..., taker);
+    if (tally.too_many) given.fault.raise(where.position, too_many_for_a_sample);
     return tally.count;
   }
   template <class T>
   SLUICE_FN unsigned count(const T& value, std::size_t index) const {
-    return write(value, index, nullptr);
+    return emit_to(value, index, nullptr);
+  }
+  template <class T>
+  SLUICE_FN unsigned write(const T& value, std::size_t index, std::uint64_t place) const {
+    return emit_to(value, index, static_cast<Record*>(given.out) + place);
   }
 };
 
-/// What a hit keeps of a value. A view lasts for one chunk only, so it gives something that stands for it.
-template <class T>
-SLUICE_FN auto lasting(const T& value) {
-  if constexpr (is_view<T>) {
-    return value.detached();
-  } else {
-    return value;
-  }
-}
+template <class T, class Search>
+class typed_search final : public search_code {
+ public:
+  explicit typed_search(const Search& unbound) : unbound_(unbound) {}
 
-template <class Predicate>
-struct keep_search {
-  static constexpr bool looks_around = false;
-  static constexpr unsigned most = 1;
-
-  Predicate predicate;
-  sample_locator locate;
-
-  template <class T>
-  SLUICE_FN unsigned count(const T& value, std::size_t) const {
-    return predicate(value) ? 1 : 0;
+  std::uint64_t search(const search_arguments& given, void* const* operands, const void* block, std::size_t first,
+                       std::size_t count, std::uint64_t place, [[maybe_unused]] std::uint64_t room) const override {
+    vectorised([&] {
+      const Search search = bound(given, operands);
+      const T* const values = static_cast<const T*>(block);
+      std::uint64_t next = place;
+      if constexpr (Search::looks_around) {
+        for (std::size_t at = 0; at < count && next <= room; ++at) {
+          const bool fits = next + given.most <= room || next + search.count(values[at], first + at) <= room;
+          next = fits ? next + search.write(values[at], first + at, next) : room + 1;
+        }
+      } else {
+        const block_flags kept(count, [&](std::size_t at) { return search.count(values[at], first + at) != 0; });
+        std::uint16_t indices[block_flags::size + 8];
+        for (const std::size_t at : std::span(indices, kept.list(indices)))
+          search.write(values[at], first + at, next++);
+      }
+      place = next;
+    });
+    return place;
   }
-  template <class T, class Record>
-  SLUICE_FN unsigned write(const T& value, std::size_t index, Record* to) const {
-    if constexpr (std::is_same_v<T, Record>) {
-      *to = value;
-    } else {
-      const sample_place where = locate(index);
-      *to = {where.position, where.length.quotient(where.column), where.length.remainder(where.column), lasting(value)};
-    }
-    return 1;
+  void append_search(const search_arguments& given, void* const* operands, kernel_parameter& to) const override {
+    to.append(bound(given, operands));
   }
+
+ private:
+  Search bound(const search_arguments& given, void* const* operands) const {
+    Search search = unbound_;
+    search.given = given;
+    search.bind(operands);
+    return search;
+  }
+
+  Search unbound_;
 };
 
 inline namespace SLUICE_COMPILER {
 
-template <class Record, class Evaluator, class F>
-signal<Record> connect_emit(const emit_options& declared, const F& function, const fused_input<Evaluator>& input) {
-  const auto make = [function, length = divider32(input.shape.length), most = declared.most](const chunk_form& chunk,
-                                                                                             const call& arguments) {
-    return emit_search<Record, F>{function, {chunk, length}, most, arguments.fault};
-  };
-  return connect_search<Record>(
-      {.name = declared.name,
-       .history = declared.history,
-       .ahead = declared.ahead,
-       .launches = {.reads_position = true},
-       .faults = {"it emitted more than the " + std::to_string(declared.most) + " records a sample that it declared"},
-       .settings = digest_of(function)},
-      input, declared.most, make);
-}
-
-template <class Record, class Evaluator, class Predicate>
-signal<Record> connect_keep(stage made, const fused_input<Evaluator>& input, const Predicate& predicate) {
-  made.settings = digest_of(predicate);
-  return connect_search<Record>(
-      std::move(made), input, 1,
-      [predicate, length = divider32(input.shape.length)](const chunk_form& chunk, const call&) {
-        return keep_search<Predicate>{predicate, {chunk, length}};
-      });
+template <class Record, class X, class Search>
+signal<Record> search_for(const X& values, search_options options, const Search& search) {
+  options.record = port_for<Record>({});
+  return signal<Record>(
+      add_search(fuse_input(values), options,
+                 std::unique_ptr<const search_code>(new typed_search<typename X::value_type, Search>(search)),
+                 SLUICE_DETAIL_KERNELS(both_search_kernels, search_kernels<Search, input_evaluator<X>>)));
 }
 
 }  // namespace SLUICE_COMPILER
@@ -202,19 +190,36 @@ signal<Record> connect_keep(stage made, const fused_input<Evaluator>& input, con
 
 inline namespace SLUICE_COMPILER {
 
-/// Calls `function(sample<T>, emitter<Record>&)` for each value, and keeps the records in order. It may be called more
-/// than once for a value, and must emit the same each time.
-template <class Record, class F, detail::signal_like X>
-signal<Record> emit(const emit_options& declared, F function, const X& values) {
-  constexpr bool fits = std::is_invocable_v<const F&, sample<typename X::value_type>, emitter<Record>&>;
-  static_assert(fits, "sluice: emit calls its function, as const, with a sample<T> and an emitter<Record>&");
-  if (declared.most == 0) throw usage_error("stage '" + declared.name + "' must be able to emit at least 1 record");
+/// Calls `function(sample<T>, others..., emitter<Record>&)` for each value, and keeps the records in order. It may be
+/// called more than once for a value, and must emit the same each time. Of the others, a signal is a `sample` at the
+/// same place, a table or an array parameter is a `table_view`, and any other parameter is its value.
+template <class Record, class F, detail::signal_like X, detail::stage_operand... Others>
+signal<Record> emit(const emit_options& declared, F function, const X& values, const Others&... others) {
+  constexpr bool fits =
+      std::is_invocable_v<const F&, sample<typename X::value_type>,
+                          decltype(detail::emit_operand(detail::operand_view_for<Others>(), 0, {}))...,
+                          emitter<Record>&>;
+  static_assert(fits,
+                "sluice: emit calls its function, as const, with a sample<T> for each signal, a table_view<T> for each "
+                "table, and an emitter<Record>&");
   if constexpr (fits) {
+    const detail::search_options options{.name = declared.name,
+                                         .settings = detail::digest_of(function),
+                                         .reads_position = true,
+                                         .counts_records = true,
+                                         .most = declared.most,
+                                         .history = declared.history,
+                                         .ahead = declared.ahead,
+                                         .items_per_record = declared.items_per_record,
+                                         .extra_records = declared.extra_records,
+                                         .others = {detail::operand_for(others)...}};
+    const detail::emit_search<Record, F, std::index_sequence_for<Others...>, detail::operand_view_for<Others>...>
+        search{{}, {options.others}, function};
     // A sample lends its neighbours by reference, so they must be stored.
     if (declared.history != 0 || declared.ahead != 0) {
-      return detail::connect_emit<Record>(declared, function, detail::fuse_input(detail::signal_for<X>(values)));
+      return detail::search_for<Record>(detail::signal_for<X>(values), options, search);
     }
-    return detail::connect_emit<Record>(declared, function, detail::fuse_input(values));
+    return detail::search_for<Record>(values, options, search);
   } else {
     return detail::stand_in<Record>();
   }
@@ -226,7 +231,8 @@ detail::signal_for<X> filter(const X& values, Predicate predicate) {
   using T = typename X::value_type;
   SLUICE_DETAIL_REQUIRE_PREDICATE(Predicate, T);
   if constexpr (detail::predicate_of<Predicate, T>) {
-    return detail::connect_keep<T>({.name = "filter"}, detail::fuse_input(values), predicate);
+    return detail::search_for<T>(values, {.name = "filter", .settings = detail::digest_of(predicate)},
+                                 detail::keep_search<T, Predicate>{{}, predicate});
   } else {
     return values;
   }
@@ -239,8 +245,9 @@ auto find(const X& values, Predicate predicate) {
   using record = hit<decltype(detail::lasting(std::declval<T>()))>;
   SLUICE_DETAIL_REQUIRE_PREDICATE(Predicate, T);
   if constexpr (detail::predicate_of<Predicate, T>) {
-    return detail::connect_keep<record>({.name = "find", .launches = {.reads_position = true}},
-                                        detail::fuse_input(values), predicate);
+    return detail::search_for<record>(
+        values, {.name = "find", .settings = detail::digest_of(predicate), .reads_position = true},
+        detail::keep_search<record, Predicate>{{}, predicate});
   } else {
     return detail::stand_in<record>();
   }

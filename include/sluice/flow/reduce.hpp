@@ -3,22 +3,30 @@
 // Reductions and scans. Each value of an item, that is each channel and each bin of a frame, is on its own.
 // The maps before them fuse into their kernels.
 
-#include "sluice/flow/fold.hpp"
+#include "sluice/detail/reducer_code.hpp"
+#include "sluice/detail/reducer_traits.hpp"
+#include "sluice/flow/expression.hpp"
 #include "sluice/flow/reducers.hpp"
+
+#ifdef __CUDACC__
+#include "sluice/kernels/fold.cuh"
+#endif
 
 namespace sluice {
 namespace detail {
+inline namespace SLUICE_COMPILER {
 
-/// An item's values as a matrix whose groups run along one axis, and the item that is left without that axis.
-struct axis_reduction {
-  fold_matrix layout;
-  sluice::shape shape;
-  sluice::dims dims;
-};
+template <class X, class Reducer>
+gpu_code kernels_of_reduction() {
+  return SLUICE_DETAIL_KERNELS(reduction_kernels, fold_kernels<group_fold<Reducer>, chunk_source<input_evaluator<X>>>);
+}
 
-/// Throws `usage_error` if there is no such axis.
-axis_reduction reduction_along(int axis, const std::string& name, const shape& form, const dims& sizes);
+template <class X, class Reducer>
+gpu_code kernels_of_scan() {
+  return SLUICE_DETAIL_KERNELS(scan_kernels, fold_kernels<scan_fold<Reducer>, chunk_source<input_evaluator<X>>>);
+}
 
+}  // namespace SLUICE_COMPILER
 }  // namespace detail
 
 inline namespace SLUICE_COMPILER {
@@ -29,21 +37,9 @@ auto reduce(const X& values, Reducer reducer, detail::input_check<Reducer, typen
   using T = typename X::value_type;
   SLUICE_DETAIL_REQUIRE_REDUCER(Reducer, T);
   if constexpr (detail::reducer_of<Reducer, T>) {
-    using total = detail::accumulator_t<Reducer>;
-    const auto input = detail::fuse_input(values);
-    const std::size_t columns = input.shape.width();
-    const auto merge = [reducer, columns](void* earlier, const void* later) {
-      for (std::size_t column = 0; column < columns; ++column) {
-        total& into = static_cast<total*>(earlier)[column];
-        into = reducer.combine(into, static_cast<const total*>(later)[column]);
-      }
-    };
-    return detail::connect_reduction<true>({.name = "reduce",
-                                            .outputs = {input.template port_of_type<detail::result_t<Reducer>>()},
-                                            .yield = yield::summary,
-                                            .split = detail::splits::by_merging{merge},
-                                            .launches = {.takes_records = true}},
-                                           input, reducer, {.columns = columns});
+    return signal<detail::result_t<Reducer>>(
+        detail::add_reduce(detail::fuse_input(values), detail::reducer_loops<Reducer, T>::for_reduction(reducer),
+                           detail::kernels_of_reduction<X, Reducer>()));
   } else {
     return detail::stand_in<detail::meant_total_t<Reducer, T>>();
   }
@@ -56,13 +52,9 @@ auto reduce_every(const X& values, std::size_t size, Reducer reducer, leftover l
   using T = typename X::value_type;
   SLUICE_DETAIL_REQUIRE_REDUCER(Reducer, T);
   if constexpr (detail::reducer_of<Reducer, T>) {
-    const auto input = detail::fuse_input(values);
-    return detail::connect_reduction({.name = "reduce_every",
-                                      .outputs = {input.template port_of_type<detail::result_t<Reducer>>()},
-                                      .rate = {1, size, size - 1},
-                                      .leftover = last,
-                                      .split = detail::splits::by_forgetting{size - 1}},
-                                     input, reducer, {.columns = input.shape.width(), .group_rows = size});
+    return signal<detail::result_t<Reducer>>(detail::add_reduce_every(
+        detail::fuse_input(values), size, last, detail::reducer_loops<Reducer, T>::for_reduction(reducer),
+        detail::kernels_of_reduction<X, Reducer>()));
   } else {
     return detail::stand_in<detail::meant_total_t<Reducer, T>>();
   }
@@ -75,14 +67,9 @@ auto reduce_axis(const X& values, int axis, Reducer reducer,
   using T = typename X::value_type;
   SLUICE_DETAIL_REQUIRE_REDUCER(Reducer, T);
   if constexpr (detail::reducer_of<Reducer, T>) {
-    const auto input = detail::fuse_input(values);
-    const detail::axis_reduction along = detail::reduction_along(axis, input.name, input.shape, input.dims);
-    return detail::connect_reduction(
-        {.name = "reduce_axis",
-         .outputs = {detail::port_for<detail::result_t<Reducer>>(along.shape, along.dims)},
-         .launches = {.capturable = true, .takes_records = true},
-         .settings = detail::digest().add({along.layout.columns, along.layout.group_rows})},
-        input, reducer, along.layout);
+    return signal<detail::result_t<Reducer>>(detail::add_reduce_axis(
+        detail::fuse_input(values), axis, detail::reducer_loops<Reducer, T>::for_reduction(reducer),
+        detail::kernels_of_reduction<X, Reducer>()));
   } else {
     return detail::stand_in<detail::meant_total_t<Reducer, T>>();
   }
@@ -95,11 +82,9 @@ auto scan(const X& values, Reducer reducer, const std::string& name = "scan",
   using T = typename X::value_type;
   SLUICE_DETAIL_REQUIRE_REDUCER(Reducer, T);
   if constexpr (detail::reducer_of<Reducer, T>) {
-    const auto input = detail::fuse_input(values);
-    return detail::connect_scan({.name = name,
-                                 .outputs = {input.template port_of_type<detail::result_t<Reducer>>()},
-                                 .launches = {.takes_records = true}},
-                                input, reducer);
+    return signal<detail::result_t<Reducer>>(detail::add_scan(detail::fuse_input(values), name,
+                                                              detail::reducer_loops<Reducer, T>::for_scan(reducer),
+                                                              detail::kernels_of_scan<X, Reducer>()));
   } else {
     return detail::stand_in<detail::meant_total_t<Reducer, T>>();
   }

@@ -7,10 +7,10 @@
 #include <type_traits>
 #include <utility>
 
-#include "sluice/detail/is_view.hpp"
 #include "sluice/detail/members.hpp"
 #include "sluice/error.hpp"
 #include "sluice/flow/complex.hpp"
+#include "sluice/kernels/evaluator.hpp"
 #include "sluice/plan/stage.hpp"
 
 namespace sluice {

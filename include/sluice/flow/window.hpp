@@ -3,8 +3,8 @@
 // Stages that look a fixed way along the stream. Each value of an item is on its own, and outside the stream all are
 // zero. An expression before them fuses with them.
 
-#include "sluice/detail/gather_kernels.hpp"
-#include "sluice/detail/strided.hpp"
+#include "sluice/detail/gather_code.hpp"
+#include "sluice/detail/strided_code.hpp"
 
 namespace sluice {
 
@@ -40,9 +40,6 @@ namespace detail {
 /// Throws `usage_error` for 0.
 void require_positive(std::size_t value, const char* stage_name, const char* what);
 
-/// All of `frames` but its code, from a port of the input's type and dimensions.
-stage frames_stage(port in, std::size_t size, std::size_t overlap, leftover rest);
-
 template <class T, class F>
 struct window_body {
   using result = std::remove_cvref_t<std::invoke_result_t<const F&, recent<T>>>;
@@ -69,41 +66,27 @@ struct window_body {
   }
 };
 
-template <class Taper>
-struct tapered {
-  bool one_value;  ///< Then `bin` means nothing.
-  const Taper* taper = nullptr;
-
-  void bind(const call& arguments) { taper = operand_at<Taper>(arguments, arguments.buffers.size() - 2); }
-  template <class T>
-  SLUICE_FN T operator()(const T& value, std::ptrdiff_t bin) const {
-    return static_cast<T>(value * (one_value ? *taper : taper[bin]));
-  }
-};
-
 inline namespace SLUICE_COMPILER {
 
 template <class F, class X>
 auto make_window(window_reach reach, const F& function, const X& values) {
   using body = window_body<typename X::value_type, F>;
-  stage made{.name = "window",
-             .outputs = {port_for<typename body::result>(values.shape(), values.dims())},
-             .history = reach.history,
-             .ahead = reach.ahead,
-             .launches = {.capturable = true, .takes_records = true},
-             .settings = digest_of(function)};
+  stage to_run{.name = "window",
+               .outputs = {port_for<typename body::result>(values.shape(), values.dims())},
+               .history = reach.history,
+               .ahead = reach.ahead,
+               .launches = {.capturable = true, .takes_records = true},
+               .settings = digest_of(function)};
   const auto size = static_cast<std::uint32_t>(reach.history + 1 + reach.ahead);
-  return connect_gather<typename body::result>(std::move(made), values, {},
+  return connect_gather<typename body::result>(std::move(to_run), values, {},
                                                body{function, size, static_cast<std::uint32_t>(reach.ahead)});
 }
 
-template <class X, class Finish = unchanged>
+template <class Taper, class X>
 signal_for<X> make_frames(const X& values, std::size_t size, std::size_t overlap, leftover rest,
-                          std::shared_ptr<const constant> taper = nullptr, Finish finish = {}) {
-  const auto in = fuse_input_across_chunks(values);
-  const std::size_t width = in.shape.width();
-  return connect_strided(frames_stage(in.template port_of_type<typename X::value_type>(), size, overlap, rest), in,
-                         {{width, 1}, {size, static_cast<std::int64_t>(width)}}, 0, std::move(taper), finish);
+                          const taper_code& taper) {
+  const auto input = fuse_input_across_chunks(values);
+  return signal_for<X>(add_frames(input, size, overlap, rest, taper, kernels_of_strided<Taper>(input)));
 }
 
 }  // namespace SLUICE_COMPILER
@@ -142,11 +125,8 @@ auto window(window_reach reach, F function, const X& values) {
 /// Keeps items 0, `factor`, 2 * `factor` and so on.
 template <detail::signal_like X>
 detail::signal_for<X> decimate(const X& values, std::size_t factor) {
-  detail::require_positive(factor, "decimate", "a factor");
-  const auto in = detail::fuse_input(values);
-  return detail::connect_strided(
-      {.name = "decimate", .outputs = {in.template port_of_type<typename X::value_type>()}, .rate = {1, factor}}, in,
-      {{in.shape.width(), 1}});
+  const auto input = detail::fuse_input(values);
+  return detail::signal_for<X>(detail::add_decimate(input, factor, detail::kernels_of_strided(input)));
 }
 
 /// Makes each `size` items one item, with one more axis of that size at the end: for each channel, `size` values in a
@@ -154,15 +134,16 @@ detail::signal_for<X> decimate(const X& values, std::size_t factor) {
 template <detail::signal_like X>
 detail::signal_for<X> frames(const X& values, std::size_t size, std::size_t overlap = 0,
                              leftover rest = leftover::drop) {
-  return detail::make_frames(values, size, overlap, rest);
+  return detail::make_frames<detail::no_taper>(values, size, overlap, rest, {});
 }
 
 /// The same for frames as long as `taper`, each multiplied by it.
 template <detail::signal_like X, class Taper>
 detail::signal_for<X> frames(const X& values, const detail::constants<Taper>& taper, std::size_t overlap = 0,
                              leftover rest = leftover::drop) {
-  return detail::make_frames(values, taper.size(), overlap, rest, constant_of(taper),
-                             detail::tapered<detail::device_t<Taper>>{taper.size() == 1});
+  using weight = detail::device_t<Taper>;
+  return detail::make_frames<weight>(values, taper.size(), overlap, rest,
+                                     {constant_of(taper), detail::apply_taper<typename X::value_type, weight>});
 }
 
 }  // namespace SLUICE_COMPILER

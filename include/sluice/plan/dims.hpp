@@ -12,7 +12,7 @@ namespace sluice {
 /// The dimensions of one item or of a table, in C order: the last one varies fastest. A single value has none.
 class dims {
  public:
-  static constexpr unsigned most = 4;
+  static constexpr unsigned most = detail::most_axes;
 
   dims() = default;
   /// Throws `usage_error` for more than four dimensions, an empty one, or 2^31 values or more.

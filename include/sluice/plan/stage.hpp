@@ -16,21 +16,6 @@
 
 namespace sluice {
 
-/// `out` items for every `in`. Output j comes with input `j * in / out + lead`, rounded down.
-struct rate {
-  std::uint32_t out = 1;
-  std::uint64_t in = 1;
-  std::uint64_t lead = 0;
-
-  /// How many outputs the first `inputs` items give.
-  [[nodiscard]] std::uint64_t count(std::uint64_t inputs) const noexcept;
-  /// The newest input of output j.
-  [[nodiscard]] SLUICE_FN std::uint64_t newest_input(std::uint64_t j) const {
-    return (out == 1 ? j * in : j / out * in + j % out * in / out) + lead;
-  }
-  bool operator==(const rate&) const = default;
-};
-
 /// What a stage that groups items does with those after the stream's last whole group.
 enum class leftover : std::uint8_t {
   drop,     ///< They give nothing, and the report has a notice.

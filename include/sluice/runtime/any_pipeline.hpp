@@ -28,6 +28,7 @@ void set_parameter(pipeline_state& of, const constant& which, std::span<const st
 // For a binding to another language, which knows best what was defined.
 std::uint64_t fingerprint_of(pipeline_state& of);
 void replace_fingerprint(pipeline_state& of, std::uint64_t fingerprint);
+void set_lowering(pipeline_state& of, lowering how);
 /// `made_by` is the same pipeline with maps before it that convert its inputs, and has made this version 1 checkpoint.
 /// Returns it as `of` takes it, or unchanged if that is not so.
 std::vector<std::byte> without_conversions(pipeline_state& of, const pipeline_state& made_by,

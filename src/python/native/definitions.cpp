@@ -8,9 +8,10 @@
 
 #include <algorithm>
 
+#include "jit/kernels.hpp"
+#include "jit/stages.hpp"
 #include "python/native/parts.hpp"
 #include "python/native/python_stage.hpp"
-#include "python/stages/map.hpp"
 #include "python/stages/stages.hpp"
 #include "sluice/flow/signal.hpp"
 
@@ -34,13 +35,14 @@ std::vector<std::byte> bytes_from(const nb::bytes& given) {
   return {first, first + given.size()};
 }
 
+detail::operand operand_from(const given_operand& given) {
+  const auto* const signal = std::get_if<wire>(&given);
+  return signal != nullptr ? detail::operand{*signal} : detail::operand{{}, constant_of(std::get<constant>(given))};
+}
+
 std::vector<detail::operand> operands_from(const std::vector<given_operand>& given) {
-  std::vector<detail::operand> operands;
-  for (const given_operand& each : given) {
-    const auto* const signal = std::get_if<wire>(&each);
-    operands.push_back(signal != nullptr ? detail::operand{*signal}
-                                         : detail::operand{{}, constant_of(std::get<constant>(each))});
-  }
+  std::vector<detail::operand> operands(given.size());
+  std::ranges::transform(given, operands.begin(), operand_from);
   return operands;
 }
 
@@ -52,16 +54,27 @@ wire viewed(const wire& from, port layout) {
   return {from.from, from.output, std::make_shared<const port>(std::move(layout))};
 }
 
-wire map_from(std::string name, std::string formula, const std::vector<given_operand>& operands,
-              const std::vector<std::tuple<std::string, std::string, std::size_t, std::vector<std::uint64_t>>>& code,
-              const std::vector<std::tuple<std::size_t, std::size_t>>& stores, const port& result, std::string source,
-              unsigned thread_values) {
-  map_program program{.operands = operands_from(operands), .result = result};
-  for (const auto& [operation, type, bytes, arguments] : code) {
-    program.instructions.push_back({operation, type, bytes, arguments});
+using sizes_list = std::vector<std::size_t>;
+
+void make_expression(
+    jit::input* self, std::string name,
+    const std::vector<std::tuple<given_operand, std::size_t, sizes_list, sizes_list, std::size_t>>& given,
+    const std::vector<std::tuple<std::string, std::string, std::string, sizes_list>>& code,
+    const std::vector<std::tuple<std::size_t, std::size_t>>& results, const sizes_list& sizes, const port& seen) {
+  std::vector<jit::viewed_operand> operands;
+  for (const auto& [whole, alignment, shape, steps, offset] : given) {
+    detail::strided_view view{dims(shape)};
+    std::ranges::copy(steps, view.steps);
+    view.offset = offset;
+    operands.push_back({operand_from(whole), alignment, view});
   }
-  for (const auto& [instruction, offset] : stores) program.stores.push_back({instruction, offset});
-  return add_map(std::move(name), std::move(formula), program, {std::move(source), thread_values});
+  std::vector<jit::instruction> instructions(code.size());
+  std::ranges::transform(code, instructions.begin(),
+                         [](const auto& each) { return std::make_from_tuple<jit::instruction>(each); });
+  std::vector<jit::store> stores(results.size());
+  std::ranges::transform(results, stores.begin(),
+                         [](const auto& each) { return std::make_from_tuple<jit::store>(each); });
+  new (self) jit::input(std::move(name), operands, std::move(instructions), std::move(stores), dims(sizes), seen);
 }
 
 bool follows_records(const wire& signal) {
@@ -101,17 +114,23 @@ void bind_values(nb::module_& module) {
       .value("drop", leftover::drop)
       .value("pad", leftover::pad)
       .value("shorten", leftover::shorten);
-  using kind = reducer_choice::kind;
+  nb::class_<jit::input>(module, "Input").def(nb::init<wire>()).def("__init__", make_expression);
+  using kind = jit::reducer_choice::kind;
   nb::enum_<kind>(module, "ReducerKind")
       .value("sum", kind::sum)
       .value("mean", kind::mean)
-      .value("maximum", kind::maximum)
+      .value("min", kind::min)
+      .value("max", kind::max)
+      .value("argmin", kind::argmin)
       .value("argmax", kind::argmax)
       .value("one_pole", kind::one_pole);
-  nb::class_<reducer_choice>(module, "Reducer").def(nb::init<kind, double, double>());
-  nb::class_<key_choice>(module, "Keys")
-      .def(nb::init<wire, std::size_t, std::size_t, std::optional<wire>, std::int64_t, bool>(), "keys"_a, "dense"_a,
-           "capacity"_a, "times"_a.none(), "period"_a, "unsigned_times"_a);
+  nb::class_<jit::reducer_choice>(module, "Reducer").def(nb::init<kind, double, double>());
+  nb::enum_<jit::values_check>(module, "ValuesCheck")
+      .value("none", jit::values_check::none)
+      .value("by_position", jit::values_check::by_position)
+      .value("by_state", jit::values_check::by_state);
+  nb::class_<detail::key_request>(module, "Keys")
+      .def(nb::init<std::string, std::size_t, std::size_t, std::int64_t, bool>());
   const nb::class_<owned_by_python<void>> memory(module, "Memory");
 }
 
@@ -120,11 +139,14 @@ void bind_values(nb::module_& module) {
 void bind_definitions(nb::module_& module) {
   bind_values(module);
   module.def("input", detail::make_input);
-  module.def("map", map_from);
-  module.def("compile_kernel", [](const std::string& source, int capability) {
+  module.def("map", jit::add_map);
+  module.def("compile_kernels", [](const std::string& source, const std::vector<std::string>& kernels, int capability) {
+    return bytes_of(jit::compile_kernels(source, kernels, capability));
+  });
+  module.def("compile_stage", [](const wire& result, int capability) {
     const auto compile = [&] {
       const gil_released released;
-      return compile_kernel(source, capability);
+      return jit::compile_stage(result, capability);
     };
     return bytes_of(compile());
   });
@@ -142,12 +164,17 @@ void bind_definitions(nb::module_& module) {
                                         .state = bytes_from(state)},
                                        operands_from(operands));
              });
-  module.def("frames", add_frames);
-  module.def("decimate", add_decimate);
-  module.def("transpose", add_transpose);
-  module.def("slice", add_slice);
-  module.def("unframe", add_unframe);
-  module.def("select", add_selection);
+  module.def(
+      "frames",
+      [](const jit::input& values, std::size_t size, std::size_t overlap, leftover rest, const constant* taper) {
+        return jit::add_frames(values, size, overlap, rest, taper != nullptr ? constant_of(*taper) : nullptr);
+      },
+      "values"_a, "size"_a, "overlap"_a, "rest"_a, "taper"_a.none());
+  module.def("decimate", jit::add_decimate);
+  module.def("transpose", jit::add_transpose);
+  module.def("slice", jit::add_slice);
+  module.def("unframe", jit::add_unframe);
+  module.def("select", jit::add_selection);
   module.def("fir",
              [](const std::string& name, const wire& values, const constant& taps, bool complex_taps, std::size_t up,
                 std::size_t down) { return add_fir(name, values, constant_of(taps), complex_taps, up, down); });
@@ -156,15 +183,14 @@ void bind_definitions(nb::module_& module) {
   module.def("channelize", [](const wire& values, const constant& taps, std::size_t bins) {
     return add_channelize(values, constant_of(taps), bins);
   });
-  module.def("reduce", add_reduce);
-  module.def("reduce_every", add_reduce_every);
-  module.def("reduce_axis", add_reduce_axis);
-  module.def("scan", add_scan);
-  module.def("histogram", add_histogram);
-  module.def("reduce_by_key", add_reduce_by_key);
-  module.def("scan_by_key", add_scan_by_key);
-  module.def("runs", [](const wire& flagged_values, bool is_floating, const reducer_choice& reducer) {
-    return add_runs(flagged_values, is_floating ? element_type::f64 : element_type::i64, reducer);
+  module.def("reduce", jit::add_reduce);
+  module.def("reduce_every", jit::add_reduce_every);
+  module.def("reduce_axis", jit::add_reduce_axis);
+  module.def("scan", jit::add_scan);
+  module.def("histogram", jit::add_histogram);
+  module.def("keyed", jit::add_keyed, "scans"_a, "which"_a, "keys"_a, "times"_a.none(), "values"_a, "reducer"_a);
+  module.def("runs", [](const jit::input& values, const std::string& type, const jit::reducer_choice& reducer) {
+    return jit::add_runs(values, detail::element_type_named(type).value(), reducer);
   });
 }
 

@@ -33,7 +33,9 @@ void bind_reports(nb::module_& module) {
       .def_ro("name", &part::name)
       .def_ro("bytes", &part::bytes)
       .def_ro("seconds", &part::seconds)
-      .def_ro("busy_seconds", &part::busy_seconds);
+      .def_ro("busy_seconds", &part::busy_seconds)
+      .def_ro("device_seconds", &part::device_seconds)
+      .def_ro("issue_seconds", &part::issue_seconds);
   nb::class_<latency>(module, "Latency", "Seconds from a chunk's first item to its result.")
       .def_ro("median", &latency::median)
       .def_ro("p99", &latency::p99)

@@ -229,9 +229,11 @@ void bind_checkpoints(nb::module_& module, nb::class_<pipeline_handle>& pipeline
   pipelines
       .def("fingerprint", [](const pipeline_handle& self) { return with_definition(self, detail::fingerprint_of); })
       .def("replace_fingerprint",
-           [](const pipeline_handle& self, std::uint64_t value) {
-             with_definition(self,
-                             [&](detail::pipeline_state& defined) { detail::replace_fingerprint(defined, value); });
+           [](const pipeline_handle& self, std::uint64_t value, std::uint8_t lowering) {
+             with_definition(self, [&](detail::pipeline_state& defined) {
+               detail::replace_fingerprint(defined, value);
+               detail::set_lowering(defined, static_cast<detail::lowering>(lowering));
+             });
            })
       .def("accept_changes",
            [](const pipeline_handle& self, const nb::bytes& checkpoint) {
@@ -249,8 +251,8 @@ void bind_checkpoints(nb::module_& module, nb::class_<pipeline_handle>& pipeline
     return nb::make_tuple(found.position, found.outputs);
   });
   module.def("origin_of_checkpoint", [](const nb::bytes& bytes) {
-    const auto [version, fingerprint] = detail::origin_of_checkpoint(span_of(bytes));
-    return nb::make_tuple(version, fingerprint);
+    const auto [version, fingerprint, lowering] = detail::origin_of_checkpoint(span_of(bytes));
+    return nb::make_tuple(version, fingerprint, static_cast<int>(lowering));
   });
 }
 

@@ -10,7 +10,7 @@ memory. Without a GPU the same pipeline runs on the CPU.
 25.0
 """
 
-from . import _native, _signal, _types  # noqa: F401  The modules that import each other must start with _signal.
+from . import _native, _types
 from ._arguments import Port, pinned_empty
 from ._check import CheckResult, check
 from ._errors import Cancelled, Error, RunError

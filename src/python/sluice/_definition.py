@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import enum
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -91,18 +92,16 @@ def evaluate(
     return results
 
 
-@dataclass
-class FirstLowering:
-    """While one is set, calls are lowered as they were for checkpoints of version 1."""
+class Lowering(enum.IntEnum):
+    """How calls become stages. A checkpoint holds this number, and is resumed with the stages that made it."""
 
-    differs: bool = False
-
-
-first_lowering: contextvars.ContextVar[FirstLowering | None] = contextvars.ContextVar("first_lowering", default=None)
+    UNFUSED = 0  # Every stage reads stored signals, and reducers compare the greatest of 32 or 64 bits.
+    FIRST = 1  # That of version 1, which also stores less beside look-ahead.
+    FUSED = 2
 
 
-def lowers_as_at_first() -> bool:
-    """To be asked wherever the two differ."""
-    if (asked := first_lowering.get()) is not None:
-        asked.differs = True
-    return asked is not None
+lowering = contextvars.ContextVar("lowering", default=Lowering.FUSED)
+
+
+def fuses() -> bool:
+    return lowering.get() == Lowering.FUSED

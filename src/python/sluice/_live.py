@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy.typing as npt
 
 from . import _native
-from ._arguments import Arguments
+from ._arguments import Arguments, Port
 from ._files import Reader, warn
+from ._fingerprint import Fingerprint
 from ._libraries import LEGACY_STREAM
 from ._run import Hooks
 from ._schedule import Settings
@@ -18,10 +19,20 @@ from ._signal import Parameter, setting_of
 from ._threads import Callback, interruptibly, open_runs, without_delay
 from ._types import whole_number
 
-if TYPE_CHECKING:
-    from ._pipeline import Pipeline
-
 Result = TypeVar("Result")
+
+
+class Subject(Protocol):
+    """What a live run needs of its pipeline."""
+
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    _native: _native.Pipeline
+    _stages: frozenset[Any]
+
+    def _fingerprint(self) -> Fingerprint | None: ...
+    def _update_fingerprint(self, taken: Fingerprint | None = None) -> int: ...
+    def _note_own_changes(self, before: Fingerprint | None) -> None: ...
 
 
 class Live:
@@ -33,7 +44,7 @@ class Live:
 
     __module__ = "sluice"
 
-    def __init__(self, pipeline: Pipeline, on_result: Callable[..., object], settings: Settings, hooks: Hooks) -> None:
+    def __init__(self, pipeline: Subject, on_result: Callable[..., object], settings: Settings, hooks: Hooks) -> None:
         outputs = pipeline.outputs
 
         def deliver(*results: npt.NDArray[Any]) -> None:

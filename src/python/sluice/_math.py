@@ -1,4 +1,4 @@
-"""Functions of each value. They fuse with each other into one kernel."""
+"""Functions of each value. They fuse with each other, and with the stage that reads them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,9 +8,9 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _native, _program
-from ._definition import defines, lowers_as_at_first
+from ._definition import Lowering, defines, lowering
 from ._program import Number
-from ._signal import Signal, Value, as_signal, numbers_of, require_stream, stored, wire_of
+from ._signal import Signal, Value, as_signal, implements, kept, numbers_of, require_stream, stored
 from ._types import BOOL, F16, F32, I64, DType, Shape, as_dtype, fields_of, is_iq, numbers_in
 from ._ufuncs import RULES, Complex
 
@@ -52,17 +52,17 @@ def _computed(function: str, dtype: DType, numbers: Sequence[Number], *operands:
     return Signal(formula, dtype, _common_shape(function, operands), numbers, operands)
 
 
-def _in_step(*operands: Value) -> list[Value]:
-    """A map waits for a signal that looks ahead. A part that reads a parameter is stored before, or its items would
+def in_step(*operands: Any) -> list[Any]:
+    """A stage waits for a signal that looks ahead. A part that reads a parameter is stored before, or its items would
     get a value that was set after they were pushed."""
     trailing = frozenset().union(*(each._trailing for each in operands if isinstance(each, Signal)))
 
-    def in_step(x: Value) -> Value:
+    def waiting(x: Value) -> Value:
         if not isinstance(x, Signal) or not x._reads_parameter or x._clock is None or x._trailing == trailing:
             return x
-        return x if lowers_as_at_first() else stored(wire_of(x), x.dtype, x.shape, x)
+        return x if lowering.get() == Lowering.FIRST else kept(x)
 
-    return [in_step(each) for each in operands]
+    return [waiting(each) for each in operands]
 
 
 def _converted(signal: Signal, to: DType) -> Sequence[Number]:
@@ -80,6 +80,7 @@ def _converted(signal: Signal, to: DType) -> Sequence[Number]:
     return converted + [_program.literal(0, parts[0][0])] * (len(parts) - len(numbers))
 
 
+@implements("astype")
 @defines
 def cast(x: Signal, dtype: npt.DTypeLike) -> Signal:
     """`x.astype(dtype)`."""
@@ -116,10 +117,11 @@ def _comparable(operand: Any, other: Any) -> Any:
     return math.inf if operand > 0 else -math.inf
 
 
+@implements(np.ufunc)
 @defines
 def apply(ufunc: np.ufunc, *values: Value) -> Signal:
     name = ufunc.__name__
-    operands = [_operand(each) for each in _in_step(*values)]
+    operands = [_operand(each) for each in in_step(*values)]
     if not any(name in rules for rules in RULES.values()):
         raise TypeError(f"np.{name} does not take signals; call it in a sluice.stage")
     if name in _COMPARISONS:
@@ -142,11 +144,13 @@ def _part(x: Signal, name: str, index: int) -> Signal:
     return _computed(name, numbers_in(x.dtype)[index][0], [numbers_of(x)[index]], x)
 
 
+@implements(np.real)
 @defines
 def real(x: Signal) -> Signal:
     return _part(x, "real", 0) if floating_type(x.dtype).kind == "c" else x
 
 
+@implements(np.imag)
 @defines
 def imag(x: Signal) -> Signal:
     if floating_type(x.dtype).kind == "c":
@@ -154,12 +158,14 @@ def imag(x: Signal) -> Signal:
     return _computed("imag", x.dtype, [_program.literal(0, x.dtype)], x)
 
 
+@implements(np.angle)
 def angle(z: Signal) -> Signal:
     """The angle of each complex value, from -pi to pi."""
     z = _operand(z)
     return apply(np.arctan2, imag(z), real(z))
 
 
+@implements(np.where)
 @defines
 def where(condition: Value, if_true: Value, if_false: Value) -> Signal:
     """`numpy.where`.
@@ -168,7 +174,7 @@ def where(condition: Value, if_true: Value, if_false: Value) -> Signal:
     >>> sluice.Pipeline([x], [sluice.where(x > 1, x, 0)]).run(np.int8([1, 2, 3]))
     array([0, 2, 3], dtype=int8)
     """
-    condition, if_true, if_false = _in_step(condition, if_true, if_false)
+    condition, if_true, if_false = in_step(condition, if_true, if_false)
     test = cast(as_signal(condition), BOOL)
     operands = [_operand(if_true), _operand(if_false)]
     dtype = np.result_type(*(each if _is_weak(each) else each.dtype for each in operands))
@@ -177,6 +183,7 @@ def where(condition: Value, if_true: Value, if_false: Value) -> Signal:
     return _computed("where", dtype, [numbers_of(test)[0].choose(a, b) for a, b in pairs], test, first, second)
 
 
+@implements(np.clip)
 def clip(x: Signal, min: Value | None = None, max: Value | None = None) -> Signal:
     """`numpy.clip`."""
     if x.dtype.kind in "iu":  # A bound beyond the type's range changes nothing.
@@ -209,11 +216,12 @@ def record(**fields: Value) -> Signal:
     >>> sluice.Pipeline([x], [sluice.record(value=x, odd=x % 2 == 1)]).run(np.int32([1, 2])).tolist()
     [(1, True), (2, False)]
     """
-    signals = [as_signal(each) for each in _in_step(*fields.values())]
+    signals = [as_signal(each) for each in in_step(*fields.values())]
     dtype = as_dtype(np.dtype([(name, each.dtype) for name, each in zip(fields, signals, strict=True)], align=True))
     return _computed("record", dtype, [number for each in signals for number in numbers_of(each)], *signals)
 
 
+@implements("field")
 @defines
 def field(x: Signal, key: str) -> Signal:
     first = 0
@@ -246,11 +254,3 @@ def _of_two(ufunc: np.ufunc) -> Callable[[Value, Value], Signal]:
 sqrt, exp, log, log2, log10 = map(_of_one, (np.sqrt, np.exp, np.log, np.log2, np.log10))
 sin, cos, tan, tanh, floor, ceil = map(_of_one, (np.sin, np.cos, np.tan, np.tanh, np.floor, np.ceil))
 minimum, maximum, arctan2, hypot = map(_of_two, (np.minimum, np.maximum, np.arctan2, np.hypot))
-
-NUMPY_FUNCTIONS: dict[Callable[..., Any], Callable[..., Signal]] = {
-    np.real: real,
-    np.imag: imag,
-    np.angle: angle,
-    np.where: where,
-    np.clip: clip,
-}

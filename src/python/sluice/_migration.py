@@ -1,47 +1,25 @@
-"""Resumes checkpoints of version 1, which know a pipeline by the stages that it was lowered to then."""
+"""Resumes the checkpoints of earlier lowerings, with the stages that made them."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from . import _native
-from ._definition import Call, FirstLowering, evaluate, first_lowering
+from ._arguments import Port
+from ._definition import Call, evaluate
 from ._files import Reader
 from ._signal import Signal, input
 from ._types import DType
 
-if TYPE_CHECKING:
-    from ._pipeline import Pipeline
 
-
-def _defined_again(pipeline: Pipeline) -> Pipeline:
-    if pipeline._outputs is None:  # It comes from C++.
-        return pipeline
+def defined_again(outputs: Sequence[Signal], argument_again: Callable[[Any], Any]) -> list[Signal]:
+    """The same calls on the same inputs, under the lowering that is set."""
 
     def of_call(call: Call) -> Sequence[Signal]:
-        args = [_defined_again(each) if isinstance(each, type(pipeline)) else each for each in call.args]
-        made: Any = call.function(*args, **call.kwargs)
-        return made if isinstance(made, tuple) else (made,)
+        results: Any = call.function(*map(argument_again, call.args), **call.kwargs)
+        return results if isinstance(results, tuple) else (results,)
 
-    return type(pipeline)(pipeline._inputs, evaluate(pipeline._outputs, lambda leaf: leaf, of_call))
-
-
-def _as_first_lowered(pipeline: Pipeline) -> Pipeline:
-    asked = FirstLowering()
-    token = first_lowering.set(asked)
-    try:
-        other = _defined_again(pipeline)
-    finally:
-        first_lowering.reset(token)
-    if not asked.differs:
-        return pipeline
-    other._stands_for = pipeline
-    for constant, setting in pipeline._parameters.items():
-        other._native.set(constant, setting)
-    return other
+    return evaluate(outputs, lambda leaf: leaf, of_call)
 
 
 def _converted(raw: Signal, dtype: DType, scaling: tuple[float, float] | None) -> Signal:
@@ -52,23 +30,11 @@ def _converted(raw: Signal, dtype: DType, scaling: tuple[float, float] | None) -
     return ((values - (complex(zero, zero) if dtype.kind == "c" else zero)) * (1 / full_scale)).astype(dtype)
 
 
-def _with_conversions(pipeline: Pipeline, readers: dict[int, Reader]) -> Pipeline:
-    """Maps in front of the pipeline converted the values of files."""
+def with_conversions(ports: Sequence[Port], readers: dict[int, Reader]) -> tuple[list[Signal], list[Signal]]:
+    """In version 1, maps in front of a pipeline converted the values of files. These are their inputs and results."""
     raw, converted = [], []
-    for index, port in enumerate(pipeline.inputs):
+    for index, port in enumerate(ports):
         reader = readers.get(index)
         raw.append(input(port.name, reader.dtype if reader else port.dtype, port.shape))
         converted.append(_converted(raw[-1], port.dtype, reader._scaling if reader else None))
-    return type(pipeline)(raw, pipeline._instantiate(converted))
-
-
-def ready_to_resume(pipeline: Pipeline, checkpoint: bytes, readers: dict[int, Reader]) -> tuple[Pipeline, bytes]:
-    """The pipeline that keeps its state as the checkpoint has it, and the checkpoint as that one takes it."""
-    version, fingerprint = _native.origin_of_checkpoint(checkpoint)
-    if pipeline._update_fingerprint() ^ 1 == fingerprint or version == 1:
-        pipeline = _as_first_lowered(pipeline)
-        pipeline._update_fingerprint()
-    types = [(pipeline.inputs[index].dtype, reader.dtype) for index, reader in readers.items()]
-    if version == 1 and any(own != stored and own.kind != "V" for own, stored in types):
-        checkpoint = pipeline._native.without_conversions(_with_conversions(pipeline, readers)._native, checkpoint)
-    return pipeline, checkpoint
+    return raw, converted

@@ -10,12 +10,12 @@ import numpy.typing as npt
 
 from . import _native, _run
 from ._arguments import Arguments, Port
-from ._definition import defines
-from ._files import Writer, warn
+from ._definition import Lowering, defines, lowering
+from ._files import Reader, Writer, warn
 from ._fingerprint import Fingerprint, fingerprint
 from ._libraries import HOST, LEGACY_STREAM, stream_handle
 from ._live import Live
-from ._migration import ready_to_resume
+from ._migration import defined_again, with_conversions
 from ._overlap import require_separate
 from ._schedule import Schedule, Settings
 from ._signal import Parameter, Signal, require_stream, setting_of, stored, wire_of
@@ -52,7 +52,8 @@ class Pipeline:
     _stages: frozenset[PythonStage] = frozenset()
     _inputs: Sequence[Signal] = ()
     _outputs: Sequence[Signal] | None = None  # One from C++ has none.
-    _stands_for: Pipeline | None = None  # The same definition, if this one is lowered as it was for version 1.
+    _stands_for: Pipeline | None = None  # The same definition, if this one is lowered for an earlier checkpoint.
+    _lowering = Lowering.FUSED
 
     def __init__(self, inputs: Iterable[Signal], outputs: Iterable[Signal]) -> None:
         inputs, outputs = _signals("inputs", inputs), _signals("outputs", outputs)
@@ -100,7 +101,7 @@ class Pipeline:
         hooks, subject, before = None, self, None
         if progress is not None or stop is not None or resume is not None or on_checkpoint is not None:
             if resume is not None:
-                subject, resume = ready_to_resume(self, bytes(memoryview(resume)), dict(given.readers))
+                subject, resume = self._ready_to_resume(bytes(memoryview(resume)), dict(given.readers))
             if on_checkpoint is not None:
                 subject._update_fingerprint(before := subject._fingerprint())
             hooks = _run.Hooks(progress, stop, resume, on_checkpoint)
@@ -146,7 +147,7 @@ class Pipeline:
             raise TypeError(f"start takes a function that gets the results, not {on_result!r}")
         subject = self
         if resume is not None:
-            subject, resume = ready_to_resume(self, bytes(memoryview(resume)), {})
+            subject, resume = self._ready_to_resume(bytes(memoryview(resume)), {})
         return Live(subject, on_result, self._settings(schedule, HOST), _run.Hooks(stop=stop, resume=resume))
 
     def accept_changes(self, checkpoint: bytes) -> bytes:
@@ -154,7 +155,7 @@ class Pipeline:
 
         It gives the checkpoint as this pipeline takes it, or raises ValueError if the stages keep state of other sizes.
         """
-        subject, checkpoint = ready_to_resume(self, bytes(memoryview(checkpoint)), {})
+        subject, checkpoint = self._ready_to_resume(bytes(memoryview(checkpoint)), {})
         return subject._native.accept_changes(checkpoint)
 
     def explain(self, *inputs: Any, out: Any = None, **schedule: Unpack[Schedule]) -> _native.Explanation:
@@ -250,7 +251,7 @@ class Pipeline:
 
     def _update_fingerprint(self, taken: Fingerprint | None = None) -> int:
         if (taken := taken or self._fingerprint()) is not None:
-            self._native.replace_fingerprint(taken.number() ^ (self._stands_for is not None))
+            self._native.replace_fingerprint(taken.number() ^ (self._lowering == Lowering.FIRST), self._lowering)
         return self._native.fingerprint()
 
     def _note_own_changes(self, before: Fingerprint | None) -> None:
@@ -260,6 +261,41 @@ class Pipeline:
 
     def _identity(self) -> str:
         return str(self._update_fingerprint())
+
+    def _lowered_again(self) -> Pipeline:
+        if self._outputs is None:
+            return self
+        outputs = defined_again(
+            self._outputs, lambda each: each._lowered_again() if isinstance(each, Pipeline) else each
+        )
+        other = Pipeline(self._inputs, outputs)
+        other._stands_for, other._lowering = self, lowering.get()
+        for constant, setting in self._parameters.items():
+            other._native.set(constant, setting)
+        return other
+
+    def _ready_to_resume(self, checkpoint: bytes, readers: dict[int, Reader]) -> tuple[Pipeline, bytes]:
+        """The pipeline that keeps its state as the checkpoint has it, and the checkpoint as that one takes it."""
+        version, fingerprint, saved = _native.origin_of_checkpoint(checkpoint)
+        if self._update_fingerprint() ^ 1 == fingerprint or version == 1:
+            saved = Lowering.FIRST
+        subject = self
+        if saved in (Lowering.FIRST, Lowering.UNFUSED):
+            token = lowering.set(Lowering(saved))
+            try:
+                subject = self._lowered_again()
+            finally:
+                lowering.reset(token)
+            subject._update_fingerprint()
+        if version == 1 and any(
+            self.inputs[index].dtype != each.dtype and self.inputs[index].dtype.kind != "V"
+            for index, each in readers.items()
+        ):
+            raw, converted = with_conversions(self.inputs, readers)
+            checkpoint = subject._native.without_conversions(
+                Pipeline(raw, subject._instantiate(converted))._native, checkpoint
+            )
+        return subject, checkpoint
 
 
 def adopt(capsule: object, version: str) -> Pipeline:

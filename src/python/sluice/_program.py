@@ -2,23 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _native
-from ._types import BOOL, F16, F32, I64, TYPE_NAMES, U8, U16, DType, Shape, numbers_in
+from ._types import BOOL, F16, F32, I64, TYPE_NAMES, U8, U16, DType, Shape, alignment_of, numbers_in
+
+View = Callable[[np.ndarray[Any, Any]], np.ndarray[Any, Any]]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Operand:
-    """A stored signal, a table or a parameter."""
+    """A stored signal, a table or a parameter. With `steps`, it is some of that one's values."""
 
     handle: _native.Wire | _native.Constant
     dtype: DType
     shape: Shape
+    steps: Shape = ()
+    offset: int = 0
+
+    def viewed(self, shape: Shape, view: View) -> Operand:
+        """What NumPy's `view` makes of it, once it is broadcast to `shape`. Only addresses are worked out."""
+        whole = np.empty(
+            self.shape if not self.steps else 1 + sum((n - 1) * s for n, s in zip(self.shape, self.steps, strict=True)),
+            U8,
+        )
+        own = np.ndarray(self.shape, U8, whole, strides=self.steps or None)
+        seen = view(np.broadcast_to(own, shape))
+        return Operand(
+            self.handle, self.dtype, seen.shape, seen.strides, self.offset + seen.ctypes.data - whole.ctypes.data
+        )
 
 
 class Number:
@@ -44,7 +60,7 @@ class Number:
         return other if isinstance(other, Number) else literal(other, self.dtype)
 
     def call(self, operation: str, *others: Number | float) -> Number:
-        """A function of kernels/operations.hpp or of the C library, whose result has this number's type."""
+        """A function of sluice/kernels/operations.hpp or of the C library, whose result has this number's type."""
         return Number(operation, self.dtype, (self, *map(self.like, others)))
 
     def test(self, operation: str, other: Number | float) -> Number:
@@ -136,9 +152,29 @@ def convert(number: Number, to: DType) -> Number:
     return Number(f"convert<{TYPE_NAMES[to] if keeps_sign else TYPE_NAMES[to].replace('i', 'u')}>", to, (number,))
 
 
-class Instruction(NamedTuple):
-    """As in stages/map.hpp."""
+def in_order(roots: Iterable[Number]) -> list[Number]:
+    """Each number once, after its arguments. It is depth first without recursion, since a loop can make a long chain."""
+    done: dict[Number, None] = {}
+    for root in roots:
+        path = [root]
+        while path:
+            if missing := next((each for each in path[-1].arguments if each not in done), None):
+                path.append(missing)
+            else:
+                done[path.pop()] = None
+    return list(done)
 
+
+def viewed(numbers: Sequence[Number], shape: Shape, view: View) -> list[Number]:
+    """The numbers of a slice, a transposition or another shape, which are those of the same view of each operand."""
+    seen: dict[Number, Number] = {}
+    for each in in_order(numbers):
+        operand = each.operand and each.operand.viewed(shape, view)
+        seen[each] = Number(each.operation, each.dtype, [seen[one] for one in each.arguments], each.immediate, operand)
+    return [seen[each] for each in numbers]
+
+
+class Instruction(NamedTuple):
     operation: str
     argument_type: str
     size: int
@@ -152,17 +188,21 @@ class Program:
 
     def __init__(self, numbers: Sequence[Number], dtype: DType, shape: Shape, clock: Operand) -> None:
         """`clock` is a stored signal, which sets the rate even if nothing reads it."""
-        self.dtype = dtype
         self.shape = shape
-        self.instructions: list[Instruction] = []
-        self.types: list[str] = []  # Of what each instruction gives.
         self._operands = {clock: 0}
         self._indices: dict[Number, int] = {}
-        self._known: dict[tuple[Instruction, str], int] = {}
-        self.stores = [
-            (self._add(_half_bits(number) if part == F16 else number), offset)
-            for number, (part, offset) in zip(numbers, numbers_in(dtype), strict=True)
+        known: dict[tuple[Instruction, str], int] = {}
+        parts = numbers_in(dtype)
+        results = [
+            _half_bits(number) if part == F16 else number for number, (part, _) in zip(numbers, parts, strict=True)
         ]
+        for number in in_order(results):
+            self._indices[number] = known.setdefault(
+                (self._instruction_for(number), TYPE_NAMES[number.dtype]), len(known)
+            )
+        self.instructions = [each for each, _ in known]
+        self._types = [each for _, each in known]  # Of what each instruction gives.
+        self.stores = [(self._indices[number], offset) for number, (_, offset) in zip(results, parts, strict=True)]
         self.operands = list(self._operands)
         if len(self.operands) > self.MOST_OPERANDS:
             raise ValueError(
@@ -170,20 +210,15 @@ class Program:
                 " store a part of it with .named()"
             )
 
-    def _add(self, root: Number) -> int:
-        """Depth first without recursion, since a loop can make a long chain."""
-        path = [root]
-        while path:
-            number = path[-1]
-            if missing := [each for each in number.arguments if each not in self._indices]:
-                path.append(missing[0])
-                continue
-            key = (self._instruction_for(path.pop()), TYPE_NAMES[number.dtype])
-            self._indices[number] = self._known.setdefault(key, len(self.instructions))
-            if len(self._known) > len(self.instructions):
-                self.instructions.append(key[0])
-                self.types.append(key[1])
-        return self._indices[root]
+    def as_input(self, name: str, seen: _native.Port) -> _native.Input:
+        operands = [
+            (each.handle, alignment_of(each.dtype), each.shape, each.steps, each.offset) for each in self.operands
+        ]
+        code = [
+            (each.operation, each.argument_type, gives, each.arguments)
+            for each, gives in zip(self.instructions, self._types, strict=True)
+        ]
+        return _native.Input(name, operands, code, self.stores, self.shape, seen)
 
     def _instruction_for(self, number: Number) -> Instruction:
         arguments = tuple(self._indices[each] for each in number.arguments) or (number.immediate,)

@@ -6,12 +6,12 @@ from collections.abc import Callable
 import numpy as np
 
 from . import _native
-from ._definition import defines
-from ._math import record
+from ._definition import defines, fuses
+from ._math import in_step, record
 from ._reducers import Reducer, fold_of
 from ._reductions import total_fields
-from ._signal import Signal, require_stream, stored, wire_of
-from ._types import BOOL, I64, Shape, port_of
+from ._signal import Signal, implements, input_of, lower, require_stream, stored
+from ._types import BOOL, F64, I64, TYPE_NAMES, Shape, port_of
 
 Condition = Signal | Callable[[Signal], Signal]
 
@@ -25,6 +25,7 @@ def _passes(x: Signal, condition: Condition, *shapes: Shape) -> Signal:
     return passes
 
 
+@implements("filter")
 def filter(x: Signal, condition: Condition) -> Signal:
     """The values where a boolean signal is true, as `x[condition]` gives. With one boolean an item, it keeps items.
 
@@ -38,7 +39,8 @@ def filter(x: Signal, condition: Condition) -> Signal:
 @defines
 def _filter(x: Signal, passes: Signal) -> Signal:
     shape = x.shape[len(passes.shape) :]
-    return stored(_native.select(wire_of(x), wire_of(passes), port_of(x.dtype, shape), 0), x.dtype, shape, x, passes)
+    values, mask = map(input_of, in_step(x, passes))
+    return stored(_native.select(values, mask, port_of(x.dtype, shape), False), x.dtype, shape, x, passes)
 
 
 def find(x: Signal, condition: Condition) -> Signal:
@@ -56,7 +58,8 @@ def find(x: Signal, condition: Condition) -> Signal:
 @defines
 def _find(x: Signal, passes: Signal) -> Signal:
     hit = np.dtype([("position", I64), ("channel", np.uint32), ("bin", np.uint32), ("value", x.dtype)], align=True)
-    return stored(_native.select(wire_of(x), wire_of(passes), port_of(hit, ()), 16), hit, (), x, passes)
+    values, mask = map(input_of, in_step(x, passes))
+    return stored(_native.select(values, mask, port_of(hit, ()), True), hit, (), x, passes)
 
 
 def runs(x: Signal, condition: Condition, reducer: Reducer) -> Signal:
@@ -71,10 +74,17 @@ def runs(x: Signal, condition: Condition, reducer: Reducer) -> Signal:
 
 @defines
 def _runs(x: Signal, passes: Signal, reducer: Reducer) -> Signal:
-    fold = fold_of(x, reducer, "runs", "sum mean min max", wide=True)
+    fold = fold_of(x, reducer, "runs", "sum mean min max")
     if math.prod(x.shape) != 1:
         raise ValueError(f"runs takes single values, but '{x.name}' has the shape {x.shape}")
     layout = total_fields(fold, "runs", ("start", I64), ("length", I64))
     flagged = record(value=fold.values, passes=passes)
-    found = stored(_native.runs(wire_of(flagged), fold.values.dtype.kind == "f", fold.reducer), layout, (), flagged)
+    wire = _native.runs(input_of(flagged), TYPE_NAMES[fold.values.dtype], fold.reducer)
+    if reducer.name == "mean":
+        found = stored(wire, np.dtype([*layout.descr, ("count", F64)]), (), flagged)
+        found = record(start=found["start"], length=found["length"], total=found["total"] / found["count"])
+    else:
+        found = stored(wire, layout, (), flagged)
+    if not fuses() and (reducer.name == "mean" or (reducer.name == "sum" and fold.values.dtype == I64)):
+        found = stored(lower(found, "totals of runs", "map(runs)"), layout, (), flagged)
     return record(start=found["start"], length=found["length"], total=fold.finish(found["total"]))

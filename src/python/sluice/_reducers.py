@@ -1,36 +1,13 @@
-"""The reducers. Their kernels take float32, float64 and int64, so each says how other types get there and back."""
-
-from __future__ import annotations
-
-import math
-from collections.abc import Callable
-from typing import NamedTuple
+"""The reducers, and the type in which each takes its values."""
 
 import numpy as np
 
 from . import _native
-from ._definition import lowers_as_at_first
-from ._math import floating_type, maximum
-from ._signal import Signal, require_stream, stored, wire_of
-from ._types import BOOL, F32, F64, I64, U64, DType, Shape
-
-
-class Fold(NamedTuple):
-    """A signal, made ready for a reducer's kernel."""
-
-    values: Signal
-    reducer: _native.Reducer
-    total_type: DType  # Of what the kernel gives for each value.
-    finish: Callable[[Signal], Signal]
-
-    def wire(self, *outer: int) -> _native.Wire:
-        """Its values with those sizes in front and the rest as one axis. A complex one counts as two."""
-        dtype = np.finfo(self.values.dtype).dtype if self.values.dtype.kind == "c" else self.values.dtype
-        count = math.prod(self.values.shape) * self.values.dtype.itemsize // dtype.itemsize
-        return wire_of(self.values, (*outer, count // math.prod(outer)), dtype)
-
-    def result(self, wire: _native.Wire, shape: Shape, *others: Signal) -> Signal:
-        return self.finish(stored(wire, self.total_type, shape, self.values, *others))
+from ._definition import fuses
+from ._fold import Fold, indexed, unfused_fold
+from ._math import floating_type
+from ._signal import Signal, implementations, require_stream
+from ._types import BOOL, F16, F32, F64, I64, U8, U64
 
 
 class Reducer:
@@ -52,9 +29,7 @@ class Reducer:
         self._pole = (gain, feedback)
 
     def __call__(self, x: Signal) -> Signal:
-        from ._reductions import reduce
-
-        return reduce(x, self)
+        return implementations["reduce"](x, self)
 
     def __repr__(self) -> str:
         return f"sluice.{self.name}{self._pole if self.name == 'one_pole' else ''}"
@@ -75,53 +50,28 @@ def one_pole(gain: float, feedback: float) -> Reducer:
     return Reducer("one_pole", float(gain), float(feedback))
 
 
-def _adding(x: Signal, reducer: Reducer, wide: bool) -> Fold:
+def _fused(x: Signal, reducer: Reducer, wide: bool) -> Fold:
+    """With `wide`, the stage takes numbers of 64 bits alone."""
+    kind = x.dtype.kind
+    if reducer.name.endswith(("min", "max")):
+        result, kernels = x.dtype, {BOOL: U8, F16: F32}.get(x.dtype, x.dtype)
+    elif kind in "biu":
+        result, kernels = (U64 if kind == "u" else I64, I64) if reducer.name == "sum" else (F64, F64)
+    else:
+        result, kernels = floating_type(x.dtype) if kind == "V" else x.dtype, floating_type(x.dtype)
+    if wide:
+        kernels = np.result_type(kernels, F64) if kernels.kind in "fc" else U64 if kernels == U64 else I64
     native = _native.Reducer(_native.ReducerKind[reducer.name], *reducer._pole)
-    if x.dtype.kind in "biu" and reducer.name == "sum":
-        return Fold(x.astype(I64), native, U64 if x.dtype.kind == "u" else I64, lambda total: total)
-    result = F64 if x.dtype.kind in "biu" else floating_type(x.dtype) if x.dtype.kind == "V" else x.dtype
-    kernels = np.result_type(result, F64 if wide or reducer.name == "one_pole" else F32)
-    return Fold(x.astype(kernels), native, kernels, lambda total: total.astype(result))
-
-
-def _comparing(x: Signal, reducer: Reducer, wide: bool, marks_nothing: bool) -> Fold:
-    """The kernels find the greatest value, so for the least the order is reversed."""
-    if x.dtype.kind not in "biuf":
-        raise TypeError(f"{reducer.name} compares real numbers, but '{x.name}' holds {x.dtype}")
-    dtype = x.dtype
-
-    def ordered(values: Signal) -> Signal:
-        return values if reducer.name.endswith("max") else -values if dtype.kind == "f" else ~values
-
-    def unsigned(values: Signal) -> Signal:
-        return values ^ np.iinfo(I64).min if dtype == U64 else values
-
-    def restored(total: Signal) -> Signal:
-        if dtype.kind != "f" and dtype.itemsize < 8:  # The total of no values is the lowest int64.
-            total = maximum(total, 0 if dtype == BOOL else int(np.iinfo(dtype).min))
-        return ordered(unsigned(total).astype(dtype))
-
-    kernels = np.result_type(dtype, F64 if wide else F32) if dtype.kind == "f" else I64
-    values = unsigned(ordered(x).astype(kernels))
-    indexed = np.dtype([("index", I64), ("value", kernels)], align=True)
-    with_index = _native.Reducer(_native.ReducerKind.argmax, 1, 0)
     if reducer.name.startswith("arg"):
-        return Fold(values, with_index, indexed, lambda best: best["index"])
-    # Records are not counted across ranges, and any int64 may be a value, so only an index shows that there were none.
-    if marks_nothing and dtype.itemsize == 8 and wire_of(values).follows_records and not lowers_as_at_first():
-        return Fold(values, with_index, indexed, lambda best: restored(best["value"]))
-    return Fold(values, _native.Reducer(_native.ReducerKind.maximum, 1, 0), kernels, restored)
+        return Fold(x.astype(kernels), native, indexed(kernels), lambda best: best["index"])
+    total_type = result if (result, kernels) == (U64, I64) else kernels
+    return Fold(x.astype(kernels), native, total_type, lambda total: total.astype(result))
 
 
-def needs_values(x: Signal, reducer: Reducer) -> bool:
-    return reducer.name in ("min", "max") and x.dtype.kind != "f"
-
-
-def fold_of(x: Signal, reducer: Reducer, stage: str, takes: str, wide: bool = False) -> Fold:
-    """With `wide`, the stage has no kernels for float32."""
+def fold_of(x: Signal, reducer: Reducer, stage: str, takes: str) -> Fold:
     if not isinstance(reducer, Reducer) or reducer.name not in takes.split():
         listed = ", ".join(f"sluice.{name}" for name in takes.split())
         raise TypeError(f"{stage} takes one of {listed} as its reducer, not {reducer!r}")
-    if reducer.name in ("sum", "mean", "one_pole"):
-        return _adding(require_stream(x), reducer, wide)
-    return _comparing(require_stream(x), reducer, wide, stage == "reduce" and needs_values(x, reducer))
+    if require_stream(x).dtype.kind not in "biuf" and reducer.name.endswith(("min", "max")):
+        raise TypeError(f"{reducer.name} compares real numbers, but '{x.name}' holds {x.dtype}")
+    return _fused(x, reducer, stage == "runs") if fuses() else unfused_fold(x, reducer.name, reducer._pole, stage)

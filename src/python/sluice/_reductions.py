@@ -6,22 +6,29 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from . import _native
-from ._definition import defines
-from ._math import floating_type, record
-from ._reducers import Fold, Reducer, fold_of, needs_values
+from ._definition import defines, fuses
+from ._fold import Fold
+from ._math import floating_type, in_step, record
+from ._reducers import Reducer, fold_of
 from ._shapes import frames
-from ._signal import Signal, require_stream, stored, wire_of
+from ._signal import Signal, implements, input_of, require_stream, stored, wire_of
 from ._types import I64, U64, as_axis, choice, whole_number
 
 _ALL = "sum mean min max argmin argmax"
 _PLAIN = "sum mean min max"
 
 
+@implements("reduce")
 @defines
 def reduce(x: Signal, reducer: Reducer) -> Signal:
     """A summary of the whole stream: one item at the end, and one for each `snapshot` of a live run."""
     fold = fold_of(x, reducer, "reduce", _ALL)
-    return fold.result(_native.reduce(fold.wire(), fold.reducer, needs_values(x, reducer)), x.shape)
+    check = _native.ValuesCheck.none
+    if reducer.name in ("min", "max") and x.dtype.kind != "f":
+        assert x._clock is not None and isinstance(x._clock.handle, _native.Wire)
+        by_state = x._clock.handle.follows_records and fuses()
+        check = _native.ValuesCheck.by_state if by_state else _native.ValuesCheck.by_position
+    return fold.result(_native.reduce(fold.input(), fold.reducer, check), x.shape)
 
 
 @defines
@@ -36,10 +43,10 @@ def reduce_every(
     """
     fold = fold_of(x, reducer, "reduce_every", _ALL)
     size, rest = whole_number("size", size, 1), choice("leftover", leftover, _native.Leftover)
-    if leftover == "pad" and reducer.name.endswith(("min", "max")):
-        # The kernel's zeros are not those of x, where its order or its sign was changed.
+    if leftover == "pad" and reducer.name.endswith(("min", "max")) and not fuses():
+        # The stage's zeros are not those of x, where its order or its sign was changed.
         return reduce_axis(frames(x.reshape(-1), size, leftover="pad"), -1, reducer).reshape(x.shape)
-    return fold.result(_native.reduce_every(fold.wire(), fold.reducer, size, rest), x.shape)
+    return fold.result(_native.reduce_every(fold.input(), fold.reducer, size, rest), x.shape)
 
 
 @defines
@@ -52,7 +59,7 @@ def reduce_axis(x: Signal, axis: int, reducer: Reducer) -> Signal:
     """
     fold = fold_of(x, reducer, "reduce_axis", _ALL)
     axis = as_axis(axis, x.shape)
-    wire = _native.reduce_axis(fold.wire(math.prod(x.shape[:axis]), x.shape[axis]), fold.reducer, 1)
+    wire = _native.reduce_axis(fold.input(math.prod(x.shape[:axis]), x.shape[axis]), fold.reducer, 1)
     return fold.result(wire, x.shape[:axis] + x.shape[axis + 1 :])
 
 
@@ -60,7 +67,7 @@ def reduce_axis(x: Signal, axis: int, reducer: Reducer) -> Signal:
 def scan(x: Signal, reducer: Reducer) -> Signal:
     """For each item, the reduction of it and all before it."""
     fold = fold_of(x, reducer, "scan", f"{_PLAIN} one_pole")
-    return fold.result(_native.scan(fold.wire(), fold.reducer), x.shape)
+    return fold.result(_native.scan(fold.input(), fold.reducer), x.shape)
 
 
 @defines
@@ -77,7 +84,7 @@ def histogram(x: Signal, bins: int, low: float, high: float, *, per_channel: boo
     if dtype.kind == "c":
         raise TypeError(f"a histogram counts real numbers, but '{x.name}' is complex")
     kept = x.shape[:1] if per_channel else ()
-    values = wire_of(x.astype(dtype), (math.prod(kept), math.prod(x.shape) // math.prod(kept)))
+    values = input_of(x.astype(dtype), (math.prod(kept), math.prod(x.shape) // math.prod(kept)))
     digits = np.finfo(x.dtype if x.dtype.kind == "f" else float).nmant + 1  # Those of NumPy's edges.
     wire = _native.histogram(values, whole_number("bins", bins, 1), float(low), float(high), digits)
     return stored(wire, I64, (*kept, bins), x)
@@ -102,24 +109,28 @@ def _integers(what: str, x: Signal) -> Signal:
     return x
 
 
-def _keys(key: Signal, keys: int | None, capacity: int | None, per: Period | None) -> _native.Keys:
+def _keyed(
+    scans: bool, key: Signal, fold: Fold, keys: int | None, capacity: int | None, per: Period | None
+) -> _native.Wire:
     if (keys is None) == (capacity is None):
         raise TypeError("give either keys=, for keys from 0 to keys - 1, or capacity=, for so many keys of any value")
-    return _native.Keys(
-        wire_of(_integers("keys", key).astype(U64), ()),
+    which = _native.Keys(
+        "",
         0 if keys is None else whole_number("keys", keys, 1),
         0 if capacity is None else whole_number("capacity", capacity, 1),
-        None if per is None else wire_of(per.time, ()),
         0 if per is None else per.length,
         per is not None and per.is_unsigned,
     )
+    stored_keys = wire_of(_integers("keys", key).astype(U64), ())
+    values = fold._replace(values=in_step(fold.values, key, per and per.time)[0]).input()
+    return _native.keyed(scans, which, stored_keys, per and wire_of(per.time, ()), values, fold.reducer)
 
 
 def total_fields(fold: Fold, stage: str, *leading: tuple[str, np.dtype[np.generic]]) -> np.dtype[np.void]:
     """The records of a stage that end with a total."""
     if fold.values.dtype.kind == "c":
         raise TypeError(f"the records of {stage} hold real totals; reduce .real and .imag separately")
-    return np.dtype([*leading, ("total", fold.total_type)])
+    return np.dtype([*leading, ("total", fold.total_type)], align=True)
 
 
 @defines
@@ -143,13 +154,12 @@ def reduce_by_key(
     >>> totals.run(np.array([2, 0, 2]), np.array([10, 20, 30]))
     array([20,  0, 40])
     """
-    fold = fold_of(x, reducer, "reduce_by_key", _PLAIN, wide=True)
-    which = _keys(key, keys, capacity, per)
+    fold = fold_of(x, reducer, "reduce_by_key", _PLAIN)
+    wire = _keyed(False, key, fold, keys, capacity, per)
     if per is None and keys is not None:
-        return fold.result(_native.reduce_by_key(which, fold.wire(), fold.reducer), (keys, *x.shape), key)
+        return fold.result(wire, (keys, *x.shape), key)
     start = [("start", I64)] if per else []
     layout = total_fields(fold, "reduce_by_key", *start, ("key", U64), ("count", I64))
-    wire = _native.reduce_by_key(which, fold.wire(), fold.reducer)
     found = stored(wire, layout, x.shape if per else (capacity or 0, *x.shape), x, key, *([per.time] if per else []))
     fields = {name: found[name] for name in layout.names or ()}
     return record(**fields | {"key": found["key"].astype(key.dtype), "total": fold.finish(found["total"])})
@@ -160,5 +170,5 @@ def scan_by_key(
     key: Signal, x: Signal, reducer: Reducer, *, keys: int | None = None, capacity: int | None = None
 ) -> Signal:
     """For each item, the reduction of it and all before it that have its key."""
-    fold = fold_of(x, reducer, "scan_by_key", _PLAIN, wide=True)
-    return fold.result(_native.scan_by_key(_keys(key, keys, capacity, None), fold.wire(), fold.reducer), x.shape, key)
+    fold = fold_of(x, reducer, "scan_by_key", _PLAIN)
+    return fold.result(_keyed(True, key, fold, keys, capacity, None), x.shape, key)

@@ -1,17 +1,48 @@
-"""Stages that only move values. They take values of 1, 2, 4, 8 or 16 bytes."""
+"""Stages that only move values. An expression before them fuses with them, and most views are expressions too."""
 
 import builtins
+import contextlib
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
-from . import _native
-from ._definition import defines
+from . import _native, _program
+from ._definition import defines, fuses
 from ._filters import as_taps
-from ._signal import Signal, Value, require_stream, stored, wire_of
-from ._types import ShapeLike, as_axis, as_shape, choice, whole_number
+from ._signal import (
+    Signal,
+    Value,
+    constant_of,
+    implements,
+    input_of,
+    is_stored,
+    kept,
+    numbers_of,
+    require_stream,
+    stored,
+    wire_of,
+)
+from ._types import Shape, ShapeLike, as_axis, as_shape, choice, fields_cover, whole_number
+
+WORDS = {np.dtype(each).itemsize: np.dtype(each) for each in ("u1", "u2", "u4", "u8", "c16")}
+MOST_VIEWED_NUMBERS = 64  # Each view computes an expression again, so a longer one is stored.
+SECTOR_BYTES = 32  # Values that lie farther apart than this are better moved by a kernel of their own.
+
+
+def _moved(x: Signal, shape: Shape | None = None) -> _native.Input:
+    return input_of(x, shape, WORDS.get(require_stream(x).dtype.itemsize))
+
+
+def _viewed(x: Signal, name: str, view: _program.View) -> Signal | None:
+    """NumPy's `view` of each item as an expression, if it can be one."""
+    if not fuses() or not fields_cover(x.dtype):
+        return None
+    if len(_program.in_order(numbers_of(x))) > MOST_VIEWED_NUMBERS:
+        x = kept(x)
+    shape = as_shape(view(np.broadcast_to(False, x.shape)).shape)
+    return Signal(f"{name}({x.name})", x.dtype, shape, _program.viewed(numbers_of(x), x.shape, view), [x])
 
 
 @defines
@@ -26,29 +57,34 @@ def frames(x: Signal, size: int | Value, overlap: int = 0, leftover: Literal["dr
     array([[0, 1, 2],
            [2, 3, 4]], dtype=int32)
     """
+    taper = None
     if isinstance(size, Signal) or np.ndim(size) != 0:
-        x, taper = as_taps(x, size, "a taper")
-        return frames(x, taper.shape[0], overlap, leftover) * taper
+        x, weights = as_taps(x, size, "a taper")
+        if weights.dtype.kind == "c" or not fuses():
+            return frames(x, weights.shape[0], overlap, leftover) * weights
+        size, taper = weights.shape[0], constant_of(weights)
     length = whole_number("the size of a frame", size, 1)  # type: ignore[arg-type]
-    rows = wire_of(x, (math.prod(require_stream(x).shape), 1))
-    wire = _native.frames(
-        rows, length, whole_number("overlap", overlap), choice("leftover", leftover, _native.Leftover)
-    )
+    if require_stream(x)._reads_parameter:  # A later chunk could not compute the history again.
+        x = kept(x)
+    rows = (input_of if taper else _moved)(x, (math.prod(x.shape), 1))
+    rest = choice("leftover", leftover, _native.Leftover)
+    wire = _native.frames(rows, length, whole_number("overlap", overlap), rest, taper)
     return stored(wire, x.dtype, (*x.shape, length), x)
 
 
 @defines
 def unframe(x: Signal) -> Signal:
     """Undoes `frames`: each index of the last axis becomes an item."""
-    return stored(_native.unframe(wire_of(x)), x.dtype, x.shape[:-1], x)
+    return stored(_native.unframe(_moved(x)), x.dtype, x.shape[:-1], x)
 
 
 @defines
 def decimate(x: Signal, factor: int) -> Signal:
     """Keeps items 0, `factor`, 2 * `factor` and so on."""
-    return stored(_native.decimate(wire_of(x), whole_number("factor", factor, 1)), x.dtype, x.shape, x)
+    return stored(_native.decimate(_moved(x), whole_number("factor", factor, 1)), x.dtype, x.shape, x)
 
 
+@implements("reshape")
 @defines
 def reshape(x: Signal, shape: ShapeLike) -> Signal:
     """The same values in items of another shape, in which one size may be -1. It runs no kernel."""
@@ -58,6 +94,12 @@ def reshape(x: Signal, shape: ShapeLike) -> Signal:
         sizes[sizes.index(-1)] = max(1, count // math.prod(as_shape(each for each in sizes if each != -1)))
     if math.prod(as_shape(sizes)) != count:
         raise ValueError(f"'{x.name}' of shape {x.shape} cannot be reshaped to {shape}")
+    with contextlib.suppress(ValueError):  # An operand that is broadcast or sliced may have no view of that shape.
+        if (
+            not is_stored(x)
+            and (seen := _viewed(x, "reshape", lambda item: item.reshape(sizes, copy=False))) is not None
+        ):
+            return seen
     return stored(wire_of(x), x.dtype, as_shape(sizes), x)
 
 
@@ -68,7 +110,11 @@ def transpose(x: Signal, axes: Sequence[int] | None = None) -> Signal:
     order = list(reversed(range(rank))) if axes is None else [as_axis(each, x.shape) for each in axes]
     if sorted(order) != list(range(rank)):
         raise ValueError(f"transpose needs each axis of the shape {x.shape} once, not {axes}")
-    return stored(_native.transpose(wire_of(x), order), x.dtype, tuple(x.shape[axis] for axis in order), x)
+    last = next((axis for axis in reversed(order) if x.shape[axis] != 1), rank)
+    is_near = math.prod(x.shape[last + 1 :]) * x.dtype.itemsize <= SECTOR_BYTES
+    if is_near and (seen := _viewed(x, "transpose", lambda item: item.transpose(order))) is not None:
+        return seen
+    return stored(_native.transpose(_moved(x), order), x.dtype, tuple(x.shape[axis] for axis in order), x)
 
 
 @defines
@@ -80,15 +126,19 @@ def slice(x: Signal, axis: int, start: int | None, stop: int | None, step: int |
     (3,)
     """
     axis = as_axis(axis, require_stream(x).shape)
-    kept = range(x.shape[axis])[start:stop:step]
-    if len(kept) == 0 or kept.step < 0:
-        raise ValueError(f"a slice must go forwards and keep something, but it is {kept} of {x.shape[axis]}")
-    if len(kept) == x.shape[axis]:
+    taken = range(x.shape[axis])[start:stop:step]
+    if len(taken) == 0 or taken.step < 0:
+        raise ValueError(f"a slice must go forwards and keep something, but it is {taken} of {x.shape[axis]}")
+    if len(taken) == x.shape[axis]:
         return x
-    wire = _native.slice(wire_of(x), axis, kept.start, kept[-1] + 1, min(kept.step, x.shape[axis]))
-    return stored(wire, x.dtype, (*x.shape[:axis], len(kept), *x.shape[axis + 1 :]), x)
+    key = (*[builtins.slice(None)] * axis, builtins.slice(start, stop, step))
+    if (seen := _viewed(x, "slice", lambda item: item[key])) is not None:
+        return seen
+    wire = _native.slice(_moved(x), axis, taken.start, taken[-1] + 1, min(taken.step, x.shape[axis]))
+    return stored(wire, x.dtype, (*x.shape[:axis], len(taken), *x.shape[axis + 1 :]), x)
 
 
+@implements("index")
 def index(x: Signal, key: Any) -> Signal:
     """NumPy's basic indexing of each item."""
     parts = list(key) if isinstance(key, tuple) else [key]

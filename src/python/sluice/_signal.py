@@ -1,30 +1,43 @@
-"""Signals. One is stored, or else an expression that becomes one kernel when a stage reads it."""
+"""Signals. One is stored, or else an expression that the stage that reads it computes on the way."""
 
 from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 import numpy.typing as npt
 
 from . import _native, _program
-from ._cuda_source import kernel_for
-from ._definition import Defined, defines
+from ._definition import Defined, defines, fuses
 from ._program import Number, Operand, Program
 from ._types import TYPE_NAMES, DType, Shape, ShapeLike, as_dtype, as_shape, port_of
-
-if TYPE_CHECKING:
-    from ._stage import PythonStage
 
 LONGEST_FORMULA = 60
 CUT = "..."  # Stands for a formula that was too long.
 
 
+Function = TypeVar("Function", bound=Callable[..., "Signal"])
+# What a signal's methods and NumPy's functions call. The modules that are built on this one fill it.
+implementations: dict[object, Callable[..., Signal]] = {}
+
+
+def implements(method: object) -> Callable[[Function], Function]:
+    def enter(function: Function) -> Function:
+        implementations[method] = function
+        return function
+
+    return enter
+
+
+def _apply(ufunc: np.ufunc, *values: Value) -> Signal:
+    return implementations[np.ufunc](ufunc, *values)
+
+
 def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[[Signal, Value], Signal]:
     def method(self: Signal, other: Value) -> Signal:
-        return _math.apply(ufunc, other, self) if reflected else _math.apply(ufunc, self, other)
+        return _apply(ufunc, other, self) if reflected else _apply(ufunc, self, other)
 
     return method
 
@@ -61,7 +74,7 @@ class Signal(Defined):
         self._computed = computed
         self._wire: _native.Wire | None = None
         self._clock: Operand | None = None  # A stored signal of the same rate. Tables and numbers have none.
-        self._stages: frozenset[PythonStage] = frozenset()
+        self._stages: frozenset[Any] = frozenset()  # The Python stages that it follows.
         self._reads_parameter = isinstance(self, Parameter)
         self._trailing: frozenset[Operand] = frozenset()  # The stored signals that it reads and that arrive late.
         for source in sources:
@@ -77,33 +90,33 @@ class Signal(Defined):
 
     def astype(self, dtype: npt.DTypeLike) -> Signal:
         """Converts each value, as `ndarray.astype` does."""
-        return _math.cast(self, dtype)
+        return implementations["astype"](self, dtype)
 
     @property
     def real(self) -> Signal:
-        return _math.real(self)
+        return implementations[np.real](self)
 
     @property
     def imag(self) -> Signal:
-        return _math.imag(self)
+        return implementations[np.imag](self)
 
     def conj(self) -> Signal:
-        return _math.apply(np.conjugate, self)
+        return _apply(np.conjugate, self)
 
     def reshape(self, shape: ShapeLike) -> Signal:
         """The same values in items of another shape."""
-        return _shapes.reshape(self, shape)
+        return implementations["reshape"](self, shape)
 
     @defines
     def named(self, name: str) -> Signal:
         """Ends fusion: the signal becomes a kernel of its own, with that name in plans, reports and errors."""
-        return stored(_lower(self, name), self.dtype, self.shape, self)
+        return stored(lower(self, name), self.dtype, self.shape, self)
 
     def __getitem__(self, key: Any) -> Signal:
         """A field by its name, the values where a boolean signal is true, or a slice of each item."""
-        if isinstance(key, str):
-            return _math.field(self, key)
-        return _records.filter(self, key) if isinstance(key, Signal) else _shapes.index(self, key)
+        return implementations["field" if isinstance(key, str) else "filter" if isinstance(key, Signal) else "index"](
+            self, key
+        )
 
     __add__, __radd__ = _operators(np.add)
     __sub__, __rsub__ = _operators(np.subtract)
@@ -126,28 +139,28 @@ class Signal(Defined):
     __hash__ = object.__hash__
 
     def __neg__(self) -> Signal:
-        return _math.apply(np.negative, self)
+        return _apply(np.negative, self)
 
     def __pos__(self) -> Signal:
-        return _math.apply(np.positive, self)
+        return _apply(np.positive, self)
 
     def __abs__(self) -> Signal:
-        return _math.apply(np.absolute, self)
+        return _apply(np.absolute, self)
 
     def __invert__(self) -> Signal:
-        return _math.apply(np.invert, self)
+        return _apply(np.invert, self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
         if method != "__call__" or options:
             raise TypeError(f"on signals, np.{ufunc.__name__} takes no keywords and has no methods")
-        return _math.apply(ufunc, *inputs)
+        return _apply(ufunc, *inputs)
 
     def __array_function__(
         self, function: Callable[..., Any], types: object, args: Iterable[Any], kwargs: Mapping[str, Any]
     ) -> Any:
-        if function not in _math.NUMPY_FUNCTIONS:
+        if function not in implementations:
             raise TypeError(f"np.{function.__name__} does not take signals; use sluice's stages, or sluice.stage")
-        return _math.NUMPY_FUNCTIONS[function](*args, **kwargs)
+        return implementations[function](*args, **kwargs)
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
         raise TypeError(f"the signal '{self.name}' holds no data; run a Pipeline to get an array")
@@ -257,38 +270,55 @@ def require_stream(given: object) -> Signal:
     return given
 
 
-def program_of(signal: Signal) -> Program:
+def _program_of(signal: Signal) -> tuple[Program, str]:
+    """With its formula. A checkpoint of version 1 tells definitions apart by those."""
     clock = require_stream(signal)._clock
     assert clock is not None
-    return Program(numbers_of(signal), signal.dtype, signal.shape, clock)
+    program = Program(numbers_of(signal), signal.dtype, signal.shape, clock)
+    if CUT not in signal.name:
+        return program, signal.name
+    digest = hashlib.sha256(repr((program.instructions, program.stores)).encode()).hexdigest()
+    return program, f"{len(program.instructions)} operations, {digest[:12]}"
 
 
-def _lower(signal: Signal, name: str | None = None) -> _native.Wire:
-    program = program_of(signal)
-    formula = signal.name
-    if CUT in formula:  # A checkpoint tells definitions apart by their formulas.
-        digest = hashlib.sha256(repr((program.instructions, program.stores)).encode()).hexdigest()
-        formula = f"{len(program.instructions)} operations, {digest[:12]}"
+def lower(signal: Signal, name: str | None = None, formula: str | None = None) -> _native.Wire:
+    """A map that stores the signal."""
+    program, own_formula = _program_of(signal)
     if name is None:
-        name, formula = ("map", formula) if CUT in signal.name else (formula, "")
-    handles = [operand.handle for operand in program.operands]
-    result = port_of(signal.dtype, signal.shape)
-    return _native.map(name, formula, handles, program.instructions, program.stores, result, *kernel_for(program))
+        name, formula = ("map", own_formula) if CUT in signal.name else (own_formula, "")
+    return _native.map(
+        program.as_input(name, port_of(signal.dtype, signal.shape)), own_formula if formula is None else formula
+    )
 
 
 def wire_of(signal: Signal, shape: Shape | None = None, dtype: DType | None = None) -> _native.Wire:
     """Stores the signal, once. With a shape, a stage sees its bytes in that shape, and as `dtype`."""
     if require_stream(signal)._wire is None:
-        signal._wire = _lower(signal)
+        signal._wire = lower(signal)
     assert signal._wire is not None
     return signal._wire if shape is None else signal._wire.viewed(port_of(dtype or signal.dtype, shape))
+
+
+def is_stored(signal: Signal) -> bool:
+    return isinstance(require_stream(signal)._computed, Operand)
+
+
+def input_of(signal: Signal, shape: Shape | None = None, dtype: DType | None = None) -> _native.Input:
+    """What a stage reads. With a shape, it sees the bytes in that shape, and as `dtype`, whose size is the signal's
+    unless that is stored."""
+    shape = signal.shape if shape is None else shape
+    if is_stored(signal) or not fuses():
+        return _native.Input(wire_of(signal, shape, dtype))
+    program, formula = _program_of(signal)
+    return program.as_input(formula, port_of(dtype or signal.dtype, shape))
+
+
+def kept(signal: Signal) -> Signal:
+    """The same signal, stored."""
+    return stored(wire_of(signal), signal.dtype, signal.shape, signal)
 
 
 def stored(wire: _native.Wire, dtype: DType, shape: Shape, *sources: Signal) -> Signal:
     """The signal of a stage that read `sources`."""
     seen = wire.viewed(port_of(dtype, shape))
     return Signal(seen.port.name, dtype, shape, Operand(seen, dtype, shape), sources)
-
-
-# These need the class above, whose methods need them.
-from . import _math, _records, _shapes  # noqa: E402

@@ -78,6 +78,14 @@ def numbers_in(dtype: DType) -> list[tuple[DType, int]]:
     return [(part, at + within) for field, at in fields_of(dtype).values() for part, within in numbers_in(field)]
 
 
+def fields_cover(dtype: DType) -> bool:
+    """Whether every byte of a value belongs to a number, so that an expression can copy it."""
+    if dtype.kind != "V":
+        return True
+    fields = [field for field, _ in fields_of(dtype).values()]
+    return sum(each.itemsize for each in fields) == dtype.itemsize and all(map(fields_cover, fields))
+
+
 def whole_number(name: str, given: SupportsIndex, least: int = 0, most: int = 2**63 - 1) -> int:
     try:
         number = operator.index(given)

@@ -9,10 +9,14 @@
 #include <mutex>
 #include <thread>
 
-#include "python/stages/cuda_status.hpp"
+#include "jit/cuda_status.hpp"
 #include "support/wait_policy.hpp"
 
 namespace sluice::binding {
+
+using jit::current_gpu;
+using jit::require;
+
 namespace {
 
 using event_pointer = std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)>;
@@ -110,12 +114,6 @@ gpu_threads& threads_of(int gpu) {
   static auto* const all = new std::map<int, gpu_threads>();
   const std::lock_guard lock(mutex);
   return (*all)[gpu];
-}
-
-int current_gpu() {
-  int gpu = 0;
-  require(cudaGetDevice(&gpu), "finding the current GPU");
-  return gpu;
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The host's side of resident mode. sluice/flow/resident.hpp has the kernel.
+// The host's side of resident mode. sluice/detail/resident.hpp has the kernel.
 #include "runtime/service/transport.hpp"
 
 #include <cstring>

@@ -1,0 +1,282 @@
+#pragma once
+
+// A reducer's loops for the CPU. Fused maps are evaluated a block at a time, so these are compiled once for each
+// reducer, whatever comes before it.
+
+#include <algorithm>
+#include <span>
+
+#include "sluice/detail/launchers.hpp"
+#include "sluice/flow/signal.hpp"
+#include "sluice/kernels/reducers.hpp"
+#include "sluice/kernels/tuning.hpp"
+
+namespace sluice::detail {
+
+/// Whether a reducer's total is one of its values.
+template <class Reducer>
+inline constexpr bool picks_a_value = false;
+template <class T>
+inline constexpr bool picks_a_value<minimum<T>> = std::is_arithmetic_v<T>;
+template <class T>
+inline constexpr bool picks_a_value<maximum<T>> = std::is_arithmetic_v<T>;
+template <class T, bool Greatest>
+inline constexpr bool picks_a_value<extreme_or_nan<T, Greatest>> = true;
+
+/// Whether the order of its values changes only the rounding, or which zero it picks.
+template <class Reducer>
+inline constexpr bool commutes = picks_a_value<Reducer>;
+template <class T, class Result>
+inline constexpr bool commutes<sum<T, Result>> = true;
+template <class T, class Result>
+inline constexpr bool commutes<mean<T, Result>> = true;
+
+/// The index of the first value that equals `wanted`, or `count`.
+template <class T>
+std::size_t first_equal(const T* values, std::size_t count, T wanted) {
+  constexpr std::size_t together = 256 / sizeof(T);
+  std::size_t at = 0;
+  for (; at + together <= count; at += together) {
+    std::conditional_t<sizeof(T) < 4, std::uint8_t, std::conditional_t<sizeof(T) == 4, int, long>> found = 0;
+    for (std::size_t each = 0; each < together; ++each) found |= values[at + each] == wanted ? 1 : 0;
+    if (found != 0) break;
+  }
+  while (at < count && !(values[at] == wanted)) ++at;
+  return at;
+}
+
+template <class Reducer>
+inline constexpr std::size_t lanes_of = cpu_fold_tuning::lanes_bytes / sizeof(accumulator_t<Reducer>);
+
+/// For a reducer that commutes: folds consecutive rows of `width` values, which divides its lanes, onto as many totals.
+/// Returns how many values it has taken.
+template <class Reducer, class T>
+std::size_t fold_in_lanes(const Reducer& reducer, accumulator_t<Reducer>* totals, const T* values, std::size_t count,
+                          std::size_t width) {
+  constexpr std::size_t lanes = lanes_of<Reducer>;
+  const std::size_t taken = count - count % lanes;
+  accumulator_t<Reducer> own[lanes];
+  for (auto& each : own) each = reducer.identity();
+  for (const T* row = values; row != values + taken; row += lanes) {
+    SLUICE_UNROLL_BY(1)
+    for (std::size_t lane = 0; lane < lanes; ++lane) own[lane] = folded(reducer, own[lane], row[lane]);
+  }
+  std::size_t left = lanes;
+  for (; left % 2 == 0 && left / 2 % width == 0; left /= 2) {
+    for (std::size_t lane = 0; lane < left / 2; ++lane) own[lane] = reducer.combine(own[lane], own[lane + left / 2]);
+  }
+  for (std::size_t column = 0; column < width; ++column) {
+    accumulator_t<Reducer> total = own[column];
+    for (std::size_t lane = column + width; lane < left; lane += width) total = reducer.combine(total, own[lane]);
+    if constexpr (picks_a_value<Reducer> && std::is_floating_point_v<T>) {
+      if (std::size_t at = column; total == 0 && totals[column] != 0) {
+        while (values[at] != 0 && at + width < taken) at += width;
+        total = values[at] == 0 ? static_cast<accumulator_t<Reducer>>(values[at]) : total;
+      }
+    }
+    totals[column] = reducer.combine(totals[column], total);
+  }
+  return taken;
+}
+
+/// Adds consecutive values to the total of `argmax`, `argmin` or `top_k`.
+template <class T, std::size_t K, bool Greatest>
+void add_extremes(const extremes<T, K, Greatest>& reducer, typename extremes<T, K, Greatest>::total& all,
+                  const T* values, std::size_t count) {
+  indexed<T>* const places = all.best.places;
+  const auto add = [&](std::size_t index) {
+    const T value = values[index];
+    if (!reducer.beats(value, places[K - 1]) || !reducer.is_ordered(value)) return;
+    std::size_t place = K - 1;
+    for (; place != 0 && reducer.beats(value, places[place - 1]); --place) places[place] = places[place - 1];
+    places[place] = {all.count + index, value};
+  };
+  std::size_t done = 0;
+  if constexpr (K == 1 && std::is_arithmetic_v<T> && sizeof(T) <= 8) {
+    const std::conditional_t<Greatest, maximum<T>, minimum<T>> plain;
+    T best = plain.identity();
+    if (count >= 2 * lanes_of<maximum<T>>) done = fold_in_lanes(plain, &best, values, count, 1);
+    if (reducer.beats(best, places[0])) {
+      if (const std::size_t index = first_equal(values, done, best); index != done) add(index);
+    }
+  }
+  for (; done < count; ++done) add(done);
+  all.count += count;
+}
+
+/// Folds `count` values, which lie `step` apart, onto `total`.
+template <class Reducer, class T>
+accumulator_t<Reducer> fold_column(const Reducer& reducer, accumulator_t<Reducer> total, const T* values,
+                                   std::size_t count, std::size_t step) {
+  using cpu_fold_tuning::chains;
+  constexpr bool lifts_all = requires { reducer.lift_all(std::span<const T>()); };
+  std::size_t done = 0;
+  if (count >= 4 * chains) {
+    if constexpr (lifts_all || requires { add_extremes(reducer, total, values, count); }) {
+      pack<T, values_in<T, cpu_fold_tuning::block_bytes>> together;
+      for (std::size_t at = 0; step != 1 && at < count; ++at) together[at] = values[at * step];
+      const T* const consecutive = step == 1 ? values : together.values;
+      if constexpr (lifts_all) {
+        total = reducer.combine(total, reducer.lift_all(std::span<const T>(consecutive, count)));
+      } else {
+        add_extremes(reducer, total, consecutive, count);
+      }
+      return total;
+    } else if constexpr (sizeof total <= 32) {
+      const std::size_t length = count / chains;
+      pack<accumulator_t<Reducer>, chains> chain;
+      for (std::size_t each = 0; each < chains; ++each) chain[each] = reducer.identity();
+      for (std::size_t at = 0; at < length; ++at) {
+        for (std::size_t each = 0; each < chains; ++each) {
+          chain[each] = folded(reducer, chain[each], values[(each * length + at) * step]);
+        }
+      }
+      for (std::size_t each = 0; each < chains; ++each) total = reducer.combine(total, chain[each]);
+      done = length * chains;
+    }
+  }
+  for (; done < count; ++done) total = folded(reducer, total, values[done * step]);
+  return total;
+}
+
+/// Folds rows of `width` values, which start `step` apart, onto as many totals.
+template <class Reducer, class T>
+void fold_block(const Reducer& reducer, accumulator_t<Reducer>* __restrict totals, const T* values, std::size_t rows,
+                std::size_t width, std::size_t step) {
+  using cpu_fold_tuning::rows_at_once;
+  if constexpr (commutes<Reducer>) {
+    if (rows * width >= 2 * lanes_of<Reducer> && width == step && 2 * width <= lanes_of<Reducer> &&
+        lanes_of<Reducer> % width == 0) {
+      const std::size_t taken = fold_in_lanes(reducer, totals, values, rows * width, width);
+      values += taken;
+      rows -= taken / width;
+    }
+  }
+  if (width < cpu_fold_tuning::wide_columns) {
+    for (std::size_t at = 0; at < width; ++at) totals[at] = fold_column(reducer, totals[at], values + at, rows, step);
+    return;
+  }
+  for (; rows >= rows_at_once; rows -= rows_at_once, values += rows_at_once * step) {
+    for (std::size_t at = 0; at < width; ++at) {
+      accumulator_t<Reducer> total = totals[at];
+      for (std::size_t row = 0; row < rows_at_once; ++row) total = folded(reducer, total, values[row * step + at]);
+      totals[at] = total;
+    }
+  }
+  for (; rows != 0; --rows, values += step) {
+    for (std::size_t at = 0; at < width; ++at) totals[at] = folded(reducer, totals[at], values[at]);
+  }
+}
+
+/// The members of a `reducer_code`. Each copies the reducer, so that the compiler knows that no store changes it.
+template <class Reducer, class T>
+struct reducer_loops {
+  using total = accumulator_t<Reducer>;
+  using result = result_t<Reducer>;
+
+  static const Reducer& own(const void* reducer) { return *static_cast<const Reducer*>(reducer); }
+
+  static void combine(const void* given, const void* earlier, const void* later, std::size_t count, void* to) {
+    const Reducer reducer = own(given);
+    for (std::size_t at = 0; at < count; ++at) {
+      static_cast<total*>(to)[at] =
+          reducer.combine(static_cast<const total*>(earlier)[at], static_cast<const total*>(later)[at]);
+    }
+  }
+
+  static void finish(const void* given, const void* totals, std::size_t count, void* results) {
+    const Reducer reducer = own(given);
+    for (std::size_t at = 0; at < count; ++at) {
+      static_cast<result*>(results)[at] = reducer.finish(static_cast<const total*>(totals)[at]);
+    }
+  }
+
+  static void fold(const void* given, value_rows group, std::size_t groups, void* totals) {
+    vectorised([=] {
+      const Reducer reducer = own(given);
+      for (std::size_t each = 0; each < groups; ++each) {
+        fold_block(reducer, static_cast<total*>(totals) + each * group.width,
+                   static_cast<const T*>(group.values) + each * group.rows * group.step, group.rows, group.width,
+                   group.step);
+      }
+    });
+  }
+
+  static void scan(const void* given, value_rows block, void* its_totals, void* its_out, std::size_t out_step) {
+    vectorised([=] {
+      const Reducer reducer = own(given);
+      const auto [its_values, rows, width, step] = block;
+      const T* const values = static_cast<const T*>(its_values);
+      total* __restrict const totals = static_cast<total*>(its_totals);
+      result* __restrict const out = static_cast<result*>(its_out);
+      if (width >= cpu_fold_tuning::wide_columns) {
+        for (std::size_t row = 0; row < rows; ++row) {
+          for (std::size_t at = 0; at < width; ++at) {
+            total next = folded(reducer, totals[at], values[row * step + at]);
+            totals[at] = next;
+            out[row * out_step + at] = reducer.finish(next);
+          }
+        }
+        return;
+      }
+      for (std::size_t column = 0; column < width; ++column) {
+        total so_far = totals[column];
+        for (std::size_t row = 0; row < rows; ++row) {
+          so_far = folded(reducer, so_far, values[row * step + column]);
+          out[row * out_step + column] = reducer.finish(so_far);
+        }
+        totals[column] = so_far;
+      }
+    });
+  }
+
+  template <bool Running>
+  static void fold_by_key(const void* given, value_rows block, const std::uint32_t* entries, std::size_t columns,
+                          void* totals, void* running) {
+    const Reducer reducer = own(given);
+    const auto add = [&](std::size_t cell, std::size_t index, [[maybe_unused]] std::size_t out_index) {
+      total& into = static_cast<total*>(totals)[cell];
+      into = folded(reducer, into, static_cast<const T*>(block.values)[index]);
+      if constexpr (Running) static_cast<result*>(running)[out_index] = reducer.finish(into);
+    };
+    for (std::size_t row = 0; columns == 1 && row < block.rows; ++row) add(entries[row], row, row);
+    for (std::size_t row = 0; columns != 1 && row < block.rows; ++row) {
+      const std::size_t first = entries[row] * columns;
+      for (std::size_t at = 0; at < block.width; ++at) add(first + at, row * block.step + at, row * columns + at);
+    }
+  }
+
+  template <class Out>
+  static void give_totals(const void* given, const keyed_chunk& chunk, std::size_t cells, void* out) {
+    for (std::size_t cell = 0; cell < cells; ++cell) give_total(own(given), chunk, cell, static_cast<Out*>(out));
+  }
+
+  static reducer_code common(const Reducer& reducer) {
+    static_assert(std::is_trivially_copyable_v<total>, "sluice: a reducer's accumulator must be trivially copyable");
+    const total identity = reducer.identity();
+    return {erased_object::of(reducer),        digest_of(reducer), port_with_dims<result>({}),
+            bytes_of(std::span(&identity, 1)), alignof(total),     combine};
+  }
+  static reducer_code for_reduction(const Reducer& reducer) {
+    reducer_code code = common(reducer);
+    code.fold = fold;
+    code.finish = finish;
+    return code;
+  }
+  static reducer_code for_scan(const Reducer& reducer) {
+    reducer_code code = common(reducer);
+    code.fold = fold;
+    code.scan = scan;
+    return code;
+  }
+  template <keyed_result Kind>
+  static reducer_code for_keys(const Reducer& reducer) {
+    reducer_code code = common(reducer);
+    code.result = port_with_dims<keyed_output_t<Kind, result>>({});
+    code.fold_by_key = fold_by_key < Kind == keyed_result::running > ;
+    if constexpr (Kind != keyed_result::running) code.give_totals = give_totals<keyed_output_t<Kind, result>>;
+    return code;
+  }
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,239 @@
+#pragma once
+
+// A reducer tells reductions, scans, keyed stages and `runs` what to accumulate. It has four const SLUICE_FN members:
+//
+//   A identity()         the accumulator of no values
+//   A lift(T value)      the accumulator of one
+//   A combine(A, A)      of the earlier and the later together; associative, but it need not commute
+//   R finish(A)          the result
+//
+// The CPU calls `A lift_all(std::span<const T>)`, if there is one, for consecutive values of one channel. It is
+// compiled for the CPU's widest vectors.
+
+#include "sluice/kernels/complex.hpp"
+
+namespace sluice {
+namespace detail {
+
+/// What sums of T are kept in: 64 bits, real or complex.
+template <class T>
+using wide_t =
+    std::conditional_t<is_complex<T>, complex<double>,
+                       std::conditional_t<std::is_floating_point_v<T>, double,
+                                          std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>>>;
+
+template <class T>
+using floating_t = std::conditional_t<is_complex<T>, complex<double>, double>;
+
+template <class Reducer>
+using accumulator_t = decltype(std::declval<const Reducer&>().identity());
+
+template <class Reducer>
+using result_t = decltype(std::declval<const Reducer&>().finish(std::declval<accumulator_t<Reducer>>()));
+
+template <class T>
+inline constexpr T highest =
+    std::numeric_limits<T>::has_infinity ? std::numeric_limits<T>::infinity() : std::numeric_limits<T>::max();
+template <class T>
+inline constexpr T lowest =
+    std::numeric_limits<T>::has_infinity ? -std::numeric_limits<T>::infinity() : std::numeric_limits<T>::lowest();
+
+}  // namespace detail
+
+/// The reducer of an associative `SLUICE_FN` operator and its identity.
+template <class T, class Operator>
+struct monoid {
+  T neutral;
+  Operator operation;
+
+  SLUICE_FN T identity() const { return neutral; }
+  SLUICE_FN T lift(const T& value) const { return value; }
+  SLUICE_FN T combine(const T& earlier, const T& later) const { return operation(earlier, later); }
+  SLUICE_FN T finish(const T& total) const { return total; }
+};
+
+template <class T, class Operator>
+monoid(T, Operator) -> monoid<T, Operator>;
+
+/// Adds in 64 bits, and rounds to `Result` at the end. Integers wrap.
+template <class T, class Result = detail::wide_t<T>>
+struct sum {
+  using total = std::conditional_t<std::is_integral_v<T>, std::uint64_t, detail::wide_t<T>>;
+
+  SLUICE_FN total identity() const { return {}; }
+  SLUICE_FN total lift(T value) const { return static_cast<total>(value); }
+  SLUICE_FN total combine(total earlier, total later) const { return earlier + later; }
+  SLUICE_FN Result finish(total all) const { return static_cast<Result>(static_cast<detail::wide_t<T>>(all)); }
+};
+
+/// The mean of no values is NaN.
+template <class T, class Result = detail::floating_t<T>>
+struct mean {
+  struct total {
+    detail::floating_t<T> sum;
+    double count;
+  };
+
+  SLUICE_FN total identity() const { return {}; }
+  SLUICE_FN total lift(T value) const { return {static_cast<detail::floating_t<T>>(value), 1}; }
+  SLUICE_FN total combine(total earlier, total later) const {
+    return {earlier.sum + later.sum, earlier.count + later.count};
+  }
+  SLUICE_FN Result finish(total all) const { return static_cast<Result>(all.sum / all.count); }
+};
+
+/// NaNs are passed over.
+template <class T>
+struct minimum {
+  SLUICE_FN T identity() const { return detail::highest<T>; }
+  SLUICE_FN T lift(T value) const { return combine(identity(), value); }
+  SLUICE_FN T combine(T earlier, T later) const { return later < earlier ? later : earlier; }
+  SLUICE_FN T finish(T least) const { return least; }
+};
+
+/// NaNs are passed over.
+template <class T>
+struct maximum {
+  SLUICE_FN T identity() const { return detail::lowest<T>; }
+  SLUICE_FN T lift(T value) const { return combine(identity(), value); }
+  SLUICE_FN T combine(T earlier, T later) const { return later > earlier ? later : earlier; }
+  SLUICE_FN T finish(T most) const { return most; }
+};
+
+/// A value, and how many values came before it among those that were reduced.
+template <class T>
+struct indexed {
+  static constexpr std::uint64_t none = ~std::uint64_t{0};  ///< The index if there were no values, or only NaNs.
+
+  std::uint64_t index = none;
+  T value{};
+
+  bool operator==(const indexed&) const = default;
+};
+
+/// What `top_k` gives: up to K values, the greatest first.
+template <class T, std::size_t K>
+struct ranking {
+  indexed<T> places[K];  ///< Those that no value took have the index `none`.
+
+  [[nodiscard]] SLUICE_FN std::size_t size() const {
+    std::size_t taken = K;
+    while (taken != 0 && places[taken - 1].index == indexed<T>::none) --taken;
+    return taken;
+  }
+  SLUICE_FN const indexed<T>& operator[](std::size_t place) const { return places[place]; }
+  [[nodiscard]] SLUICE_FN const indexed<T>* begin() const { return places; }
+  [[nodiscard]] SLUICE_FN const indexed<T>* end() const { return places + size(); }
+
+  bool operator==(const ranking&) const = default;
+};
+
+namespace detail {
+
+/// The K greatest or least values. A total knows its number of values, which shifts the indices of those after it.
+template <class T, std::size_t K, bool Greatest>
+struct extremes {
+  struct total {
+    ranking<T, K> best;
+    std::uint64_t count = 0;
+  };
+
+  SLUICE_FN total identity() const { return {}; }
+  SLUICE_FN total lift(T value) const {
+    total one{{}, 1};
+    if (is_ordered(value)) one.best.places[0] = {0, value};
+    return one;
+  }
+  SLUICE_FN total combine(const total& earlier, const total& later) const {
+    total all{{}, earlier.count + later.count};
+    SLUICE_DETAIL_KEEP_LOOP
+    for (std::size_t place = 0, taken = 0; place < K; ++place) {
+      const indexed<T> holder = earlier.best[place - taken];
+      const indexed<T> rival = later.best[taken];
+      const bool wins = rival.index != indexed<T>::none && beats(rival.value, holder);
+      all.best.places[place] = wins ? indexed<T>{earlier.count + rival.index, rival.value} : holder;
+      taken += wins ? 1 : 0;
+    }
+    return all;
+  }
+
+  SLUICE_FN static bool is_ordered([[maybe_unused]] const T& value) {
+    if constexpr (std::is_floating_point_v<T>) {
+      return value == value;  // NOLINT(misc-redundant-expression)
+    } else {
+      return true;
+    }
+  }
+  SLUICE_FN static bool beats(const T& value, const indexed<T>& holder) {
+    return holder.index == indexed<T>::none || (Greatest ? holder.value < value : value < holder.value);
+  }
+};
+
+}  // namespace detail
+
+/// The greatest value and its index. The first of equal values wins, and NaNs are passed over.
+template <class T>
+struct argmax : detail::extremes<T, 1, true> {
+  SLUICE_FN indexed<T> finish(const typename argmax::total& all) const { return all.best[0]; }
+};
+
+/// The same for the least.
+template <class T>
+struct argmin : detail::extremes<T, 1, false> {
+  SLUICE_FN indexed<T> finish(const typename argmin::total& all) const { return all.best[0]; }
+};
+
+/// The same for the K greatest.
+template <class T, std::size_t K>
+struct top_k : detail::extremes<T, K, true> {
+  static_assert(K >= 1 && K <= 128, "sluice: top_k keeps from 1 to 128 values");
+
+  SLUICE_FN ranking<T, K> finish(const typename top_k::total& all) const { return all.best; }
+};
+
+/// For `scan`: the first-order filter `y[n] = gain * x[n] + feedback * y[n - 1]`, from rest.
+template <class T>
+struct one_pole {
+  double gain = 1;
+  double feedback = 0;
+
+  /// A stretch of input maps the output before it to `scale * before + offset`.
+  struct affine {
+    detail::floating_t<T> offset;
+    double scale;
+  };
+
+  SLUICE_FN affine identity() const { return {{}, 1}; }
+  SLUICE_FN affine lift(T value) const { return {static_cast<detail::floating_t<T>>(value) * gain, feedback}; }
+  SLUICE_FN affine combine(affine earlier, affine later) const {
+    // A scale that has decayed this far becomes zero, and not a subnormal, with which a CPU is very slow.
+    const double scale = earlier.scale * later.scale;
+    return {earlier.offset * later.scale + later.offset, scale < 1e-140 && scale > -1e-140 ? 0 : scale};
+  }
+  SLUICE_FN T finish(affine all) const { return static_cast<T>(all.offset); }
+};
+
+namespace detail {
+
+/// As `numpy.fmax` and `numpy.fmin` reduce: NaNs are passed over, and the result of nothing else is NaN.
+template <class T, bool Greatest>
+struct extreme_or_nan {
+  static constexpr T nothing = std::numeric_limits<T>::quiet_NaN();
+
+  SLUICE_FN T identity() const { return nothing; }
+  SLUICE_FN T lift(T value) const { return value; }
+  SLUICE_FN T combine(T earlier, T later) const {
+    const T known = earlier == earlier ? earlier : later;  // NOLINT(misc-redundant-expression)
+    return (Greatest ? later > known : later < known) ? later : known;
+  }
+  SLUICE_FN T finish(T best) const { return best; }
+};
+
+template <class Reducer, class T>
+SLUICE_FN accumulator_t<Reducer> folded(const Reducer& reducer, const accumulator_t<Reducer>& total, const T& value) {
+  accumulator_t<Reducer> lifted = reducer.lift(value);  // GCC would keep a const one in memory.
+  return reducer.combine(total, lifted);
+}
+
+}  // namespace detail
+}  // namespace sluice

@@ -1,0 +1,88 @@
+#pragma once
+
+#include "sluice/kernels/gather.cuh"
+#include "sluice/kernels/stencil_plan.hpp"
+
+namespace sluice::detail {
+
+template <class Evaluator, class T>
+__device__ void fill_stencil_tile(const reader<Evaluator>& from, const stencil_plan& plan,
+                                  const stencil_plan::corner& first, std::int64_t volumes, T* tile) {
+  constexpr int count = map_values<Evaluator>;
+  const stencil_axis& along = plan.axes[2];
+  for (std::uint32_t at = threadIdx.x; at * count < plan.tile_values; at += block_threads) {
+    const std::uint32_t row = along.held.quotient(at);
+    const std::uint32_t plane = plan.axes[1].held.quotient(row);
+    const std::uint32_t volume = plan.axes[0].held.quotient(plane);
+    if (first.volume + volume >= volumes) break;
+    const std::ptrdiff_t start =
+        plan.held_row_start(first, volume, plan.axes[0].held.remainder(plane), plan.axes[1].held.remainder(row));
+    const std::int64_t column = std::int64_t{first.index[2]} - along.margin + along.held.remainder(at) * count;
+    if (start >= 0 && column >= 0 && column + count <= along.size) {
+      from.template load<count>(start + column).store(tile + at * count);
+    } else {
+      SLUICE_DETAIL_KEEP_LOOP
+      for (int each = 0; each < count; ++each) {
+        if (column + each < -along.before || column + each >= std::int64_t{along.size} + along.after) continue;
+        const int own = start < 0 ? -1 : along.resolve(column + each, plan.rule);
+        tile[at * count + each] = own < 0 ? zero_value<T>() : from[start + own];
+      }
+    }
+  }
+  __syncthreads();
+}
+
+/// A thread takes a strip: one column of each `Row`.
+template <class Evaluator, class F, class Out, int... Row>
+__global__ void __launch_bounds__(block_threads)
+    stencil_kernel(const __grid_constant__ reader<Evaluator> from, const __grid_constant__ stencil_plan plan,
+                   const __grid_constant__ stencil_reach reach, const __grid_constant__ F function, Out* out,
+                   end_flag flag) {
+  using T = typename Evaluator::value_type;
+  extern __shared__ uint4 shared_words[];
+  T* const tile = reinterpret_cast<T*>(shared_words);
+  const std::uint64_t items = from.chunk.items.get().count;
+  const auto volumes = static_cast<std::int64_t>(items * plan.volumes_per_item);
+  for (std::uint64_t index = blockIdx.x; index < plan.tiles(items); index += gridDim.x) {
+    const stencil_plan::corner first = plan.corner_of(index);
+    fill_stencil_tile(from, plan, first, volumes, tile);
+    for (std::uint32_t at = threadIdx.x; at < plan.tile_strips; at += block_threads) {
+      const std::uint32_t strip_row = plan.axes[2].outputs.quotient(at);
+      const std::uint32_t planes = plan.strips_per_column.quotient(strip_row);
+      const auto volume = static_cast<int>(plan.axes[0].outputs.quotient(planes));
+      const auto plane = static_cast<int>(plan.axes[0].outputs.remainder(planes));
+      const auto row = static_cast<int>(plan.strips_per_column.remainder(strip_row) * stencil_strip_rows);
+      const auto column = static_cast<int>(plan.axes[2].outputs.remainder(at));
+      if (first.volume + volume >= volumes || plane >= plan.outputs_along(first, 0) ||
+          column >= plan.outputs_along(first, 2))
+        continue;
+      const int rows = plan.outputs_along(first, 1) - row;
+      if (rows <= 0) continue;
+      const T* const centre = tile + plan.centre(volume, plane, row, column);
+      Out* const to = out + plan.row_start(first.volume + volume, first.index[0] + plane, first.index[1] + row) +
+                      first.index[2] + column;
+      const auto store = [&](int each, const Out& result) { to[each * plan.axes[2].size] = result; };
+      if (rows >= stencil_strip_rows) {
+        // No store lies between the calls, so the compiler can share what they read and work out for the same rows.
+        store_results(store, function(neighbours<T>(centre, reach, false, Row))...);
+      } else {
+        SLUICE_DETAIL_KEEP_LOOP
+        for (int each = 0; each < rows; ++each) store(each, function(neighbours<T>(centre, reach, false, each)));
+      }
+    }
+    __syncthreads();
+  }
+  raise_flag(flag);
+}
+
+template <class Evaluator, class F, class Out>
+struct stencil_kernels {
+  static_assert(stencil_strip_rows == 4);
+
+  template <unsigned>
+  static constexpr auto at() {
+    return &stencil_kernel<Evaluator, F, Out, 0, 1, 2, 3>;
+  }
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,131 @@
+#include "stages/gpu_fold.hpp"
+
+#include <algorithm>
+
+namespace sluice::detail {
+namespace {
+
+namespace tuned = gpu_fold_tuning;
+
+std::size_t group_length(const fold_matrix& matrix) { return std::min(matrix.group_rows, matrix.most_rows()); }
+std::size_t most_groups(const fold_matrix& matrix) {
+  return std::max<std::size_t>(matrix.groups(matrix.most_rows()), 1);
+}
+
+bool takes_blocks(const fold_family& family, std::size_t columns, std::size_t length) {
+  return (family.kernels & 1U << reduce_rows) == 0 || (columns < tuned::wide_columns && length >= tuned::block_rows);
+}
+
+bool takes_packs(const fold_family& family, std::size_t columns, std::size_t length) {
+  return family.packed_columns > 1 && columns >= tuned::packed_columns && columns % family.packed_columns == 0 &&
+         length >= tuned::packed_rows;
+}
+
+std::size_t packed_blocks(std::size_t columns, unsigned per_thread) {
+  return divide_up(columns, std::size_t{per_thread} * warp_threads);
+}
+
+std::size_t thread_parts(const fold_matrix& matrix) {
+  return std::min(group_length(matrix) / tuned::least_thread_rows, tuned::most_thread_parts);
+}
+
+fold_kernel reducing_kernel(fold_team team) {
+  return team == fold_team::block ? reduce_tiles : team == fold_team::packed ? reduce_packed : reduce_rows;
+}
+
+}  // namespace
+
+unsigned fold_family::used_for(const fold_matrix& layout) const {
+  unsigned unused = 0;
+  if (!takes_blocks(*this, layout.columns, layout.group_rows)) unused |= 1U << reduce_tiles | 1U << scan_tiles;
+  if (!takes_packs(*this, layout.columns, layout.group_rows)) unused |= 1U << reduce_packed;
+  return kernels & ~unused;
+}
+
+fold_launch fold_family::cut(const fold_matrix& matrix) const {
+  const std::size_t length = group_length(matrix);
+  const std::size_t series = most_groups(matrix) * matrix.columns;
+  const auto in_parts = [&](fold_team team, std::size_t possible, std::size_t wanted) {
+    return fold_launch{matrix, team, std::max<std::size_t>(std::min(possible, wanted), 1)};
+  };
+  if (takes_blocks(*this, matrix.columns, length)) {
+    const std::size_t part_rows = (kernels & 1U << scan_tiles) != 0 ? tuned::scan_part_rows : tuned::reduce_part_rows;
+    return in_parts(fold_team::block, divide_up(length, part_rows), divide_up(tuned::enough_blocks, series));
+  }
+  if (takes_packs(*this, matrix.columns, length)) {
+    return in_parts(fold_team::packed, length / (2 * tuned::packed_rows),
+                    tuned::enough_blocks / (most_groups(matrix) * packed_blocks(matrix.columns, packed_columns)));
+  }
+  if (matrix.columns >= tuned::sector_columns) {
+    return in_parts(fold_team::thread, thread_parts(matrix), tuned::enough_threads / series);
+  }
+  return {matrix, length >= tuned::warp_rows ? fold_team::warp : fold_team::thread};
+}
+
+// Packed blocks have no more parts than threads would.
+std::size_t fold_family::most_stored_totals(fold_matrix matrix) const {
+  static_assert(tuned::enough_blocks * warp_threads * 8 <= tuned::enough_threads);
+  if (matrix.ends_open && matrix.group_rows != fold_matrix::endless) matrix.lead_in = matrix.group_rows - 1;
+  const std::size_t series = most_groups(matrix) * matrix.columns;
+  const bool by_threads = matrix.columns >= tuned::sector_columns && thread_parts(matrix) > 1 &&
+                          2 * matrix.columns <= tuned::enough_threads;
+  return std::max(takes_blocks(*this, matrix.columns, group_length(matrix)) ? series + tuned::enough_blocks : 0,
+                  by_threads ? std::min(tuned::enough_threads, series * thread_parts(matrix)) : 0);
+}
+
+gpu_fold::gpu_fold(const kernel_set& kernels, const fold_family& family, const fold_matrix& matrix, void* totals,
+                   const call& arguments)
+    : kernels_(kernels),
+      arguments_(arguments),
+      packed_columns_(family.packed_columns),
+      cut_(family.cut(matrix)),
+      totals_(totals) {}
+
+void gpu_fold::total_parts() const {
+  if (has_parts()) launch(reducing_kernel(cut_.team), cut_, totals_);
+}
+
+void gpu_fold::close(row_range groups) const {
+  if (groups.begin == groups.end) return;
+  fold_launch how = has_parts() ? cut_of_totals() : cut_;
+  how.groups = groups;
+  launch(has_parts() ? reduce_totals : reducing_kernel(cut_.team), how, nullptr);
+}
+
+void gpu_fold::scan_step(unsigned step, void* state) const {
+  if (step == 0) return total_parts();
+  if (step == 1) {
+    fold_launch how = has_parts() ? cut_of_totals() : cut_;
+    how.carries = true;
+    launch(has_parts() ? scan_totals : scan_rows, how, state);
+  } else if (has_parts()) {
+    launch(cut_.team == fold_team::block ? scan_tiles : scan_rows, cut_, totals_);
+  }
+}
+
+/// The stored totals as a matrix of their own, with a row for each part.
+fold_launch gpu_fold::cut_of_totals() const {
+  const fold_matrix& matrix = cut_.matrix;
+  fold_matrix totals{{{0, matrix.groups(matrix.most_rows())}}, matrix.columns, cut_.parts, cut_.parts, 0, false};
+  if (!matrix.ends_open) {
+    totals.items = matrix.items;
+    totals.rows_per_item = matrix.rows_per_item / matrix.group_rows * cut_.parts;
+  }
+  return {.matrix = totals,
+          .team = cut_.parts >= tuned::warp_rows ? fold_team::warp : fold_team::thread,
+          .totals_of_parts = totals_};
+}
+
+void gpu_fold::launch(fold_kernel kernel, fold_launch how, void* totals) const {
+  how.totals = totals;
+  const std::size_t rows = std::min(most_groups(how.matrix), how.groups.end - how.groups.begin) * how.parts;
+  const std::size_t across =
+      how.team == fold_team::packed ? packed_blocks(how.matrix.columns, packed_columns_) : how.matrix.columns;
+  const unsigned per_block = how.team == fold_team::thread ? tuned::threads
+                             : how.team == fold_team::warp ? tuned::threads / warp_threads
+                                                           : 1;
+  kernels_.launch(arguments_, kernel, {blocks_for(rows * across, per_block), tuned::threads},
+                  {fold.data(), &how, source.data()});
+}
+
+}  // namespace sluice::detail
