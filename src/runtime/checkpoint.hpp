@@ -2,7 +2,7 @@
 
 // A lane's state as bytes. docs/checkpoints.md has the format.
 
-#include "runtime/control/run_context.hpp"
+#include "runtime/run/run_context.hpp"
 #include "support/stored_file.hpp"
 
 namespace sluice::detail {

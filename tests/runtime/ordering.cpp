@@ -1,7 +1,7 @@
 // The simulated device is only worth trusting if it catches real mistakes, so these tests make them.
 #include <doctest/doctest.h>
 
-#include "runtime/pipeline_state.hpp"
+#include "runtime/pipeline/pipeline_state.hpp"
 #include "sluice/device/simulator.hpp"
 #include "subjects.hpp"
 

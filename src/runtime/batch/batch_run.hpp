@@ -2,9 +2,9 @@
 
 #include "runtime/batch/batch_setup.hpp"
 #include "runtime/batch/ordered_reader.hpp"
-#include "runtime/exec/chunk_driver.hpp"
-#include "runtime/exec/ready_ring.hpp"
-#include "runtime/exec/reorder_buffer.hpp"
+#include "runtime/run/chunk_driver.hpp"
+#include "runtime/run/ready_ring.hpp"
+#include "runtime/run/reorder_buffer.hpp"
 
 namespace sluice::detail {
 

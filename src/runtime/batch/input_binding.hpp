@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/arguments.hpp"
-#include "runtime/control/run_context.hpp"
+#include "runtime/pipeline/arguments.hpp"
+#include "runtime/run/run_context.hpp"
 #include "sluice/detail/stored_form.hpp"
 
 namespace sluice::detail {

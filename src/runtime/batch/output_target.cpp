@@ -1,6 +1,6 @@
 #include "runtime/batch/output_target.hpp"
 
-#include "runtime/arguments.hpp"
+#include "runtime/pipeline/arguments.hpp"
 
 namespace sluice::detail {
 

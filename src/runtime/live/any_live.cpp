@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "runtime/arguments.hpp"
 #include "runtime/live/live_run.hpp"
+#include "runtime/pipeline/arguments.hpp"
 
 namespace sluice {
 

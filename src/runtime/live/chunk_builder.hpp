@@ -3,8 +3,8 @@
 #include <condition_variable>
 
 #include "runtime/exec/lead_in.hpp"
-#include "runtime/exec/ready_ring.hpp"
-#include "runtime/exec/reorder_buffer.hpp"
+#include "runtime/run/ready_ring.hpp"
+#include "runtime/run/reorder_buffer.hpp"
 
 namespace sluice::detail {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "runtime/exec/chunk_driver.hpp"
 #include "runtime/live/input_zipper.hpp"
 #include "runtime/live/result_queue.hpp"
+#include "runtime/run/chunk_driver.hpp"
 #include "sluice/runtime/any_live.hpp"
 
 namespace sluice::detail {

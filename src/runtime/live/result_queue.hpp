@@ -3,7 +3,7 @@
 #include <condition_variable>
 #include <deque>
 
-#include "runtime/control/run_context.hpp"
+#include "runtime/run/run_context.hpp"
 
 namespace sluice::detail {
 

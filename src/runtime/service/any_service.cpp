@@ -1,6 +1,6 @@
 #include "sluice/runtime/any_service.hpp"
 
-#include "runtime/arguments.hpp"
+#include "runtime/pipeline/arguments.hpp"
 #include "runtime/service/producer_state.hpp"
 
 namespace sluice {

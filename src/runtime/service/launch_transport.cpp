@@ -1,7 +1,7 @@
 #include <cstring>
 
-#include "runtime/exec/chunk_driver.hpp"
-#include "runtime/exec/ready_ring.hpp"
+#include "runtime/run/chunk_driver.hpp"
+#include "runtime/run/ready_ring.hpp"
 #include "runtime/service/transport.hpp"
 
 namespace sluice::detail {

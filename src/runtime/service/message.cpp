@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "runtime/arguments.hpp"
+#include "runtime/pipeline/arguments.hpp"
 
 namespace sluice::detail {
 namespace {

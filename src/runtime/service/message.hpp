@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/control/run_context.hpp"
+#include "runtime/run/run_context.hpp"
 #include "sluice/runtime/any_service.hpp"
 
 namespace sluice::detail {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "runtime/control/run_context.hpp"
+#include "runtime/run/run_context.hpp"
 
 namespace sluice::detail {
 

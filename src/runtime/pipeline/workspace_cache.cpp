@@ -1,4 +1,4 @@
-#include "runtime/workspace_cache.hpp"
+#include "runtime/pipeline/workspace_cache.hpp"
 
 #include <algorithm>
 

@@ -1,8 +1,8 @@
-#include "runtime/exec/range_merger.hpp"
+#include "runtime/run/range_merger.hpp"
 
 #include <utility>
 
-#include "runtime/exec/chunk_driver.hpp"
+#include "runtime/run/chunk_driver.hpp"
 
 namespace sluice::detail {
 namespace {

@@ -2,7 +2,7 @@
 
 // The checks of a call's arrays, for every front end. They throw `usage_error`.
 
-#include "runtime/device_set.hpp"
+#include "runtime/pipeline/device_set.hpp"
 #include "sluice/runtime/arguments.hpp"
 
 namespace sluice::detail {

@@ -1,4 +1,4 @@
-#include "runtime/control/run_context.hpp"
+#include "runtime/run/run_context.hpp"
 
 #include <fmt/core.h>
 
@@ -20,12 +20,11 @@ run_context::run_context(std::shared_ptr<pipeline_state> of, const std::shared_p
       workspace_(pipeline_->lease(devices, asked)),
       stats_(plan(), how.observe),
       timeout_(how.timeout),
-      progress_(how.progress) {
-  pipeline_->enrol(*this);
-}
+      progress_(how.progress),
+      listed_(pipeline_->enrol([this] { return read_report(); })) {}
 
 run_context::~run_context() {
-  pipeline_->dismiss(*this);
+  pipeline_->dismiss(listed_);
   watchdog_.reset();
   if (!stop_.requested()) pipeline_->give_back(std::move(workspace_));
 }

@@ -1,4 +1,4 @@
-#include "runtime/exec/ready_ring.hpp"
+#include "runtime/run/ready_ring.hpp"
 
 #include <oneapi/tbb/concurrent_queue.h>
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/control/run_context.hpp"
+#include "runtime/run/run_context.hpp"
 
 namespace sluice::detail {
 

@@ -1,4 +1,4 @@
-#include "runtime/exec/chunk_driver.hpp"
+#include "runtime/run/chunk_driver.hpp"
 
 #include <boost/circular_buffer.hpp>
 

@@ -1,4 +1,4 @@
-#include "runtime/arguments.hpp"
+#include "runtime/pipeline/arguments.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/device_set.hpp"
+#include "runtime/pipeline/device_set.hpp"
 
 #include <fmt/core.h>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/workspace.hpp"
+#include "runtime/pipeline/workspace.hpp"
 
 namespace sluice::detail {
 

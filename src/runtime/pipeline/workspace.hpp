@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/device_set.hpp"
 #include "runtime/exec/slot_pool.hpp"
+#include "runtime/pipeline/device_set.hpp"
 #include "support/worker_threads.hpp"
 
 namespace sluice::detail {

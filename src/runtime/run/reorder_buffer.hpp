@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "runtime/exec/range_merger.hpp"
+#include "runtime/run/range_merger.hpp"
 
 namespace sluice::detail {
 

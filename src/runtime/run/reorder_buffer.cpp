@@ -1,4 +1,4 @@
-#include "runtime/exec/reorder_buffer.hpp"
+#include "runtime/run/reorder_buffer.hpp"
 
 namespace sluice::detail {
 

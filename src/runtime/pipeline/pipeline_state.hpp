@@ -5,12 +5,10 @@
 #include <mutex>
 
 #include "plan/definition.hpp"
-#include "runtime/ends.hpp"
-#include "runtime/workspace_cache.hpp"
+#include "runtime/pipeline/ends.hpp"
+#include "runtime/pipeline/workspace_cache.hpp"
 
 namespace sluice::detail {
-
-class run_context;
 
 /// What the copies of a pipeline share: its graph, its parameters and its idle workspaces. Thread-safe.
 class pipeline_state {
@@ -41,8 +39,10 @@ class pipeline_state {
   void give_back(std::unique_ptr<workspace> used);
   void release();
 
-  void enrol(const run_context& started);
-  void dismiss(const run_context& ended);
+  using run_list = std::list<std::function<report()>>;
+  /// Lists a run among the `reports` until it is dismissed.
+  run_list::iterator enrol(std::function<report()> read_report);
+  void dismiss(run_list::iterator ended);
   [[nodiscard]] std::vector<report> reports();
 
   std::shared_ptr<const parameter_values> parameters();
@@ -68,7 +68,7 @@ class pipeline_state {
   std::once_flag digests_made_;
   std::optional<definition_digests> digests_;
   std::mutex runs_mutex_;
-  std::vector<const run_context*> runs_;
+  run_list runs_;
   std::mutex mutex_;  // Guards all below.
   unsigned forks_;
   std::shared_ptr<const device_set> latest_devices_;

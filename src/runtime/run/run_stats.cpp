@@ -1,4 +1,4 @@
-#include "runtime/control/run_stats.hpp"
+#include "runtime/run/run_stats.hpp"
 
 #include <algorithm>
 #include <array>

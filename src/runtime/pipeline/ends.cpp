@@ -1,10 +1,10 @@
-#include "runtime/ends.hpp"
+#include "runtime/pipeline/ends.hpp"
 
 #include <fmt/core.h>
 
 #include <map>
 
-#include "runtime/arguments.hpp"
+#include "runtime/pipeline/arguments.hpp"
 #include "sluice/detail/decoding.hpp"
 #include "support/printable.hpp"
 #include "support/stored_file.hpp"

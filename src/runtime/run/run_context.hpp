@@ -1,9 +1,9 @@
 #pragma once
 
-#include "runtime/control/run_stats.hpp"
 #include "runtime/control/watchdog.hpp"
 #include "runtime/exec/lane.hpp"
-#include "runtime/pipeline_state.hpp"
+#include "runtime/pipeline/pipeline_state.hpp"
+#include "runtime/run/run_stats.hpp"
 
 namespace sluice::detail {
 
@@ -96,6 +96,7 @@ class run_context {
   double seconds_ = 0;
 
   std::optional<detail::watchdog> watchdog_;
+  pipeline_state::run_list::iterator listed_;  // Last, since other threads may read the report from then on.
 };
 
 /// Makes a run, which has a `context()` and a `close()` that lets its threads end. Dropping the last reference takes

@@ -1,10 +1,9 @@
-#include "runtime/pipeline_state.hpp"
+#include "runtime/pipeline/pipeline_state.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
-#include "runtime/control/run_context.hpp"
 #include "support/worker_threads.hpp"
 
 namespace sluice::detail {
@@ -123,21 +122,21 @@ void pipeline_state::release() {
   for (pipeline_state* each : others) each->release();
 }
 
-void pipeline_state::enrol(const run_context& started) {
+pipeline_state::run_list::iterator pipeline_state::enrol(std::function<report()> read_report) {
   const std::lock_guard lock(defined_.runs_mutex_);
-  defined_.runs_.push_back(&started);
+  return defined_.runs_.insert(defined_.runs_.end(), std::move(read_report));
 }
 
-void pipeline_state::dismiss(const run_context& ended) {
+void pipeline_state::dismiss(run_list::iterator ended) {
   const std::lock_guard lock(defined_.runs_mutex_);
-  std::erase(defined_.runs_, &ended);
+  defined_.runs_.erase(ended);
 }
 
 std::vector<report> pipeline_state::reports() {
   const std::lock_guard lock(runs_mutex_);
   std::vector<report> all;
   all.reserve(runs_.size());
-  for (const run_context* each : runs_) all.push_back(each->read_report());
+  for (const auto& read_report : runs_) all.push_back(read_report());
   return all;
 }
 
