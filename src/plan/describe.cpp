@@ -22,7 +22,9 @@ std::string dot_string(const std::string& text) {
   return quoted + '"';
 }
 
-std::string label_of(const operation& each) {
+std::string label_of(const execution_plan& plan, const step& at) {
+  if (at.operation == none) return at.waits.empty() ? "fork" : "join";
+  const operation& each = plan.operations[at.operation];
   std::string label = each.name;
   if (each.what == operation::kind::host) label += " (on the host)";
   if (each.code == nullptr) return label;
@@ -35,12 +37,10 @@ std::string label_of(const operation& each) {
 void write_steps(std::ostream& out, const execution_plan& plan, const std::vector<step>& steps,
                  const std::string& indent) {
   for (const step& at : steps) {
-    const operation* each = at.operation == none ? nullptr : &plan.operations[at.operation];
+    const operation* each = plan.operation_of(at);
     const bool on_host = each != nullptr && each->what == operation::kind::host;
     out << indent << (on_host ? "host    " : "stream " + std::to_string(at.branch)) << "  "
-        << (each != nullptr    ? printable(label_of(*each))
-            : at.waits.empty() ? "fork"
-                               : "join");
+        << printable(label_of(plan, at));
     for (const int event : at.host_waits) out << "; the host waits for e" << event;
     for (const int event : at.waits) out << "; waits for e" << event;
     if (at.record != none) out << "; records e" << at.record;
@@ -57,9 +57,8 @@ void draw_steps(std::ostream& out, const execution_plan& plan, const std::vector
   for (std::size_t index = 0; index < steps.size(); ++index) {
     const step& at = steps[index];
     const std::string id = prefix + std::to_string(index);
-    const operation* each = at.operation == none ? nullptr : &plan.operations[at.operation];
-    const std::string label = each != nullptr ? label_of(*each) : at.waits.empty() ? "fork" : "join";
-    out << "  " << id << " [label=" << dot_string(label) << ", xlabel=\"s" << at.branch << "\"];\n";
+    const operation* each = plan.operation_of(at);
+    out << "  " << id << " [label=" << dot_string(label_of(plan, at)) << ", xlabel=\"s" << at.branch << "\"];\n";
     if (last_on_branch.contains(at.branch)) out << "  " << last_on_branch[at.branch] << " -> " << id << ";\n";
     for (const std::vector<int>* events : {&at.waits, &at.host_waits}) {
       for (const int event : *events) {

@@ -175,6 +175,10 @@ struct execution_plan {
   std::size_t lane_bytes = 0;
   std::size_t shared_bytes = 0;
 
+  /// Null for a fork or a join.
+  [[nodiscard]] const operation* operation_of(const step& at) const {
+    return at.operation == none ? nullptr : &operations[at.operation];
+  }
   [[nodiscard]] std::size_t job_capacity() const noexcept { return chunk + lead_in; }
   [[nodiscard]] unsigned lanes() const noexcept { return independent ? slots : 1; }
   /// Whether ranges end apart, so that the host joins their states and records.

@@ -36,15 +36,15 @@ void batch_run::issue_all(bool waits) {
     const bool marks = looks || end_ - lane_.position() <= (plan.slots - 1) * plan.chunk;
     on.issue(next, run_.waits(), marks ? job_end::marked : job_end::unmarked);
     if (marks) marked_at[next.index] = next.work.end();
-    for (std::size_t output = 0; output < next.results.size(); ++output) {
-      next.results[output].bytes = locate(next, plan.outputs[output].where).size();
+    for (std::size_t output = 0; output < next.results.chunks.size(); ++output) {
+      next.results.chunks[output].bytes = locate(next, plan.outputs[output].where).size();
     }
     run_.count(next);
   }
   for (std::uint64_t job = jobs - std::min<std::uint64_t>(jobs, plan.slots); job < jobs; ++job) {
     slot& last = on.slots()[job % plan.slots];
     if (waits) await(last, last.work.end(), job + 1 == jobs);
-    last.doing = slot::phase::free;
+    last.status.release();
   }
 }
 
@@ -52,7 +52,9 @@ void batch_run::issue_all(bool waits) {
 void batch_run::require_no_earlier_fault() {
   for (slot& each : run_.first_executor().slots()) {
     run_.first_executor().collect_fault(each);
-    if (each.fault) throw failure{each.fault->where + " of an earlier run", each.fault->position, each.fault->cause};
+    if (each.results.fault)
+      throw failure{each.results.fault->where + " of an earlier run", each.results.fault->position,
+                    each.results.fault->cause};
   }
 }
 
@@ -63,7 +65,7 @@ void batch_run::enqueue(stream_id stream) {
     require_no_earlier_fault();
     const auto border = new_event(device, event_use::order);
     const auto for_each_stream = [&](auto body) {
-      for (unsigned index = 0; index < run_.plan().streams; ++index) body(on.slots()[index].streams.front());
+      for (unsigned index = 0; index < run_.plan().streams; ++index) body(on.slots()[index].queues.streams.front());
     };
     device.record(border, stream);
     for_each_stream([&](stream_id own) { device.wait(own, border); });

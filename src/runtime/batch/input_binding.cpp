@@ -82,7 +82,7 @@ void input_binding::load(run_context& run, slot& claimed) const {
     const input_place& place = plan.inputs[index];
     if (place.route == route::direct) {
       // No operation writes an input's buffer, so the constness comes back.
-      claimed.addresses[place.buffer].data = const_cast<std::byte*>(inputs_[index].data) + offset;
+      claimed.buffers.addresses[place.buffer].data = const_cast<std::byte*>(inputs_[index].data) + offset;
     } else if (place.compressed) {
       if (plan.asked.inputs[index] == location::pageable) load_packet(run, claimed, index);
     } else if (place.route == route::pieces) {

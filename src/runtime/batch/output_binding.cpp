@@ -125,27 +125,27 @@ void output_binding::lend(const execution_plan& plan, slot& claimed) const {
         output.yield == yield::fixed
             ? source_.clocks.count(place.where.clock, std::max(work.position, work.owned_from), false)
             : 0;
-    claimed.addresses[place.where.buffer].data = bound_[index]->given().data + first * output.item_bytes();
+    claimed.buffers.addresses[place.where.buffer].data = bound_[index]->given().data + first * output.item_bytes();
   }
 }
 
 std::uint64_t output_binding::offset_of(const slot& ended, std::size_t output) const {
   const port& described = source_.output(output);
-  return described.yield == yield::summary ? 0 : ended.results[output].position * described.item_bytes();
+  return described.yield == yield::summary ? 0 : ended.results.chunks[output].position * described.item_bytes();
 }
 
 void output_binding::place(run_context& run, slot& ended, std::size_t output) {
   bound_output& to = *bound_[output];
-  const any_chunk& result = ended.results[output];
+  const any_chunk& result = ended.results.chunks[output];
   const std::uint64_t offset = offset_of(ended, output);
   try {
     to.reserve(offset + result.bytes);
   } catch (const std::exception&) {
-    ended.fault = {title(output), ended.work.position, std::current_exception()};
+    ended.results.fault = {title(output), ended.work.position, std::current_exception()};
     return;
   }
   const location at = run.plan().asked.outputs[output];
-  if (ended.unfetched[output] == 0) {
+  if (!ended.results.spills[output].unfetched) {
     const host_timer timer(ended, to.end.what, result.bytes);
     blaming([&] { return title(output); }, ended.work.position,
             [&] { to.write_at(offset, {result.data, result.bytes}); });
@@ -158,10 +158,10 @@ void output_binding::place(run_context& run, slot& ended, std::size_t output) {
 
 void output_binding::unload(run_context& run, slot& ended) {
   for (std::size_t index = 0; index < bound_.size(); ++index) {
-    if (ended.results[index].bytes == 0 || run.plan().outputs[index].route == route::direct) continue;
+    if (ended.results.chunks[index].bytes == 0 || run.plan().outputs[index].route == route::direct) continue;
     if (bound_[index]->placed) {
       place(run, ended, index);
-    } else if (ended.unfetched[index] != 0) {
+    } else if (ended.results.spills[index].unfetched) {
       ended.owner->spill(ended, index, run.stop());
     }
   }
@@ -171,14 +171,14 @@ bool output_binding::needs_order(const execution_plan& plan, const slot& finishe
   for (std::size_t index = 0; index < bound_.size(); ++index) {
     const bool is_written =
         plan.outputs[index].route == route::direct || (bound_[index]->placed && !bound_[index]->grows());
-    if (!is_written && finished.results[index].bytes != 0) return true;
+    if (!is_written && finished.results.chunks[index].bytes != 0) return true;
   }
   return false;
 }
 
 void output_binding::write_in_order(run_context& run, slot& delivered) {
   for (std::size_t index = 0; index < bound_.size(); ++index) {
-    const any_chunk& result = delivered.results[index];
+    const any_chunk& result = delivered.results.chunks[index];
     if (result.bytes == 0 || run.plan().outputs[index].route == route::direct) continue;
     if (bound_[index]->placed) {
       bound_[index]->complete_to(offset_of(delivered, index) + result.bytes);

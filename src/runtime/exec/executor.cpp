@@ -59,7 +59,7 @@ executor::~executor() {
   stager_.reset();
   drain();
   const auto release_resources = [this] {
-    for (slot& each : slots_) each.resources.clear();
+    for (slot& each : slots_) each.queues.resources.clear();
   };
   try {
     if (has_set_up(*plan_.source)) device().with_device(release_resources);
@@ -73,7 +73,8 @@ executor::~executor() {
 void executor::drain() noexcept {
   for (slot& each : slots_) {
     try {
-      if (!each.callers_end.empty()) poll_until([&](bool) { return device().done(each.callers_end, true); }, {});
+      if (!each.queues.callers_end.empty())
+        poll_until([&](bool) { return device().done(each.queues.callers_end, true); }, {});
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): work that has failed has ended.
     }
   }
@@ -94,46 +95,45 @@ lane_memory& executor::add_lane() {
 void executor::build_slot(slot& built, unsigned index) {
   built.owner = this;
   built.index = index;
-  built.arguments.memory = retired_;
+  slot_queues& queues = built.queues;
+  queues.arguments.memory = retired_;
   for (const buffer& each : plan_.buffers) {
     std::byte* base = nullptr;
     if (each.home == home::device) base = device_memory_.data() + index * plan_.slot_device_bytes;
     if (each.home == home::pinned) base = pinned_memory_.data() + index * plan_.slot_pinned_bytes;
     if (each.home == home::shared) base = shared_memory_.data();
-    built.addresses.push_back({base != nullptr ? base + each.offset : nullptr, each.on_host});
+    built.buffers.addresses.push_back({base != nullptr ? base + each.offset : nullptr, each.on_host});
   }
-  built.own_addresses = built.addresses;
+  built.buffers.own_addresses = built.buffers.addresses;
   for (const int faulting : plan_.faulting) {
     std::ranges::fill(locate(built, plan_.operations[faulting].fault_raised), std::byte{});
   }
 
   for (unsigned branch = 0; branch < plan_.branches; ++branch) {
-    built.streams.push_back(streams_[index % plan_.streams * plan_.branches + branch]);
+    queues.streams.push_back(streams_[index % plan_.streams * plan_.branches + branch]);
   }
-  while (std::ssize(built.events) < plan_.events) built.events.push_back(new_event(device(), event_use::order));
-  built.own_end = new_event(device(), event_use::completion);
-  built.end = built.own_end;
+  while (std::ssize(queues.events) < plan_.events) queues.events.push_back(new_event(device(), event_use::order));
+  queues.own_end = new_event(device(), event_use::completion);
+  queues.end = queues.own_end;
   if (plan_.asked.front_end == front_end::start || plan_.asked.front_end == front_end::serve) {
-    built.callers_end = new_event(device(), event_use::order);
+    queues.callers_end = new_event(device(), event_use::order);
   }
-  while (plan_.asked.timed() && built.stamps.size() < 2 * plan_.operations.size()) {
-    built.stamps.push_back(new_event(device(), event_use::timing));
+  while (plan_.asked.timed() && queues.stamps.size() < 2 * plan_.operations.size()) {
+    queues.stamps.push_back(new_event(device(), event_use::timing));
   }
 
   set_up_stages(built);
-  if (plan_.independent) built.own_lane = &lanes_[index];
-  if (!plan_.asked.compressed.empty()) built.packets.resize(plan_.inputs.size());
+  if (plan_.independent) built.buffers.own_lane = &lanes_[index];
+  if (!plan_.asked.compressed.empty()) built.buffers.packets.resize(plan_.inputs.size());
   built.tallies.resize(plan_.source->clocks.size());
-  built.replays.resize(plan_.mode == mode::graph ? plan_.operations.size() : 0);
-  built.results.resize(plan_.outputs.size());
-  built.unfetched.resize(plan_.outputs.size());
-  built.result_items.resize(plan_.outputs.size());
-  built.spills.resize(plan_.outputs.size());
+  queues.replays.resize(plan_.mode == mode::graph ? plan_.operations.size() : 0);
+  built.results.chunks.resize(plan_.outputs.size());
+  built.results.spills.resize(plan_.outputs.size());
 }
 
 void executor::set_up_stages(slot& built) {
   const graph& source = *plan_.source;
-  built.resources.resize(source.vertices.size());
+  built.queues.resources.resize(source.vertices.size());
   for (const vertex& at : source.vertices) {
     if (at.what->begin_setup && device().about().runs_cuda()) device().with_device(at.what->begin_setup);
   }
@@ -141,7 +141,7 @@ void executor::set_up_stages(slot& built) {
     const stage& code = *source.vertices[at].what;
     if (!code.setup) continue;
     const std::size_t items = source.clocks.capacity(source.vertices[at].in_clock, plan_.job_capacity());
-    const auto set_up = [&] { built.resources[at] = code.setup(items, device().about().runs_cuda()); };
+    const auto set_up = [&] { built.queues.resources[at] = code.setup(items, device().about().runs_cuda()); };
     blaming([&] { return fmt::format("the set-up of stage '{}'", code.name); }, 0,
             [&] { device().with_device(set_up); });
   }
@@ -157,7 +157,7 @@ bool executor::has_only_copies_left(slot& issued) try {
     if (each.operation == none) return true;
     const operation::kind kind = plan_.operations[each.operation].what;
     return kind == operation::kind::copy || kind == operation::kind::host ||
-           device().seen_done(issued.stamps[2 * each.operation + 1]);
+           device().seen_done(issued.queues.stamps[2 * each.operation + 1]);
   });
 } catch (const std::exception&) {  // The driver reports a device that has failed.
   return false;
@@ -166,11 +166,11 @@ bool executor::has_only_copies_left(slot& issued) try {
 std::string executor::stuck_in(slot& busy) {
   const bool has_stamps = plan_.asked.timed() && !device().about().is_host();
   for (const step& each : plan_.steps) {
-    if (has_stamps && each.operation != none && !device().seen_done(busy.stamps[2 * each.operation + 1])) {
+    if (has_stamps && each.operation != none && !device().seen_done(busy.queues.stamps[2 * each.operation + 1])) {
       return title_of(plan_.operations[each.operation]);
     }
   }
-  const int issuing = busy.issuing;
+  const int issuing = busy.status.operation();
   return issuing != none ? title_of(plan_.operations[issuing]) : "the device " + device().about().name;
 }
 

@@ -6,41 +6,39 @@
 namespace sluice::detail {
 
 void executor::issue(slot& next, const wait_policy& how, job_end end) {
-  next.end = next.own_end;
+  next.queues.end = next.queues.own_end;
   issuer(*this, next, how, end).run();
 }
 
 void executor::issue_on(stream_id callers, slot& next, const wait_policy& how) {
-  stream_id own = std::exchange(next.streams.front(), callers);
-  next.end = next.callers_end;
+  slot_queues& queues = next.queues;
+  stream_id own = std::exchange(queues.streams.front(), callers);
+  queues.end = queues.callers_end;
   try {
     issuer(*this, next, how, job_end::marked).run();
   } catch (...) {
-    next.streams.front() = own;
+    queues.streams.front() = own;
     hold_for(next, callers);  // What has been queued must end before the slot's memory goes.
     throw;
   }
-  next.streams.front() = own;
+  queues.streams.front() = own;
 }
 
 void issuer::run() {
-  slot_.position.store(job_.position, std::memory_order_relaxed);
-  slot_.claimed_at.store(job_.born, std::memory_order_relaxed);
-  slot_.doing.store(slot::phase::issuing, std::memory_order_release);
+  slot_.status.start_issuing(job_);
   const parallel_width_scope width(plan_.parallel_threads);
-  if (slot_.arguments.stop != how_.stop) slot_.arguments.stop = how_.stop;
+  if (queues_.arguments.stop != how_.stop) queues_.arguments.stop = how_.stop;
   count_items();
   if (plan_.lane_bytes != 0) lend_lane();
   write_descriptors();
   for (const step& each : plan_.steps) take(each);
-  slot_.issuing.store(none, std::memory_order_relaxed);
   if (unmarked_) executor_.mark(slot_);
-  slot_.doing.store(slot::phase::on_device, std::memory_order_release);
+  slot_.status.end_issuing();
 }
 
 void issuer::count_items() {
   const clock_set& clocks = plan_.source->clocks;
-  slot_.tallies[0] = {job_.position, std::clamp(job_.owned_from, job_.position, job_.end()), job_.end()};
+  slot_.tallies[0] = {job_.position, job_.first_owned(), job_.end()};
   for (std::size_t index = 1; index < clocks.size(); ++index) {
     const signal_clock& clock = clocks[index];
     const tally& parent = slot_.tallies[clock.parent];
@@ -58,16 +56,18 @@ void issuer::count_items() {
 }
 
 void issuer::lend_lane() {
-  std::byte* const base = (slot_.own_lane != nullptr ? *slot_.own_lane : job_.lane->memory()).bytes.data();
+  std::byte* const base =
+      (slot_.buffers.own_lane != nullptr ? *slot_.buffers.own_lane : job_.lane->memory()).bytes.data();
   for (std::size_t index = 0; index < plan_.buffers.size(); ++index) {
-    if (plan_.buffers[index].home == home::lane) slot_.addresses[index].data = base + plan_.buffers[index].offset;
+    if (plan_.buffers[index].home == home::lane)
+      slot_.buffers.addresses[index].data = base + plan_.buffers[index].offset;
   }
 }
 
 void issuer::write_pinned(int buffer, std::size_t offset, const void* from, std::size_t bytes) {
   if (bytes == 0) return;
-  device_.host_access({slot_.addresses[buffer].data + offset, bytes, true}, "the host");
-  std::memcpy(slot_.addresses[buffer].data + offset, from, bytes);
+  device_.host_access({slot_.buffers.addresses[buffer].data + offset, bytes, true}, "the host");
+  std::memcpy(slot_.buffers.addresses[buffer].data + offset, from, bytes);
 }
 
 /// Writes what kernels read about the job, in place of arguments that a graph would freeze.
@@ -76,42 +76,36 @@ void issuer::write_descriptors() {
     const extent items = slot_.tallies[clock].of(stretch::all);
     write_pinned(plan_.extents, clock * sizeof items, &items, sizeof items);
   }
-  stale_ = slot_.parameters != job_.parameters;
+  stale_ = queues_.parameters != job_.parameters;
   if (!stale_) return;
   executor_.await(slot_, how_);  // A run that was only enqueued may still be reading the old values.
   for (std::size_t index = 0; index < plan_.parameters.size(); ++index) {
     const std::vector<std::byte>& value = (*job_.parameters)[index];
     write_pinned(plan_.parameters[index].buffer, 0, value.data(), value.size());
   }
-  slot_.parameters = job_.parameters;
-}
-
-const operation* issuer::operation_of(const step& next) const {
-  return next.operation == none ? nullptr : &plan_.operations[next.operation];
+  queues_.parameters = job_.parameters;
 }
 
 template <class Body>
-void issuer::as_part_of(const step& next, Body body) {
-  const operation* const what = operation_of(next);
-  slot_.issuing.store(next.operation, std::memory_order_relaxed);
+void issuer::as_part_of(const step& next, Body body, bool waits_for_turn) {
+  const operation* const what = plan_.operation_of(next);
+  slot_.status.reach(next.operation, waits_for_turn);
   blaming([&] { return what != nullptr ? title_of(*what) : "ordering the streams"; }, job_.position, body);
 }
 
 /// The turn orders the issuing threads, so that the previous chunk has recorded the event that this one waits for.
 void issuer::take(const step& next) {
-  const operation* const what = operation_of(next);
+  const operation* const what = plan_.operation_of(next);
   for (const int event : next.host_waits) {
-    as_part_of(next, [&] { poll_until([&](bool) { return device_.done(slot_.events[event], true); }, how_); });
+    as_part_of(next, [&] { poll_until([&](bool) { return device_.done(queues_.events[event], true); }, how_); });
   }
   if (what != nullptr && what->takes_turn != none && !job_.lane->is_turn_of(what->takes_turn, job_)) {
-    slot_.doing.store(slot::phase::waiting_turn, std::memory_order_relaxed);
-    as_part_of(next, [&] { job_.lane->wait_for_turn(what->takes_turn, job_, how_); });
-    slot_.doing.store(slot::phase::issuing, std::memory_order_relaxed);
+    as_part_of(next, [&] { job_.lane->wait_for_turn(what->takes_turn, job_, how_); }, /*waits_for_turn=*/true);
   }
   {
     const bool on_host = what != nullptr && what->what == operation::kind::host;
     const auto held = on_host ? std::unique_lock<std::mutex>() : executor_.hold_streams(slot_);
-    queue(next, slot_.streams, plan_.asked.timed());
+    queue(next, queues_.streams, plan_.asked.timed());
   }
   if (what != nullptr && what->passes_turn != none) job_.lane->pass_turn(what->passes_turn, job_);
 }
@@ -119,11 +113,11 @@ void issuer::take(const step& next) {
 void issuer::queue(const step& next, std::span<const stream_id> streams, bool timed) {
   stream_id stream = streams[next.branch];
   as_part_of(next, [&] {
-    for (const int event : next.waits) device_.wait(stream, slot_.events[event]);
+    for (const int event : next.waits) device_.wait(stream, queues_.events[event]);
     // A stage that gave up has left its output unfinished. And after a timeout the caller has its arrays back.
     if (how_.stop.stop_requested()) throw stopped{};
-    if (const operation* const what = operation_of(next)) perform_in_turn(next, *what, stream, timed);
-    if (next.record != none) device_.record(slot_.events[next.record], stream);
+    if (const operation* const what = plan_.operation_of(next)) perform_in_turn(next, *what, stream, timed);
+    if (next.record != none) device_.record(queues_.events[next.record], stream);
   });
 }
 
@@ -161,28 +155,28 @@ void issuer::perform_timed(const step& next, const operation& what, stream_id st
     used.when.end = host_seconds();
   } else {
     used.when.row = slot_.index % plan_.streams * plan_.branches + next.branch;
-    device_.record(slot_.stamps[2 * index], stream);
+    device_.record(queues_.stamps[2 * index], stream);
     perform(next.operation, stream);
-    device_.record(slot_.stamps[2 * index + 1], stream);
+    device_.record(queues_.stamps[2 * index + 1], stream);
   }
-  slot_.note(used);
+  slot_.costs.note(used);
 }
 
 void issuer::perform(int index, stream_id stream) {
   const operation& what = plan_.operations[index];
   switch (what.what) {
     case operation::kind::copy: return copy(what, stream);
-    case operation::kind::graph: return run_graph(what, slot_.replays[index], stream);
+    case operation::kind::graph: return run_graph(what, queues_.replays[index], stream);
     case operation::kind::kernel:
       describe_call(what);
-      slot_.arguments.flag = flag_for(index, stream);
+      queues_.arguments.flag = flag_for(index, stream);
       return device_.launch(
-          stream, {what.name, &what.code->cpu, &what.code->cuda, slot_.accesses, what.code->launches.capturable},
-          slot_.arguments);
+          stream, {what.name, &what.code->cpu, &what.code->cuda, queues_.accesses, what.code->launches.capturable},
+          queues_.arguments);
     case operation::kind::host:
       describe_call(what);
-      for (const access& touched : slot_.accesses) device_.host_access(touched, what.name);
-      return what.code->cpu(slot_.arguments);
+      for (const access& touched : queues_.accesses) device_.host_access(touched, what.name);
+      return what.code->cpu(queues_.arguments);
   }
 }
 
@@ -191,12 +185,12 @@ end_flag issuer::flag_for(int index, stream_id stream) {
   constexpr std::size_t most_values = 16384;
   const operation& what = plan_.operations[index];
   if (!unmarked_ || plan_.block_counter == none || plan_.steps.back().operation != index ||
-      slot_.end != slot_.own_end ||
-      slot_.arguments.out.known.count * what.code->outputs.front().dims.count() > most_values) {
+      queues_.end != queues_.own_end ||
+      queues_.arguments.out.known.count * what.code->outputs.front().dims.count() > most_values) {
     return {};
   }
-  end_flag lent = device_.delegate(slot_.end, stream);
-  lent.blocks = reinterpret_cast<std::uint32_t*>(slot_.addresses[plan_.block_counter].data) + slot_.index;
+  end_flag lent = device_.delegate(queues_.end, stream);
+  lent.blocks = reinterpret_cast<std::uint32_t*>(slot_.buffers.addresses[plan_.block_counter].data) + slot_.index;
   unmarked_ = lent.word == nullptr;
   return lent;
 }
@@ -204,13 +198,13 @@ end_flag issuer::flag_for(int index, stream_id stream) {
 /// Pairs that touch at both ends, as a full slot's inputs do, go as one copy.
 void issuer::copy(const operation& what, stream_id stream) {
   const auto in_slot = [&](std::size_t at) {
-    return !slot_.borrows && plan_.buffers[what.regions[at].buffer].home == home::pinned;
+    return !slot_.buffers.borrows && plan_.buffers[what.regions[at].buffer].home == home::pinned;
   };
   for (std::size_t pair = 0; pair < what.regions.size();) {
     std::span<std::byte> from = locate(slot_, what.regions[pair]);
     std::byte* const to = locate(slot_, what.regions[pair + 1]).data();
-    const bool from_host = slot_.addresses[what.regions[pair].buffer].on_host;
-    const bool to_host = slot_.addresses[what.regions[pair + 1].buffer].on_host;
+    const bool from_host = slot_.buffers.addresses[what.regions[pair].buffer].on_host;
+    const bool to_host = slot_.buffers.addresses[what.regions[pair + 1].buffer].on_host;
     for (pair += 2; pair < what.regions.size() && in_slot(pair - 2) && in_slot(pair); pair += 2) {
       const std::span<std::byte> more = locate(slot_, what.regions[pair]);
       if (more.data() != from.data() + from.size() || locate(slot_, what.regions[pair + 1]).data() != to + from.size())
@@ -222,13 +216,13 @@ void issuer::copy(const operation& what, stream_id stream) {
                           : from_host                                       ? direction::up
                                                                             : direction::down;
     device_.copy(stream, to, from.data(), from.size(), way);
-    if (way == direction::up) slot_.uploaded_bytes += from.size();
-    if (way == direction::down) slot_.downloaded_bytes += from.size();
+    if (way == direction::up) slot_.costs.uploaded_bytes += from.size();
+    if (way == direction::down) slot_.costs.downloaded_bytes += from.size();
   }
 }
 
 void issuer::describe_call(const operation& what) {
-  call& given = slot_.arguments;
+  call& given = queues_.arguments;
   given.buffers.clear();
   for (const region& part : what.regions) given.buffers.push_back(locate(slot_, part).data());
   const auto extent_at = [&](const region& part) { return reinterpret_cast<extent*>(locate(slot_, part).data()); };
@@ -239,9 +233,9 @@ void issuer::describe_call(const operation& what) {
   given.state_bytes = what.state.bytes;
   given.scratch = locate(slot_, what.scratch).data();
   given.scratch_bytes = what.scratch.bytes;
-  given.resource = what.vertex == none ? nullptr : slot_.resources[what.vertex].get();
+  given.resource = what.vertex == none ? nullptr : queues_.resources[what.vertex].get();
   if (what.code->on_host.make) given.resource = job_.lane->host_function(what.vertex);
-  if (what.decodes != none) given.resource = const_cast<packet*>(slot_.packets[what.decodes].content.get());
+  if (what.decodes != none) given.resource = const_cast<packet*>(slot_.buffers.packets[what.decodes].content.get());
   given.fault = {};
   if (what.fault_word) {
     given.fault = {reinterpret_cast<unsigned long long*>(locate(slot_, what.fault_word).data()) + slot_.index,
@@ -256,11 +250,11 @@ void issuer::describe_call(const operation& what) {
   given.checks_reads = device_.about().checks_accesses;
 
   if (!given.checks_reads) return;
-  slot_.accesses.clear();
+  queues_.accesses.clear();
   for (const region& part : what.touched()) {
     const std::span<std::byte> items = locate(slot_, part);
     const std::size_t ahead_bytes = !items.empty() || part.writes ? part.ahead_bytes : 0;
-    slot_.accesses.push_back(
+    queues_.accesses.push_back(
         {items.data() - part.history_bytes, part.history_bytes + items.size() + ahead_bytes, part.writes});
   }
 }

@@ -12,6 +12,7 @@ class issuer {
         plan_(on.plan_),
         device_(on.device()),
         slot_(next),
+        queues_(next.queues),
         job_(next.work),
         how_(how),
         unmarked_(end == job_end::marked) {}
@@ -23,9 +24,8 @@ class issuer {
   void lend_lane();
   void write_pinned(int buffer, std::size_t offset, const void* from, std::size_t bytes);
   void write_descriptors();
-  [[nodiscard]] const operation* operation_of(const step& next) const;
   template <class Body>
-  void as_part_of(const step& next, Body body);
+  void as_part_of(const step& next, Body body, bool waits_for_turn = false);
   void take(const step& next);
   void queue(const step& next, std::span<const stream_id> streams, bool timed);
   void perform_in_turn(const step& next, const operation& what, stream_id stream, bool timed);
@@ -45,6 +45,7 @@ class issuer {
   const execution_plan& plan_;
   backend& device_;
   slot& slot_;
+  slot_queues& queues_;
   const job& job_;
   const wait_policy& how_;
   bool unmarked_;  // The job's end is still to be recorded.

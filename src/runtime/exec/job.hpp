@@ -40,6 +40,7 @@ struct job {
   bool concludes = false;  ///< It gives the merged summaries of a stream that has ended.
 
   [[nodiscard]] std::uint64_t end() const noexcept { return position + count; }
+  [[nodiscard]] std::uint64_t first_owned() const noexcept { return std::clamp(owned_from, position, end()); }
 };
 
 /// Consecutive jobs whose input is zeros. With no items it is one empty job, for a snapshot or the stream's end.

@@ -129,16 +129,6 @@ void lane::pass_turn(int turn, const job& work) {
   turn_passed_.wake();
 }
 
-void lane::count(std::uint64_t items, bool as_chunk, std::span<const std::uint64_t> outputs, double born) {
-  const bool has_latency = as_chunk && born != 0;
-  const double latency = has_latency ? host_seconds() - born : 0;
-  const std::lock_guard lock(totals_mutex_);
-  totals_.items += items;
-  totals_.chunks += as_chunk ? 1 : 0;
-  for (std::size_t output = 0; output < outputs.size(); ++output) totals_.outputs[output] += outputs[output];
-  if (has_latency) totals_.latencies.add(latency);
-}
-
 void lane::add_totals_to(lane_totals& all) const {
   const std::lock_guard lock(totals_mutex_);
   all.items += totals_.items;

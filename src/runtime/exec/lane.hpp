@@ -85,7 +85,18 @@ class lane {
 
   // The receiver's side.
 
-  void count(std::uint64_t items, bool as_chunk, std::span<const std::uint64_t> outputs, double born);
+  /// Counts a job, or a whole message, that gave `items_of(output)` items of each output.
+  template <class ItemsOf>
+  void count(const job& done, const ItemsOf& items_of) {
+    const std::uint64_t items = done.gap_start ? 0 : done.end() - done.first_owned();
+    const bool is_chunk = items != 0 || plan_.asked.front_end == front_end::serve;
+    const std::optional latency = is_chunk && done.born != 0 ? std::optional(host_seconds() - done.born) : std::nullopt;
+    const std::lock_guard lock(totals_mutex_);
+    totals_.items += items;
+    totals_.chunks += is_chunk ? 1 : 0;
+    for (std::size_t output = 0; output < totals_.outputs.size(); ++output) totals_.outputs[output] += items_of(output);
+    if (latency) totals_.latencies.add(*latency);
+  }
   void add_totals_to(lane_totals& all) const;
   /// How many items each output has had since the stream's start, once all jobs have been counted.
   [[nodiscard]] std::vector<std::uint64_t> output_positions() const;

@@ -30,7 +30,8 @@ class lead_in {
   static std::byte* point_at_warm_up(const execution_plan& plan, slot& of, std::size_t input) {
     const int buffer = plan.inputs[input].buffer;
     const std::uint64_t unused = plan.independent ? plan.lead_in - (of.work.owned_from - of.work.position) : 0;
-    return of.addresses[buffer].data = of.own_addresses[buffer].data + unused * plan.source->input(input).item_bytes();
+    return of.buffers.addresses[buffer].data =
+               of.buffers.own_addresses[buffer].data + unused * plan.source->input(input).item_bytes();
   }
 
  private:

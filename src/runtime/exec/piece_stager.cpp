@@ -26,12 +26,12 @@ piece_stager::~piece_stager() {
 }
 
 void piece_stager::upload(const transfer& wanted) {
-  wanted.of->uploaded_bytes += wanted.bytes;
+  wanted.of->costs.uploaded_bytes += wanted.bytes;
   add(uploads_, wanted);
 }
 
 void piece_stager::download(const transfer& wanted) {
-  wanted.of->downloaded_bytes += wanted.bytes;
+  wanted.of->costs.downloaded_bytes += wanted.bytes;
   add(downloads_, wanted);
 }
 
@@ -47,8 +47,8 @@ void piece_stager::add(std::deque<transfer>& to, const transfer& wanted) {
   {
     const std::lock_guard lock(mutex_);
     to.push_back(wanted);
-    if (&to == &uploads_) wanted.of->unread_bytes += wanted.bytes;
-    wanted.of->unlanded_bytes += wanted.bytes;
+    if (&to == &uploads_) wanted.of->pieces.unread_bytes += wanted.bytes;
+    wanted.of->pieces.unlanded_bytes += wanted.bytes;
     outstanding_bytes_ += wanted.bytes;
     queued_bytes_ += wanted.bytes;
   }
@@ -116,7 +116,7 @@ bool piece_stager::send(buffer& through) {
                                through.landed);
             });
   });
-  if (through.up.bytes != 0) through.up.of->unread_bytes -= through.up.bytes;
+  if (through.up.bytes != 0) through.up.of->pieces.unread_bytes -= through.up.bytes;
   return true;
 }
 
@@ -147,10 +147,10 @@ void piece_stager::retire(transfer& piece, part::kind way, const buffer& through
   if (piece.bytes == 0) return;
   if (plan_.asked.timed() && !piece.run->requested()) {
     const auto row = static_cast<unsigned>(plan_.streams * plan_.branches + (&through - buffers_.data()));
-    piece.of->note(
+    piece.of->costs.note(
         {none, way, {.device = device_number_, .row = row, .start = through.sent_at, .end = through.seen_at}});
   }
-  piece.of->unlanded_bytes -= std::exchange(piece.bytes, 0);
+  piece.of->pieces.unlanded_bytes -= std::exchange(piece.bytes, 0);
 }
 
 }  // namespace sluice::detail

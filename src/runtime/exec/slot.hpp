@@ -60,9 +60,10 @@ struct packed_input {
   host_end end;
 };
 
-/// Ordinary memory for a result that must be whole on the host. It keeps the size of the largest so far.
+/// One result's way out of device memory.
 struct spill_buffer {
-  std::unique_ptr<std::byte[]> data;
+  bool unfetched = false;             ///< The result is still in device memory.
+  std::unique_ptr<std::byte[]> data;  ///< For a result that must be whole on the host. It only grows.
   std::byte* aligned = nullptr;
   std::size_t capacity = 0;
   host_end end;
@@ -75,69 +76,107 @@ struct address {
   bool on_host = false;
 };
 
-/// Everything that one job needs, set up before the first chunk. One thread at a time owns a slot.
-struct slot {
-  enum class phase : std::uint8_t { free, filling, waiting_turn, issuing, on_device, fetching, finished, delivering };
-
-  /// Points an input's buffer at the caller's pinned or device memory, for this job alone.
+/// Where a slot's buffers lie. The front end that fills the slot may point them at the caller's arrays, for one job.
+struct slot_buffers {
+  /// Points an input's buffer at the caller's pinned or device memory.
   void borrow_input(const input_place& input, const std::byte* data, bool on_host);
-  /// The same for an output.
   void borrow_output(const output_place& output, std::byte* data);
   /// Says that an input has been put in its device buffer, so that the job does not upload it.
   void skip_upload(const input_place& input);
-  /// Undoes those three.
-  void restore_addresses();
-  /// Notes a time from any thread.
-  void note(const spent& used);
 
-  executor* owner = nullptr;
-  unsigned index = 0;
-  job work;
-
-  std::vector<address> addresses;  ///< Of each buffer. The caller's arrays are lent by setting them.
+  std::vector<address> addresses;
   std::vector<address> own_addresses;
   bool borrows = false;
   std::shared_ptr<void> loan;         ///< Dropped once the job has read its inputs.
   std::vector<packed_input> packets;  ///< For each input, if any is compressed. They are dropped with the loan.
+  lane_memory* own_lane = nullptr;    ///< For independent jobs.
+};
 
-  std::vector<tally> tallies;      ///< For each clock.
+/// What a slot's work is queued with. Only its executor changes it.
+struct slot_queues {
   std::vector<stream_id> streams;  ///< For each branch.
   std::vector<owned<event_id>> events;
   owned<event_id> own_end;
   owned<event_id> callers_end;                   ///< For the caller's streams, which may not outlive the slot's work.
   event_id end = nullptr;                        ///< The one of those two that was recorded last.
+  bool awaits_end = false;                       ///< A copy, or the caller's work, must first reach `end`.
   std::vector<owned<event_id>> stamps;           ///< Before and after each operation, when timing.
   std::vector<std::shared_ptr<void>> resources;  ///< For each vertex.
   std::vector<replay> replays;                   ///< For each operation.
   std::shared_ptr<const parameter_values> parameters;
-  lane_memory* own_lane = nullptr;  ///< For independent jobs.
-
-  // What is under way outside the job's operations, before or after them.
-  std::atomic<std::size_t> unread_bytes = 0;    ///< Of pieces that still need their host memory.
-  std::atomic<std::size_t> unlanded_bytes = 0;  ///< Of pieces that have not arrived.
-  bool awaits_end = false;                      ///< A copy, or the caller's work, must first reach `end`.
-
-  std::vector<any_chunk> results;
-  std::vector<std::uint8_t> unfetched;  ///< For each result: whether it is still in device memory.
-  std::vector<std::uint64_t> result_items;
-  std::vector<spill_buffer> spills;
-  std::optional<failure> fault;  ///< Raised in the job's turn, so that all before it is delivered.
-
-  brief_mutex spending_mutex;
-  std::vector<spent> spending;
-  std::uint64_t uploaded_bytes = 0;
-  std::uint64_t downloaded_bytes = 0;
 
   // Scratch space, so that issuing allocates nothing.
   call arguments;
   std::vector<access> accesses;
   std::vector<std::uint64_t> signature;
+};
 
-  // Read by the watchdog and by `status`, from other threads.
-  std::atomic<phase> doing = phase::free;
-  std::atomic<int> issuing = none;  ///< The operation.
-  std::atomic<std::uint64_t> position = 0;
-  std::atomic<double> claimed_at = 0;
+/// The bytes of a slot's pieces that are under way. The staging threads count them down.
+struct slot_pieces {
+  std::atomic<std::size_t> unread_bytes = 0;    ///< They still need their host memory.
+  std::atomic<std::size_t> unlanded_bytes = 0;  ///< They have not arrived.
+};
+
+/// What a job gave. The executor fills it in, and the front end delivers it.
+struct slot_results {
+  std::vector<any_chunk> chunks;  ///< For each output.
+  std::vector<spill_buffer> spills;
+  std::optional<failure> fault;  ///< Raised in the job's turn, so that all before it is delivered.
+};
+
+/// What a job has cost, until the run's statistics take it.
+struct slot_costs {
+  /// Any thread may call it.
+  void note(const spent& used);
+
+  brief_mutex mutex;
+  std::vector<spent> times;
+  std::uint64_t uploaded_bytes = 0;
+  std::uint64_t downloaded_bytes = 0;
+};
+
+/// What a slot is doing. Whoever owns the slot changes it, and any thread may read it.
+class slot_status {
+ public:
+  enum class phase : std::uint8_t { free, filling, waiting_turn, issuing, on_device, fetching, finished, delivering };
+
+  void start_filling() noexcept { phase_.store(phase::filling, std::memory_order_relaxed); }
+  void start_issuing(const job& work) noexcept;
+  void reach(int operation, bool waits_for_turn) noexcept;
+  void end_issuing() noexcept;
+  void start_fetching() noexcept { phase_.store(phase::fetching, std::memory_order_relaxed); }
+  void finish() noexcept { phase_ = phase::finished; }
+  void start_delivering() noexcept { phase_.store(phase::delivering, std::memory_order_relaxed); }
+  void release() noexcept { phase_ = phase::free; }
+
+  [[nodiscard]] phase now() const noexcept { return phase_; }
+  /// The operation that is being issued, or none.
+  [[nodiscard]] int operation() const noexcept { return operation_; }
+  [[nodiscard]] std::uint64_t position() const noexcept { return position_; }
+  [[nodiscard]] double born() const noexcept { return born_; }
+
+ private:
+  std::atomic<phase> phase_ = phase::free;
+  std::atomic<int> operation_ = none;
+  std::atomic<std::uint64_t> position_ = 0;
+  std::atomic<double> born_ = 0;
+};
+
+/// Everything that one job needs, set up before the first chunk. One thread at a time owns a slot.
+struct slot {
+  /// Makes it free for the next job.
+  void reset();
+
+  executor* owner = nullptr;
+  unsigned index = 0;
+  job work;
+  std::vector<tally> tallies;  ///< For each clock.
+  slot_buffers buffers;
+  slot_queues queues;
+  slot_pieces pieces;
+  slot_results results;
+  slot_costs costs;
+  slot_status status;
 };
 
 /// Where a region lies in a slot's job, and how long it is.
@@ -154,7 +193,8 @@ class host_timer {
   host_timer(const host_timer&) = delete;
   host_timer& operator=(const host_timer&) = delete;
   ~host_timer() {
-    slot_.note({none, what_, {.on_host = true, .row = thread_row(), .start = start_, .end = host_seconds()}, bytes_});
+    slot_.costs.note(
+        {none, what_, {.on_host = true, .row = thread_row(), .start = start_, .end = host_seconds()}, bytes_});
   }
 
   void set_bytes(std::uint64_t bytes) noexcept { bytes_ = bytes; }

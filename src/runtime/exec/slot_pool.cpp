@@ -46,21 +46,21 @@ slot* slot_pool::try_acquire() {
     put_back(*taken);
     return nullptr;
   }
-  taken->doing.store(slot::phase::filling, std::memory_order_relaxed);
+  taken->status.start_filling();
   return taken;
 }
 
 slot& slot_pool::acquire(const wait_policy& how) {
   slot* taken = nullptr;
   changed_.wait([&] { return (taken = pop()) != nullptr; }, how);
-  taken->doing.store(slot::phase::filling, std::memory_order_relaxed);
+  taken->status.start_filling();
   poll_until([&](bool) { return is_returned(*taken); }, how);
   return *taken;
 }
 
 slot* slot_pool::try_acquire_spare() {
-  if (spare_->doing != slot::phase::free || !is_returned(*spare_)) return nullptr;
-  spare_->doing = slot::phase::filling;
+  if (spare_->status.now() != slot_status::phase::free || !is_returned(*spare_)) return nullptr;
+  spare_->status.start_filling();
   if (rings_.size() > 1) ++rings_.front()->load;
   return spare_;
 }
@@ -72,12 +72,8 @@ void slot_pool::unload(slot& ended) {
 }
 
 void slot_pool::release(slot& used) {
-  used.restore_addresses();
-  used.spending.clear();
-  used.uploaded_bytes = used.downloaded_bytes = 0;
-  const unsigned device = used.owner->number();
-  used.doing = slot::phase::free;
-  if (&used != spare_) rings_[device]->slots.bounded_push(&used);
+  used.reset();
+  if (&used != spare_) rings_[used.owner->number()]->slots.bounded_push(&used);
   changed_.wake();
 }
 

@@ -10,7 +10,7 @@ namespace sluice::detail {
 
 std::span<std::byte> executor::input_area(slot& of, std::size_t input, std::size_t items) const {
   const std::size_t item_bytes = plan_.source->input(input).item_bytes();
-  std::byte* const start = of.own_addresses[plan_.inputs[input].buffer].data;
+  std::byte* const start = of.buffers.own_addresses[plan_.inputs[input].buffer].data;
   if (device().about().checks_accesses) {
     device().host_access({start, (plan_.lead_in + items) * item_bytes, true}, "the host");
   }
@@ -19,23 +19,23 @@ std::span<std::byte> executor::input_area(slot& of, std::size_t input, std::size
 
 void executor::upload(slot& to, std::size_t input, const host_end& from, std::uint64_t offset, stop_state& run) {
   const input_place& place = plan_.inputs[input];
-  if (place.route != route::pieces) to.skip_upload(place);
-  stager_->upload({&to, &run, &from, offset, to.addresses[place.uploaded].data + place.uploaded_offset,
+  if (place.route != route::pieces) to.buffers.skip_upload(place);
+  stager_->upload({&to, &run, &from, offset, to.buffers.addresses[place.uploaded].data + place.uploaded_offset,
                    to.work.count * plan_.source->input(input).item_bytes()});
 }
 
 void executor::upload(slot& to, std::size_t input, std::unique_ptr<const packet> stored, std::string title,
                       stop_state& run) {
-  auto& [content, end] = to.packets[input];
+  auto& [content, end] = to.buffers.packets[input];
   content = std::move(stored);
   end = {part::kind::source, std::move(title), std::bind_front(&packet::read_at, content.get())};
-  stager_->upload({&to, &run, &end, 0, to.addresses[plan_.inputs[input].uploaded].data, content->size()});
+  stager_->upload({&to, &run, &end, 0, to.buffers.addresses[plan_.inputs[input].uploaded].data, content->size()});
 }
 
 void executor::copy_in(slot& to, std::size_t input, const std::byte* from, stream_id callers) {
   const input_place& place = plan_.inputs[input];
-  if (place.uploaded != none) to.skip_upload(place);
-  const address target = to.addresses[place.buffer];
+  if (place.uploaded != none) to.buffers.skip_upload(place);
+  const address target = to.buffers.addresses[place.buffer];
   on_device(to, [&] {
     device().copy(callers, target.data, from, to.work.count * plan_.source->input(input).item_bytes(),
                   target.on_host ? direction::down : direction::within);
@@ -43,23 +43,23 @@ void executor::copy_in(slot& to, std::size_t input, const std::byte* from, strea
 }
 
 void executor::hold_for(slot& held, stream_id callers) {
-  held.end = held.callers_end;
-  on_device(held, [&] { device().record(held.end, callers); });
-  held.awaits_end = true;
+  held.queues.end = held.queues.callers_end;
+  on_device(held, [&] { device().record(held.queues.end, callers); });
+  held.queues.awaits_end = true;
 }
 
 bool executor::is_settled(slot& moving, bool thorough) {
-  if (moving.awaits_end && has_ended(moving, thorough)) moving.awaits_end = false;
-  return !moving.awaits_end && moving.unlanded_bytes == 0;
+  if (moving.queues.awaits_end && has_ended(moving, thorough)) moving.queues.awaits_end = false;
+  return !moving.queues.awaits_end && moving.pieces.unlanded_bytes == 0;
 }
 
 void executor::mark(slot& issued) {
   const auto held = hold_streams(issued);
-  on_device(issued, [&] { device().record(issued.end, issued.streams.front()); });
+  on_device(issued, [&] { device().record(issued.queues.end, issued.queues.streams.front()); });
 }
 
 bool executor::has_ended(slot& marked, bool thorough) {
-  return on_device(marked, [&] { return device().done(marked.end, thorough); });
+  return on_device(marked, [&] { return device().done(marked.queues.end, thorough); });
 }
 
 void executor::await(slot& marked, const wait_policy& how) {
@@ -67,16 +67,16 @@ void executor::await(slot& marked, const wait_policy& how) {
 }
 
 void executor::collect(slot& ended) {
-  ended.doing.store(slot::phase::fetching, std::memory_order_relaxed);
-  ended.loan.reset();
+  ended.status.start_fetching();
+  ended.buffers.loan.reset();
   on_device(ended, [&] {
     collect_fault(ended);
-    for (packed_input& each : ended.packets) each.content.reset();
+    for (packed_input& each : ended.buffers.packets) each.content.reset();
     for (std::size_t output = 0; output < plan_.outputs.size(); ++output) collect_result(ended, output);
-    for (spent& each : ended.spending) {
+    for (spent& each : ended.costs.times) {
       if (each.when.end != 0) continue;
-      each.when.start = device().seconds(ended.stamps[2 * each.operation]);
-      each.when.end = device().seconds(ended.stamps[2 * each.operation + 1]);
+      each.when.start = device().seconds(ended.queues.stamps[2 * each.operation]);
+      each.when.end = device().seconds(ended.queues.stamps[2 * each.operation + 1]);
     }
   });
 }
@@ -91,15 +91,15 @@ void executor::collect_fault(slot& ended) {
     const std::uint64_t position = ~word >> fault_flag::code_bits;
     const auto code = static_cast<unsigned>(~word % (1U << fault_flag::code_bits));
     if (raiser.decodes != none) {
-      const auto& [content, end] = ended.packets[raiser.decodes];
-      ended.fault = failure_of(end.title, ended.work.position, content->describe_fault(position, code));
+      const auto& [content, end] = ended.buffers.packets[raiser.decodes];
+      ended.results.fault = failure_of(end.title, ended.work.position, content->describe_fault(position, code));
       return;
     }
     const std::string& reason = raiser.code->faults.at(code);
-    ended.fault = plan_.source->clocks[raiser.in_clock].family == 0
-                      ? failure_of(title_of(raiser), position, reason)
-                      : failure_of(title_of(raiser), ended.work.position,
-                                   fmt::format("at item {} of its own input, {}", position, reason));
+    ended.results.fault = plan_.source->clocks[raiser.in_clock].family == 0
+                              ? failure_of(title_of(raiser), position, reason)
+                              : failure_of(title_of(raiser), ended.work.position,
+                                           fmt::format("at item {} of its own input, {}", position, reason));
     return;
   }
 }
@@ -109,46 +109,46 @@ void executor::collect_result(slot& ended, std::size_t output) {
   const bool unified = device().about().is_host();
   extent items = ended.tallies[place.where.clock].of(stretch::owned);
   if (place.count_buffer != none) {
-    device().host_access({ended.addresses[place.count_buffer].data, sizeof items}, "the host");
-    std::memcpy(&items, ended.addresses[place.count_buffer].data, sizeof items);
+    device().host_access({ended.buffers.addresses[place.count_buffer].data, sizeof items}, "the host");
+    std::memcpy(&items, ended.buffers.addresses[place.count_buffer].data, sizeof items);
   }
   if (plan_.source->output(output).yield == yield::summary) items.position = ended.work.end();
-  any_chunk& result = ended.results[output];
+  any_chunk& result = ended.results.chunks[output];
   result = {locate(ended, place.where).data(),
-            ended.fault ? 0 : bytes_outside_gap(*plan_.source, ended.work, output, items), items.position};
+            ended.results.fault ? 0 : bytes_outside_gap(*plan_.source, ended.work, output, items), items.position};
   const bool in_window = place.window != none && result.bytes <= plan_.buffers[place.window].bytes;
   if (in_window && !unified) {
-    result.data = ended.addresses[place.window].data;
-    ended.downloaded_bytes += result.bytes;
+    result.data = ended.buffers.addresses[place.window].data;
+    ended.costs.downloaded_bytes += result.bytes;
   }
-  ended.unfetched[output] = place.route == route::pieces && !unified && !in_window && result.bytes != 0;
+  ended.results.spills[output].unfetched = place.route == route::pieces && !unified && !in_window && result.bytes != 0;
   device().host_access({result.data, result.bytes}, "the host");
 }
 
 void executor::download(slot& from, std::size_t output, const host_end& to, std::uint64_t offset, stop_state& run) {
-  const any_chunk& result = from.results[output];
-  from.unfetched[output] = false;
+  const any_chunk& result = from.results.chunks[output];
+  from.results.spills[output].unfetched = false;
   stager_->download({&from, &run, &to, offset, const_cast<std::byte*>(result.data), result.bytes});
 }
 
 void executor::copy_out(slot& from, std::size_t output, address to) {
-  const any_chunk& result = from.results[output];
-  from.unfetched[output] = false;
-  if (to.on_host) from.downloaded_bytes += result.bytes;
+  const any_chunk& result = from.results.chunks[output];
+  from.results.spills[output].unfetched = false;
+  if (to.on_host) from.costs.downloaded_bytes += result.bytes;
   {
     const auto held = hold_streams(from);
     on_device(from, [&] {
-      device().copy(from.streams.front(), to.data, result.data, result.bytes,
+      device().copy(from.queues.streams.front(), to.data, result.data, result.bytes,
                     to.on_host ? direction::down : direction::within);
     });
   }
   mark(from);
-  from.awaits_end = true;
+  from.queues.awaits_end = true;
 }
 
 void executor::spill(slot& from, std::size_t output, stop_state& run) {
-  spill_buffer& into = from.spills[output];
-  any_chunk& result = from.results[output];
+  spill_buffer& into = from.results.spills[output];
+  any_chunk& result = from.results.chunks[output];
   if (into.capacity < result.bytes) {
     const std::size_t alignment = plan_.source->output(output).alignment;
     into.capacity = result.bytes + result.bytes / 4;
@@ -163,8 +163,8 @@ void executor::spill(slot& from, std::size_t output, stop_state& run) {
 }
 
 void executor::spill(slot& from, stop_state& run) {
-  for (std::size_t output = 0; output < from.results.size(); ++output) {
-    if (from.unfetched[output] != 0) spill(from, output, run);
+  for (std::size_t output = 0; output < from.results.chunks.size(); ++output) {
+    if (from.results.spills[output].unfetched) spill(from, output, run);
   }
 }
 

@@ -133,7 +133,7 @@ std::size_t chunk_builder::upload_whole_chunks(std::span<const any_input> pieces
     };
   }
   const auto wait_until_read = [this](void*) {
-    const auto is_read = [](const slot& each) { return each.unread_bytes == 0; };
+    const auto is_read = [](const slot& each) { return each.pieces.unread_bytes == 0; };
     poll_until([&](bool) { return std::ranges::all_of(run_.first_executor().slots(), is_read); },
                {.spin = run_.waits().spin, .prompt = true});
   };
@@ -160,9 +160,9 @@ std::size_t chunk_builder::push_pinned(std::span<const any_input> pieces, std::s
                                        const std::shared_ptr<void>& loan) {
   const auto lock = enter();
   const std::size_t taken = send_apart(items, plan_.chunk, [&](slot& next, std::size_t first) {
-    next.loan = loan;
+    next.buffers.loan = loan;
     for (std::size_t input = 0; input < pieces.size(); ++input) {
-      next.borrow_input(plan_.inputs[input], pieces[input].data + first * item_bytes(input), true);
+      next.buffers.borrow_input(plan_.inputs[input], pieces[input].data + first * item_bytes(input), true);
     }
   });
   lane_.add_gap(items - taken);
@@ -176,7 +176,8 @@ std::size_t chunk_builder::push_on_device(stream_id callers, std::span<const any
   const std::size_t taken = send_apart(items, most_each, [&](slot& next, std::size_t first) {
     for (std::size_t input = 0; input < pieces.size(); ++input) {
       const std::byte* const from = pieces[input].data + first * item_bytes(input);
-      in_stream ? next.borrow_input(plan_.inputs[input], from, false) : next.owner->copy_in(next, input, from, callers);
+      in_stream ? next.buffers.borrow_input(plan_.inputs[input], from, false)
+                : next.owner->copy_in(next, input, from, callers);
     }
     in_stream ? next.owner->issue_on(callers, next, run_.waits()) : next.owner->hold_for(next, callers);
   });

@@ -79,7 +79,7 @@ slot* live_run::acquire_spare(std::uint64_t sequence, bool wait) {
 
 void live_run::deliver(slot& ready) {
   std::size_t bytes = 0;
-  for (const any_chunk& each : ready.results) bytes += each.bytes;
+  for (const any_chunk& each : ready.results.chunks) bytes += each.bytes;
   if (bytes != 0 && !on_result_) return results_.add(ready);
   if (bytes != 0) {
     const auto lend = [&](void*) {
@@ -87,7 +87,7 @@ void live_run::deliver(slot& ready) {
     };
     const std::unique_ptr<void, decltype(lend)> on_leaving(results_stream_ ? this : nullptr, lend);
     const host_timer timer(ready, part::kind::sink, bytes);
-    blaming([] { return "the result callback"; }, ready.work.position, [&] { on_result_(ready.results); });
+    blaming([] { return "the result callback"; }, ready.work.position, [&] { on_result_(ready.results.chunks); });
   }
   run_.count(ready);
   run_.slots().release(ready);

@@ -5,8 +5,8 @@ namespace sluice::detail {
 void result_queue::add(slot& delivered) {
   const bool is_spare = delivered.index + 1 == run_.plan().slots && delivered.owner->number() == 0;
   entry added{is_spare ? nullptr : &delivered};
-  for (std::size_t output = 0; is_spare && output < delivered.results.size(); ++output) {
-    const any_chunk& result = delivered.results[output];
+  for (std::size_t output = 0; is_spare && output < delivered.results.chunks.size(); ++output) {
+    const any_chunk& result = delivered.results.chunks[output];
     const std::size_t alignment = run_.graph().output(output).alignment;
     std::byte* copy = added.storage.emplace_back(result.bytes + alignment).data();
     copy += -reinterpret_cast<std::uintptr_t>(copy) % alignment;
@@ -49,7 +49,7 @@ std::span<const any_chunk> result_queue::next(bool wait) {
   release_locked();  // Another thread may have pulled meanwhile.
   pulled_ = std::move(waiting_.front());
   waiting_.pop_front();
-  return pulled_.in != nullptr ? pulled_.in->results : pulled_.copies;
+  return pulled_.in != nullptr ? pulled_.in->results.chunks : pulled_.copies;
 }
 
 bool result_queue::is_drained() {

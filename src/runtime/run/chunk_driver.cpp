@@ -51,7 +51,7 @@ class chunk_driver {
   bool issue(bool thorough) {
     if (loading_.empty()) return false;
     slot& next = *loading_.front();
-    if (next.doing != slot::phase::on_device) {  // Its sender may have issued it.
+    if (next.status.now() != slot_status::phase::on_device) {  // Its sender may have issued it.
       if (!next.owner->is_settled(next, thorough)) return false;
       if (shares_summary(next) && !next.work.lane->is_summary_turn_of(next.work)) return false;
       run_.stop().throw_if_requested();
@@ -102,7 +102,7 @@ void fetch_results(run_context& run, slot& issued) {
   on.await(issued, run.waits());
   run.stop().throw_if_requested();
   on.collect(issued);
-  if (issued.fault) throw failure(*issued.fault);
+  if (issued.results.fault) throw failure(*issued.results.fault);
   on.spill(issued, run.stop());
   poll_until([&](bool thorough) { return on.is_settled(issued, thorough); }, run.waits());
   run.stop().throw_if_requested();

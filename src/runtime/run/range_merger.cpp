@@ -8,7 +8,7 @@ namespace sluice::detail {
 namespace {
 
 lane_memory& memory_of(slot& finished) {
-  return finished.own_lane != nullptr ? *finished.own_lane : finished.work.lane->memory();
+  return finished.buffers.own_lane != nullptr ? *finished.buffers.own_lane : finished.work.lane->memory();
 }
 
 }  // namespace
@@ -42,10 +42,11 @@ void range_merger::add(slot& finished) {
     }
     merge(later, work.owned_from);
   }
-  for (std::size_t output = 0; output < finished.results.size(); ++output) {
+  for (std::size_t output = 0; output < finished.results.chunks.size(); ++output) {
     if (run_.graph().output(output).yield != yield::records) continue;
-    finished.results[output] = continue_records(output, finished.results[output], work.ends != ending::nothing,
-                                                finished.spills[output].stitched);
+    finished.results.chunks[output] =
+        continue_records(output, finished.results.chunks[output], work.ends != ending::nothing,
+                         finished.results.spills[output].stitched);
   }
   if (work.gives == summaries::merged && !merging_.empty()) summarize(finished);
 }
@@ -64,7 +65,7 @@ void range_merger::summarize(slot& idle) {
   });
   const job own = idle.work;
   const std::vector<tally> own_tallies = idle.tallies;
-  const std::vector<any_chunk> own_results = idle.results;
+  const std::vector<any_chunk> own_results = idle.results.chunks;
   idle.work = {.lane = own.lane,
                .sequence = own.sequence + 1,
                .position = own.end(),
@@ -74,8 +75,8 @@ void range_merger::summarize(slot& idle) {
                .concludes = own.ends == ending::stream};
   idle.owner->issue(idle, run_.waits());
   fetch_results(run_, idle);
-  for (std::size_t output = 0; output < idle.results.size(); ++output) {
-    if (source.output(output).yield != yield::summary) idle.results[output] = own_results[output];
+  for (std::size_t output = 0; output < idle.results.chunks.size(); ++output) {
+    if (source.output(output).yield != yield::summary) idle.results.chunks[output] = own_results[output];
   }
   idle.work = own;
   idle.tallies = own_tallies;

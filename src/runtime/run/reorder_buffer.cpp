@@ -8,14 +8,15 @@ reorder_buffer::reorder_buffer(run_context& run, lane& of, delivery deliver)
 }
 
 void reorder_buffer::deposit(slot& finished) {
-  finished.doing.store(slot::phase::finished, std::memory_order_relaxed);
+  finished.status.finish();
   park({finished.work.sequence, finished.work.end(), &finished});
 }
 
 void reorder_buffer::deposit_written(slot& finished) {
   constexpr unsigned most_rounds_ahead = 4;
   const parked_job written{finished.work.sequence, finished.work.end(), nullptr};
-  if (merger_ || finished.fault || written.sequence - delivered_jobs_ >= most_rounds_ahead * run_.plan().slots) {
+  if (merger_ || finished.results.fault ||
+      written.sequence - delivered_jobs_ >= most_rounds_ahead * run_.plan().slots) {
     return deposit(finished);
   }
   run_.count(finished);
@@ -42,8 +43,8 @@ void reorder_buffer::park(parked_job finished) {
 
 void reorder_buffer::deliver(parked_job head) {
   if (slot* const finished = head.results) {
-    if (finished->fault) throw failure(*finished->fault);
-    finished->doing.store(slot::phase::delivering, std::memory_order_relaxed);
+    if (finished->results.fault) throw failure(*finished->results.fault);
+    finished->status.start_delivering();
     if (merger_) merger_->add(*finished);
     deliver_(*finished);
   }

@@ -40,10 +40,10 @@ std::optional<busy_job> run_context::oldest_busy_slot() const {
   bool oldest_only_copies = true;
   for (const auto& each : workspace_->executors) {
     for (slot& one : each->slots()) {
-      const slot::phase doing = one.doing;
-      if (doing != slot::phase::issuing && doing != slot::phase::on_device) continue;
-      const busy_job found{one.claimed_at, one.position, [&one] { return one.owner->stuck_in(one); }};
-      const bool only_copies = doing == slot::phase::on_device && each->has_only_copies_left(one);
+      const slot_status::phase doing = one.status.now();
+      if (doing != slot_status::phase::issuing && doing != slot_status::phase::on_device) continue;
+      const busy_job found{one.status.born(), one.status.position(), [&one] { return one.owner->stuck_in(one); }};
+      const bool only_copies = doing == slot_status::phase::on_device && each->has_only_copies_left(one);
       if (oldest && std::pair(oldest_only_copies, oldest->age()) < std::pair(only_copies, found.age())) continue;
       oldest = found;
       oldest_only_copies = only_copies;
@@ -84,9 +84,9 @@ bool run_context::wait_for_device() {
   try {
     for (const auto& each : workspace_->executors) {
       for (slot& one : each->slots()) {
-        if (one.doing != slot::phase::on_device) continue;
+        if (one.status.now() != slot_status::phase::on_device) continue;
         poll_until([&](bool thorough) { return each->has_ended(one, thorough); }, {watchdog_->timed_out()});
-        one.doing = slot::phase::finished;
+        one.status.finish();
       }
     }
   } catch (const stopped&) {
@@ -128,12 +128,9 @@ void run_context::dismiss(const lane& gone) {
 }
 
 void run_context::count(slot& delivered) {
-  const job& work = delivered.work;
-  for (std::size_t output = 0; output < delivered.results.size(); ++output) {
-    delivered.result_items[output] = delivered.results[output].bytes / graph().output(output).item_bytes();
-  }
-  const std::uint64_t items = work.gap_start ? 0 : delivered.tallies[0].of(stretch::owned).count;
-  work.lane->count(items, items != 0, delivered.result_items, work.born);
+  delivered.work.lane->count(delivered.work, [&](std::size_t output) {
+    return delivered.results.chunks[output].bytes / graph().output(output).item_bytes();
+  });
   stats_.add(delivered);
 }
 
@@ -190,7 +187,7 @@ report run_context::read_report() const {
   stats_.read(now);
   for (const auto& each : workspace_->executors) {
     for (std::string& notice : each->notices()) now.notices.push_back(std::move(notice));
-    for (const slot& one : each->slots()) now.ring_depth += one.doing != slot::phase::free ? 1 : 0;
+    for (const slot& one : each->slots()) now.ring_depth += one.status.now() != slot_status::phase::free ? 1 : 0;
   }
   return now;
 }
@@ -201,11 +198,11 @@ std::string run_context::status() const {
   std::string text;
   for (const auto& each : workspace_->executors) {
     for (slot& one : each->slots()) {
-      const slot::phase doing = one.doing;
+      const slot_status::phase doing = one.status.now();
       text += fmt::format("device {} slot {} on stream {}: {}", each->number(), one.index, one.index % plan().streams,
                           words.at(static_cast<std::size_t>(doing)));
-      if (doing > slot::phase::filling) text += fmt::format(", item {}", one.position.load());
-      if (const int issuing = one.issuing; doing < slot::phase::on_device && issuing != none) {
+      if (doing > slot_status::phase::filling) text += fmt::format(", item {}", one.status.position());
+      if (const int issuing = one.status.operation(); doing < slot_status::phase::on_device && issuing != none) {
         text += ", " + title_of(plan().operations[issuing]);
       }
       text += '\n';

@@ -46,10 +46,10 @@ run_stats::run_stats(const execution_plan& plan, observe level)
 
 void run_stats::add(slot& ended) {
   const std::lock_guard lock(mutex_);
-  parts_[index_of(part::kind::upload)].bytes += std::exchange(ended.uploaded_bytes, 0);
-  parts_[index_of(part::kind::download)].bytes += std::exchange(ended.downloaded_bytes, 0);
-  for (const spent& used : ended.spending) add(used, ended.work.sequence);
-  ended.spending.clear();
+  parts_[index_of(part::kind::upload)].bytes += std::exchange(ended.costs.uploaded_bytes, 0);
+  parts_[index_of(part::kind::download)].bytes += std::exchange(ended.costs.downloaded_bytes, 0);
+  for (const spent& used : ended.costs.times) add(used, ended.work.sequence);
+  ended.costs.times.clear();
 }
 
 void run_stats::add(const spent& used, std::uint64_t chunk) {

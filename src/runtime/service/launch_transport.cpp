@@ -52,7 +52,8 @@ class launching final : public transport {
     const parcel sent = add(*taken, message);
     taken->work = message.work;
     for (std::size_t output = 0; output < message.outputs.size(); ++output) {
-      if (message.outputs[output] != nullptr) taken->borrow_output(plan_.outputs[output], message.outputs[output]);
+      if (message.outputs[output] != nullptr)
+        taken->buffers.borrow_output(plan_.outputs[output], message.outputs[output]);
     }
     if (message.callers) {
       executor_.issue_on(*message.callers, *taken, run_.waits());
@@ -64,14 +65,14 @@ class launching final : public transport {
   }
 
   bool has_arrived(const parcel& sent, bool thorough) override {
-    if (ring_) return slot_of(sent).doing == slot::phase::finished;
+    if (ring_) return slot_of(sent).status.now() == slot_status::phase::finished;
     launch_if_waiting(slot_of(sent));
     return executor_.has_ended(slot_of(sent), thorough);
   }
 
   void await(const parcel& sent) override {
     slot& in = slot_of(sent);
-    if (ring_) return finished_.wait([&] { return in.doing == slot::phase::finished; }, run_.waits());
+    if (ring_) return finished_.wait([&] { return in.status.now() == slot_status::phase::finished; }, run_.waits());
     if (loads_[sent.place].now == state::alone) return fetch_results(run_, in);
     launch_if_waiting(in);
     executor_.await(in, run_.waits());
@@ -80,9 +81,9 @@ class launching final : public transport {
 
   any_chunk result(const parcel& arrived, std::size_t output) override {
     slot& in = slot_of(arrived);
-    if (loads_[arrived.place].now == state::alone) return in.results[output];
+    if (loads_[arrived.place].now == state::alone) return in.results.chunks[output];
     const std::size_t item_bytes = run_.graph().output(output).item_bytes();
-    const any_chunk own{in.addresses[plan_.outputs[output].where.buffer].data + arrived.offset * item_bytes,
+    const any_chunk own{in.buffers.addresses[plan_.outputs[output].where.buffer].data + arrived.offset * item_bytes,
                         arrived.items.count * item_bytes, arrived.items.position};
     executor_.device().host_access({own.data, own.bytes}, "the host");
     return own;
@@ -113,8 +114,8 @@ class launching final : public transport {
       return {.no_more = std::holds_alternative<ready_ring::closed>(popped)};
     };
     const auto finish = [this](slot& finished) {
-      if (finished.fault) throw failure(*finished.fault);
-      finished.doing = slot::phase::finished;
+      if (finished.results.fault) throw failure(*finished.results.fault);
+      finished.status.finish();
       finished_.wake();
     };
     drive_chunks(run_, {next, [this](slot& ended) { executor_.spill(ended, run_.stop()); }, finish});
@@ -134,7 +135,7 @@ class launching final : public transport {
     for (std::size_t input = 0; input < message.inputs.size() && count != 0; ++input) {
       const address from = message.inputs[input];
       if (!from.on_host) {
-        to.borrow_input(plan_.inputs[input], from.data, false);
+        to.buffers.borrow_input(plan_.inputs[input], from.data, false);
         continue;
       }
       const auto area =
@@ -171,7 +172,7 @@ class launching final : public transport {
   /// The slot may have been used again since, which makes the answer wrong but no less harmless.
   bool is_device_busy() {
     const slot* const latest = latest_.load(std::memory_order_acquire);
-    return latest != nullptr && !executor_.device().seen_done(latest->own_end);
+    return latest != nullptr && !executor_.device().seen_done(latest->queues.own_end);
   }
 
   /// Returns once a shared slot has been launched, by this thread or another.

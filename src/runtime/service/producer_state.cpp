@@ -226,7 +226,7 @@ bool producer_state::collect_oldest(bool wait) {
   }
   transport_.release(landed.where);
   if (!landed.ends_message) return true;
-  lane_.count(of.items, true, of.outcome.outputs, of.born);
+  lane_.count({.count = of.items, .born = of.born}, [&](std::size_t output) { return of.outcome.outputs[output]; });
   of.complete = true;
   run_.advance(lane_, of.outcome.position + of.items);
   return true;
