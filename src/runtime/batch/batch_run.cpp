@@ -9,7 +9,7 @@ namespace sluice::detail {
 batch_run::batch_run(std::shared_ptr<pipeline_state> of, batch_setup setup, const schedule& how)
     : setup_(std::move(setup)),
       run_(std::move(of), setup_.devices, setup_.asked, how),
-      lane_(run_, &run_.first_executor().lanes().front()),
+      lane_(run_.add_lane(&run_.first_executor().lanes().front())),
       order_(run_, lane_,
              [this](slot& delivered) {
                setup_.out.write_in_order(run_, delivered);
@@ -108,10 +108,9 @@ next_slot batch_run::claim_slot(bool wait) {
 }
 
 next_slot batch_run::pop_slot(bool wait) {
-  const ready_ring::ticket next = ring_->pop(wait);
-  if (!std::holds_alternative<slot*>(next)) return {.no_more = std::holds_alternative<ready_ring::closed>(next)};
-  load(*std::get<slot*>(next));
-  return {std::get<slot*>(next)};
+  const next_slot next = ring_->pop(wait).next;
+  if (next.filled != nullptr) load(*next.filled);
+  return next;
 }
 
 /// The reader does nothing else, so that a socket's buffer is emptied while the drivers wait for the device or a sink.
@@ -132,13 +131,11 @@ void batch_run::read_in_order() {
 }
 
 void batch_run::drive() {
-  drive_chunks(run_, {.next = [this](bool wait) { return ring_ ? pop_slot(wait) : claim_slot(wait); },
-                      .unload = [this](slot& ended) { setup_.out.unload(run_, ended); },
-                      .finish =
-                          [this](slot& finished) {
-                            setup_.out.needs_order(run_.plan(), finished) ? order_.deposit(finished)
-                                                                          : order_.deposit_written(finished);
-                          }});
+  drive_chunks(
+      run_,
+      {.next = [this](bool wait) { return ring_ ? pop_slot(wait) : claim_slot(wait); },
+       .unload = [this](slot& ended) { setup_.out.unload(run_, ended); },
+       .finish = [this](slot& finished) { order_.deposit(finished, !setup_.out.needs_order(run_.plan(), finished)); }});
 }
 
 void batch_run::note_ends(std::uint64_t spare_bytes) {

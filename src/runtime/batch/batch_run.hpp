@@ -4,7 +4,7 @@
 #include "runtime/batch/ordered_reader.hpp"
 #include "runtime/run/chunk_driver.hpp"
 #include "runtime/run/ready_ring.hpp"
-#include "runtime/run/reorder_buffer.hpp"
+#include "runtime/run/slot_delivery.hpp"
 
 namespace sluice::detail {
 
@@ -47,8 +47,8 @@ class batch_run {
 
   batch_setup setup_;
   run_context run_;
-  enrolled_lane lane_;
-  reorder_buffer order_;
+  lane& lane_;
+  slot_delivery order_;
   std::optional<ordered_reader> reader_;
   std::optional<ready_ring> ring_;
   std::optional<cuda_stream> after_;

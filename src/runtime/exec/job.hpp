@@ -6,6 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "sluice/device/call.hpp"
+
 namespace sluice::detail {
 
 class lane;
@@ -43,20 +45,25 @@ struct job {
   [[nodiscard]] std::uint64_t first_owned() const noexcept { return std::clamp(owned_from, position, end()); }
 };
 
-/// Consecutive jobs whose input is zeros. With no items it is one empty job, for a snapshot or the stream's end.
+/// Consecutive jobs without input: the zeros that stages must see for a gap, or one empty job for a snapshot or the
+/// stream's end.
 struct zero_jobs {
   job next;
-  std::uint64_t items = 0;
+  std::uint64_t left = 0;
+  std::size_t most_items = 0;  ///< In one job.
+  extent first_zeros;
+  extent last_zeros;
 
-  /// Takes the first of them. It was the last if no items are left.
-  job take(std::size_t most_items) {
+  job take() {
     job taken = next;
-    if (items == 0) return taken;
-    taken.count = std::min<std::uint64_t>(items, most_items);
-    items -= taken.count;
-    next.position += taken.count;
+    if (extent& rest = first_zeros.count != 0 ? first_zeros : last_zeros; rest.count != 0) {
+      taken.position = rest.position;
+      taken.count = std::min<std::uint64_t>(rest.count, most_items);
+      rest = {taken.end(), rest.count - taken.count};
+    }
     next.starts_afresh = false;
     ++next.sequence;
+    --left;
     return taken;
   }
 };

@@ -102,22 +102,22 @@ void lane::add_gap(std::uint64_t items) {
   totals_.gaps.back().count += items;
 }
 
-std::optional<zero_jobs> lane::claim_gap() {
-  if (gap_ == 0) return std::nullopt;
-  const graph& source = *plan_.source;
-  const bool starts = !gap_start_;
-  const std::uint64_t start = gap_start_.value_or(position_);
-  const std::uint64_t zeros = forgets() ? std::min(gap_, source.warm_up) : gap_;
+zero_jobs lane::claim_gap() {
+  if (gap_ == 0) return {};
+  const std::uint64_t reach = forgets() ? std::min(gap_, plan_.source->warm_up) : gap_;
   // The items before the gap are still owed their results, which need the first zeros.
-  if (!starts || !looks_ahead(source)) position_ += std::exchange(gap_, zeros) - zeros;
-  gap_ -= zeros;
-  gap_start_ = gap_ != 0 ? std::optional(start) : std::nullopt;
-  if (zeros == 0) return std::nullopt;
-  zero_jobs filling{peek(0, ending::nothing, false, host_seconds()), zeros};
-  filling.next.gap_start = start;
-  sequence_ += (zeros + plan_.slot_items - 1) / plan_.slot_items;
-  position_ += zeros;
-  return filling;
+  const std::uint64_t first = looks_ahead(*plan_.source) ? reach : 0;
+  const std::uint64_t last = std::min(gap_ - first, reach);
+  const auto jobs_for = [&](std::uint64_t items) { return (items + plan_.slot_items - 1) / plan_.slot_items; };
+  zero_jobs zeros{.next = peek(0, ending::nothing, false, host_seconds()),
+                  .left = reach == 0 ? 0 : jobs_for(first) + jobs_for(last),
+                  .most_items = plan_.slot_items,
+                  .first_zeros = {position_, first},
+                  .last_zeros = {position_ + gap_ - last, last}};
+  zeros.next.gap_start = position_;
+  sequence_ += zeros.left;
+  position_ += std::exchange(gap_, 0);
+  return zeros;
 }
 
 void lane::wait_for_turn(int turn, const job& work, const wait_policy& how) {

@@ -54,8 +54,8 @@ class lane {
   void require_gap(std::uint64_t items) const;
   /// Says that the next items were lost.
   void add_gap(std::uint64_t items);
-  /// The next zeros that the stages must see for the gap, or nothing once the lane has passed it.
-  std::optional<zero_jobs> claim_gap();
+  /// Moves past the gap, if there is one.
+  zero_jobs claim_gap();
   [[nodiscard]] std::uint64_t gap() const noexcept { return gap_; }
 
   void set_parameters(std::shared_ptr<const parameter_values> values) { parameters_ = std::move(values); }
@@ -115,7 +115,6 @@ class lane {
   std::uint64_t owned_from_ = 0;
   std::uint64_t summaries_ = 0;
   std::uint64_t gap_ = 0;
-  std::optional<std::uint64_t> gap_start_;  // While the gap is being claimed.
   std::shared_ptr<const parameter_values> parameters_;
   std::shared_ptr<const parameter_values> first_parameters_;
   std::map<int, std::shared_ptr<void>> host_functions_;

@@ -38,8 +38,7 @@ bool runs_on_callers_stream(const execution_plan& plan) {
 
 }  // namespace
 
-chunk_builder::chunk_builder(run_context& run, lane& feeds, reorder_buffer& order, ready_ring& ring,
-                             const schedule& how)
+chunk_builder::chunk_builder(run_context& run, lane& feeds, slot_delivery& order, ready_ring& ring, const schedule& how)
     : run_(run),
       plan_(run.plan()),
       lane_(feeds),
@@ -235,11 +234,11 @@ void chunk_builder::seal_open(ending ends, bool summarizes) {
   if (filled_ != 0) return seal(*std::exchange(open_, nullptr), std::exchange(filled_, 0), ends, summarizes);
   if (!summarizes || !run_.graph().clocks.gives_more_at_end()) return;
   send_gap();
-  ring_.push(zero_jobs{lane_.claim(0, ends, true, host_seconds())});
+  ring_.push(zero_jobs{lane_.claim(0, ends, true, host_seconds()), 1});
 }
 
 void chunk_builder::send_gap() {
-  while (const std::optional<zero_jobs> zeros = lane_.claim_gap()) ring_.push(*zeros);
+  if (const zero_jobs zeros = lane_.claim_gap(); zeros.left != 0) ring_.push(zeros);
 }
 
 void chunk_builder::fill_with_zeros(slot& spare) {

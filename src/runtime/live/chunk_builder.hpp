@@ -4,7 +4,7 @@
 
 #include "runtime/exec/lead_in.hpp"
 #include "runtime/run/ready_ring.hpp"
-#include "runtime/run/reorder_buffer.hpp"
+#include "runtime/run/slot_delivery.hpp"
 
 namespace sluice::detail {
 
@@ -13,7 +13,7 @@ namespace sluice::detail {
 /// `failure` or `stopped`; those that take pieces return how many items they took, and the rest were dropped.
 class chunk_builder {
  public:
-  chunk_builder(run_context& run, lane& feeds, reorder_buffer& order, ready_ring& ring, const schedule& how);
+  chunk_builder(run_context& run, lane& feeds, slot_delivery& order, ready_ring& ring, const schedule& how);
 
   /// Throws `usage_error` in the run's own callback, for which any other call may be waiting.
   void require_other_thread() const;
@@ -58,7 +58,7 @@ class chunk_builder {
   run_context& run_;
   const execution_plan& plan_;
   lane& lane_;
-  reorder_buffer& order_;
+  slot_delivery& order_;
   ready_ring& ring_;
   overload overload_;
   std::chrono::nanoseconds max_delay_;

@@ -38,7 +38,7 @@ live_run::live_run(const std::shared_ptr<pipeline_state>& of, result_callback on
     : on_result_(std::move(on_result)),
       results_stream_(results_stream),
       run_(of, of->open_devices(how.device), live_request(*of, results_stream, how), how),
-      lane_(run_, &run_.first_executor().lanes().front()),
+      lane_(run_.add_lane(&run_.first_executor().lanes().front())),
       order_(run_, lane_, [this](slot& ready) { deliver(ready); }),
       ring_(run_),
       results_(run_),
@@ -46,24 +46,22 @@ live_run::live_run(const std::shared_ptr<pipeline_state>& of, result_callback on
       zipper_(run_, builder_, how.memory) {}
 
 void live_run::drive() {
-  std::optional<zero_jobs> zeros;
+  zero_jobs zeros;
   drive_chunks(run_, {.next = [&](bool wait) { return pop_slot(zeros, wait); },
                       .unload = [this](slot& ended) { ended.owner->spill(ended, run_.stop()); },
                       .finish = [this](slot& finished) { order_.deposit(finished); }});
 }
 
 /// `zeros` holds what is left of this driver's last ticket.
-next_slot live_run::pop_slot(std::optional<zero_jobs>& zeros, bool wait) {
-  if (!zeros) {
-    ready_ring::ticket next = ring_.pop(wait);
-    if (std::holds_alternative<slot*>(next)) return {std::get<slot*>(next)};
-    if (!std::holds_alternative<zero_jobs>(next)) return {.no_more = std::holds_alternative<ready_ring::closed>(next)};
-    zeros = std::get<zero_jobs>(std::move(next));
+next_slot live_run::pop_slot(zero_jobs& zeros, bool wait) {
+  if (zeros.left == 0) {
+    ready_ring::ticket popped = ring_.pop(wait);
+    if (popped.zeros.left == 0) return popped.next;
+    zeros = std::move(popped.zeros);
   }
-  slot* const spare = acquire_spare(zeros->next.sequence, wait);
+  slot* const spare = acquire_spare(zeros.next.sequence, wait);
   if (spare == nullptr) return {};
-  spare->work = zeros->take(run_.plan().slot_items);
-  if (zeros->items == 0) zeros.reset();
+  spare->work = zeros.take();
   builder_.fill_with_zeros(*spare);
   return {spare};
 }

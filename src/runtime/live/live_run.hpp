@@ -36,15 +36,15 @@ class live_run {
 
  private:
   void drive();
-  next_slot pop_slot(std::optional<zero_jobs>& zeros, bool wait);
+  next_slot pop_slot(zero_jobs& zeros, bool wait);
   slot* acquire_spare(std::uint64_t sequence, bool wait);
   void deliver(slot& ready);
 
   result_callback on_result_;
   std::optional<cuda_stream> results_stream_;
   run_context run_;
-  enrolled_lane lane_;
-  reorder_buffer order_;
+  lane& lane_;
+  slot_delivery order_;
   ready_ring ring_;
   result_queue results_;
   chunk_builder builder_;

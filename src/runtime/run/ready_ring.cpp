@@ -9,8 +9,8 @@ std::ptrdiff_t all_slots(const run_context& run) {
   return static_cast<std::ptrdiff_t>(run.plan().slots * run.devices().members.size());
 }
 
-/// Room for two stretches of a gap before every slot, and for some snapshots.
-std::ptrdiff_t backlog_limit(const run_context& run) { return 3 * all_slots(run) + 16; }
+/// Room for a gap before every slot, and for some snapshots.
+std::ptrdiff_t backlog_limit(const run_context& run) { return 2 * all_slots(run) + 16; }
 
 }  // namespace
 
@@ -23,11 +23,11 @@ ready_ring::ready_ring(run_context& run)
 
 ready_ring::~ready_ring() = default;
 
-void ready_ring::push(slot& filled) { tickets_->push(&filled); }
+void ready_ring::push(slot& filled) { tickets_->push({.next = {&filled}}); }
 
 void ready_ring::push(const zero_jobs& zeros) {
   poll_until([&](bool) { return tickets_->size() < backlog_limit(run_); }, run_.waits());
-  tickets_->push(zeros);
+  tickets_->push({.zeros = zeros});
 }
 
 ready_ring::ticket ready_ring::pop(bool wait) {
@@ -41,7 +41,7 @@ ready_ring::ticket ready_ring::pop(bool wait) {
 
 void ready_ring::close() noexcept {
   if (closed_.exchange(true)) return;
-  for (unsigned driver = 0; driver < run_.plan().drivers; ++driver) tickets_->push(closed{});
+  for (unsigned driver = 0; driver < run_.plan().drivers; ++driver) tickets_->push({.next = {.no_more = true}});
 }
 
 }  // namespace sluice::detail

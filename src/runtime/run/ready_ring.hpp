@@ -1,18 +1,19 @@
 #pragma once
 
 #include <memory>
-#include <variant>
 
-#include "runtime/run/run_context.hpp"
+#include "runtime/run/chunk_driver.hpp"
 
 namespace sluice::detail {
 
 /// The bounded ring between whoever fills slots in order and the drivers that take them through the device.
 class ready_ring {
  public:
-  /// Nothing, a filled slot, jobs that need no input, or the sign for one driver to end.
-  struct closed {};
-  using ticket = std::variant<std::monostate, slot*, zero_jobs, closed>;
+  /// What a driver does next. It may instead be told of jobs that need no input.
+  struct ticket {
+    next_slot next;
+    zero_jobs zeros;
+  };
 
   /// It closes by itself when the run stops.
   explicit ready_ring(run_context& run);

@@ -1,49 +1,84 @@
 #pragma once
 
-#include <functional>
+#include <boost/circular_buffer.hpp>
 
-#include "runtime/run/range_merger.hpp"
+#include "runtime/run/run_context.hpp"
 
 namespace sluice::detail {
 
-/// Delivers a lane's finished jobs in their order, by one thread at a time: whichever brings the next one.
+/// Delivers a lane's jobs in their order, by one thread at a time. A `Job` has an `end`, up to which the results are
+/// complete once it has been delivered. Thread-safe.
+template <class Job>
 class reorder_buffer {
  public:
-  /// Hands a slot's results over, has the slot counted, and releases it at once or later.
-  using delivery = std::function<void(slot&)>;
+  reorder_buffer(run_context& run, lane& of) : run_(run), lane_(of) {}
 
-  reorder_buffer(run_context& run, lane& of, delivery deliver);
+  void add(std::uint64_t sequence, Job added) {
+    const std::lock_guard lock(mutex_);
+    const std::size_t place = sequence - delivered_jobs_;
+    if (place >= jobs_.capacity()) jobs_.set_capacity(2 * place + 1);
+    if (place >= jobs_.size()) jobs_.resize(place + 1);
+    jobs_[place] = std::move(added);
+  }
 
-  void deposit(slot& finished);
-  /// The same for a job whose results are all in their places. Its slot need not wait for those of earlier jobs.
-  void deposit_written(slot& finished);
+  /// Offers each job whose turn has come to `hand_over`, until that returns false. What it throws stops the run.
+  /// Returns false at once if another thread is delivering, which will come to all that has been added.
+  template <class HandOver>
+  bool deliver(const HandOver& hand_over) {
+    std::unique_lock lock(mutex_);
+    if (deliverer_ != std::thread::id()) return false;
+    deliverer_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+    for (bool is_taken = false; !run_.stop().requested() && !jobs_.empty() && jobs_.front();) {
+      Job next = std::move(*jobs_.front());
+      lock.unlock();
+      if (is_taken) changed_.wake();
+      const bool is_sound = run_.stop().guard([&] {
+        is_taken = hand_over(next);
+        if (is_taken) run_.advance(lane_, next.end);
+      });
+      lock.lock();
+      if (!is_sound || !is_taken) {
+        jobs_.front() = std::move(next);
+        break;
+      }
+      jobs_.pop_front();
+      ++delivered_jobs_;
+    }
+    deliverer_.store({}, std::memory_order_relaxed);
+    lock.unlock();
+    changed_.wake();
+    return true;
+  }
 
   [[nodiscard]] std::uint64_t delivered_jobs() const noexcept { return delivered_jobs_; }
-  void wait_for_jobs(std::uint64_t jobs);
   [[nodiscard]] bool is_delivering_thread() const noexcept { return deliverer_ == std::this_thread::get_id(); }
-  /// Only for a run over a range, or on several devices.
-  [[nodiscard]] range_merger& merger() { return merger_.value(); }
+  [[nodiscard]] bool is_empty() {
+    const std::lock_guard lock(mutex_);
+    return jobs_.empty();
+  }
+  /// Whether no thread is delivering. Once the run has stopped, none will again.
+  [[nodiscard]] bool is_idle() {
+    const std::lock_guard lock(mutex_);
+    return deliverer_ == std::thread::id();
+  }
+
+  /// `ready` is asked again after each job, and when a thread has ended its delivering.
+  template <class Ready>
+  void wait_until(const Ready& ready, const wait_policy& how) {
+    changed_.wait(ready, how);
+  }
+  void wait_for_jobs(std::uint64_t jobs) {
+    wait_until([&] { return delivered_jobs_ >= jobs; }, run_.waits());
+  }
 
  private:
-  struct parked_job {
-    std::uint64_t sequence;
-    std::uint64_t end;
-    slot* results;  ///< Null if they are written already.
-  };
-
-  void park(parked_job finished);
-  void deliver(parked_job head);
-
   run_context& run_;
   lane& lane_;
-  delivery deliver_;
-  std::optional<range_merger> merger_;
-
-  std::mutex mutex_;  // Guards `parked_`, and changes of `deliverer_`.
-  std::vector<parked_job> parked_;
+  gate changed_;
+  brief_mutex mutex_;  // Guards `jobs_`, and changes of the two after it.
+  boost::circular_buffer<std::optional<Job>> jobs_;
   std::atomic<std::thread::id> deliverer_;
   std::atomic<std::uint64_t> delivered_jobs_ = 0;
-  gate delivered_;
 };
 
 }  // namespace sluice::detail

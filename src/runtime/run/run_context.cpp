@@ -116,15 +116,20 @@ void run_context::require_own_process() const {
   throw usage_error("this run was started before a fork, and its threads stayed in the parent; start another");
 }
 
-void run_context::enrol(const lane& added) {
+lane& run_context::add_lane(lane_memory* on_device) {
+  std::list<lane> added;  // A lane holds the user's host functions, so it is made and destroyed outside the lock.
+  added.emplace_back(plan(), on_device, pipeline_->parameters());
   const std::lock_guard lock(mutex_);
-  lanes_.push_back(&added);
+  lanes_.splice(lanes_.end(), added);
+  return lanes_.back();
 }
 
-void run_context::dismiss(const lane& gone) {
+void run_context::remove_lane(const lane& gone) {
+  if (stop_.requested()) return;
+  std::list<lane> removed;
   const std::lock_guard lock(mutex_);
   gone.add_totals_to(departed_);
-  std::erase(lanes_, &gone);
+  removed.splice(removed.end(), lanes_, std::ranges::find(lanes_, &gone, [](const lane& each) { return &each; }));
 }
 
 void run_context::count(slot& delivered) {
@@ -169,7 +174,7 @@ report run_context::read_report() const {
   {
     const std::lock_guard lock(mutex_);
     lane_totals all = departed_;
-    for (const lane* each : lanes_) each->add_totals_to(all);
+    for (const lane& each : lanes_) each.add_totals_to(all);
     now.notices = now.warnings = warnings_;
     now.items = all.items;
     now.stored_bytes = now.input_bytes = all.items * graph().input_item_bytes();

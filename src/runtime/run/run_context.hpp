@@ -54,8 +54,10 @@ class run_context {
     stop_.raise(on.delivered());
   }
 
-  void enrol(const lane& added);
-  void dismiss(const lane& gone);
+  /// It counts in the report, and lasts until it is removed or the run ends.
+  lane& add_lane(lane_memory* on_device);
+  /// After a stop a driver may still be in one of its jobs, so it then stays.
+  void remove_lane(const lane& gone);
   /// Counts a delivered job of a lane that has whole chunks for its results.
   void count(slot& delivered);
   /// Says that a lane's results are complete up to a position.
@@ -90,7 +92,7 @@ class run_context {
   std::optional<std::uint64_t> progress_items_;
 
   mutable std::mutex mutex_;  // Guards the next four.
-  std::vector<const lane*> lanes_;
+  std::list<lane> lanes_;
   lane_totals departed_;
   std::vector<std::string> warnings_;
   double seconds_ = 0;
@@ -109,18 +111,5 @@ std::shared_ptr<Run> make_run(Arguments&&... arguments) {
             ended->context().take_down([ended] { delete ended; });
           }};
 }
-
-/// Keeps a lane in its run's report for as long as it lasts.
-class enrolled_lane : public lane {
- public:
-  enrolled_lane(run_context& in, lane_memory* on_device)
-      : lane(in.plan(), on_device, in.pipeline().parameters()), context_(in) {
-    context_.enrol(*this);
-  }
-  ~enrolled_lane() { context_.dismiss(*this); }
-
- private:
-  run_context& context_;
-};
 
 }  // namespace sluice::detail

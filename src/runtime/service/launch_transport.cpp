@@ -108,11 +108,7 @@ class launching final : public transport {
   slot& slot_of(const parcel& sent) { return executor_.slots()[sent.place]; }
 
   void drive() {
-    const auto next = [this](bool wait) -> next_slot {
-      const ready_ring::ticket popped = ring_->pop(wait);
-      if (std::holds_alternative<slot*>(popped)) return {std::get<slot*>(popped)};
-      return {.no_more = std::holds_alternative<ready_ring::closed>(popped)};
-    };
+    const auto next = [this](bool wait) { return ring_->pop(wait).next; };
     const auto finish = [this](slot& finished) {
       if (finished.results.fault) throw failure(*finished.results.fault);
       finished.status.finish();

@@ -21,7 +21,6 @@ struct message {
   std::vector<std::vector<std::byte>> storage;  ///< A callback's results, so that a slow one holds no slot.
   std::vector<std::uint64_t> positions;
 
-  bool has_flown = false;  ///< The zeros of the gap before it have left.
   std::uint64_t items = 0;
   double born = 0;
   std::exception_ptr overflow;  ///< Its arrays were too short, which concerns nobody else.

@@ -18,10 +18,10 @@ producer_state::producer_state(std::shared_ptr<service_run> of)
       run_(service_->context()),
       transport_(service_->transport()),
       lane_memory_(service_->lend_lane_memory()),
-      own_lane_(std::make_unique<enrolled_lane>(run_, lane_memory_.get())),
-      lane_(*own_lane_),
-      most_places_(std::max(1U, run_.plan().slots / 4)),  // No producer can take the whole ring.
-      callbacks_(run_.stop(), [this](const message& next) { collect_until(next); }) {
+      lane_(run_.add_lane(lane_memory_.get())),
+      flights_(run_, lane_),
+      flights_in_place_(run_.plan().slots),
+      callbacks_(run_.stop(), [this](const message& next) { collect_message(next); }) {
   lane_.set_parameters(service_->parameters());
   lane_.set_first_parameters(service_->parameters());
   first_place_ = service_->enrol(*this);
@@ -29,14 +29,15 @@ producer_state::producer_state(std::shared_ptr<service_run> of)
 
 producer_state::~producer_state() {
   close();
-  service_->dismiss(*this, std::move(own_lane_));
+  service_->dismiss(*this);
+  run_.remove_lane(lane_);
 }
 
 /// Returns false if the service has stopped. Nobody writes to this producer's outputs after that.
 template <class Body>
 bool producer_state::guarded(Body body) noexcept {
   if (run_.stop().guard(body)) return true;
-  const std::lock_guard after_any_store(collect_mutex_);
+  flights_.wait_until([this] { return flights_.is_idle() || flights_.is_delivering_thread(); }, {});
   return false;
 }
 
@@ -111,10 +112,17 @@ void producer_state::send(const std::shared_ptr<message>& sent, std::span<const 
   if (sent->stream && run_.devices().about().is_host()) settle(*sent);
 }
 
-/// Only a message's first chunk can be refused.
+/// Only a message's first job can be refused. Once any zeros have left it cannot, since it gets their records.
 bool producer_state::send_chunks(const std::shared_ptr<message>& sent, bool may_refuse) {
   const graph& source = run_.graph();
-  if (lane_.gap() != 0 && !send_gap(sent, may_refuse)) return false;
+  if (lane_.gap() != 0) {
+    if (may_refuse) collect_arrivals();
+    if (may_refuse && !has_room(lane_.claimed_jobs())) return false;
+    const std::vector<address> no_inputs(inputs_.size(), {nullptr, true});
+    for (zero_jobs zeros = lane_.claim_gap(); zeros.left != 0; may_refuse = false) {
+      send_chunk({.work = zeros.take(), .inputs = no_inputs, .hint = first_place_}, sent, false, false);
+    }
+  }
   outgoing chunk{.inputs = inputs_, .may_wait_for_company = !sent->is_awaited, .hint = first_place_};
   if (sent->stream) chunk.callers = run_.devices().first().borrow_stream(*sent->stream);
   std::uint64_t done = 0;
@@ -133,8 +141,7 @@ bool producer_state::send_chunks(const std::shared_ptr<message>& sent, bool may_
       device_outputs_[output] = sent->outputs[output].data + before * source.output(output).item_bytes();
     }
     chunk.outputs = device_outputs_;
-    if (!send_chunk(chunk, sent, done + count == sent->items, may_refuse && done == 0 && !sent->has_flown))
-      return false;
+    if (!send_chunk(chunk, sent, done + count == sent->items, may_refuse && done == 0)) return false;
     lane_.take(chunk.work);
     for (std::size_t input = 0; input < inputs_.size() && count != 0; ++input) {
       inputs_[input].data += count * source.input(input).item_bytes();
@@ -144,44 +151,40 @@ bool producer_state::send_chunks(const std::shared_ptr<message>& sent, bool may_
   return true;
 }
 
-/// Once any zeros have left, the message after them is not refused, since it gets their records.
-bool producer_state::send_gap(const std::shared_ptr<message>& next, bool may_refuse) {
-  if (may_refuse) collect_arrivals();
-  if (may_refuse && !has_room()) return false;
-  const std::vector<address> zeros(inputs_.size(), {nullptr, true});
-  while (std::optional<zero_jobs> filling = lane_.claim_gap()) {
-    while (filling->items != 0) {
-      send_chunk({.work = filling->take(run_.plan().slot_items), .inputs = zeros, .hint = first_place_}, next, false,
-                 false);
-    }
-    next->has_flown = true;
-  }
-  return true;
+/// No producer can take the whole ring.
+bool producer_state::has_room(std::uint64_t sequence) const {
+  return used_places_ < std::max(1U, run_.plan().slots / 4) && sequence - flights_.delivered_jobs() < most_flights;
 }
 
-bool producer_state::has_room() {
-  const std::lock_guard lock(mutex_);
-  return places_ < most_places_ && flights_.size() < most_flights;
+/// Collects flights, or lets another thread do so.
+template <class Done>
+void producer_state::collect_until(const Done& is_done) {
+  while (!is_done()) {
+    run_.stop().throw_if_requested();
+    if (flights_.deliver([&](flight& oldest) { return !is_done() && collect(oldest, true); })) continue;
+    flights_.wait_until([&] { return is_done() || flights_.is_idle(); }, run_.waits());
+  }
 }
 
 bool producer_state::send_chunk(const outgoing& chunk, const std::shared_ptr<message>& of, bool ends_message,
                                 bool may_refuse) {
   std::optional<parcel> where;
-  const auto try_send = [&] { return has_room() && (where = transport_.send(chunk)).has_value(); };
+  const auto try_send = [&] { return has_room(chunk.work.sequence) && (where = transport_.send(chunk)).has_value(); };
   const auto try_after_sweeping = [&](bool) {
     service_->sweep();
     return try_send();
   };
-  while (!try_send()) {
-    if (may_refuse && !try_after_sweeping(false)) return false;
-    if (may_refuse) break;
-    if (const std::lock_guard lock(collect_mutex_); collect_oldest(true)) continue;
-    poll_until(try_after_sweeping, run_.waits());
-    break;
+  while (!where && !try_send()) {
+    if (may_refuse) {
+      if (!try_after_sweeping(false)) return false;
+    } else if (const std::uint64_t oldest = flights_.delivered_jobs(); oldest != chunk.work.sequence) {
+      collect_until([&] { return flights_.delivered_jobs() > oldest; });
+    } else {
+      poll_until(try_after_sweeping, run_.waits());
+    }
   }
-  const std::lock_guard lock(mutex_);
-  places_ += flights_.empty() || flights_.back().where.place != where->place ? 1 : 0;
-  flights_.push_back({*where, of, ends_message});
+  if (flights_in_place_[where->place]++ == 0) ++used_places_;
+  flights_.add(chunk.work.sequence, {*where, of, ends_message, ends_message ? chunk.work.end() : 0});
   return true;
 }
 
@@ -195,7 +198,7 @@ void producer_state::refuse(message& sent) {
   sent.complete = true;
 }
 
-/// Those who only poll must hear of a failed device too. The caller holds `collect_mutex_`.
+/// Those who only poll must hear of a failed device too.
 bool producer_state::has_arrived(const parcel& sent) {
   constexpr double seconds_between_checks = 10e-3;
   if (transport_.has_arrived(sent, false)) return true;
@@ -205,52 +208,38 @@ bool producer_state::has_arrived(const parcel& sent) {
   return transport_.has_arrived(sent, true);
 }
 
-/// The caller holds `collect_mutex_`. Returns false if there was nothing to collect.
-bool producer_state::collect_oldest(bool wait) {
-  const flight* oldest = nullptr;
-  if (const std::lock_guard lock(mutex_); !flights_.empty()) oldest = &flights_.front();
-  if (oldest == nullptr) return false;
-  run_.stop().throw_if_requested();
-  if (!wait && !has_arrived(oldest->where)) return false;
-  transport_.await(oldest->where);
-  const flight landed = [this] {
-    const std::lock_guard lock(mutex_);
-    flight taken = std::move(flights_.front());
-    flights_.pop_front();
-    places_ -= flights_.empty() || flights_.front().where.place != taken.where.place ? 1 : 0;
-    return taken;
-  }();
-  message& of = *landed.of;
+/// Returns false if it has not arrived, and is not to be waited for.
+bool producer_state::collect(flight& oldest, bool wait) {
+  if (!wait && !has_arrived(oldest.where)) return false;
+  transport_.await(oldest.where);
+  const std::shared_ptr<message> of = std::move(oldest.of);  // Its callback must not be destroyed under a lock.
+  if (--flights_in_place_[oldest.where.place] == 0) --used_places_;
   for (std::size_t output = 0; output < output_count(); ++output) {
-    of.store(run_.graph(), output, transport_.result(landed.where, output));
+    of->store(run_.graph(), output, transport_.result(oldest.where, output));
   }
-  transport_.release(landed.where);
-  if (!landed.ends_message) return true;
-  lane_.count({.count = of.items, .born = of.born}, [&](std::size_t output) { return of.outcome.outputs[output]; });
-  of.complete = true;
-  run_.advance(lane_, of.outcome.position + of.items);
+  transport_.release(oldest.where);
+  if (!oldest.ends_message) return true;
+  lane_.count({.count = of->items, .born = of->born}, [&](std::size_t output) { return of->outcome.outputs[output]; });
+  of->complete = true;
   return true;
 }
 
 void producer_state::collect_arrivals() {
-  const std::unique_lock lock(collect_mutex_, std::try_to_lock);
-  while (lock && collect_oldest(false)) {
-  }
+  flights_.deliver([this](flight& oldest) { return collect(oldest, false); });
+  run_.stop().throw_if_requested();
 }
 
-void producer_state::collect_until(const message& sent) {
-  if (sent.complete) return;
-  const std::lock_guard lock(collect_mutex_);
-  while (!sent.complete) collect_oldest(true);
+void producer_state::collect_message(const message& sent) {
+  collect_until([&] { return sent.complete.load(); });
 }
 
 void producer_state::wait_for(message& sent) {
-  for_user([&] { collect_until(sent); });
+  for_user([&] { collect_message(sent); });
   if (sent.overflow) std::rethrow_exception(sent.overflow);
 }
 
 void producer_state::settle(message& sent) noexcept {
-  if (!run_.is_inherited()) guarded([&] { collect_until(sent); });
+  if (!run_.is_inherited()) guarded([&] { collect_message(sent); });
 }
 
 bool producer_state::poll(message& sent) {
@@ -259,8 +248,7 @@ bool producer_state::poll(message& sent) {
 }
 
 void producer_state::drain() {
-  for (const std::lock_guard lock(collect_mutex_); collect_oldest(true);) {
-  }
+  collect_until([this] { return flights_.is_empty(); });
   callbacks_.wait_until_empty();
 }
 

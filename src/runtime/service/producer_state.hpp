@@ -1,7 +1,6 @@
 #pragma once
 
-#include <deque>
-
+#include "runtime/run/reorder_buffer.hpp"
 #include "runtime/service/callback_queue.hpp"
 #include "runtime/service/service_run.hpp"
 
@@ -40,6 +39,7 @@ class producer_state {
     parcel where;
     std::shared_ptr<message> of;  ///< For the zeros of a gap, the message after it, which gets their records.
     bool ends_message = false;
+    std::uint64_t end = 0;  ///< Of the message, if it ends it.
   };
 
   template <class Body>
@@ -47,22 +47,21 @@ class producer_state {
   template <class Body>
   void for_user(Body body);
   bool send_chunks(const std::shared_ptr<message>& sent, bool may_refuse);
-  bool send_gap(const std::shared_ptr<message>& next, bool may_refuse);
   bool send_chunk(const outgoing& chunk, const std::shared_ptr<message>& of, bool ends_message, bool may_refuse);
-  bool has_room();
+  [[nodiscard]] bool has_room(std::uint64_t sequence) const;
   void refuse(message& sent);
   bool has_arrived(const parcel& sent);
-  bool collect_oldest(bool wait);
-  void collect_until(const message& sent);
+  bool collect(flight& oldest, bool wait);
+  template <class Done>
+  void collect_until(const Done& is_done);
+  void collect_message(const message& sent);
   void drain();
 
   std::shared_ptr<service_run> service_;
   run_context& run_;
   transport& transport_;
   std::shared_ptr<lane_memory> lane_memory_;
-  std::unique_ptr<enrolled_lane> own_lane_;
   lane& lane_;
-  std::size_t most_places_;
   unsigned first_place_ = 0;
 
   // The sending thread's own.
@@ -70,11 +69,10 @@ class producer_state {
   std::vector<std::byte*> device_outputs_;
   bool ended_ = false;
 
-  std::mutex collect_mutex_;  // Held while waiting for the oldest flight.
-  double checked_at_ = 0;
-  brief_mutex mutex_;  // Guards the next two.
-  std::deque<flight> flights_;
-  std::size_t places_ = 0;
+  reorder_buffer<flight> flights_;
+  double checked_at_ = 0;  // The collecting thread's own.
+  std::vector<std::atomic<unsigned>> flights_in_place_;
+  std::atomic<unsigned> used_places_ = 0;
   callback_queue callbacks_;
 };
 

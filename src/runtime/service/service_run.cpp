@@ -48,11 +48,10 @@ unsigned service_run::enrol(producer_state& added) {
   return 4 * enrolled_++;
 }
 
-void service_run::dismiss(producer_state& gone, std::unique_ptr<enrolled_lane> its_lane) {
+void service_run::dismiss(producer_state& gone) {
   std::unique_lock lock(mutex_);
   std::erase(producers_, &gone);
   visit_ended_.wait(lock, [&] { return !visited_.contains(&gone); });
-  if (run_.stop().requested()) abandoned_.push_back(std::move(its_lane));
 }
 
 /// Collecting calls the user's `progress`, so the lock is not held meanwhile.

@@ -28,8 +28,7 @@ class service_run {
   std::shared_ptr<lane_memory> lend_lane_memory();
   /// Returns the place where the producer should look for room first, away from the others.
   unsigned enrol(producer_state& added);
-  /// After a stop a driver may still be in one of its jobs, so its lane then stays until the service ends.
-  void dismiss(producer_state& gone, std::unique_ptr<enrolled_lane> its_lane);
+  void dismiss(producer_state& gone);
   /// Frees the places of all the results that have arrived, whoever they belong to.
   void sweep();
   [[nodiscard]] report read_report() const;
@@ -46,7 +45,6 @@ class service_run {
   std::condition_variable visit_ended_;
   unsigned enrolled_ = 0;
   std::vector<lane_memory*> free_lanes_;
-  std::vector<std::unique_ptr<enrolled_lane>> abandoned_;
 };
 
 }  // namespace sluice::detail
