@@ -90,7 +90,6 @@ std::string to_prometheus(const report& run, const std::map<std::string, std::st
   out.begin("latency_p99_seconds", "The same at the 99th percentile.").add(run.latency.p99);
   out.begin("latency_worst_seconds", "The same at its longest.").add(run.latency.worst);
 
-  // Two stages may have one name, so their number tells them apart.
   const auto add_parts = [&](auto part::* counter) {
     for (const std::size_t index : parts_in_order(run)) {
       const part& each = run.parts[index];

@@ -138,7 +138,10 @@ class painter {
 
   void paint_row(std::size_t row) {
     const double y = plot_top + row_height * static_cast<double>(row);
-    text(plot_left - 12, y + 19, "text-anchor='end'", escaped(run_.parts[rows_[row]].name, 14));
+    const std::string_view name = run_.parts[rows_[row]].name;
+    const std::size_t number_at = std::min(name.rfind(" #"), name.size());  // It tells stages of one name apart.
+    text(plot_left - 12, y + 19, "text-anchor='end'",
+         escaped(name.substr(0, number_at), number_at == name.size() ? 14 : 11) + escaped(name.substr(number_at), 6));
     box(plot_left, y, plot_width, bar_height, "class='lane' rx='3'");
     for (const bar& each : bars_) {
       if (each.part != rows_[row]) continue;

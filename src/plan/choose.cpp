@@ -85,10 +85,7 @@ class chooser {
   bool is_live() const { return asked_.front_end == front_end::start; }
   bool lends_results() const { return std::ranges::count(asked_.outputs, location::left_on_device) != 0; }
   bool stays_on_device() const { return !moved_.is_bulk(moved_.link); }
-  bool has_host_stage() const {
-    return std::ranges::any_of(source_.vertices,
-                               [](const vertex& at) { return at.what->runs_on != processor::device; });
-  }
+  bool has_host_stage() const { return source_.find_host_stage() != nullptr; }
 
   bool has_many_launches() const {
     unsigned phases = 0;
@@ -341,10 +338,9 @@ class chooser {
 execution_plan make_plan(const graph& source, const request& asked, const hardware& on) {
   if (asked.front_end != front_end::serve) {
     if (asked.mode == mode::resident) throw usage_error("resident mode answers messages: use it with serve");
-    for (const vertex& at : source.vertices) {
-      if (at.what->reads != reading::whole_message) continue;
-      throw usage_error(fmt::format("stage '{}' works on whole messages: use serve", at.what->name));
-    }
+    const vertex* const whole_only =
+        source.find([](const stage& what) { return what.reads == reading::whole_message; });
+    if (whole_only != nullptr) throw usage_error(whole_only->title() + " works on whole messages: use serve");
   }
   if (asked.mode == mode::resident) {
     execution_plan resident = plan_resident(source, asked, on);

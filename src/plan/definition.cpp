@@ -129,7 +129,7 @@ void require_changeable_midway(const graph& source, const constant& which) {
       throw usage_error(fmt::format(
           "stage '{}' waits for a signal that looks ahead, so a change of its parameter would reach earlier "
           "items too; make the part that reads the parameter a stage of its own, with sluice::stage",
-          at.what->name));
+          at.name));
     });
   }
 }

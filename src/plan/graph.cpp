@@ -16,8 +16,13 @@ class flattener {
  public:
   graph run(const std::vector<wire>& inputs, const std::vector<wire>& outputs) {
     for (const wire& input : inputs) add_input(input);
+    for (const wire& output : outputs) visit(output.from.get());
+    std::vector<std::string*> names;
+    names.reserve(visited_.size());
+    for (auto& [from, name] : visited_) names.push_back(&name);
+    number_repeats(names);
+    for (const auto& [from, name] : visited_) add_vertex(*from, name);
     for (const wire& output : outputs) {
-      visit(output.from.get());
       graph_.outputs.push_back(edge_of(output));
       const edge& signal = graph_.edges[graph_.outputs.back()];
       refuse_view(signal, "be an output");
@@ -59,31 +64,32 @@ class flattener {
         path.push_back(missing->signal.from.get());
         continue;
       }
-      if (!first_edge_.contains(at)) add_vertex(*at);
+      if (first_edge_.emplace(at, none).second) visited_.emplace_back(at, at->what->name);
       path.pop_back();
     }
   }
 
-  void add_vertex(const node& from) {
+  void add_vertex(const node& from, const std::string& name) {
     const stage& what = *from.what;
     if (from.operands.empty()) {
       throw usage_error(fmt::format("the outputs depend on '{}', which is not among the pipeline's inputs", what.name));
     }
     const auto index = static_cast<int>(graph_.vertices.size());
-    vertex added{from.what};
+    vertex added{from.what, name};
     for (const operand& each : from.operands) {
       added.operands.push_back(each.table ? vertex::use{.constant = constant_of(each.table)}
                                           : vertex::use{.edge = edge_of(each.signal)});
     }
     const int joined = join(added);
-    check_input_rate(what, graph_.clocks[joined].yield());
+    check_input_rate(added, graph_.clocks[joined].yield());
     added.in_clock = graph_.clocks.delayed(joined, what.ahead);
     added.out_clock = clock_after(what, added.in_clock);
     for (const vertex::use& use : added.operands) {
       if (use.edge != none) add_reader(graph_.edges[use.edge], added, index);
     }
-    first_edge_.emplace(&from, graph_.edges.size());
+    first_edge_[&from] = static_cast<int>(graph_.edges.size());
     for (port output : what.outputs) {
+      if (output.name == what.name) output.name = name;
       output.yield = graph_.clocks[added.out_clock].yield();
       added.outputs.push_back(static_cast<int>(graph_.edges.size()));
       graph_.edges.push_back({std::move(output), index, added.out_clock});
@@ -109,7 +115,7 @@ class flattener {
       if (clocks[read.clock].family != clocks[first->clock].family) {
         throw usage_error(
             fmt::format("stage '{}' joins '{}' ({}) and '{}' ({}); the signals of a join must have the same rate",
-                        at.what->name, first->description.name, clocks.describe(first->clock), read.description.name,
+                        at.name, first->description.name, clocks.describe(first->clock), read.description.name,
                         clocks.describe(read.clock)));
       }
       joined = joined == none ? read.clock : clocks.slower_of(joined, read.clock);
@@ -117,17 +123,17 @@ class flattener {
     return joined;
   }
 
-  static void check_input_rate(const stage& what, yield input) {
+  static void check_input_rate(const vertex& at, yield input) {
+    const stage& what = *at.what;
     const bool keeps_pace = what.rate == rate{} && what.ahead == 0;
     if (input == yield::summary &&
         !(keeps_pace && what.yield == yield::fixed && what.history == 0 && what.state.empty())) {
-      throw usage_error(
-          fmt::format("stage '{}' cannot follow a summary, which is one item; only maps can, and other stages that "
-                      "keep nothing between items",
-                      what.name));
+      throw usage_error(at.title() +
+                        " cannot follow a summary, which is one item; only maps can, and other stages that keep "
+                        "nothing between items");
     }
     if (input == yield::records && !(keeps_pace && what.launches.takes_records)) {
-      throw usage_error(fmt::format("stage '{}' needs a signal of fixed rate, but its input's rate varies", what.name));
+      throw usage_error(at.title() + " needs a signal of fixed rate, but its input's rate varies");
     }
   }
 
@@ -145,12 +151,13 @@ class flattener {
     signal.readers.push_back(index);
     signal.history = std::max(signal.history, what.history + graph_.clocks.distance(signal.clock, reader.in_clock));
     signal.padding = std::max(signal.padding, what.ahead + last_group);
-    if (signal.history != 0) refuse_view(signal, fmt::format("give stage '{}' its history", what.name));
-    if (what.runs_on != processor::device) refuse_view(signal, fmt::format("go to the host stage '{}'", what.name));
+    if (signal.history != 0) refuse_view(signal, "give " + reader.title() + " its history");
+    if (what.runs_on != processor::device) refuse_view(signal, "go to the host " + reader.title());
   }
 
   graph graph_;
   std::unordered_map<const node*, int> first_edge_;
+  std::vector<std::pair<const node*, std::string>> visited_;  // In an order that can run, with their names.
 };
 
 bool is_sequential(const graph& definition, const vertex& at) {
@@ -199,17 +206,17 @@ const stage* graph::producer_of_output(std::size_t index) const {
   return producer == none ? nullptr : vertices[producer].what.get();
 }
 
-bool graph::remembers() const {
-  return std::ranges::any_of(vertices, [](const vertex& at) {
-    const stage& what = *at.what;
-    return what.history != 0 || what.ahead != 0 || !what.state.empty() || what.runs_on == processor::host_serial;
-  });
+const vertex* graph::find_host_stage() const {
+  return find([](const stage& what) { return what.runs_on != processor::device; });
+}
+
+const vertex* graph::find_look_ahead() const {
+  return find([](const stage& what) { return what.ahead != 0; });
 }
 
 bool graph::batchable() const {
-  return std::ranges::all_of(vertices, [](const vertex& at) {
-    return at.what->reads == reading::each_value && !at.what->launches.reads_position;
-  });
+  return find([](const stage& what) { return what.reads != reading::each_value || what.launches.reads_position; }) ==
+         nullptr;
 }
 
 std::vector<std::string> graph::dropped_at_end(std::uint64_t input_items) const {
@@ -218,10 +225,21 @@ std::vector<std::string> graph::dropped_at_end(std::uint64_t input_items) const 
     if (at.what->leftover != leftover::drop) continue;
     const std::uint64_t items = leftover_items(at.what->rate, clocks.count(at.in_clock, input_items, true));
     if (items == 0) continue;
-    lines.push_back(fmt::format("stage '{}' dropped {} left over after its last whole group of {}", at.what->name,
+    lines.push_back(fmt::format("stage '{}' dropped {} left over after its last whole group of {}", at.name,
                                 counted(items, "item"), at.what->rate.lead + 1));
   }
   return lines;
+}
+
+void number_repeats(const std::vector<std::string*>& names) {
+  std::unordered_map<std::string, unsigned> uses;
+  for (const std::string* name : names) uses[*name] = 0;
+  for (std::string* name : names) {
+    unsigned& number = uses[*name];
+    if (++number == 1) continue;
+    while (uses.contains(fmt::format("{} #{}", *name, number))) ++number;
+    *name += fmt::format(" #{}", number);
+  }
 }
 
 graph flatten(const std::vector<wire>& inputs, const std::vector<wire>& outputs) {
@@ -229,7 +247,7 @@ graph flatten(const std::vector<wire>& inputs, const std::vector<wire>& outputs)
   graph flat = flattener().run(inputs, outputs);
   flat.warm_up = warm_up_of(flat);
   const auto stuck = std::ranges::find_if(flat.vertices, [&](const vertex& at) { return is_sequential(flat, at); });
-  if (stuck != flat.vertices.end()) flat.sequential = fmt::format("stage '{}'", stuck->what->name);
+  if (stuck != flat.vertices.end()) flat.sequential = stuck->title();
   return flat;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,7 +26,11 @@ struct vertex {
     int constant = none;
   };
 
+  /// How an error names it.
+  [[nodiscard]] std::string title() const { return "stage '" + name + "'"; }
+
   std::shared_ptr<const stage> what;
+  std::string name;  ///< Its stage's, made distinct. Fingerprints do not read it.
   std::vector<use> operands;
   std::vector<int> outputs;
   int in_clock = 0;
@@ -52,13 +57,22 @@ struct graph {
   [[nodiscard]] std::size_t input_item_bytes() const;
   /// The stage that writes an output, or null for an input that passes through.
   [[nodiscard]] const stage* producer_of_output(std::size_t index) const;
-  /// Whether anything is carried from one chunk to the next.
-  [[nodiscard]] bool remembers() const;
+  /// The first stage for which `matches(stage)` holds, or null.
+  template <class Matches>
+  [[nodiscard]] const vertex* find(const Matches& matches) const {
+    const auto found = std::ranges::find_if(vertices, [&](const vertex& at) { return matches(*at.what); });
+    return found == vertices.end() ? nullptr : &*found;
+  }
+  [[nodiscard]] const vertex* find_host_stage() const;
+  [[nodiscard]] const vertex* find_look_ahead() const;
   /// Whether unrelated pieces of input can share a chunk.
   [[nodiscard]] bool batchable() const;
   /// What stages that group drop at the end of a stream of this length, a line each.
   [[nodiscard]] std::vector<std::string> dropped_at_end(std::uint64_t input_items) const;
 };
+
+/// Adds ` #2`, ` #3` and so on to the names that have come before.
+void number_repeats(const std::vector<std::string*>& names);
 
 /// Throws `usage_error` for a definition that cannot run.
 graph flatten(const std::vector<wire>& inputs, const std::vector<wire>& outputs);

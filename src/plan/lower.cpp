@@ -17,10 +17,13 @@ class lowering {
     for (std::size_t index = 0; index < source_.vertices.size(); ++index) add_stage(static_cast<int>(index));
     places_.deliver_outputs();
     std::ranges::sort(plan_.carried, {}, [](const carried_value& each) { return std::pair(each.vertex, each.edge); });
+    std::vector<std::string*> helper_names;
     for (std::size_t index = 0; index < plan_.operations.size(); ++index) {
-      const operation& each = plan_.operations[index];
+      operation& each = plan_.operations[index];
+      if (each.vertex == none) helper_names.push_back(&each.name);
       if (each.fault_word && each.phase == 0) plan_.faulting.push_back(static_cast<int>(index));
     }
+    number_repeats(helper_names);
   }
 
  private:
@@ -118,7 +121,7 @@ class lowering {
     const stage& code = *at.what;
     const bool on_host = code.runs_on != processor::device;
     operation added{.what = on_host ? operation::kind::host : operation::kind::kernel,
-                    .name = code.name,
+                    .name = at.name,
                     .code = &code,
                     .vertex = index,
                     .in_clock = at.in_clock,

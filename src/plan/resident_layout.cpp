@@ -15,7 +15,7 @@ constexpr unsigned usual_cells = 64;
 constexpr unsigned most_cells = 128;
 
 [[noreturn]] void refuse(const vertex& at, const std::string& why) {
-  throw usage_error(fmt::format("stage '{}' does not fit resident mode: {}; use the default mode", at.what->name, why));
+  throw usage_error(fmt::format("stage '{}' does not fit resident mode: {}; use the default mode", at.name, why));
 }
 
 const vertex& only_stage(const graph& source) {
@@ -76,7 +76,7 @@ execution_plan plan_resident(const graph& source, const request& asked, const ha
   execution_plan plan{.source = &source, .asked = asked, .mode = mode::resident, .drivers = 0};
   plan.chunk = asked.chunk.value_or(std::max<std::size_t>(1, std::bit_floor(usual_message_bytes / item_bytes)));
   if (plan.chunk == 0 || plan.chunk > most_items) {
-    throw usage_error(fmt::format("in resident mode, stage '{}' takes chunks of 1 to {} items, not {}", only.what->name,
+    throw usage_error(fmt::format("in resident mode, stage '{}' takes chunks of 1 to {} items, not {}", only.name,
                                   most_items, plan.chunk));
   }
   plan.slot_items = plan.chunk;

@@ -37,10 +37,8 @@ void require_enqueueable(const graph& source, const batch_setup& setup, cuda_str
   if (device.is_host() || setup.devices->members.size() > 1 || (!device.runs_cuda() && stream == nullptr)) {
     throw refuse("it needs one GPU and a stream of it, not " + setup.devices->name);
   }
-  for (const vertex& at : source.vertices) {
-    if (at.what->runs_on != processor::device)
-      throw refuse(fmt::format("it cannot run the host stage '{}'", at.what->name));
-  }
+  if (const vertex* const on_host = source.find_host_stage())
+    throw refuse("it cannot run the host " + on_host->title());
   const auto require_direct = [&](location at, const port& end) {
     if ((at == location::pinned || at == location::device) && end.yield != yield::records) return;
     throw refuse(fmt::format("'{}' must be a pinned or device array of known length", end.name));

@@ -142,8 +142,7 @@ void executor::set_up_stages(slot& built) {
     if (!code.setup) continue;
     const std::size_t items = source.clocks.capacity(source.vertices[at].in_clock, plan_.job_capacity());
     const auto set_up = [&] { built.queues.resources[at] = code.setup(items, device().about().runs_cuda()); };
-    blaming([&] { return fmt::format("the set-up of stage '{}'", code.name); }, 0,
-            [&] { device().with_device(set_up); });
+    blaming([&] { return "the set-up of " + source.vertices[at].title(); }, 0, [&] { device().with_device(set_up); });
   }
 }
 

@@ -9,10 +9,6 @@ constexpr std::uint64_t last_position = std::uint64_t{1} << 63U;
 // Stages that never forget see every zero of a gap, and this many would take them minutes.
 constexpr std::uint64_t longest_filled_gap = std::uint64_t{1} << 44U;
 
-bool looks_ahead(const graph& source) {
-  return std::ranges::any_of(source.vertices, [](const vertex& at) { return at.what->ahead != 0; });
-}
-
 void add_gap_to(std::vector<extent>& gaps, extent lost) {
   if (gaps.size() == 2 * lane_totals::most_gaps) gaps.erase(gaps.begin(), gaps.end() - lane_totals::most_gaps);
   gaps.push_back(lost);
@@ -106,7 +102,7 @@ zero_jobs lane::claim_gap() {
   if (gap_ == 0) return {};
   const std::uint64_t reach = forgets() ? std::min(gap_, plan_.source->warm_up) : gap_;
   // The items before the gap are still owed their results, which need the first zeros.
-  const std::uint64_t first = looks_ahead(*plan_.source) ? reach : 0;
+  const std::uint64_t first = plan_.source->find_look_ahead() != nullptr ? reach : 0;
   const std::uint64_t last = std::min(gap_ - first, reach);
   const auto jobs_for = [&](std::uint64_t items) { return (items + plan_.slot_items - 1) / plan_.slot_items; };
   zero_jobs zeros{.next = peek(0, ending::nothing, false, host_seconds()),

@@ -7,21 +7,19 @@
 namespace sluice::detail {
 namespace {
 
-const stage* first_without(const graph& source, entry stage::* code) {
-  const auto found = std::ranges::find_if(
-      source.vertices, [&](const vertex& at) { return at.what->runs_on == processor::device && !((*at.what).*code); });
-  return found == source.vertices.end() ? nullptr : found->what.get();
+const vertex* first_without(const graph& source, entry stage::* code) {
+  return source.find([&](const stage& what) { return what.runs_on == processor::device && !(what.*code); });
 }
 
-std::string no_gpu_code(const stage& lacking) {
-  return fmt::format("stage '{}' has no GPU code; compile the file that defines it with nvcc", lacking.name);
+std::string no_gpu_code(const vertex& lacking) {
+  return lacking.title() + " has no GPU code; compile the file that defines it with nvcc";
 }
 
 }  // namespace
 
 device_set::device_set(const graph& source, const sluice::device& wanted) : asked(wanted) {
-  const stage* const cpu_only = first_without(source, &stage::cuda);
-  const stage* const gpu_only = first_without(source, &stage::cpu);
+  const vertex* const cpu_only = first_without(source, &stage::cuda);
+  const vertex* const gpu_only = first_without(source, &stage::cpu);
   std::vector<target> targets = targets_of(asked);
   if (asked.kind() == device_kind::automatic) {
     targets.resize(1);

@@ -6,7 +6,7 @@ namespace sluice::detail {
 namespace {
 
 /// Returns false if the cell has no new message.
-bool answer(const resident_board& board, const stage& code, unsigned cell, std::byte* unpacked) {
+bool answer(const resident_board& board, const vertex& at, unsigned cell, std::byte* unpacked) {
   const std::uint32_t ticket = std::atomic_ref(board.result(cell)->ticket).load(std::memory_order_relaxed) + 1;
   request_head head{};
   if (!unpack({board.request(cell), 1}, ticket, reinterpret_cast<std::byte*>(&head))) return false;
@@ -14,7 +14,7 @@ bool answer(const resident_board& board, const stage& code, unsigned cell, std::
   call arguments{.buffers = std::vector<void*>(board.operands + 1), .in = {items}, .out = {items}};
   const std::uint32_t words = board.locate(unpacked, head.count, arguments.buffers.data());
   if (!unpack({board.request(cell) + 1, words - 1}, ticket, unpacked)) return false;
-  blaming([&] { return "stage '" + code.name + "'"; }, items.position, [&] { code.cpu(arguments); });
+  blaming([&] { return at.title(); }, items.position, [&] { at.what->cpu(arguments); });
   pack({static_cast<std::byte*>(arguments.buffers.back()), items.count * board.result_item_bytes},
        {board.result(cell), board.result_words(head.count)}, ticket);
   return true;
@@ -22,14 +22,14 @@ bool answer(const resident_board& board, const stage& code, unsigned cell, std::
 
 }  // namespace
 
-void emulate_resident_kernel(const resident_board& board, const stage& code) {
+void emulate_resident_kernel(const resident_board& board, const vertex& at) {
   const double start = host_seconds();
   std::vector<std::byte> unpacked(board.unpacked_bytes());
   double now = start;
   double last_work = start;
   while (now - last_work < resident_board::idle_ns * 1e-9 && now - start < resident_board::lifetime_ns * 1e-9) {
     for (unsigned cell = 0; cell < board.cell_count; ++cell) {
-      if (answer(board, code, cell, unpacked.data())) last_work = now;
+      if (answer(board, at, cell, unpacked.data())) last_work = now;
     }
     std::this_thread::yield();
     now = host_seconds();

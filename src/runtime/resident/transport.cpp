@@ -74,7 +74,8 @@ class resident final : public transport {
     if (own.unpacked) return true;
     keep_running(sent, 0);
     // This throws if the kernel has died.
-    if (thorough) blaming([this] { return title(); }, sent.items.position, [this] { device().done(ended_, true); });
+    if (thorough)
+      blaming([this] { return stage_.title(); }, sent.items.position, [this] { device().done(ended_, true); });
     return false;
   }
 
@@ -108,14 +109,13 @@ class resident final : public transport {
   };
 
   [[nodiscard]] backend& device() const { return *device_.backend; }
-  [[nodiscard]] std::string title() const { return "stage '" + stage_.what->name + "'"; }
 
   std::optional<busy_job> oldest_awaited() const {
     std::optional<busy_job> oldest;
     for (const user& each : users_) {
       const double since = each.awaited_since;
       if (since != 0 && (!oldest || since < oldest->claimed_at))
-        oldest = {since, each.position, [name = title()] { return name; }};
+        oldest = {since, each.position, [name = stage_.title()] { return name; }};
     }
     return oldest;
   }
@@ -163,20 +163,20 @@ class resident final : public transport {
     renew_at_ = host_seconds() + (launches_ == left ? 0.8 : 1.0) * lifetime_seconds;
     resident_board next = board_;
     next.launch = ++launches_;
-    blaming([this] { return title(); }, sent.items.position, [&] { launch(next); });
+    blaming([this] { return stage_.title(); }, sent.items.position, [&] { launch(next); });
   }
 
   void launch(const resident_board& next) {
     const entry on_gpu = [&](const call& arguments) { stage_.what->resident.launch(next, arguments.stream); };
     static const entry nothing = [](const call&) {};
     call arguments;
-    device().launch(stream_, {stage_.what->name, &nothing, &on_gpu}, arguments);
+    device().launch(stream_, {stage_.name, &nothing, &on_gpu}, arguments);
     device().record(ended_, stream_);
     if (device().about().runs_cuda()) return;
     const auto before = std::make_shared<std::jthread>(std::move(emulator_));
     emulator_ = start_thread("sluice resident", [this, next, before](const std::stop_token&) {
       if (before->joinable()) before->join();
-      run_.stop().guard([&] { emulate_resident_kernel(next, *stage_.what); });
+      run_.stop().guard([&] { emulate_resident_kernel(next, stage_); });
     });
   }
 

@@ -26,9 +26,9 @@ range_merger::range_merger(run_context& run)
 
 void range_merger::merge(const std::vector<std::vector<std::byte>>& later, std::uint64_t position) {
   for (std::size_t index = 0; index < merging_.size(); ++index) {
-    const stage& code = *run_.graph().vertices[merging_[index]->vertex].what;
-    blaming([&] { return "stage '" + code.name + "'"; }, position,
-            [&] { std::get<splits::by_merging>(code.split).merge(states_[index].data(), later[index].data()); });
+    const vertex& at = run_.graph().vertices[merging_[index]->vertex];
+    blaming([&] { return at.title(); }, position,
+            [&] { std::get<splits::by_merging>(at.what->split).merge(states_[index].data(), later[index].data()); });
   }
 }
 

@@ -17,10 +17,8 @@ void check_device_arrays(run_context& run, message& sent, std::span<const any_in
   const graph& source = run.graph();
   if (run.plan().mode == mode::resident)
     throw usage_error("resident mode takes messages in host memory, and no stream");
-  for (const vertex& at : source.vertices) {
-    if (at.what->runs_on == processor::device) continue;
-    throw usage_error(
-        fmt::format("stage '{}' runs on the host, so messages must be in host memory, with no stream", at.what->name));
+  if (const vertex* const on_host = source.find_host_stage()) {
+    throw usage_error(on_host->title() + " runs on the host, so messages must be in host memory, with no stream");
   }
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     found[input].on_host = !is_on_device(run, source.input(input), inputs[input]);
@@ -65,7 +63,7 @@ void check_message(run_context& run, message& sent, std::span<const any_input> i
     sent.items = items_of_pieces(source, inputs, sent.stream ? device_arrays::accepted : device_arrays::refused);
   }
   if (sent.items > run.plan().chunk &&
-      std::ranges::any_of(source.vertices, [](const vertex& at) { return at.what->reads == reading::whole_message; })) {
+      source.find([](const stage& what) { return what.reads == reading::whole_message; }) != nullptr) {
     throw usage_error(
         fmt::format("a message of {} items cannot be split for a per_message stage; the schedule's chunk is {}",
                     sent.items, run.plan().chunk));

@@ -1,19 +1,15 @@
 #include "runtime/service/service_run.hpp"
 
-#include <fmt/core.h>
-
 #include "runtime/service/producer_state.hpp"
 
 namespace sluice::detail {
 
 std::shared_ptr<const device_set> service_run::open_device(pipeline_state& of, const schedule& how) {
   if (how.resume) throw usage_error("each producer of a service has its own state, so give the checkpoint to connect");
-  for (const vertex& at : of.graph().vertices) {
-    if (how.overload != overload::drop || at.what->ahead == 0) continue;
-    throw usage_error(
-        fmt::format("stage '{}' looks ahead, so a dropped message would split the results of the next one;"
-                    " use overload::block or overload::fail",
-                    at.what->name));
+  if (const vertex* const early = of.graph().find_look_ahead(); early != nullptr && how.overload == overload::drop) {
+    throw usage_error(early->title() +
+                      " looks ahead, so a dropped message would split the results of the next one;"
+                      " use overload::block or overload::fail");
   }
   auto devices = of.open_devices(how.device);
   if (devices->members.size() > 1) throw usage_error("a service runs on one device; start one for each");
