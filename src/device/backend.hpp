@@ -105,6 +105,8 @@ class backend {
   virtual void clear(stream_id stream, void* to, std::size_t bytes) = 0;
   /// Queues an exchange, and then records a completion event.
   virtual void exchange(stream_id stream, const piece_exchange& piece, event_id done);
+  /// How long the exchange before a finished event took, without its wait to start.
+  virtual double exchange_seconds(event_id /*done*/) { return 0; }
   virtual void launch(stream_id stream, const kernel& what, call& arguments) = 0;
   /// Runs set-up code, such as planning an FFT, with this device current and no capture under way.
   virtual void with_device(const std::function<void()>& body) { body(); }
@@ -120,7 +122,8 @@ class backend {
   virtual bool done(event_id event, bool thorough) = 0;
   /// The same without helping the work along, which only the simulated device does.
   virtual bool seen_done(event_id event) { return done(event, false); }
-  /// When a finished timing event happened, in seconds on the host's steady clock.
+  /// When a finished timing event happened, in seconds on the host's steady clock. A completion event may give the
+  /// present time.
   virtual double seconds(event_id event) = 0;
   /// Blocks until the stream is empty. Returns the reason if its work failed.
   virtual std::string drain(stream_id stream) noexcept = 0;

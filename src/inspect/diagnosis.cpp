@@ -18,14 +18,27 @@ constexpr double idle = 0.5;       // All parts together were busy for less of t
 constexpr double near_link_speed = 0.8;
 constexpr double short_chunk_seconds = 50e-6;  // Issuing a chunk takes a good part of this.
 
+/// What a part can run out of. All but the first are shared with other parts.
+enum class resource : std::uint8_t { own_time, threads, device, issuing_thread };
+
+struct suspect {
+  const part* which = nullptr;
+  resource uses = resource::own_time;
+  double share = 0;   ///< The part's own use of it.
+  double load = 0;    ///< The use by all parts.
+  double weight = 1;  ///< Settles near ties. It is lower where the time may have been spent waiting.
+};
+
 class doctor {
  public:
   doctor(const report& run, link_speed link) : run_(run), link_(link) {
+    double stages = 0;  // Those on a device cannot hide behind each other.
     for (const part& each : run.parts) {
-      all_busy_ += busy(each);
-      most_busy_ = std::max(most_busy_, busy(each));
-      if (is_on_threads(each)) threads_busy_ += ratio(each.seconds, run.seconds * run.threads);
+      all_busy_ += is_on_device(each) ? 0 : busy(each);
+      if (is_on_device(each)) stages = std::min(1.0, stages + busy(each));
+      most_busy_ = std::max({most_busy_, busy(each), stages});
     }
+    all_busy_ += stages;
   }
 
   [[nodiscard]] diagnosis diagnose() const {
@@ -34,17 +47,19 @@ class doctor {
       if (each.what == part::kind::upload) found.upload_share = link_share(each);
       if (each.what == part::kind::download) found.download_share = link_share(each);
     }
-    const auto top = std::ranges::max_element(run_.parts, {}, [&](const part& each) { return rank(each); });
-    if (run_.chunks == 0 || top == run_.parts.end()) {
+    if (run_.chunks == 0 || run_.parts.empty()) {
       found.verdict = "No chunk has been delivered, so there is nothing to judge.";
-    } else if (const std::string cause = why_serial(); !cause.empty() && load(*top) < dominant) {
+      return found;
+    }
+    const suspect top = std::ranges::max(suspects(), {}, [](const suspect& each) { return each.load * each.weight; });
+    if (const std::string cause = why_serial(); !cause.empty() && top.load < dominant) {
       found.verdict = fmt::format("The parts ran one after another, because {}.", cause);
-    } else if (load(*top) >= saturated) {
-      found.bottleneck = top - run_.parts.begin();
-      found.verdict = fmt::format("{} sets the pace, {}; {}.", title_of(*top), evidence(*top), advice(*top));
+    } else if (top.load >= saturated) {
+      found.bottleneck = top.which - run_.parts.data();
+      found.verdict = fmt::format("{} sets the pace, {}; {}.", title_of(*top.which), evidence(top), advice(top));
       found.verdict[0] = static_cast<char>(std::toupper(found.verdict[0]));
     } else {
-      found.verdict = why_nothing_is_busy(*top);
+      found.verdict = why_nothing_is_busy(top);
     }
     return found;
   }
@@ -56,27 +71,46 @@ class doctor {
   [[nodiscard]] bool is_on_threads(const part& which) const {
     return which.what == part::kind::stage ? on_cpu() : !is_copy(which);
   }
-  /// Whether it was at several chunks at once. A copy only seems so, while it queues.
-  [[nodiscard]] static bool is_parallel(const part& which) {
-    return !is_copy(which) && which.seconds > 1.05 * which.busy_seconds;
+  [[nodiscard]] static bool is_on_device(const part& which) { return which.device_seconds > 0; }
+  /// Whether several threads were at it at once.
+  [[nodiscard]] static bool is_parallel(const part& which) { return which.seconds > 1.05 * which.busy_seconds; }
+
+  /// A copy's time may include a wait behind kernels, or behind the direction with more bytes.
+  [[nodiscard]] double weight_of_copy(const part& copy) const {
+    if (link_share(copy) >= near_link_speed) return 1.1;
+    const auto is_larger = [&](const part& other) { return is_copy(other) && other.bytes > copy.bytes; };
+    return std::ranges::any_of(run_.parts, is_larger) ? 0.85 : 0.95;
   }
 
-  /// How near a part came to the most it could do. One that several threads share is seldom idle on all of them,
-  /// so it is judged by the threads instead, whose whole load goes to the part that takes most of their time.
-  [[nodiscard]] double load(const part& which) const {
-    if (!is_on_threads(which)) return busy(which);
-    const bool takes_most = std::ranges::none_of(
-        run_.parts, [&](const part& other) { return is_on_threads(other) && other.seconds > which.seconds; });
-    return std::max(is_parallel(which) ? 0 : busy(which), takes_most ? std::min(1.0, threads_busy_) : 0);
+  /// The whole load of what is shared goes to the part that takes most of it.
+  template <class Seconds>
+  [[nodiscard]] suspect main_user(resource shared, double weight, const Seconds& seconds_of) const {
+    const part& most = *std::ranges::max_element(run_.parts, {}, seconds_of);
+    double all = 0;
+    for (const part& each : run_.parts) all += seconds_of(each);
+    const auto of_run = [&](double seconds) { return std::min(1.0, ratio(seconds, run_.seconds)); };
+    return {&most, shared, of_run(seconds_of(most)), of_run(all), weight};
   }
 
-  /// Settles near ties. A part that ran beside itself may have had room for more, and the direction with fewer
-  /// bytes may only have queued behind the other.
-  [[nodiscard]] double rank(const part& which) const {
-    const bool lesser_copy = is_copy(which) && std::ranges::any_of(run_.parts, [&](const part& other) {
-                               return is_copy(other) && other.bytes > which.bytes;
-                             });
-    return load(which) * (lesser_copy || (is_parallel(which) && !is_on_threads(which)) ? 0.9 : 1);
+  [[nodiscard]] std::vector<suspect> suspects() const {
+    std::vector<suspect> all;
+    for (const part& each : run_.parts) {
+      // One that several threads share is seldom idle on all of them, so only their load counts.
+      if (is_on_device(each) || (is_on_threads(each) && is_parallel(each))) continue;
+      const double weight = is_copy(each) ? weight_of_copy(each) : is_parallel(each) ? 0.9 : 1;
+      all.push_back({&each, resource::own_time, busy(each), busy(each), weight});
+    }
+    all.push_back(main_user(resource::threads, 1, [&](const part& each) {
+      return is_on_threads(each) ? ratio(each.seconds, run_.threads) : 0;
+    }));
+    // A call may be waiting for the device. Or the device may be waiting for the call, between the stage's two events.
+    const suspect calls =
+        main_user(resource::issuing_thread, 0.85, [](const part& each) { return each.issue_seconds; });
+    all.push_back(calls);
+    all.push_back(main_user(resource::device, 1, [&](const part& each) {
+      return std::max(0.0, each.device_seconds - (calls.load >= saturated ? each.issue_seconds : 0));
+    }));
+    return all;
   }
 
   [[nodiscard]] std::optional<double> overlap() const {
@@ -100,17 +134,25 @@ class doctor {
     return {};
   }
 
-  [[nodiscard]] std::string evidence(const part& top) const {
-    std::string time = fmt::format("busy for {} of the run", percent(busy(top)));
-    if (const auto share = is_copy(top) ? link_share(top) : std::nullopt) {
-      return fmt::format("{} at {} of the link's speed", time, percent(*share));
+  [[nodiscard]] std::string evidence(const suspect& top) const {
+    const part& which = *top.which;
+    std::string text = fmt::format("busy for {} of the run", percent(busy(which)));
+    if (const auto share = is_copy(which) ? link_share(which) : std::nullopt) {
+      text += fmt::format(" at {} of the link's speed", percent(*share));
+    } else if (top.uses == resource::threads && is_parallel(which)) {
+      text = fmt::format("taking {} of the time of {}", percent(top.share), counted(run_.threads, "thread"));
+    } else if (top.uses == resource::device) {
+      text = fmt::format("keeping the device busy for {} of the run", percent(top.share));
+    } else if (top.uses == resource::issuing_thread) {
+      text = fmt::format("holding up the thread that issues chunks for {} of the run", percent(top.share));
     }
-    if (!is_on_threads(top) || !is_parallel(top)) return time;
-    return fmt::format("taking {} of the time of {}", percent(ratio(top.seconds, run_.seconds * run_.threads)),
-                       counted(run_.threads, "thread"));
+    if (top.load - top.share < 0.05) return text;
+    return fmt::format("{} ({} with the other {})", text, percent(top.load),
+                       top.uses == resource::threads ? "parts" : "stages");
   }
 
-  [[nodiscard]] std::string advice(const part& top) const {
+  [[nodiscard]] std::string advice(const suspect& blamed) const {
+    const part& top = *blamed.which;
     const bool parallel = is_parallel(top);
     switch (top.what) {
       case part::kind::source:
@@ -122,8 +164,12 @@ class doctor {
                         : "try a faster one, or one with random access, or deliver less";
       case part::kind::stage:
         if (on_cpu()) return "try a GPU, or make it cheaper";
+        if (blamed.uses == resource::issuing_thread) {
+          return "try a larger chunk, or make its host code cheaper and see that it does not wait for the device";
+        }
         if (run_.mode == mode::mapped) return "it reaches across the link in mode mapped, so try mode streams";
-        return "make it cheaper, or if it runs on the host, let it run in parallel or move it to the device";
+        if (blamed.uses == resource::device) return "make it cheaper, or use more devices";
+        return "make it cheaper, let it run in parallel, or move it to the device";
       case part::kind::upload:
       case part::kind::download: break;
     }
@@ -136,7 +182,7 @@ class doctor {
                                      : "try a larger chunk, and see that nothing else is using the link";
   }
 
-  [[nodiscard]] std::string why_nothing_is_busy(const part& top) const {
+  [[nodiscard]] std::string why_nothing_is_busy(const suspect& top) const {
     const double chunk_seconds = run_.seconds / static_cast<double>(run_.chunks);
     if (chunk_seconds < short_chunk_seconds) {
       return fmt::format("A chunk lasts only {}, so the cost of issuing it weighs most; try a larger chunk.",
@@ -154,14 +200,13 @@ class doctor {
     return fmt::format(
         "No part is always busy ({} comes nearest, at {}), so they wait for each other; try more {}, or another chunk "
         "size.",
-        title_of(top), percent(load(top)), on_cpu() ? "threads" : "streams and threads");
+        title_of(*top.which), percent(top.load), on_cpu() ? "threads" : "streams and threads");
   }
 
   const report& run_;
   link_speed link_;
-  double all_busy_ = 0;  // These three are shares of the run's time.
+  double all_busy_ = 0;  // These two are shares of the run's time.
   double most_busy_ = 0;
-  double threads_busy_ = 0;
 };
 
 }  // namespace

@@ -30,7 +30,9 @@ json describe(const part& which) {
           {"name", which.name},
           {"bytes", which.bytes},
           {"seconds", which.seconds},
-          {"busy_seconds", which.busy_seconds}};
+          {"busy_seconds", which.busy_seconds},
+          {"device_seconds", which.device_seconds},
+          {"issue_seconds", which.issue_seconds}};
 }
 
 json name_event(const char* of, unsigned process, unsigned thread, const std::string& name) {

@@ -33,6 +33,10 @@ std::string parts_table(const report& run) {
                     if_timed(percent(ratio(each.busy_seconds, run.seconds))),
                     if_timed(with_si_prefix(ratio(bytes, each.busy_seconds), "B/s")),
                     each.what == part::kind::stage ? title_of(each) : name_of(each.what)});
+    if (ratio(each.issue_seconds, run.seconds) < 0.1) continue;
+    rows.back().back() +=
+        fmt::format(" ({} in its calls, {} on the device)", percent(ratio(each.issue_seconds, run.seconds)),
+                    percent(ratio(each.device_seconds, run.seconds)));
   }
   return rows.size() > 1 ? table(rows) : "";
 }

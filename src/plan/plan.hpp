@@ -113,9 +113,8 @@ struct input_place {
 
 struct output_place {
   detail::route route = route::slot;
-  region where;             ///< Where the job's operations leave it.
-  int count_buffer = none;  ///< For records: pinned memory that gets their extent.
-  int window = none;        ///< For records: pinned memory that gets them too, if they fit.
+  region where;       ///< Where the job's operations leave it.
+  int window = none;  ///< For records: pinned memory that gets them, if they fit.
 };
 
 /// A value and where it is put before the first chunk.
@@ -160,6 +159,7 @@ struct execution_plan {
 
   std::vector<input_place> inputs;
   std::vector<output_place> outputs;
+  std::vector<int> record_counts;  ///< For each clock of records that the host counts: pinned memory for its extent.
   std::vector<preset> presets;
   std::vector<preset> parameters;      ///< Pinned buffers, with the constants that they hold.
   std::vector<carried_value> carried;  ///< Histories by edge, then states by vertex.

@@ -25,6 +25,7 @@ signal_places::signal_places(execution_plan& plan, const hardware& on)
       unified_(on.device.is_host()),
       maps_host_(unified_ || plan.mode == mode::mapped),
       places_(source_.edges.size()) {
+  plan_.record_counts.assign(source_.clocks.size(), none);
   plan_.operations.push_back({.name = "upload"});
   for (std::size_t index = 0; index < source_.outputs.size(); ++index) place_output(index);
   for (std::size_t index = 0; index < source_.inputs.size(); ++index) place_input(index);
@@ -314,12 +315,17 @@ void signal_places::leave_on_device(std::size_t output) {
   const bool has_window = !unified_ && to != location::device && to != location::left_on_device;
   const region window = new_buffer(
       home::pinned, has_window ? std::min(window_bytes(), capacity(place.where.clock) * place.where.bytes) : 0);
-  const region count = new_buffer(home::pinned, sizeof(extent));
   place.window = window.buffer;
-  place.count_buffer = count.buffer;
-  add_helper(gather_items(source_.edges[signal], window.bytes), place.where.clock,
-             {place.where, writing(window), writing(count)})
-      .in_stretch = stretch::owned;
+  gather_records(signal, place.where, window);
+}
+
+void signal_places::gather_records(int signal, const region& from, const region& window) {
+  std::vector regions{from, writing(window)};
+  if (int& count = plan_.record_counts[from.clock]; count == none) {
+    count = regions.emplace_back(writing(new_buffer(home::pinned, sizeof(extent)))).buffer;
+  }
+  add_helper(gather_items(source_.edges[signal], window.bytes), from.clock, std::move(regions)).in_stretch =
+      stretch::owned;
 }
 
 void signal_places::deliver_outputs() {
@@ -328,6 +334,13 @@ void signal_places::deliver_outputs() {
   }
   for (std::size_t output = 0; output < source_.outputs.size(); ++output) {
     plan_.outputs[output].where ? deliver(output) : leave_on_device(output);
+  }
+  // The report counts the records that stages read, also those that never reach the host.
+  for (int signal = 0; plan_.asked.timed() && signal < std::ssize(source_.edges); ++signal) {
+    const edge& each = source_.edges[signal];
+    if (each.description.yield != yield::records || plan_.record_counts[each.clock] != none) continue;
+    const region nothing = new_buffer(home::pinned, 0);
+    gather_records(signal, {.buffer = nothing.buffer, .clock = each.clock}, nothing);
   }
   for (const auto& [signal, turn] : rewinds_) {
     const region chunk = places_[signal].device;

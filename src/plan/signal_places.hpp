@@ -68,6 +68,8 @@ class signal_places {
   operation& add_helper(stage code, int clock, std::vector<region> regions);
   void deliver(std::size_t output);
   void leave_on_device(std::size_t output);
+  /// Brings the number of records to the host, and the records too if they fit `window`.
+  void gather_records(int signal, const region& from, const region& window);
 
   execution_plan& plan_;
   const graph& source_;

@@ -1,6 +1,6 @@
 if(NOT TARGET sluice::inspect)
   return()
 endif()
-sluice_test(inspect GPU SOURCES diagnosis_test.cpp tune_test.cpp LIBRARIES sluice::inspect sluice_chain)
+sluice_test(inspect GPU SOURCES diagnosis_test.cpp tune_test.cpp LIBRARIES sluice::inspect test_subjects)
 sluice_program(test-inspect-show SOURCES show.cpp LIBRARIES sluice::inspect)
 sluice_add_test(inspect.formats ${SLUICE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/formats_test.py)

@@ -4,17 +4,20 @@
 
 #include <thread>
 
+#include "runtime/subjects.hpp"
 #include "sluice/device/simulator.hpp"
-#include "sluice/flow/pipeline.hpp"
 #include "sluice/inspect/metrics.hpp"
 #include "sluice/inspect/timeline.hpp"
-#include "support/devices.hpp"
+#include "sluice/sluice.hpp"
 
 namespace {
 
 using namespace sluice;
 using inspect::diagnose;
 using test::contains;
+using test::ints;
+using test::number;
+using test::part_named;
 
 // The slow part takes this long for each chunk, and every other part some microseconds.
 constexpr std::chrono::duration<double> slow{0.04};
@@ -22,43 +25,12 @@ constexpr std::size_t chunk_items = 256;
 constexpr std::size_t items = 12 * chunk_items;
 constexpr double slow_bytes_per_second = 8 * chunk_items / slow.count();
 
-struct slow_source final : source {
-  explicit slow_source(bool any_order) : any_order_(any_order) {}
-  [[nodiscard]] std::optional<std::uint64_t> size() const override { return items; }
-  [[nodiscard]] bool random_access() const override { return any_order_; }
-  void read_at(std::uint64_t, std::span<std::byte> into) override {
-    std::this_thread::sleep_for(slow);
-    std::ranges::fill(into, std::byte{1});
-  }
-  std::optional<std::size_t> read(std::span<std::byte> into, time_point, const std::stop_token&) override {
-    if (left_ == 0) return std::nullopt;
-    read_at(0, into);
-    left_ -= into.size();
-    return into.size();
-  }
-
- private:
-  bool any_order_;
-  std::size_t left_ = items;
-};
-
-struct slow_sink final : sink {
-  void write(std::span<const std::byte>, const std::stop_token&) override { std::this_thread::sleep_for(slow); }
-};
+void nap(std::uint64_t) { std::this_thread::sleep_for(slow); }
 
 template <class In, class Out>
 pipeline<in<In>, out<Out>> converter() {
   const auto x = input<In>("x");
   return {inputs(x), outputs(stage("convert", map([](In value) { return static_cast<Out>(value); }, x)))};
-}
-
-pipeline<in<char>, out<char>> sleeper(order how) {
-  const auto x = input<char>("x");
-  const auto nap = [](std::uint64_t, std::span<const char> from, std::span<char> to) {
-    std::this_thread::sleep_for(slow);
-    std::ranges::copy(from, to.begin());
-  };
-  return {inputs(x), outputs(on_host<char>("nap", how, nap, x))};
 }
 
 schedule timed_on(const device& where) {
@@ -92,18 +64,62 @@ report made_up(std::vector<part> parts) {
 
 TEST_SUITE("simulated") {
   TEST_CASE("a slow source, host stage or sink is named, on the CPU too") {
-    const std::vector<char> bytes(items);
-    std::vector<char> result;
+    const ints x(items);
+    ints result;
+    const auto napping = [](std::uint64_t position, std::span<const number>, std::span<number>) { nap(position); };
     for (const schedule& how : {paced(), timed_on(device::cpu())}) {
       INFO(how.device.name());
-      for (const bool parallel : {false, true}) {
-        slow_source from(parallel);
-        CHECK(blamed(converter<char, char>().run({from}, {result}, how)) == "source");
-        CHECK(blamed(sleeper(parallel ? order::parallel : order::serial).run({bytes}, {result}, how)) == "nap");
+      test::trickle pipe(std::as_bytes(std::span(x)), {SIZE_MAX}, nap);
+      test::memory_file file(x);
+      file.before_access = nap;
+      for (source* from : std::array<source*, 2>{&pipe, &file}) {
+        CHECK(blamed(test::doubler().run({*from}, {result}, how)) == "source");
       }
-      slow_sink to;
-      CHECK(blamed(converter<char, char>().run({bytes}, {to}, how)) == "sink");
+      for (const order each : {order::serial, order::parallel}) {
+        CHECK(blamed(test::host_stage("nap", napping, each).run({x}, {result}, how)) == "nap");
+      }
+      test::collector to(nap);
+      CHECK(blamed(test::doubler().run({x}, {to}, how)) == "sink");
     }
+  }
+
+  TEST_CASE("stages that queue for the device get their own times, and together outweigh a busy upload") {
+    // For each item the kernels touch 8, 12 and 16 bytes, which take as many seconds.
+    const auto x = input<number>("x");
+    const auto wide = stage("widen", map([](number value) -> double { return value; }, stage("first", x * 2)));
+    const pipeline subject(inputs(x), outputs(stage("heaviest", wide * 2.0)));
+    const ints pageable(64 * 2048);
+    const auto count = static_cast<double>(pageable.size());
+    for (const double link_seconds : {8.0, 10.0}) {
+      for (const bool is_pinned : {true, false}) {
+        INFO(link_seconds, " seconds a byte, pinned: ", is_pinned);
+        const simulator gpu(
+            {.link_bytes_per_second = 1 / link_seconds, .kernel_bytes_per_second = 1, .kernels_queue = true});
+        const auto pinned = test::pinned_copy(pageable, gpu);
+        device_array<double> result(pageable.size(), gpu);
+        const schedule how{
+            .device = gpu, .chunk = 2048, .mode = mode::streams, .memory = 30'000, .observe = observe::timing};
+        report done = is_pinned ? subject.run({pinned}, {result}, how) : subject.run({pageable}, {result}, how);
+        done.seconds = gpu.virtual_seconds();
+        CHECK(part_named(done, "first").busy_seconds == doctest::Approx(8 * count).epsilon(0.001));
+        CHECK(part_named(done, "heaviest").busy_seconds == doctest::Approx(16 * count).epsilon(0.001));
+        CHECK(part_named(done, "upload").busy_seconds == doctest::Approx(4 * link_seconds * count).epsilon(0.001));
+        CHECK(blamed(done) == (4 * link_seconds > 36 ? "upload" : "heaviest"));
+      }
+    }
+  }
+
+  TEST_CASE("a stage whose calls hold up the host is named, though its stream is still busy with the upload") {
+    constexpr double call_seconds = 1e-3;
+    const simulator gpu(
+        {.link_bytes_per_second = chunk_items * sizeof(number) / (0.8 * call_seconds), .issue_seconds = call_seconds});
+    const auto x = test::pinned_copy(ints(items), gpu);
+    device_array<number> result(items, gpu);
+    report done = test::doubler().run(
+        {x}, {result}, {.device = gpu, .chunk = chunk_items, .mode = mode::streams, .observe = observe::timing});
+    done.seconds = part_named(done, "double").busy_seconds;
+    CHECK(done.seconds >= call_seconds * static_cast<double>(done.chunks));
+    CHECK(contains(diagnose(done).verdict, "Stage 'double' sets the pace, holding up the thread that issues chunks"));
   }
 
   TEST_CASE("a slow upload, kernel or download is named") {
@@ -140,6 +156,13 @@ TEST_CASE("a part on several threads is judged by their load, not by whether one
   CHECK(blamed(made_up(
             {{part::kind::staging, "staging", 1000, 3, 1}, {part::kind::source, "source", 1000, 4.5, 1}, upload})) ==
         "source");
+}
+
+TEST_CASE("a stage whose calls only wait for a full device or link is not blamed") {
+  const part waiting{part::kind::stage, "waits", 1, 0.05, 1, 0.05, 1};
+  CHECK(blamed(made_up({waiting, {part::kind::stage, "kernel", 1, 0.95, 0.95, 0.95}})) == "kernel");
+  CHECK(blamed(made_up({waiting, {part::kind::upload, "upload", 1, 0.95, 0.95}})) == "upload");
+  CHECK(blamed(made_up({waiting, {part::kind::stage, "kernel", 1, 0.6, 0.6, 0.6}})) == "waits");
 }
 
 TEST_CASE("the advice for a copy depends on its share of the link") {

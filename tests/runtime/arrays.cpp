@@ -67,7 +67,7 @@ TEST_CASE("an array that is not aligned for its type is staged") {
 }
 
 TEST_CASE("a chunk whose size in bytes would wrap is refused") {
-  const auto wide = sluice::input<std::int32_t>("wide", 1U << 22U);
+  const auto wide = sluice::input<number>("wide", 1U << 22U);
   const int_pipeline subject{sluice::inputs(wide), sluice::outputs(wide)};
   CHECK(contains(error_from([&] { (void)subject.start({.chunk = std::size_t{1} << 40U}); }), "too large"));
 }
@@ -192,7 +192,7 @@ TEST_SUITE("simulated") {
     ints out;
     for (int again = 0; again < 3; ++again)
       subject.run({ints(100)}, {out}, {.device = other, .chunk = 10, .mode = sluice::mode::mapped});
-    CHECK(other.uploaded_bytes() == 1024 * sizeof(std::int32_t));
+    CHECK(other.uploaded_bytes() == 1024 * sizeof(number));
     CHECK(contains(error_from([&] { fused_chain().run({d, d, d}, {result}, {.device = sluice::device::cpu()}); }),
                    "is in device memory"));
   }
@@ -276,4 +276,34 @@ TEST_CASE("a pipeline gives the reports of the runs that exist, also of one that
   }
   CHECK(midway == 500);
   CHECK(subject.reports().empty());
+}
+
+TEST_CASE("stages of one name are numbered in plans, reports and errors") {
+  const auto fail_at_4 = [](std::uint64_t, std::span<const number> in, std::span<number> out) {
+    if (in[0] == 4) throw std::runtime_error("it is 4");
+    out[0] = in[0] + 1;
+  };
+  const auto subject = pipeline_of([&](sluice::signal<number> x) {
+    for (const char* name : {"f", "f", "f #2"}) x = sluice::on_host<number>(name, sluice::order::serial, fail_at_4, x);
+    return x;
+  });
+  for (const auto& [first, where] : {std::pair(4, "stage 'f'"), {3, "stage 'f #3'"}, {2, "stage 'f #2'"}}) {
+    CHECK(run_error_from([&] { pushed_through(subject, {first}, {.device = accelerator()}); }).where() == where);
+  }
+  CHECK(contains(subject.explain_start().text, "f #3 (on the host)"));
+}
+
+TEST_CASE("a stage's bytes are those of the records that it read, whether or not they reach the host") {
+  const ints x = integers(1000, 1);
+  const std::size_t odd_bytes = odd_values(x).size() * sizeof(number);
+  for_random_schedules(3, 8, x.size(), [&](sluice::schedule how) {
+    if (how.mode != sluice::mode::mapped) how.mode = sluice::mode::streams;  // A graph is one part.
+    how.observe = sluice::observe::timing;
+    std::array<std::vector<std::int64_t>, 2> totals;
+    const sluice::report done = total_and_odd_total().run({x}, {totals[0], totals[1]}, how);
+    CHECK(part_named(done, "reduce").bytes == x.size() * sizeof(number));
+    CHECK(part_named(done, "reduce #2").bytes == odd_bytes);
+    ints odd;
+    CHECK(part_named(odd_values().run({x}, {odd}, how), "gather filter").bytes == odd_bytes);
+  });
 }

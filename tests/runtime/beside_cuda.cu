@@ -11,7 +11,6 @@
 
 using namespace test;
 using namespace std::chrono_literals;
-using number = std::int32_t;
 
 namespace {
 

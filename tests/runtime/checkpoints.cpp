@@ -15,20 +15,16 @@ namespace {
 
 /// Adds to each value the sum of all before it.
 struct saving_sum {
-  void operator()(std::uint64_t, std::span<const std::int32_t> in, std::span<std::int32_t> out) {
+  void operator()(std::uint64_t, std::span<const number> in, std::span<number> out) {
     for (std::size_t at = 0; at < in.size(); ++at) out[at] = total += in[at];
   }
   [[nodiscard]] saved_bytes save() const { return sluice::carried(total); }
   void restore(std::span<const std::byte> saved) { std::memcpy(&total, saved.data(), sizeof total); }
 
-  std::int32_t total = 0;
+  number total = 0;
 };
 
-int_pipeline host_sum() {
-  const auto x = sluice::input<std::int32_t>("x");
-  return {sluice::inputs(x),
-          sluice::outputs(sluice::on_host<std::int32_t>("sum", sluice::order::serial, saving_sum{}, x))};
-}
+int_pipeline host_sum() { return host_stage("sum", saving_sum{}); }
 
 using maker = int_pipeline (*)();
 // Each restart makes its pipeline anew, as a new process would.
@@ -48,7 +44,7 @@ ints unbroken(maker make, const ints& x) {
 }
 
 saved_bytes checkpoint_after(const int_pipeline& subject, const ints& x) {
-  auto live = subject.start([](sluice::chunk<std::int32_t>) {}, {.device = accelerator()});
+  auto live = subject.start([](sluice::chunk<number>) {}, {.device = accelerator()});
   live.push(x);
   return live.checkpoint();
 }
@@ -130,13 +126,12 @@ TEST_CASE("a long history and a changed parameter are in the checkpoint") {
     CHECK(all == plus_later(x, 20'000));
   }
 
-  const sluice::parameter<std::int32_t> gain(1);
+  const sluice::parameter<number> gain(1);
   auto live = scaled_sum_of_three(gain).start({.device = accelerator()});
   live.push(ints{1, 1});
   live.set(gain, 10);
   const saved_bytes changed = live.checkpoint();
-  auto producer =
-      scaled_sum_of_three(sluice::parameter<std::int32_t>(1)).serve({.device = accelerator()}).connect(changed);
+  auto producer = scaled_sum_of_three(sluice::parameter<number>(1)).serve({.device = accelerator()}).connect(changed);
   producer.call({ints{1, 1, 1}}, {found});
   CHECK(found == ints{12, 21, 30});
 }
@@ -185,7 +180,7 @@ TEST_CASE("suspend delivers nothing that the resumed run does") {
 }
 
 TEST_CASE("a parameter that is set after a checkpoint has that value from there on") {
-  const sluice::parameter<std::int32_t> gain(2);
+  const sluice::parameter<number> gain(2);
   const int_pipeline subject = scaled_sum_of_three(gain);
   const saved_bytes saved = checkpoint_after(subject, {1});
   subject.set(gain, 5);

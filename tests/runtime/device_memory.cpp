@@ -10,7 +10,6 @@
 
 using namespace test;
 using sluice::detail::direction;
-using number = std::int32_t;
 
 namespace {
 
@@ -39,11 +38,10 @@ void send_through_one_buffer(const application& own, const sluice::pinned_array<
                              const sluice::device& device, std::mt19937_64& random,
                              const std::function<void(sluice::device_span<number>)>& send) {
   sluice::device_array<number> buffer(300, device);
-  for (std::size_t at = 0, size = 0; at < x.size(); at += size) {
-    size = std::min<std::size_t>(random() % buffer.size(), x.size() - at);
-    own.copy(buffer.span().data(), x.data() + at, size, direction::up);
-    send(buffer.span().subspan(0, size));
-  }
+  in_random_pieces({x.data(), x.size()}, random, buffer.size(), [&](auto piece) {
+    own.copy(buffer.span().data(), piece.data(), piece.size(), direction::up);
+    send(buffer.span().subspan(0, piece.size()));
+  });
   own.wait();
 }
 

@@ -11,7 +11,6 @@
 
 using namespace test;
 using namespace std::chrono_literals;
-using number = std::int32_t;
 
 TEST_CASE("results that nobody has pulled hold up neither a push nor finish, and the report counts them") {
   const ints x(100, 1);

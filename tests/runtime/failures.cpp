@@ -1,9 +1,6 @@
 // Whatever fails, the caller gets one clear error and a correct prefix, and nothing hangs or leaks.
 #include <doctest/doctest.h>
 
-#include <latch>
-#include <thread>
-
 #include "sluice/device/simulator.hpp"
 #include "subjects.hpp"
 
@@ -23,17 +20,12 @@ void fail_from_50(std::uint64_t position) {
 
 /// Requires that `body` throws the error of a `disk_full` in `where`, and returns the prefix that it states.
 std::uint64_t delivered_before_failure(const std::string& where, const std::function<void()>& body) {
-  try {
-    body();
-  } catch (const sluice::run_error& failed) {
-    CHECK(failed.where() == where);
-    CHECK(failed.position() >= 50);
-    CHECK(contains(failed.what(), "the disk is full"));
-    CHECK_THROWS_AS(std::rethrow_exception(failed.cause()), disk_full);
-    return failed.delivered();
-  }
-  FAIL("nothing was thrown");
-  return 0;
+  const sluice::run_error failed = run_error_from(body);
+  CHECK(failed.where() == where);
+  CHECK(failed.position() >= 50);
+  CHECK(contains(failed.what(), "the disk is full"));
+  CHECK_THROWS_AS(std::rethrow_exception(failed.cause()), disk_full);
+  return failed.delivered();
 }
 
 bool starts_alike(const ints& found, const ints& expected, std::size_t count) {
@@ -93,7 +85,7 @@ TEST_CASE("an exception in a source, a stage or a sink reaches the caller, after
 TEST_CASE("a failure wakes a producer that is blocked on a full ring") {
   for (const sluice::device& device : devices()) {
     const sluice::schedule how{.device = device, .chunk = 10, .slots = 2};
-    auto live = doubler().start([](sluice::chunk<std::int32_t> result) { fail_from_50(result.position); }, how);
+    auto live = doubler().start([](sluice::chunk<number> result) { fail_from_50(result.position); }, how);
     CHECK(delivered_before_failure("the result callback", [&] { live.push(ints(1000)); }) == 50);
     CHECK(delivered_before_failure("the result callback", [&] { live.finish(); }) == 50);
 
@@ -107,53 +99,10 @@ TEST_SUITE("simulated") {
   TEST_CASE("a device stage that throws is named") {
     for (const sluice::device& device : devices()) {
       const auto x = pinned_copy(integers(1000, 1), device);
-      sluice::pinned_array<std::int32_t> out(x.size(), device);
+      sluice::pinned_array<number> out(x.size(), device);
       const std::uint64_t delivered = delivered_before_failure(
           "stage 'hook'", [&] { with_device_hook(fail_from_50).run({x}, {out}, {.device = device, .chunk = 10}); });
       CHECK(starts_alike(to_vector(out), to_vector(x), delivered));
-    }
-  }
-
-  TEST_CASE("a stage that never ends trips the timeout, which names it") {
-    for (const sluice::device& device : devices()) {
-      // The stuck stage outlives the run, so all that it can reach is shared with it.
-      const auto released = std::make_shared<std::latch>(1);
-      const std::weak_ptr<std::latch> watcher = released;
-      ints out;
-      const ints x(100);
-      const auto stick = [released](std::uint64_t position) {
-        if (position == 50) released->wait();
-      };
-      const std::string message = error_from([&] {
-        with_device_hook(stick).run(
-            {x}, {out}, {.device = device, .chunk = 10, .mode = mode::streams, .threads = 1, .timeout = 500ms});
-      });
-      CHECK(contains(message, "stage 'hook' failed at item 50: it did not end within the timeout"));
-      released->count_down();
-      while (watcher.use_count() > 2) std::this_thread::sleep_for(1ms);  // Until the run has been taken down.
-    }
-  }
-
-  TEST_CASE("the timeout holds for a pipeline with a parameter, and after a cancel") {
-    for (const bool cancels : {false, true}) {
-      const auto released = std::make_shared<std::latch>(1);
-      const std::stop_source stop;
-      const auto stick = [=](std::uint64_t, std::span<const std::int32_t>, std::span<std::int32_t>) {
-        if (cancels) stop.request_stop();
-        released->wait();
-      };
-      const auto x = sluice::input<std::int32_t>("x");
-      const auto scaled = sluice::map(std::multiplies<>(), x, sluice::parameter<std::int32_t>(2));
-      const ints in(10);
-      ints out;
-      const std::string message = error_from([&] {
-        int_pipeline{sluice::inputs(x),
-                     sluice::outputs(sluice::on_host<std::int32_t>("hook", sluice::order::serial, stick, scaled))}
-            .run({in}, {out}, {.device = accelerator(), .timeout = 300ms, .stop = stop.get_token()});
-      });
-      CHECK(contains(message, cancels ? "cancelled" : "did not end within the timeout"));
-      released->count_down();
-      while (released.use_count() > 2) std::this_thread::sleep_for(1ms);
     }
   }
 
@@ -183,7 +132,7 @@ TEST_SUITE("simulated") {
       fail_every_call(sum_of_three, sums_of_three(x),
                       [&](const int_pipeline& subject, const sluice::device& gpu, ints& found) {
                         const auto in = pinned_copy(x, gpu);
-                        sluice::pinned_array<std::int32_t> out(x.size(), gpu);
+                        sluice::pinned_array<number> out(x.size(), gpu);
                         const std::shared_ptr<void> copy_out(nullptr, [&](void*) { found = to_vector(out); });
                         sluice::schedule alone = on(gpu);
                         alone.threads = 1;

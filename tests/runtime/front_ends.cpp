@@ -23,9 +23,7 @@ struct front_end {
 };
 
 sluice::result_callback appending_to(ints& found) {
-  return [&found](std::span<const sluice::any_chunk> results) {
-    append_to(found)(sluice::chunk<std::int32_t>(results[0]));
-  };
+  return [&found](std::span<const sluice::any_chunk> results) { append_to(found)(sluice::chunk<number>(results[0])); };
 }
 
 const std::array front_ends{
@@ -60,6 +58,21 @@ void on_every_front_end(const std::function<void(const front_end&, const sluice:
 }
 
 std::array<any_input, 1> only(const ints& values) { return {any_input(values)}; }
+
+/// The error of `attempt(stick, found)`, where `stick` is a hook that does not return at that position.
+template <class Attempt>
+std::string error_when_stuck_at(std::uint64_t stuck_at, Attempt attempt) {
+  // The stuck stage outlives the run, so all that it can reach is shared with it.
+  const auto released = std::make_shared<std::latch>(1);
+  const auto stick = [=](std::uint64_t position) {
+    if (position == stuck_at) released->wait();
+  };
+  ints found;
+  std::string message = error_from([&] { attempt(stick, found); });
+  released->count_down();
+  while (released.use_count() > 2) std::this_thread::sleep_for(1ms);  // Until the run has been taken down.
+  return message;
+}
 
 }  // namespace
 
@@ -167,7 +180,7 @@ TEST_CASE("a gap is the same zeros to a live run and to a service as they are to
       std::latch released(1);
       const auto service = subject.serve(how);
       auto producer = service.connect();
-      const auto keep = [&](sluice::chunk<std::int32_t> more) { released.wait(), append_to(found)(more); };
+      const auto keep = [&](sluice::chunk<number> more) { released.wait(), append_to(found)(more); };
       for (int sent = 0; sent < 64;
            ++sent) {  // These fill the queue of callbacks, one at a time so that the ring has room.
         REQUIRE(producer.submit({ints{1}}, keep));
@@ -197,22 +210,41 @@ TEST_CASE("the timeout is for one chunk's own stages, and not for its wait behin
 }
 
 TEST_CASE("a stage that is stuck frees the caller at the timeout, and is named") {
+  const ints x(100);
+  const std::string expected = "stage 'hook' failed at item 50: it did not end within the timeout";
   on_every_front_end([&](const front_end& through, const sluice::device& device) {
-    // The stuck stage outlives the run, so all that it can reach is shared with it.
-    const auto released = std::make_shared<std::latch>(1);
-    const auto stick = [released](std::uint64_t position) {
-      if (position == 50) released->wait();
-    };
-    const ints x(100);
-    ints found;
-    CHECK(contains(error_from([&] {
-                     through.put(with_host_hook(stick), only(x), found,
-                                 {.device = device, .chunk = 10, .timeout = 300ms});
-                   }),
-                   "stage 'hook' failed at item 50: it did not end within the timeout of 0.3 s"));
-    released->count_down();
-    while (released.use_count() > 2) std::this_thread::sleep_for(1ms);  // Until the run has been taken down.
+    const sluice::schedule how{.device = device, .chunk = 10, .timeout = 300ms};
+    CHECK(contains(
+        error_when_stuck_at(
+            50, [&](const auto& stick, ints& found) { through.put(with_host_hook(stick), only(x), found, how); }),
+        expected + " of 0.3 s"));
   });
+  if (on_gpu()) return;
+  for (const sluice::device& device : devices()) {
+    const sluice::schedule how{
+        .device = device, .chunk = 10, .mode = sluice::mode::streams, .threads = 1, .timeout = 500ms};
+    CHECK(contains(error_when_stuck_at(
+                       50, [&](const auto& stick, ints& found) { with_device_hook(stick).run({x}, {found}, how); }),
+                   expected));
+  }
+}
+
+TEST_CASE("the timeout holds for a pipeline with a parameter, and after a cancel" * doctest::test_suite("simulated")) {
+  const ints values(10);
+  for (const bool cancels : {false, true}) {
+    const std::stop_source stop;
+    const std::string message = error_when_stuck_at(0, [&](const auto& stick, ints& found) {
+      const auto hook = [=](std::uint64_t position, std::span<const number>, std::span<number>) {
+        if (cancels) stop.request_stop();
+        stick(position);
+      };
+      pipeline_of([&](const auto& x) {
+        return sluice::on_host<number>("hook", sluice::order::serial, hook,
+                                       sluice::map(std::multiplies<>(), x, sluice::parameter<number>(2)));
+      }).run({values}, {found}, {.device = accelerator(), .timeout = 300ms, .stop = stop.get_token()});
+    });
+    CHECK(contains(message, cancels ? "cancelled" : "did not end within the timeout"));
+  }
 }
 
 TEST_CASE("a stop token cancels every front end, before it starts or midway, and the pipeline runs again") {
@@ -238,14 +270,11 @@ TEST_CASE("a fault that a kernel raises names the stage and the item, after all 
   x[517] = x[519] = x[900] = -1;
   on_every_front_end([&](const front_end& through, const sluice::device& device) {
     ints found;
-    try {
-      through.put(refusing_negatives(), only(x), found, {.device = device, .chunk = 10});
-      FAIL("nothing was thrown");
-    } catch (const sluice::run_error& failed) {
-      CHECK(contains(failed.what(), "stage 'check' failed at item 517: a value is negative"));
-      CHECK(failed.delivered() == (through.name == std::string("serve") ? 0 : 510));
-      CHECK(std::equal(x.begin(), x.begin() + 510, found.begin()));
-    }
+    const auto failed =
+        run_error_from([&] { through.put(refusing_negatives(), only(x), found, {.device = device, .chunk = 10}); });
+    CHECK(contains(failed.what(), "stage 'check' failed at item 517: a value is negative"));
+    CHECK(failed.delivered() == (through.name == std::string("serve") ? 0 : 510));
+    CHECK(std::equal(x.begin(), x.begin() + 510, found.begin()));
   });
 }
 

@@ -42,7 +42,7 @@ bool fails_under_limit(std::size_t more_bytes, const std::string& words, const s
 TEST_SUITE("simulated") {
   TEST_CASE("a limit on memory or on threads is an error of sluice's that says which" * doctest::skip(maps_terabytes)) {
     constexpr std::size_t MiB = std::size_t{1} << 20U;
-    const ints x(200 * MiB / sizeof(std::int32_t));
+    const ints x(200 * MiB / sizeof(number));
     ints found;
     for (const sluice::device& device : devices()) {
       CHECK(fails_under_limit(100 * MiB, "memory",
@@ -57,14 +57,12 @@ TEST_SUITE("simulated") {
   TEST_CASE("a parallel host stage uses no more threads than the schedule gives") {
     std::mutex mutex;
     std::set<std::thread::id> threads;
-    const auto note_thread = [&](std::uint64_t, std::span<const std::int32_t>, std::span<std::int32_t>) {
+    const auto note_thread = [&](std::uint64_t, std::span<const number>, std::span<number>) {
       std::this_thread::sleep_for(std::chrono::milliseconds(2));
       const std::lock_guard lock(mutex);
       threads.insert(std::this_thread::get_id());
     };
-    const auto x = sluice::input<std::int32_t>("x");
-    const int_pipeline subject{sluice::inputs(x), sluice::outputs(sluice::on_host<std::int32_t>(
-                                                      "note", sluice::order::parallel, note_thread, x))};
+    const auto subject = host_stage("note", note_thread, sluice::order::parallel);
     ints found;
     subject.run({ints(1 << 20)}, {found}, {.device = sluice::device::cpu(), .chunk = sluice::whole, .threads = 1});
     CHECK(threads.size() == 1);

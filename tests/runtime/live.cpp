@@ -18,17 +18,16 @@ TEST_CASE("push copies, so its pieces can be overwritten at once") {
     how.max_delay = std::chrono::microseconds(random() % 3 * 100);
     ints found;
     auto live = sum_of_three().start(
-        [&](sluice::chunk<std::int32_t> result) {
+        [&](sluice::chunk<number> result) {
           CHECK(result.position == found.size());
           append_to(found)(result);
         },
         how);
-    ints piece;
-    for (auto next = x.begin(); next != x.end(); next += std::ssize(piece)) {
-      piece.assign(next, next + std::min<std::ptrdiff_t>(random() % 200, x.end() - next));
+    in_random_pieces(x, random, 200, [&](auto values) {
+      ints piece = to_vector(values);
       CHECK(live.push(piece) == piece.size());
       std::ranges::fill(piece, -1);
-    }
+    });
     CHECK(live.finish().items == x.size());
     CHECK(found == sums_of_three(x));
   });
@@ -139,7 +138,7 @@ TEST_CASE("a summary counts the positions of a long gap, and nothing is delivere
     ints passed;
     std::vector<std::int64_t> totals;
     auto live = with_total().start(
-        [&](sluice::chunk<std::int32_t> values, sluice::chunk<std::int64_t> total) {
+        [&](sluice::chunk<number> values, sluice::chunk<std::int64_t> total) {
           append_to(passed)(values);
           if (!total.empty()) totals = {static_cast<std::int64_t>(total.position), total[0]};
         },
@@ -183,7 +182,7 @@ TEST_CASE("cancel wakes a blocked producer and a blocked consumer, and works twi
     int calls = 0;
     std::optional<decltype(full)> own;
     own = doubler().start(
-        [&](sluice::chunk<std::int32_t>) {
+        [&](sluice::chunk<number>) {
           ++calls;
           CHECK(contains(error_from([&] { own->finish(); }), "own callback"));
           own->cancel();
@@ -196,8 +195,7 @@ TEST_CASE("cancel wakes a blocked producer and a blocked consumer, and works twi
 }
 
 TEST_CASE("an empty run finishes, twice, and then takes nothing") {
-  auto live =
-      doubler().start([](sluice::chunk<std::int32_t>) { FAIL("there is no result"); }, {.device = accelerator()});
+  auto live = doubler().start([](sluice::chunk<number>) { FAIL("there is no result"); }, {.device = accelerator()});
   CHECK(live.finish().items == 0);
   CHECK(live.finish().chunks == 0);
   CHECK(contains(error_from([&] { live.push(ints{1}); }), "has finished"));
@@ -215,7 +213,7 @@ TEST_SUITE("simulated") {
     const sluice::simulator gpu({.kernel_bytes_per_second = 8, .paced = true});  // A second an item.
     auto live = doubler().start({.device = gpu, .chunk = 1});
     auto producer = doubler().serve({.device = accelerator(), .mode = sluice::mode::resident, .slots = 2}).connect();
-    producer.submit({ints{1}}, [](sluice::chunk<std::int32_t>) {});
+    producer.submit({ints{1}}, [](sluice::chunk<number>) {});
     producer.wait();
     CHECK(share_of_a_core([] { std::this_thread::sleep_for(500ms); }) < 0.05);
     live.push(ints{1});

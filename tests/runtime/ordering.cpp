@@ -16,7 +16,7 @@ std::string run_spoiled(const int_pipeline& subject, sluice::mode how, const std
                         int copy_engines = 2) {
   const sluice::simulator gpu({.copy_engines = copy_engines});
   const auto x = pinned_copy(integers(64, 1), gpu);
-  sluice::pinned_array<std::int32_t> out(x.size(), gpu);
+  sluice::pinned_array<number> out(x.size(), gpu);
   definition_of(subject)->edit_plan = spoil;
   std::string outcome = error_from([&] {
     subject.run({x}, {out}, {.device = gpu, .chunk = 4, .streams = 2, .mode = how, .slots = 2, .threads = 1});
@@ -105,9 +105,9 @@ TEST_SUITE("simulated") {
     const sluice::simulator gpu;
     const auto on = targets_of(sluice::device(gpu)).front().simulation;
     const auto x = pinned_copy(integers(1000, 1), gpu);
-    sluice::device_array<std::int32_t> in(x.size(), gpu);
-    sluice::device_array<std::int32_t> out(x.size(), gpu);
-    sluice::pinned_array<std::int32_t> back(x.size(), gpu);
+    sluice::device_array<number> in(x.size(), gpu);
+    sluice::device_array<number> out(x.size(), gpu);
+    sluice::pinned_array<number> back(x.size(), gpu);
     const auto own = new_stream(*on, "the caller's");
     const auto subject = sum_of_three();
     for (int again = 0; again < 2; ++again) {

@@ -24,7 +24,7 @@ TEST_CASE("a second thread that fails goes on only once the stop has been reques
 TEST_CASE("push_to takes no piece once finish has ended the run") {
   for (int round = 0; round < 50; ++round) {
     std::atomic<std::size_t> delivered = 0;
-    auto live = doubler().start([&](sluice::chunk<std::int32_t> part) { delivered += part.size(); },
+    auto live = doubler().start([&](sluice::chunk<number> part) { delivered += part.size(); },
                                 {.device = accelerator(), .chunk = 4});
     std::size_t taken = 0;
     std::latch started(1);
@@ -63,13 +63,13 @@ TEST_CASE("a slow progress function does not keep producers from connecting") {
 TEST_CASE("a producer's callback cannot wait for it, and may hold its last handle") {
   const auto service = doubler().serve({.device = accelerator()});
   auto producer = std::make_shared<decltype(service.connect())>(service.connect());
-  producer->submit({ints{1}}, [&](sluice::chunk<std::int32_t>) { producer->wait(); });
+  producer->submit({ints{1}}, [&](sluice::chunk<number>) { producer->wait(); });
   CHECK(contains(error_from([&] { producer->wait(); }), "callback"));
 
   producer = std::make_shared<decltype(service.connect())>(service.connect());
   const std::weak_ptr watched = producer;
   std::latch dropped(1);
-  producer->submit({ints{1}}, [kept = producer, &dropped](sluice::chunk<std::int32_t>) { dropped.wait(); });
+  producer->submit({ints{1}}, [kept = producer, &dropped](sluice::chunk<number>) { dropped.wait(); });
   producer.reset();
   dropped.count_down();
   while (!watched.expired()) std::this_thread::sleep_for(1ms);
@@ -79,15 +79,12 @@ TEST_CASE("a producer's callback cannot wait for it, and may hold its last handl
 }
 
 TEST_CASE("each run has its own copy of a serial host function") {
-  const auto x = sluice::input<std::int32_t>("x");
-  const auto running = [total = 0](std::uint64_t, std::span<const std::int32_t> in,
-                                   std::span<std::int32_t> out) mutable {
+  const auto running = [total = 0](std::uint64_t, std::span<const number> in, std::span<number> out) mutable {
     for (std::size_t at = 0; at < in.size(); ++at) out[at] = total += in[at];
   };
-  const int_pipeline sums{sluice::inputs(x),
-                          sluice::outputs(sluice::on_host<std::int32_t>("sums", sluice::order::serial, running, x))};
+  const auto sums = host_stage("sums", running);
   auto live = sums.start({.device = accelerator()});
-  for (const std::int32_t expected : {1, 2}) {
+  for (const number expected : {1, 2}) {
     live.push(ints{1});
     live.flush();
     CHECK(live.next()->front() == expected);
@@ -98,13 +95,12 @@ TEST_CASE("each run has its own copy of a serial host function") {
 }
 
 TEST_CASE("a download that only waits behind other chunks is no timeout" * doctest::test_suite("simulated")) {
-  const auto x = sluice::input<std::int32_t>("x");
-  const auto slow = [](const sluice::context&, std::span<const std::int32_t> in, std::span<std::int32_t> out) {
+  const auto slow = [](const sluice::context&, std::span<const number> in, std::span<number> out) {
     std::this_thread::sleep_for(60ms);
     std::ranges::copy(in, out.begin());
   };
-  const int_pipeline subject{sluice::inputs(x),
-                             sluice::outputs(sluice::custom<std::int32_t>({.state = sluice::carried(0)}, slow, x))};
+  const auto subject =
+      pipeline_of([&](const auto& x) { return sluice::custom<number>({.state = sluice::carried(0)}, slow, x); });
   const ints values = integers(20, 1);
   std::vector<std::future<std::string>> runs(24);
   for (std::uint64_t seed = 0; seed < runs.size(); ++seed) {

@@ -17,7 +17,7 @@ namespace {
 
 /// Sends `x` as messages of random sizes, by call, future and callback at random, and returns the results joined.
 template <class Producer>
-ints send_all(Producer producer, std::span<const std::int32_t> x, std::uint64_t seed) {
+ints send_all(Producer producer, std::span<const number> x, std::uint64_t seed) {
   std::mt19937_64 random(seed);
   std::deque<ints> results;
   std::vector<sluice::future> futures;
@@ -77,7 +77,7 @@ TEST_CASE("a resident kernel runs maps with tables and positions, for any number
   for (const sluice::device& device : devices()) {
     for (const unsigned slots : {4, 64}) {
       serve_many(lookup(table), {.device = device, .chunk = 64, .mode = mode::resident, .slots = slots}, [&](ints x) {
-        for (std::size_t at = 0; at < x.size(); ++at) x[at] = table[x[at]] + static_cast<std::int32_t>(at);
+        for (std::size_t at = 0; at < x.size(); ++at) x[at] = table[x[at]] + static_cast<number>(at);
         return x;
       });
     }
@@ -101,16 +101,13 @@ TEST_CASE("a resident kernel never takes what an earlier message left, whatever 
 TEST_CASE("producers take turns with a serial host stage") {
   std::atomic<int> inside = 0;
   std::atomic<bool> met = false;
-  const auto x = sluice::input<std::int32_t>("x");
-  const auto copy = [&](std::uint64_t, std::span<const std::int32_t> in, std::span<std::int32_t> out) {
+  const auto copy = [&](std::uint64_t, std::span<const number> in, std::span<number> out) {
     if (++inside > 1) met = true;
     std::this_thread::sleep_for(1ms);
     std::ranges::copy(in, out.begin());
     --inside;
   };
-  const int_pipeline subject{sluice::inputs(x),
-                             sluice::outputs(sluice::on_host<std::int32_t>("copy", sluice::order::serial, copy, x))};
-  const auto service = subject.serve({.device = sluice::device::cpu()});
+  const auto service = host_stage("copy", copy).serve({.device = sluice::device::cpu()});
   const auto send = [&] {
     auto producer = service.connect();
     ints found;
@@ -173,7 +170,7 @@ TEST_CASE("what does not fit a mode is refused, with the stage named") {
 
 TEST_CASE("a producer gets its own summary, and the next one starts afresh") {
   const auto service = with_total().serve({.device = accelerator()});
-  for (const std::int32_t value : {3, 5}) {
+  for (const number value : {3, 5}) {
     auto producer = service.connect();
     ints echo;
     std::vector<std::int64_t> total;
@@ -191,9 +188,9 @@ TEST_CASE("a producer that stalls or throws in its callback harms no other") {
   std::latch released(1);
   auto stalled = service.connect();
   for (int message = 0; message < 20; ++message)
-    stalled.submit({ints{1}}, [&](sluice::chunk<std::int32_t>) { released.wait(); });
+    stalled.submit({ints{1}}, [&](sluice::chunk<number>) { released.wait(); });
   auto thrower = service.connect();
-  thrower.submit({ints{1}}, [](sluice::chunk<std::int32_t>) { throw std::range_error("mine"); });
+  thrower.submit({ints{1}}, [](sluice::chunk<number>) { throw std::range_error("mine"); });
   CHECK_THROWS_AS(thrower.wait(), std::range_error);
   const ints x = integers(500, 1);
   CHECK(send_all(service.connect(), x, 1) == times(2, x));
@@ -205,19 +202,17 @@ TEST_CASE("a dropped message keeps its place, and the state sees zeros") {
   std::latch released(1);
   auto producer = service.connect();
   std::uint64_t sent = 0;
-  std::uint64_t dropped = 0;
   for (; sent < 64; ++sent) {  // These fill the queue of callbacks, one at a time so that the ring has room.
-    REQUIRE(producer.submit({ints{1}}, [&](sluice::chunk<std::int32_t>) { released.wait(); }));
+    REQUIRE(producer.submit({ints{1}}, [&](sluice::chunk<number>) { released.wait(); }));
     ints nothing;
     while (producer.call({ints{}}, {nothing}).dropped) std::this_thread::yield();
   }
-  dropped += producer.submit({ints{100}}, [](sluice::chunk<std::int32_t>) { FAIL("it was dropped"); }) ? 0 : 1;
+  CHECK_FALSE(producer.submit({ints{100}}, [](sluice::chunk<number>) { FAIL("it was dropped"); }));
   released.count_down();
   producer.wait();
   ints found;
   CHECK(producer.call({ints{10}}, {found}).position == sent + 1);
   CHECK(found == ints{11});
-  CHECK(dropped == 1);
   CHECK(service.report().dropped == 1);
 }
 

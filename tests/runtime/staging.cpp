@@ -2,7 +2,6 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "sluice/device/simulator.hpp"
 #include "subjects.hpp"
@@ -22,31 +21,6 @@ sluice::schedule in_small_pieces(std::mt19937_64& random, std::size_t most_items
           .threads = 1 + random() % 3,
           .memory = 30'000};
 }
-
-/// Values with random access, as a source and as a sink.
-struct memory_file : sluice::source, sluice::sink {
-  explicit memory_file(ints first) : values(std::move(first)) {}
-
-  [[nodiscard]] std::optional<std::uint64_t> size() const override { return values.size() * sizeof(values[0]); }
-  [[nodiscard]] bool random_access() const override { return true; }
-  std::optional<std::size_t> read(std::span<std::byte>, time_point, const std::stop_token&) override {
-    throw std::logic_error("read in order");
-  }
-  void write(std::span<const std::byte>, const std::stop_token&) override {
-    throw std::logic_error("written in order");
-  }
-  void read_at(std::uint64_t offset, std::span<std::byte> into) override {
-    if (offset + into.size() > bad_offset) throw std::runtime_error("bad sector");
-    std::memcpy(into.data(), reinterpret_cast<const std::byte*>(values.data()) + offset, into.size());
-  }
-  void write_at(std::uint64_t offset, std::span<const std::byte> bytes) override {
-    if (offset + bytes.size() > bad_offset) throw std::runtime_error("bad sector");
-    std::memcpy(reinterpret_cast<std::byte*>(values.data()) + offset, bytes.data(), bytes.size());
-  }
-
-  ints values;
-  std::uint64_t bad_offset = UINT64_MAX;
-};
 
 }  // namespace
 
@@ -79,15 +53,13 @@ TEST_CASE("a file that fails in one piece is named, after a correct prefix") {
   for (const bool in_source : {true, false}) {
     memory_file from(x);
     memory_file to(ints(x.size()));
-    (in_source ? from : to).bad_offset = 100'000;
-    try {
-      doubler().run({from}, {to}, in_small_pieces(random, 3000));
-      FAIL("nothing was thrown");
-    } catch (const sluice::run_error& failed) {
-      CHECK(failed.where() == (in_source ? "source 'x'" : "sink 'double'"));
-      to.values.resize(failed.delivered());
-      CHECK(to.values == times(2, {x.begin(), x.begin() + std::ssize(to.values)}));
-    }
+    (in_source ? from : to).before_access = [](std::uint64_t end) {
+      if (end > 100'000) throw std::runtime_error("bad sector");
+    };
+    const auto failed = run_error_from([&] { doubler().run({from}, {to}, in_small_pieces(random, 3000)); });
+    CHECK(failed.where() == (in_source ? "source 'x'" : "sink 'double'"));
+    to.values.resize(failed.delivered());
+    CHECK(to.values == times(2, {x.begin(), x.begin() + std::ssize(to.values)}));
   }
 }
 
@@ -103,12 +75,11 @@ TEST_CASE("a long push goes in pieces, and can be overwritten at once") {
   CHECK(contains(sum_of_three().explain_start(how).text, "staging thread"));
   ints found;
   auto live = sum_of_three().start(append_to(found), how);
-  ints piece;
-  for (auto next = x.begin(); next != x.end(); next += std::ssize(piece)) {
-    piece.assign(next, next + std::min<std::ptrdiff_t>(random() % 25'000, x.end() - next));
+  in_random_pieces(x, random, 25'000, [&](auto values) {
+    ints piece = to_vector(values);
     live.push(piece);
     std::ranges::fill(piece, -1);
-  }
+  });
   live.finish();
   CHECK(found == sums_of_three(x));
 }
@@ -130,10 +101,10 @@ TEST_CASE("records come down at their true size, few or many, to every kind of o
     collector to;
     subject.run({x}, {to}, how);
     CHECK(to.values == expected);
-    sluice::pinned_array<std::int32_t> pinned(expected.size(), how.device);
+    sluice::pinned_array<number> pinned(expected.size(), how.device);
     CHECK(subject.run({x}, {pinned}, how).outputs.at(0) == expected.size());
     CHECK(to_vector(pinned) == expected);
-    sluice::device_array<std::int32_t> on_device(expected.size(), how.device);
+    sluice::device_array<number> on_device(expected.size(), how.device);
     subject.run({x}, {on_device}, how);
     CHECK(on_device.to_vector() == expected);
     CHECK(contains(error_from([&] { subject.run({x}, {on_device.span().subspan(0, expected.size() - 1)}, how); }),
@@ -142,11 +113,7 @@ TEST_CASE("records come down at their true size, few or many, to every kind of o
     how.memory = 120'000;
     how.chunk = 3000;
     how.slots = 2;
-    found.clear();
-    auto live = subject.start(append_to(found), how);
-    live.push(x);
-    live.finish();
-    CHECK(found == expected);
+    CHECK(pushed_through(subject, x, how) == expected);
     subject.serve(how).connect().call({x}, {found});
     CHECK(found == expected);
   }
@@ -197,7 +164,7 @@ TEST_CASE("a history of many chunks gives the same results, also across a gap") 
     const ints expected = plus_later(with_zeros, reach);
     std::size_t real_items = 0;
     auto live = plus_later(reach).start(
-        [&](sluice::chunk<std::int32_t> part) {
+        [&](sluice::chunk<number> part) {
           CHECK(std::ranges::equal(part, std::span(expected).subspan(part.position, part.size())));
           for (std::size_t at = part.position; at < part.position + part.size(); ++at)
             real_items += at < 20'000 || at >= 65'000 ? 1 : 0;
@@ -213,7 +180,7 @@ TEST_CASE("a history of many chunks gives the same results, also across a gap") 
 
 TEST_SUITE("simulated") {
   TEST_CASE("pinned memory depends on the threads, and not on the chunk, the stages or their worst case") {
-    const ints x(64 * MiB / sizeof(std::int32_t));
+    const ints x(64 * MiB / sizeof(number));
     const sluice::schedule how{.device = sluice::device::simulated(), .threads = 8};
     ints found;
     const sluice::explanation plain = doubler().explain({x}, {found}, how);
@@ -238,8 +205,7 @@ TEST_SUITE("simulated") {
     const sluice::report done = odd_values().run({x}, {found}, {.device = gpu, .chunk = 25'000, .memory = 30'000});
     CHECK(found == ints(7000, 1));
     CHECK(gpu.downloaded_bytes() == 7000 * sizeof(x[0]));
-    CHECK(std::ranges::find(done.parts, sluice::part::kind::download, &sluice::part::what)->bytes ==
-          gpu.downloaded_bytes());
+    CHECK(part_named(done, "download").bytes == gpu.downloaded_bytes());
   }
 
   TEST_CASE("workspaces are kept by recent use, within the schedule's memory") {

@@ -9,7 +9,6 @@
 namespace test {
 namespace {
 
-using number = std::int32_t;
 using wire = sluice::signal<number>;
 
 struct add_recent {
@@ -73,12 +72,6 @@ struct copy_or_raise {
 #ifdef __CUDACC__
 __global__ void on_one_thread(copy_or_raise work) { work(); }
 #endif
-
-template <class Body>
-int_pipeline pipeline_of(Body body) {
-  const wire x = sluice::input<number>("x");
-  return {sluice::inputs(x), sluice::outputs(body(x))};
-}
 
 }  // namespace
 
@@ -199,6 +192,12 @@ sluice::pipeline<sluice::in<number>, sluice::out<std::int64_t>> column_sums(std:
 sluice::pipeline<sluice::in<number>, sluice::out<number, std::int64_t>> with_total() {
   const wire x = sluice::input<number>("x");
   return {sluice::inputs(x), sluice::outputs(x, sluice::reduce(x, sluice::sum<number>{}))};
+}
+
+sluice::pipeline<sluice::in<number>, sluice::out<std::int64_t, std::int64_t>> total_and_odd_total() {
+  const wire x = sluice::input<number>("x");
+  const sluice::sum<number> add;
+  return {sluice::inputs(x), sluice::outputs(sluice::reduce(x, add), sluice::reduce(sluice::filter(x, is_odd{}), add))};
 }
 
 std::optional<std::size_t> trickle::read(std::span<std::byte> into, time_point, const std::stop_token&) {

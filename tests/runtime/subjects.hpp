@@ -2,6 +2,7 @@
 
 // Pipelines and endpoints that the runtime's tests share.
 
+#include <cstring>
 #include <functional>
 
 #include "chain.hpp"
@@ -9,9 +10,10 @@
 
 namespace test {
 
+using number = std::int32_t;
 using floats = std::vector<float>;
-using ints = std::vector<std::int32_t>;
-using int_pipeline = sluice::pipeline<sluice::in<std::int32_t>, sluice::out<std::int32_t>>;
+using ints = std::vector<number>;
+using int_pipeline = sluice::pipeline<sluice::in<number>, sluice::out<number>>;
 
 /// The chain's inputs, and its result by a plain loop.
 struct chain_data {
@@ -19,6 +21,18 @@ struct chain_data {
 
   floats a, b, d, result;
 };
+
+/// Of one input, named "x".
+template <class Body>
+int_pipeline pipeline_of(Body body) {
+  const auto x = sluice::input<number>("x");
+  return {sluice::inputs(x), sluice::outputs(body(x))};
+}
+
+template <class Function>
+int_pipeline host_stage(const std::string& name, Function function, sluice::order how = sluice::order::serial) {
+  return pipeline_of([&](const auto& x) { return sluice::on_host<number>(name, how, function, x); });
+}
 
 /// 2 * x.
 int_pipeline doubler();
@@ -49,11 +63,13 @@ int_pipeline ends_of_runs();
 /// A copy in a stage named "check", which raises a fault at a negative value.
 int_pipeline refusing_negatives();
 /// The sum of the last three values of gain * x.
-int_pipeline scaled_sum_of_three(const sluice::parameter<std::int32_t>& gain);
+int_pipeline scaled_sum_of_three(const sluice::parameter<number>& gain);
 /// The sum of each of `width` channels.
-sluice::pipeline<sluice::in<std::int32_t>, sluice::out<std::int64_t>> column_sums(std::size_t width);
+sluice::pipeline<sluice::in<number>, sluice::out<std::int64_t>> column_sums(std::size_t width);
 /// x itself, and its sum over the whole stream.
-sluice::pipeline<sluice::in<std::int32_t>, sluice::out<std::int32_t, std::int64_t>> with_total();
+sluice::pipeline<sluice::in<number>, sluice::out<number, std::int64_t>> with_total();
+/// The sum of all values, and that of the odd ones.
+sluice::pipeline<sluice::in<number>, sluice::out<std::int64_t, std::int64_t>> total_and_odd_total();
 
 /// Gives bytes in pieces of the sizes in turn, with no known length. `before_read` gets the offset.
 class trickle : public sluice::source {
@@ -83,6 +99,31 @@ class collector : public sluice::sink {
   std::function<void(std::size_t)> before_write_;
 };
 
+/// Values with random access, as a source and as a sink.
+struct memory_file : sluice::source, sluice::sink {
+  explicit memory_file(ints first) : values(std::move(first)) {}
+
+  [[nodiscard]] std::optional<std::uint64_t> size() const override { return values.size() * sizeof(values[0]); }
+  [[nodiscard]] bool random_access() const override { return true; }
+  std::optional<std::size_t> read(std::span<std::byte>, time_point, const std::stop_token&) override {
+    throw std::logic_error("read in order");
+  }
+  void write(std::span<const std::byte>, const std::stop_token&) override {
+    throw std::logic_error("written in order");
+  }
+  void read_at(std::uint64_t offset, std::span<std::byte> into) override {
+    before_access(offset + into.size());
+    std::memcpy(into.data(), reinterpret_cast<const std::byte*>(values.data()) + offset, into.size());
+  }
+  void write_at(std::uint64_t offset, std::span<const std::byte> bytes) override {
+    before_access(offset + bytes.size());
+    std::memcpy(reinterpret_cast<std::byte*>(values.data()) + offset, bytes.data(), bytes.size());
+  }
+
+  ints values;
+  std::function<void(std::uint64_t end)> before_access = [](std::uint64_t) {};
+};
+
 template <class T>
 sluice::pinned_array<T> pinned_copy(const std::vector<T>& values, const sluice::device& device) {
   sluice::pinned_array<T> made(values.size(), device);
@@ -95,8 +136,8 @@ auto to_vector(const Range& values) {
   return std::vector(values.begin(), values.end());
 }
 
-inline ints times(std::int32_t factor, ints values) {
-  for (std::int32_t& value : values) value *= factor;
+inline ints times(number factor, ints values) {
+  for (number& value : values) value *= factor;
   return values;
 }
 
@@ -104,6 +145,37 @@ inline ints times(std::int32_t factor, ints values) {
 template <class T>
 auto append_to(std::vector<T>& to) {
   return [&to](sluice::chunk<T> more) { to.insert(to.end(), more.begin(), more.end()); };
+}
+
+/// What a live run gives for one push of `x`.
+inline ints pushed_through(const int_pipeline& subject, const ints& x, const sluice::schedule& how) {
+  ints found;
+  auto live = subject.start(append_to(found), how);
+  live.push(x);
+  live.finish();
+  return found;
+}
+
+/// Calls `send` with pieces of `x` of random sizes below `limit`.
+template <class Send>
+void in_random_pieces(std::span<const number> x, std::mt19937_64& random, std::size_t limit, Send send) {
+  for (std::size_t at = 0, size = 0; at < x.size(); at += size) {
+    size = std::min<std::size_t>(random() % limit, x.size() - at);
+    send(x.subspan(at, size));
+  }
+}
+
+inline sluice::part part_named(const sluice::report& done, const std::string& name) {
+  return done.parts.at(std::ranges::find(done.parts, name, &sluice::part::name) - done.parts.begin());
+}
+
+inline sluice::run_error run_error_from(const std::function<void()>& body) {
+  try {
+    body();
+  } catch (const sluice::run_error& failed) {
+    return failed;
+  }
+  throw std::logic_error("nothing was thrown");
 }
 
 }  // namespace test

@@ -12,7 +12,9 @@ struct simulation {
   int copy_engines = 2;    ///< 1 or 2. Each takes its copies strictly in the order they were queued.
   double link_bytes_per_second = 50e9;
   double kernel_bytes_per_second = 1e12;
-  bool paced = false;  ///< Work takes as long in real time as on the virtual clock.
+  bool paced = false;          ///< Work takes as long in real time as on the virtual clock.
+  bool kernels_queue = false;  ///< Each kernel fills the device, so those of other streams wait for it.
+  double issue_seconds = 0;    ///< For how long each launch holds up the host, in real time.
 };
 
 /// A GPU's rules without a GPU: separate poisoned memory, asynchronous streams, events and graphs, around the

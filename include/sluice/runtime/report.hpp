@@ -17,8 +17,10 @@ struct part {
   kind what = kind::stage;
   std::string name;
   std::uint64_t bytes = 0;
-  double seconds = 0;       ///< Added up over threads or streams. It includes queueing for a copy engine.
-  double busy_seconds = 0;  ///< For how long at least one of them was at it.
+  double seconds = 0;         ///< Added up over threads or streams. It includes queueing for the device.
+  double busy_seconds = 0;    ///< For how long at least one of them was at it. On a GPU, the longer of the next two.
+  double device_seconds = 0;  ///< A stage's time on a GPU, without its waits behind other kernels.
+  double issue_seconds = 0;   ///< The host's time in the calls that queue its work there.
 };
 
 /// One bar of a timeline.

@@ -194,6 +194,8 @@ class cuda_backend final : public backend {
     check(cudaGetLastError(), "queueing a piece");
   }
 
+  double exchange_seconds(event_id done) override { return state(done).word[1] * 1e-9; }
+
   void launch(stream_id stream, const kernel& what, call& arguments) override {
     const current_context scope(context_);
     std::optional<relaxed_capture_scope> relaxed;
@@ -263,6 +265,7 @@ class cuda_backend final : public backend {
   }
 
   double seconds(event_id event) override {
+    if (state(event).word != nullptr) return host_seconds();
     const context_scope scope(context_);
     const std::lock_guard lock(mutex_);
     // Elapsed times are floats of milliseconds, which keep a microsecond for some seconds only.

@@ -9,6 +9,12 @@ namespace {
 constexpr unsigned block_threads = 512;
 constexpr unsigned words_in_flight = 2;
 
+__device__ std::uint32_t nanoseconds_now() {
+  std::uint32_t now = 0;
+  asm volatile("mov.u32 %0, %%globaltimer_lo;" : "=r"(now)::"memory");
+  return now;
+}
+
 __device__ bool is_whole_word(const std::byte* base, unsigned at, unsigned bytes) {
   return at + sizeof(uint4) <= bytes && reinterpret_cast<std::uintptr_t>(base) % sizeof(uint4) == 0;
 }
@@ -36,6 +42,7 @@ __device__ void store_word(std::byte* to, unsigned at, unsigned bytes, uint4 wor
 /// One thread reads a word of the host's buffer and then overwrites it, so the two directions need no barrier.
 __global__ void __launch_bounds__(block_threads) exchange_kernel(piece_exchange piece, end_flag flag) {
   constexpr unsigned stride = block_threads * sizeof(uint4);
+  const std::uint32_t start = threadIdx.x == 0 ? nanoseconds_now() : 0;
   const unsigned bytes = max(piece.up_bytes, piece.down_bytes);
   for (unsigned first = threadIdx.x * sizeof(uint4); first < bytes; first += words_in_flight * stride) {
     uint4 up[words_in_flight] = {};
@@ -55,6 +62,7 @@ __global__ void __launch_bounds__(block_threads) exchange_kernel(piece_exchange 
   }
   __syncthreads();
   if (threadIdx.x != 0) return;
+  flag.word[1] = nanoseconds_now() - start;
   __threadfence_system();
   *static_cast<volatile std::uint32_t*>(flag.word) = flag.ticket;
 }

@@ -7,6 +7,7 @@
 
 namespace sluice::detail {
 
+/// The word after the flag's gets the nanoseconds that the kernel ran for.
 void launch_exchange(const piece_exchange& piece, end_flag flag, cudaStream_t stream);
 
 /// Whether this build holds code that the current GPU can run. It loads the exchange kernel.

@@ -29,6 +29,7 @@ struct event_state {
   std::shared_ptr<milestone> last;
   graph_state* capture = nullptr;
   std::size_t node = 0;  ///< Its record within the capture.
+  double exchange_seconds = 0;
 };
 
 struct graph_state {
@@ -56,7 +57,7 @@ graph_state& state(graph_id graph) { return *reinterpret_cast<graph_state*>(grap
 class simulated_backend final : public backend {
  public:
   explicit simulated_backend(const simulation& setup)
-      : backend({device_kind::simulated, "simulated", setup.copy_engines, true}), queues_(setup) {}
+      : backend({device_kind::simulated, "simulated", setup.copy_engines, true}), setup_(setup), queues_(setup) {}
 
   totals read_totals() {
     const std::lock_guard lock(mutex_);
@@ -160,7 +161,15 @@ class simulated_backend final : public backend {
     submit(state(stream), {"a fill", [=] { std::memset(to, 0, bytes); }, {{to, bytes, true}}});
   }
 
+  void exchange(stream_id stream, const piece_exchange& piece, event_id done) override {
+    backend::exchange(stream, piece, done);
+    state(done).exchange_seconds = (piece.up_bytes + piece.down_bytes) / setup_.link_bytes_per_second;
+  }
+
+  double exchange_seconds(event_id done) override { return state(done).exchange_seconds; }
+
   void launch(stream_id stream, const kernel& what, call& arguments) override {
+    std::this_thread::sleep_for(std::chrono::duration<double>(setup_.issue_seconds));
     const auto lock = enter("launching");
     std::array<std::size_t, 2> mapped_bytes{};
     for (const access& touched : what.accesses) {
@@ -337,6 +346,7 @@ class simulated_backend final : public backend {
     delete &gone;
   }
 
+  simulation setup_;
   std::mutex mutex_;  // Guards all below.
   simulated_queues queues_;
   stream_state default_stream_{queues_.open_stream()};

@@ -52,8 +52,8 @@ void simulated_queues::submit(std::size_t stream, simulated_work work) {
     next.reaches = std::make_shared<milestone>(milestone{.time = to.time});
     next.after = std::exchange(engine, next.reaches);
   } else {
-    const double start = to.time + launch_seconds;
-    to.time = start + bytes / setup_.kernel_bytes_per_second;
+    const double start = std::max(to.time, setup_.kernels_queue ? kernels_until_ : 0) + launch_seconds;
+    kernels_until_ = to.time = start + bytes / setup_.kernel_bytes_per_second;
     for (std::size_t way = 0; way < mapped_until_.size(); ++way) {
       if (work.mapped_bytes[way] == 0) continue;
       mapped_until_[way] = std::max(mapped_until_[way], start) +

@@ -77,6 +77,7 @@ class simulated_queues {
   simulation setup_;
   double start_seconds_;
   double end_time_ = 0;
+  double kernels_until_ = 0;
   std::mt19937_64 random_;
   std::deque<queue> queues_;
   std::array<std::shared_ptr<milestone>, 2> last_copy_;

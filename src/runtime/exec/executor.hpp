@@ -82,6 +82,8 @@ class executor {
   void set_up_stages(slot& built);
   void drain() noexcept;
   void mark(slot& issued);
+  [[nodiscard]] extent items_of(const slot& ended, int clock, stretch which) const;
+  void collect_cost(slot& ended, spent used);
   void collect_result(slot& ended, std::size_t output);
   [[nodiscard]] std::byte* carried_address(lane_memory& in, const carried_value& which, std::uint64_t position) const;
   /// To be held while queueing on the slot's streams. It is empty unless the slots that share them must take turns.

@@ -28,6 +28,7 @@ void issuer::run() {
   slot_.status.start_issuing(job_);
   const parallel_width_scope width(plan_.parallel_threads);
   if (queues_.arguments.stop != how_.stop) queues_.arguments.stop = how_.stop;
+  queues_.timed.clear();
   count_items();
   if (plan_.lane_bytes != 0) lend_lane();
   write_descriptors();
@@ -144,22 +145,16 @@ bool issuer::has_work(const operation& what) const {
 
 void issuer::perform_timed(const step& next, const operation& what, stream_id stream) {
   const auto index = static_cast<std::size_t>(next.operation);
-  const bool on_host = what.what == operation::kind::host || device_.about().is_host();
-  spent used{.operation = next.operation, .when = {.on_host = on_host, .device = executor_.number()}};
-  const bool counts_writes = what.decodes != none;
-  for (const region& part : what.regions) used.bytes += part.writes == counts_writes ? locate(slot_, part).size() : 0;
-  if (on_host) {
-    used.when.row = thread_row();
-    used.when.start = host_seconds();
-    perform(next.operation, stream);
-    used.when.end = host_seconds();
-  } else {
-    used.when.row = slot_.index % plan_.streams * plan_.branches + next.branch;
-    device_.record(queues_.stamps[2 * index], stream);
-    perform(next.operation, stream);
-    device_.record(queues_.stamps[2 * index + 1], stream);
-  }
-  slot_.costs.note(used);
+  const bool on_device = what.what != operation::kind::host && !device_.about().is_host();
+  if (on_device) device_.record(queues_.stamps[2 * index], stream);
+  interval on_host{.on_host = true, .device = executor_.number(), .row = thread_row(), .start = host_seconds()};
+  perform(next.operation, stream);
+  on_host.end = host_seconds();
+  queues_.timed.push_back({.operation = next.operation, .when = on_host, .only_issues = on_device});
+  if (!on_device) return;
+  device_.record(queues_.stamps[2 * index + 1], stream);
+  const unsigned row = slot_.index % plan_.streams * plan_.branches + next.branch;
+  queues_.timed.push_back({.operation = next.operation, .when = {.device = executor_.number(), .row = row}});
 }
 
 void issuer::perform(int index, stream_id stream) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "plan/tuning.hpp"
+#include "runtime/exec/executor.hpp"
 #include "support/worker_threads.hpp"
 
 namespace sluice::detail {
@@ -107,14 +108,12 @@ bool piece_stager::send(buffer& through) {
       copy_on_host(through.up, through.pinned);
     }
     any.run->throw_if_requested();
-    through.sent_at = plan_.asked.timed() ? host_seconds() : 0;
-    blaming([&] { return "the device " + device_.about().name; }, any.of->work.position,
-            [&] {
-              device_.exchange(through.stream,
-                               {through.pinned, through.up.device, through.down.device,
-                                static_cast<unsigned>(through.up.bytes), static_cast<unsigned>(through.down.bytes)},
-                               through.landed);
-            });
+    on_device(*any.of, [&] {
+      device_.exchange(through.stream,
+                       {through.pinned, through.up.device, through.down.device, static_cast<unsigned>(through.up.bytes),
+                        static_cast<unsigned>(through.down.bytes)},
+                       through.landed);
+    });
   });
   if (through.up.bytes != 0) through.up.of->pieces.unread_bytes -= through.up.bytes;
   return true;
@@ -122,15 +121,20 @@ bool piece_stager::send(buffer& through) {
 
 void piece_stager::receive(buffer& through) {
   const transfer any = through.up.bytes != 0 ? through.up : through.down;
+  const auto row = static_cast<unsigned>(plan_.streams * plan_.branches + (&through - buffers_.data()));
+  interval crossing{.device = device_number_, .row = row};
   any.run->guard([&] {
     any.run->throw_if_requested();
-    blaming(
-        [&] { return "the device " + device_.about().name; }, any.of->work.position,
-        [&] { poll_until([&](bool thorough) { return device_.done(through.landed, thorough); }, any.run->waits()); });
+    on_device(*any.of, [&] {
+      poll_until([&](bool thorough) { return device_.done(through.landed, thorough); }, any.run->waits());
+      if (!plan_.asked.timed()) return;
+      // This thread has been filling its other buffer, so only the device knows how long the piece took.
+      crossing.end = device_.seconds(through.landed);
+      crossing.start = crossing.end - device_.exchange_seconds(through.landed);
+    });
   });
-  through.seen_at = plan_.asked.timed() ? host_seconds() : 0;
   const std::size_t bytes = through.up.bytes + through.down.bytes;
-  retire(through.up, part::kind::upload, through);
+  retire(through.up, part::kind::upload, crossing);
   if (through.down.bytes != 0) {
     any.run->guard([&] {
       any.run->throw_if_requested();
@@ -138,18 +142,14 @@ void piece_stager::receive(buffer& through) {
       copy_on_host(through.down, through.pinned);
     });
   }
-  retire(through.down, part::kind::download, through);
+  retire(through.down, part::kind::download, crossing);
   outstanding_bytes_ -= bytes;  // The run may end now.
 }
 
 /// A failure has stopped the run before this, so whoever sees the count fall can tell.
-void piece_stager::retire(transfer& piece, part::kind way, const buffer& through) {
+void piece_stager::retire(transfer& piece, part::kind way, const interval& crossing) {
   if (piece.bytes == 0) return;
-  if (plan_.asked.timed() && !piece.run->requested()) {
-    const auto row = static_cast<unsigned>(plan_.streams * plan_.branches + (&through - buffers_.data()));
-    piece.of->costs.note(
-        {none, way, {.device = device_number_, .row = row, .start = through.sent_at, .end = through.seen_at}});
-  }
+  if (crossing.end != 0) piece.of->costs.note({none, way, crossing});
   piece.of->pieces.unlanded_bytes -= std::exchange(piece.bytes, 0);
 }
 

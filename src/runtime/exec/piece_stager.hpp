@@ -44,8 +44,6 @@ class piece_stager {
     owned<event_id> landed;
     transfer up;  // The pieces that it carries. Either may be empty.
     transfer down;
-    double sent_at = 0;
-    double seen_at = 0;
   };
 
   void add(std::deque<transfer>& to, const transfer& wanted);
@@ -54,7 +52,7 @@ class piece_stager {
   bool send(buffer& through);
   void receive(buffer& through);
   static void copy_on_host(const transfer& piece, std::byte* pinned);
-  void retire(transfer& piece, part::kind way, const buffer& through);
+  static void retire(transfer& piece, part::kind way, const interval& crossing);
 
   const execution_plan& plan_;
   backend& device_;

@@ -45,6 +45,7 @@ struct spent {
   part::kind what = part::kind::stage;
   interval when;
   std::uint64_t bytes = 0;
+  bool only_issues = false;  ///< It is the host's call that queued the operation.
 };
 
 /// Ordinary memory, or a file, that pieces are read from or written to. Several threads copy at once.
@@ -103,6 +104,7 @@ struct slot_queues {
   std::vector<owned<event_id>> stamps;           ///< Before and after each operation, when timing.
   std::vector<std::shared_ptr<void>> resources;  ///< For each vertex.
   std::vector<replay> replays;                   ///< For each operation.
+  std::vector<spent> timed;                      ///< The job's operations, until `collect` has their times and bytes.
   std::shared_ptr<const parameter_values> parameters;
 
   // Scratch space, so that issuing allocates nothing.

@@ -73,12 +73,32 @@ void executor::collect(slot& ended) {
     collect_fault(ended);
     for (packed_input& each : ended.buffers.packets) each.content.reset();
     for (std::size_t output = 0; output < plan_.outputs.size(); ++output) collect_result(ended, output);
-    for (spent& each : ended.costs.times) {
-      if (each.when.end != 0) continue;
-      each.when.start = device().seconds(ended.queues.stamps[2 * each.operation]);
-      each.when.end = device().seconds(ended.queues.stamps[2 * each.operation + 1]);
-    }
+    for (const spent& each : ended.queues.timed) collect_cost(ended, each);
   });
+}
+
+/// Only now is the number of records known.
+extent executor::items_of(const slot& ended, int clock, stretch which) const {
+  extent items = ended.tallies[clock].of(which);
+  if (plan_.record_counts[clock] == none || items.count == 0) return items;
+  const std::byte* const count = ended.buffers.addresses[plan_.record_counts[clock]].data;
+  device().host_access({count, sizeof items}, "the host");
+  std::memcpy(&items, count, sizeof items);
+  return items;
+}
+
+void executor::collect_cost(slot& ended, spent used) {
+  const operation& what = plan_.operations[used.operation];
+  if (!used.when.on_host) {
+    used.when.start = device().seconds(ended.queues.stamps[2 * used.operation]);
+    used.when.end = device().seconds(ended.queues.stamps[2 * used.operation + 1]);
+  }
+  const bool counts_writes = what.decodes != none;
+  for (const region& part : what.regions) {
+    if (what.phase != 0 || part.writes != counts_writes) continue;
+    used.bytes += part.bytes * (part.clock == none ? 1 : items_of(ended, part.clock, part.stretch).count);
+  }
+  ended.costs.note(used);
 }
 
 void executor::collect_fault(slot& ended) {
@@ -107,11 +127,7 @@ void executor::collect_fault(slot& ended) {
 void executor::collect_result(slot& ended, std::size_t output) {
   const output_place& place = plan_.outputs[output];
   const bool unified = device().about().is_host();
-  extent items = ended.tallies[place.where.clock].of(stretch::owned);
-  if (place.count_buffer != none) {
-    device().host_access({ended.buffers.addresses[place.count_buffer].data, sizeof items}, "the host");
-    std::memcpy(&items, ended.buffers.addresses[place.count_buffer].data, sizeof items);
-  }
+  extent items = items_of(ended, place.where.clock, stretch::owned);
   if (plan_.source->output(output).yield == yield::summary) items.position = ended.work.end();
   any_chunk& result = ended.results.chunks[output];
   result = {locate(ended, place.where).data(),

@@ -19,15 +19,17 @@ class run_stats {
   void read(report& into) const;
 
  private:
-  void add(const spent& used, std::uint64_t chunk);
+  void add(const spent& used, const job& of);
 
   const execution_plan& plan_;
   bool traces_;
   double start_;
   std::vector<std::size_t> part_of_operation_;
   mutable std::mutex mutex_;  // Guards all below.
-  std::vector<part> parts_;
-  std::vector<busy_time> busy_;
+  mutable std::vector<part> parts_;
+  std::vector<busy_time> busy_;              // For each part.
+  std::map<unsigned, shared_time> devices_;  // Each is shared by the stages.
+  shared_time issuing_;
   std::vector<interval> first_;
   std::deque<interval> latest_;
 };
