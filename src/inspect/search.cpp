@@ -52,7 +52,7 @@ class searcher {
     const candidate* const winner = hold_final(ranked(defaults).front());
 
     search_result found{{winner->result}};
-    for (const candidate* each : ranked(everyone())) {
+    for (const candidate* each : ranked(everyone_)) {
       if (each != winner) found.trials.push_back(each->result);
     }
     for (const candidate* each : defaults) found.defaults.push_back(each->result);
@@ -71,13 +71,6 @@ class searcher {
   [[nodiscard]] std::vector<candidate*> ranked(std::vector<candidate*> some) const {
     std::ranges::stable_sort(some, [&](const candidate* one, const candidate* other) { return beats(one, other); });
     return some;
-  }
-
-  std::vector<candidate*> everyone() {
-    std::vector<candidate*> all;
-    all.reserve(tried_.size());
-    for (candidate& each : tried_) all.push_back(&each);
-    return all;
   }
 
   [[nodiscard]] bool has_time() const { return bench_.seconds() < deadline_; }
@@ -128,7 +121,7 @@ class searcher {
       if (goal_.fixed.mode == mode::automatic) fresh.result.how.mode = plan.mode;
     }
     visit(fresh);
-    return tried_.emplace_back(std::move(fresh));
+    return *everyone_.emplace_back(&tried_.emplace_back(std::move(fresh)));
   }
 
   /// Null if the schedule is refused, as when its ring does not fit in memory.
@@ -183,7 +176,7 @@ class searcher {
 
   /// The leaders were picked for their good runs, so only fresh ones count here. The default wins a tie.
   const candidate* hold_final(candidate* standard) {
-    std::vector<candidate*> field = ranked(everyone());
+    std::vector<candidate*> field = ranked(everyone_);
     field.resize(std::min(field.size(), finalists));
     if (std::ranges::count(field, standard) == 0) field.push_back(standard);
     for (unsigned round = 0; round < most_final_rounds && field.size() > 1; ++round) {
@@ -202,6 +195,7 @@ class searcher {
   double budget_seconds_;
   double deadline_ = 0;
   std::deque<candidate> tried_;
+  std::vector<candidate*> everyone_;
 };
 
 }  // namespace

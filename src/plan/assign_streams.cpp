@@ -1,7 +1,7 @@
-#include "plan/assign_streams.hpp"
-
 #include <algorithm>
 #include <numeric>
+
+#include "plan/passes.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -14,7 +14,7 @@ std::vector<unsigned> choose_branches(const std::vector<task>& tasks) {
     const task& next = tasks[index];
     if (next.on_host) continue;
     // A stream costs nothing if this task has to wait for the last kernel on it anyway.
-    const auto is_free = [&](int last) { return last == none || ancestors[index].contains(last); };
+    const auto is_free = [&](int last) { return last == none || ancestors[index].test(last); };
     unsigned branch = next.needs.empty() ? 0 : branches[std::ranges::max(next.needs)];
     // A join goes on the lowest of its branches, so that the chunk tends to end on its main stream.
     for (const int need : next.needs) {
@@ -39,8 +39,8 @@ std::vector<index_set> ancestors_of(const std::vector<task>& tasks) {
   std::vector<index_set> ancestors(tasks.size(), index_set(tasks.size()));
   for (std::size_t index = 0; index < tasks.size(); ++index) {
     for (const int need : tasks[index].needs) {
-      ancestors[index].insert(ancestors[need]);
-      ancestors[index].insert(need);
+      ancestors[index] |= ancestors[need];
+      ancestors[index].set(need);
     }
   }
   return ancestors;
@@ -54,17 +54,17 @@ std::vector<step> assign_streams(const std::vector<task>& tasks, execution_plan&
   std::vector<index_set> finished_by(count, index_set(count));  // What has surely ended once a step has.
   std::vector<index_set> ordered_on(most_branches, index_set(count));
   index_set seen_by_host(count);
-  finished_by[0].insert(0);
-  ordered_on[0].insert(0);
+  finished_by[0].set(0);
+  ordered_on[0].set(0);
 
   // Latest first, because waiting for a late step often implies the earlier ones.
   const auto add_waits = [&](std::vector<int> needed, index_set& known, std::vector<int>& waits) {
     std::ranges::sort(needed, std::greater());
     for (const int earlier : needed) {
-      if (known.contains(earlier)) continue;
+      if (known.test(earlier)) continue;
       if (steps[earlier].record == none) steps[earlier].record = plan.events++;
       waits.push_back(steps[earlier].record);
-      known.insert(finished_by[earlier]);
+      known |= finished_by[earlier];
     }
   };
 
@@ -77,20 +77,20 @@ std::vector<step> assign_streams(const std::vector<task>& tasks, execution_plan&
     for (int& need : needed) ++need;
     if (next.host_waits) add_waits(needed, seen_by_host, at.host_waits);
     if (next.on_host) {
-      seen_by_host.insert(index + 1);
+      seen_by_host.set(index + 1);
       continue;
     }
     index_set& known = ordered_on[at.branch];
-    known.insert(seen_by_host);
+    known |= seen_by_host;
     needed.push_back(0);
     add_waits(needed, known, at.waits);
-    known.insert(index + 1);
+    known.set(index + 1);
     finished_by[index + 1] = known;
   }
 
   std::vector<int> everything(tasks.size());
   std::iota(everything.begin(), everything.end(), 1);
-  ordered_on[0].insert(seen_by_host);
+  ordered_on[0] |= seen_by_host;
   add_waits(everything, ordered_on[0], steps.back().waits);
   std::erase_if(steps, [](const step& at) { return at.operation == none && at.waits.empty() && at.record == none; });
   return steps;

@@ -41,7 +41,7 @@ void lay_out_device_buffers(execution_plan& plan, const std::vector<task>& tasks
     for (storage& each : storages) {
       const int tenant = each.tenants.back();
       if (best != nullptr && misfit(*best) <= misfit(each)) continue;
-      if (std::ranges::all_of(users[tenant], [&](int user) { return before.contains(user); })) best = &each;
+      if (std::ranges::all_of(users[tenant], [&](int user) { return before.test(user); })) best = &each;
     }
     if (best == nullptr) best = &storages.emplace_back();
     best->bytes = std::max(best->bytes, bytes);

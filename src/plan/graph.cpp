@@ -201,9 +201,13 @@ std::size_t graph::input_item_bytes() const {
   return bytes;
 }
 
-const stage* graph::producer_of_output(std::size_t index) const {
-  const int producer = edges[outputs[index]].producer;
-  return producer == none ? nullptr : vertices[producer].what.get();
+std::uint64_t graph::output_items(std::size_t index, std::uint64_t input_items, bool ended) const {
+  if (output(index).yield == yield::fixed) return clocks.count(output_clock(index), input_items, ended);
+  return output(index).yield == yield::summary && ended ? 1 : 0;
+}
+
+bool graph::is_read_on_host(int signal) const {
+  return std::ranges::any_of(edges[signal].readers, [this](int reader) { return is_on_host(reader); });
 }
 
 const vertex* graph::find_host_stage() const {

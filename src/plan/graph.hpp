@@ -55,8 +55,12 @@ struct graph {
   [[nodiscard]] int output_clock(std::size_t index) const { return edges[outputs[index]].clock; }
   /// The bytes of one item of all the inputs.
   [[nodiscard]] std::size_t input_item_bytes() const;
-  /// The stage that writes an output, or null for an input that passes through.
-  [[nodiscard]] const stage* producer_of_output(std::size_t index) const;
+  /// How many items an output has had after so many of the input. Records cannot be known, and count as none.
+  [[nodiscard]] std::uint64_t output_items(std::size_t index, std::uint64_t input_items, bool ended) const;
+  [[nodiscard]] bool is_on_host(int stage) const {
+    return stage != none && vertices[stage].what->runs_on != processor::device;
+  }
+  [[nodiscard]] bool is_read_on_host(int signal) const;
   /// The first stage for which `matches(stage)` holds, or null.
   template <class Matches>
   [[nodiscard]] const vertex* find(const Matches& matches) const {

@@ -40,8 +40,7 @@ std::size_t execution_plan::device_bytes() const noexcept {
 bool execution_plan::needs_host() const {
   const auto is_staged = [](const auto& each) { return each.route != route::direct; };
   return merges_ranges() || extents != none || !faulting.empty() || std::ranges::any_of(inputs, is_staged) ||
-         std::ranges::any_of(outputs, is_staged) ||
-         std::ranges::any_of(operations, [](const operation& each) { return each.what == operation::kind::host; }) ||
+         std::ranges::any_of(outputs, is_staged) || source->find_host_stage() != nullptr ||
          std::ranges::any_of(steps, [](const step& each) { return !each.host_waits.empty(); });
 }
 

@@ -55,16 +55,11 @@ region signal_places::new_signal(int signal, home where, bool on_host) {
   return {buffer, headroom, described.clock, item_bytes};
 }
 
-bool signal_places::is_host_stage(int vertex) const {
-  return vertex != none && source_.vertices[vertex].what->runs_on != processor::device;
-}
-
 route signal_places::route_of_input(std::size_t index) const {
   if (plan_.asked.compressed.contains(index)) return route::pieces;
   const location from = plan_.asked.inputs[index];
   if (from == location::pinned || from == location::device) return route::direct;
-  const bool host_reads = std::ranges::any_of(source_.edges[source_.inputs[index]].readers,
-                                              [&](int reader) { return is_host_stage(reader); });
+  const bool host_reads = source_.is_read_on_host(source_.inputs[index]);
   return from == location::pageable && plan_.stages_in_pieces && !host_reads ? route::pieces : route::slot;
 }
 
@@ -74,7 +69,7 @@ route signal_places::route_of_output(std::size_t index) const {
   if (to == location::left_on_device) return route::left_on_device;
   if (output.yield == yield::records) return route::pieces;
   if (to == location::pinned || to == location::device) return route::direct;
-  if (unified_ || is_host_stage(source_.edges[source_.outputs[index]].producer)) return route::slot;
+  if (unified_ || source_.is_on_host(source_.edges[source_.outputs[index]].producer)) return route::slot;
   if (output.yield == yield::summary) return output.item_bytes() > window_bytes() ? route::pieces : route::slot;
   return to == location::pageable && plan_.stages_in_pieces ? route::pieces : route::slot;
 }
@@ -162,7 +157,7 @@ region signal_places::on_device(int signal) {
     where.fresh = new_signal(signal, home::device, false);
     auto& pairs = plan_.operations.front().regions;
     pairs.insert(pairs.end(), {from, writing(where.fresh)});
-    if (std::ranges::none_of(source_.edges[signal].readers, [&](int reader) { return is_host_stage(reader); })) {
+    if (!source_.is_read_on_host(signal)) {
       plan_.inputs[input] = {plan_.inputs[input].route, from.buffer, where.fresh.buffer, where.fresh.offset,
                              !needs_own_buffer(signal)};
     }

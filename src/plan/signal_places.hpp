@@ -56,7 +56,6 @@ class signal_places {
   void place_output(std::size_t index);
   region new_signal(int signal, home where, bool on_host);
   [[nodiscard]] bool on_host(const region& part) const { return plan_.buffers[part.buffer].on_host; }
-  [[nodiscard]] bool is_host_stage(int vertex) const;
   [[nodiscard]] bool touches_full_chunk(int signal) const;
   [[nodiscard]] bool has_long_history(int signal) const;
   [[nodiscard]] bool needs_own_buffer(int signal) const;

@@ -69,7 +69,7 @@ std::uint64_t any_pipeline::output_items(std::size_t output, std::uint64_t input
   if (described.yield == yield::records) {
     throw usage_error(fmt::format("the length of output '{}' depends on the data", described.name));
   }
-  return described.yield == yield::summary ? 1 : source.clocks.count(source.output_clock(output), input_items, true);
+  return source.output_items(output, input_items, true);
 }
 
 std::optional<std::uint64_t> any_pipeline::input_items(std::span<const any_input> inputs) const {

@@ -1,11 +1,6 @@
 #include "sluice/inspect/diagnosis.hpp"
 
-#include <doctest/doctest.h>
-
-#include <thread>
-
 #include "runtime/subjects.hpp"
-#include "sluice/device/simulator.hpp"
 #include "sluice/inspect/metrics.hpp"
 #include "sluice/inspect/timeline.hpp"
 #include "sluice/sluice.hpp"
@@ -13,11 +8,8 @@
 namespace {
 
 using namespace sluice;
+using namespace test;
 using inspect::diagnose;
-using test::contains;
-using test::ints;
-using test::number;
-using test::part_named;
 
 // The slow part takes this long for each chunk, and every other part some microseconds.
 constexpr std::chrono::duration<double> slow{0.04};
@@ -69,17 +61,17 @@ TEST_SUITE("simulated") {
     const auto napping = [](std::uint64_t position, std::span<const number>, std::span<number>) { nap(position); };
     for (const schedule& how : {paced(), timed_on(device::cpu())}) {
       INFO(how.device.name());
-      test::trickle pipe(std::as_bytes(std::span(x)), {SIZE_MAX}, nap);
-      test::memory_file file(x);
+      trickle pipe(std::as_bytes(std::span(x)), {SIZE_MAX}, nap);
+      memory_file file(x);
       file.before_access = nap;
       for (source* from : std::array<source*, 2>{&pipe, &file}) {
-        CHECK(blamed(test::doubler().run({*from}, {result}, how)) == "source");
+        CHECK(blamed(doubler().run({*from}, {result}, how)) == "source");
       }
       for (const order each : {order::serial, order::parallel}) {
-        CHECK(blamed(test::host_stage("nap", napping, each).run({x}, {result}, how)) == "nap");
+        CHECK(blamed(host_stage("nap", napping, each).run({x}, {result}, how)) == "nap");
       }
-      test::collector to(nap);
-      CHECK(blamed(test::doubler().run({x}, {to}, how)) == "sink");
+      collector to(nap);
+      CHECK(blamed(doubler().run({x}, {to}, how)) == "sink");
     }
   }
 
@@ -95,7 +87,7 @@ TEST_SUITE("simulated") {
         INFO(link_seconds, " seconds a byte, pinned: ", is_pinned);
         const simulator gpu(
             {.link_bytes_per_second = 1 / link_seconds, .kernel_bytes_per_second = 1, .kernels_queue = true});
-        const auto pinned = test::pinned_copy(pageable, gpu);
+        const auto pinned = pinned_copy(pageable, gpu);
         device_array<double> result(pageable.size(), gpu);
         const schedule how{
             .device = gpu, .chunk = 2048, .mode = mode::streams, .memory = 30'000, .observe = observe::timing};
@@ -113,9 +105,9 @@ TEST_SUITE("simulated") {
     constexpr double call_seconds = 1e-3;
     const simulator gpu(
         {.link_bytes_per_second = chunk_items * sizeof(number) / (0.8 * call_seconds), .issue_seconds = call_seconds});
-    const auto x = test::pinned_copy(ints(items), gpu);
+    const auto x = pinned_copy(ints(items), gpu);
     device_array<number> result(items, gpu);
-    report done = test::doubler().run(
+    report done = doubler().run(
         {x}, {result}, {.device = gpu, .chunk = chunk_items, .mode = mode::streams, .observe = observe::timing});
     done.seconds = part_named(done, "double").busy_seconds;
     CHECK(done.seconds >= call_seconds * static_cast<double>(done.chunks));

@@ -1,12 +1,8 @@
-#include <doctest/doctest.h>
-
 #include <cmath>
 #include <random>
 
-#include "chain.hpp"
 #include "inspect/search.hpp"
-#include "sluice/device/simulator.hpp"
-#include "support/devices.hpp"
+#include "runtime/subjects.hpp"
 
 namespace {
 
@@ -128,9 +124,7 @@ TEST_CASE("the verdict says when the CPU wins, and when no schedule is quick eno
 TEST_CASE("a sample that cannot be measured is refused, and a search can be cancelled") {
   CHECK(contains(test::error_from([] { sample{{}}.tune({}); }), "empty"));
 
-  struct once final : source {
-    std::optional<std::size_t> read(std::span<std::byte>, time_point, const std::stop_token&) override { return {}; }
-  } pipe;
+  test::trickle pipe({}, {});
   CHECK(contains(test::error_from([&] { inspect::tune(ready::fused_chain(), std::array<any_input, 1>{pipe}, {}); }),
                  "'A' can be read only once"));
 

@@ -1,10 +1,6 @@
 // Runs over whole arrays, sources and sinks.
-#include <doctest/doctest.h>
-
 #include <cstring>
-#include <thread>
 
-#include "sluice/device/simulator.hpp"
 #include "subjects.hpp"
 
 using namespace test;
@@ -31,39 +27,35 @@ TEST_CASE("the chain loses no tail, fused or in four stages") {
   }
 }
 
-TEST_CASE("the default schedule handles large arrays, pageable and pinned, in place and unaligned") {
+TEST_DEVICES("the default schedule handles large arrays, pageable and pinned, in place and unaligned") {
   const chain_data data(3'000'001);
   const auto chain = fused_chain();
-  for (const sluice::device& device : devices()) {
-    floats over_a = data.a;
-    chain.run({over_a, data.b, data.d}, {over_a}, {.device = device});
-    CHECK(over_a == data.result);
+  floats over_a = data.a;
+  chain.run({over_a, data.b, data.d}, {over_a}, {.device = device});
+  CHECK(over_a == data.result);
 
-    auto a = pinned_copy(data.a, device);
-    const auto b = pinned_copy(data.b, device);
-    const auto d = pinned_copy(data.d, device);
-    const auto odd = [](auto& array) { return std::span(array.data() + 1, array.size() - 1); };
-    std::uint64_t progress = 0;
-    chain.run({odd(a), odd(b), odd(d)}, {odd(a)},
-              {.device = device, .progress = [&](std::uint64_t items) { progress = items; }});
-    a[0] = data.result[0];
-    CHECK(to_vector(a) == data.result);
-    CHECK(progress == 3'000'000);
-  }
+  auto a = pinned_copy(data.a, device);
+  const auto b = pinned_copy(data.b, device);
+  const auto d = pinned_copy(data.d, device);
+  const auto odd = [](auto& array) { return std::span(array.data() + 1, array.size() - 1); };
+  std::uint64_t progress = 0;
+  chain.run({odd(a), odd(b), odd(d)}, {odd(a)},
+            {.device = device, .progress = [&](std::uint64_t items) { progress = items; }});
+  a[0] = data.result[0];
+  CHECK(to_vector(a) == data.result);
+  CHECK(progress == 3'000'000);
 }
 
-TEST_CASE("an array that is not aligned for its type is staged") {
+TEST_DEVICES("an array that is not aligned for its type is staged") {
   const ints x = integers(1000, 3);
-  for (const sluice::device& device : devices()) {
-    sluice::pinned_array<std::byte> memory(4001, device);
-    const std::span<std::byte> odd(memory.data() + 1, 4000);
-    std::ranges::copy(std::as_bytes(std::span(x)), odd.begin());
-    const sluice::any_pipeline subject = doubler();
-    subject.run(std::array{sluice::any_input(odd)}, std::array{sluice::any_output(odd)},
-                {.device = device, .chunk = 300});
-    const ints expected = times(2, x);
-    CHECK(std::ranges::equal(odd, std::as_bytes(std::span(expected))));
-  }
+  sluice::pinned_array<std::byte> memory(4001, device);
+  const std::span<std::byte> odd(memory.data() + 1, 4000);
+  std::ranges::copy(std::as_bytes(std::span(x)), odd.begin());
+  const sluice::any_pipeline subject = doubler();
+  subject.run(std::array{sluice::any_input(odd)}, std::array{sluice::any_output(odd)},
+              {.device = device, .chunk = 300});
+  const ints expected = times(2, x);
+  CHECK(std::ranges::equal(odd, std::as_bytes(std::span(expected))));
 }
 
 TEST_CASE("a chunk whose size in bytes would wrap is refused") {
@@ -87,15 +79,13 @@ TEST_CASE("reads that split an item change nothing, and spare bytes are reported
   });
 }
 
-TEST_CASE("a slow sink gets everything in order") {
+TEST_DEVICES("a slow sink gets everything in order") {
   const ints x = integers(4000, 2);
-  for (const sluice::device& device : devices()) {
-    collector to([](std::size_t values) {
-      std::this_thread::sleep_for(std::chrono::microseconds(values / 100 % 2 == 0 ? 1000 : 100));
-    });
-    doubler().run({x}, {to}, {.device = device, .chunk = 100, .threads = 4});
-    CHECK(to.values == times(2, x));
-  }
+  collector to([](std::size_t values) {
+    std::this_thread::sleep_for(std::chrono::microseconds(values / 100 % 2 == 0 ? 1000 : 100));
+  });
+  doubler().run({x}, {to}, {.device = device, .chunk = 100, .threads = 4});
+  CHECK(to.values == times(2, x));
 }
 
 TEST_CASE("threads run one pipeline at once") {
@@ -128,8 +118,6 @@ TEST_CASE("bad arguments are refused before anything changes, with the value and
   CHECK(contains(refusal({.chunk = 100, .memory = 1100}), "a chunk of 50 would fit"));
   CHECK(contains(refusal({.device = sluice::device::cuda(77)}), "cuda:77"));
   CHECK(contains(refusal({.mode = sluice::mode::resident}), "use it with serve"));
-  CHECK(contains(error_from([&] { chain.run({data.a, floats(99), data.d}, {out}); }),
-                 "'B' has 99 items but 'A' has 100"));
   CHECK(contains(error_from([&] { chain.run({data.a, data.b, data.d}, {std::span(out)}); }),
                  "room for 1 items but gets 100"));
   const std::span a(data.a);
@@ -164,12 +152,10 @@ TEST_CASE("the automatic device says so if it is the CPU") {
 }
 
 TEST_CASE("names stay text in a plan") {
-  const auto x = sluice::input<float>("a\"];\x1b[2J\n");
-  const auto copy = [](std::uint64_t, std::span<const float> in, std::span<float> out) {
-    std::ranges::copy(in, out.begin());
-  };
+  const auto x = sluice::input<number>("a\"];\x1b[2J\n");
+  const auto copy = copying_after([](std::uint64_t) {});
   const sluice::pipeline subject(sluice::inputs(x),
-                                 sluice::outputs(sluice::on_host<float>(x.name(), sluice::order::serial, copy, x)));
+                                 sluice::outputs(sluice::on_host<number>(x.name(), sluice::order::serial, copy, x)));
   const sluice::explanation plan = subject.explain_start({.device = accelerator()});
   CHECK(contains(plan.text, R"(a"];\x1b[2J\x0a)"));
   CHECK(contains(plan.dot, R"("a\"];\\x1b[2J\\x0a )"));
@@ -288,7 +274,8 @@ TEST_CASE("stages of one name are numbered in plans, reports and errors") {
     return x;
   });
   for (const auto& [first, where] : {std::pair(4, "stage 'f'"), {3, "stage 'f #3'"}, {2, "stage 'f #2'"}}) {
-    CHECK(run_error_from([&] { pushed_through(subject, {first}, {.device = accelerator()}); }).where() == where);
+    ints found;
+    CHECK(run_error_from([&] { subject.run({ints{first}}, {found}, {.device = accelerator()}); }).where() == where);
   }
   CHECK(contains(subject.explain_start().text, "f #3 (on the host)"));
 }

@@ -1,16 +1,13 @@
 // sluice beside an application's own use of CUDA: its captures, its registered memory, its context and Thrust.
 #include <cuda.h>
-#include <doctest/doctest.h>
 #include <thrust/device_vector.h>
 
 #include <atomic>
-#include <thread>
 
 #include "sluice/sluice.hpp"
 #include "subjects.hpp"
 
 using namespace test;
-using namespace std::chrono_literals;
 
 namespace {
 

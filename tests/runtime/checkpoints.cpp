@@ -1,30 +1,10 @@
 // A run that goes on from a checkpoint gives exactly what an unbroken run gives.
-#include <doctest/doctest.h>
-
-#include <cstring>
-#include <fstream>
-#include <iterator>
-
 #include "subjects.hpp"
 
 using namespace test;
-using namespace std::chrono_literals;
 using saved_bytes = std::vector<std::byte>;
 
 namespace {
-
-/// Adds to each value the sum of all before it.
-struct saving_sum {
-  void operator()(std::uint64_t, std::span<const number> in, std::span<number> out) {
-    for (std::size_t at = 0; at < in.size(); ++at) out[at] = total += in[at];
-  }
-  [[nodiscard]] saved_bytes save() const { return sluice::carried(total); }
-  void restore(std::span<const std::byte> saved) { std::memcpy(&total, saved.data(), sizeof total); }
-
-  number total = 0;
-};
-
-int_pipeline host_sum() { return host_stage("sum", saving_sum{}); }
 
 using maker = int_pipeline (*)();
 // Each restart makes its pipeline anew, as a new process would.
@@ -154,8 +134,7 @@ TEST_CASE("a checkpoint that is cut, damaged, newer or of another definition is 
   }
   CHECK(contains(refusal(running_sum(), saved), "another definition"));
   CHECK(contains(refusal(lookup({1, 2}), checkpoint_after(lookup({1, 3}), {})), "another definition"));
-  CHECK(contains(error_from([] { checkpoint_after(with_host_hook([](std::uint64_t) {}), {}); }),
-                 "stage 'hook' runs on the host"));
+  CHECK(contains(error_from([] { checkpoint_after(with_host_hook(), {}); }), "stage 'hook' runs on the host"));
   ints found;
   CHECK(contains(error_from([&] { subject.run({ints{1}}, {found}, {.device = accelerator(), .resume = saved}); }),
                  "at item 3, but the input has only 1"));

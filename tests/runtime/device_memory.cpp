@@ -1,11 +1,7 @@
 // Device and pinned memory of the caller's own, in and out of live runs and services.
-#include <doctest/doctest.h>
-
 #include <map>
-#include <thread>
 
 #include "device/backend.hpp"
-#include "sluice/device/simulator.hpp"
 #include "subjects.hpp"
 
 using namespace test;
@@ -79,7 +75,7 @@ std::array<std::pair<int_pipeline, ints>, 5> cases() {
            {sum_of_three(), sums_of_three(x_values)},
            {plus_later(70), plus_later(x_values, 70)},
            {odd_values(), odd_values(x_values)},
-           {with_host_hook([](std::uint64_t) {}), times(4, x_values)}}};
+           {with_host_hook(), times(4, x_values)}}};
 }
 
 }  // namespace

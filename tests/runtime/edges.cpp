@@ -1,120 +1,101 @@
 // What users do at the edges of a live run or a service: late calls, retries and calls from several threads.
-#include <doctest/doctest.h>
-
 #include <algorithm>
 #include <atomic>
 #include <latch>
-#include <thread>
 
-#include "sluice/device/simulator.hpp"
 #include "subjects.hpp"
 
 using namespace test;
-using namespace std::chrono_literals;
 
-TEST_CASE("results that nobody has pulled hold up neither a push nor finish, and the report counts them") {
+TEST_DEVICES("results that nobody has pulled hold up neither a push nor finish, and the report counts them") {
   const ints x(100, 1);
-  for (const sluice::device& device : devices()) {
-    auto live = with_total().start({.device = device, .slots = 8});
-    live.push(x);
-    live.snapshot();
-    live.push(x);
-    live.snapshot();
-    const sluice::report done = live.finish();
-    CHECK(done.items == 200);
-    CHECK(done.outputs == std::vector<std::uint64_t>{200, 3});
-    std::vector<std::int64_t> totals;
-    while (const auto results = live.next()) {
-      for (const std::int64_t total : std::get<1>(*results)) totals.push_back(total);
-    }
-    CHECK(totals == std::vector<std::int64_t>{100, 200, 200});
+  auto live = with_total().start({.device = device, .slots = 8});
+  live.push(x);
+  live.snapshot();
+  live.push(x);
+  live.snapshot();
+  const sluice::report done = live.finish();
+  CHECK(done.items == 200);
+  CHECK(done.outputs == std::vector<std::uint64_t>{200, 3});
+  std::vector<std::int64_t> totals;
+  while (const auto results = live.next()) {
+    for (const std::int64_t total : std::get<1>(*results)) totals.push_back(total);
   }
+  CHECK(totals == std::vector<std::int64_t>{100, 200, 200});
 }
 
-TEST_CASE("an untyped output follows its vector from one run to the next") {
+TEST_DEVICES("an untyped output follows its vector from one run to the next") {
   const ints x = integers(1000, 1);
-  const std::array<sluice::any_input, 1> from{x};
-  for (const sluice::device& device : devices()) {
-    for (const auto& [subject, expected] :
-         {std::pair(doubler(), times(2, x)), std::pair(odd_values(), odd_values(x))}) {
-      ints found(x.size());
-      const std::array<sluice::any_output, 1> to{found};
-      found = ints();
-      static_cast<const sluice::any_pipeline&>(subject).run(from, to, {.device = device});
-      CHECK(found == expected);
-    }
+  for (const auto& [subject, expected] : {std::pair(doubler(), times(2, x)), std::pair(odd_values(), odd_values(x))}) {
+    ints found(x.size());
+    const std::array<sluice::any_output, 1> to{found};
+    found = ints();
+    static_cast<const sluice::any_pipeline&>(subject).run(only(x), to, {.device = device});
+    CHECK(found == expected);
   }
 }
 
-TEST_CASE("a negative skip is refused, and the run goes on") {
-  for (const sluice::device& device : devices()) {
-    for (const auto& [subject, expected] : {std::pair(doubler(), ints{2, 4}), std::pair(running_sum(), ints{1, 3})}) {
-      ints found;
-      auto live = subject.start(append_to(found), {.device = device});
-      live.push(ints{1});
-      CHECK(contains(error_from([&] { live.skip(static_cast<std::uint64_t>(-1)); }), "gap"));
-      live.push(ints{2});
-      CHECK(live.finish().dropped == 0);
-      CHECK(found == expected);
-    }
-  }
-}
-
-TEST_CASE("a piece that push_to refuses is not kept") {
-  const chain_data data(100);
-  for (const sluice::device& device : devices()) {
-    floats found;
-    auto live = sluice::ready::fused_chain().start(append_to(found), {.device = device});
-    (void)live.acquire();
-    CHECK(contains(error_from([&] { live.push_to<2>(data.d); }), "commit"));
-    live.commit(0);
-    live.push_to<0>(data.a);
-    live.push_to<1>(data.b);
-    live.push_to<2>(data.d);
-    live.finish();
-    CHECK(found == data.result);
-    CHECK(contains(error_from([&] { live.push_to<0>(data.a); }), "finish"));
-  }
-}
-
-TEST_CASE("several threads may finish one run") {
-  const ints x = integers(5000, 1);
-  for (const sluice::device& device : devices()) {
+TEST_DEVICES("a negative skip is refused, and the run goes on") {
+  for (const auto& [subject, expected] : {std::pair(doubler(), ints{2, 4}), std::pair(running_sum(), ints{1, 3})}) {
     ints found;
-    auto live = doubler().start(append_to(found), {.device = device, .chunk = 100});
-    live.push(x);
-    std::array<std::uint64_t, 4> items{};
-    {
-      std::vector<std::jthread> finishers;
-      finishers.reserve(items.size());
-      for (std::uint64_t& each : items) finishers.emplace_back([&] { each = live.finish().items; });
-    }
-    CHECK(std::ranges::count(items, x.size()) == 4);
-    CHECK(found == times(2, x));
+    auto live = subject.start(append_to(found), {.device = device});
+    live.push(ints{1});
+    CHECK(contains(error_from([&] { live.skip(static_cast<std::uint64_t>(-1)); }), "gap"));
+    live.push(ints{2});
+    CHECK(live.finish().dropped == 0);
+    CHECK(found == expected);
   }
 }
 
-TEST_CASE("the callback that is running when a service is cancelled is its producer's last") {
-  for (const sluice::device& device : devices()) {
-    const auto service = doubler().serve({.device = device});
-    std::atomic<int> calls = 0;
-    std::latch entered(1);
-    std::latch released(1);
-    {
-      auto producer = service.connect();
-      for (int sent = 0; sent < 5; ++sent) {
-        producer.submit({ints(10)}, [&](sluice::chunk<number>) {
-          if (++calls == 1) entered.count_down();
-          released.wait();
-        });
-      }
-      entered.wait();
-      service.cancel();
-      released.count_down();
-      CHECK_THROWS_AS(producer.wait(), sluice::cancelled);
-    }
-    CHECK(calls == 1);
+TEST_DEVICES("a piece that push_to refuses is not kept") {
+  const chain_data data(100);
+  floats found;
+  auto live = sluice::ready::fused_chain().start(append_to(found), {.device = device});
+  (void)live.acquire();
+  CHECK(contains(error_from([&] { live.push_to<2>(data.d); }), "commit"));
+  live.commit(0);
+  live.push_to<0>(data.a);
+  live.push_to<1>(data.b);
+  live.push_to<2>(data.d);
+  live.finish();
+  CHECK(found == data.result);
+  CHECK(contains(error_from([&] { live.push_to<0>(data.a); }), "finish"));
+}
+
+TEST_DEVICES("several threads may finish one run") {
+  const ints x = integers(5000, 1);
+  ints found;
+  auto live = doubler().start(append_to(found), {.device = device, .chunk = 100});
+  live.push(x);
+  std::array<std::uint64_t, 4> items{};
+  {
+    std::vector<std::jthread> finishers;
+    finishers.reserve(items.size());
+    for (std::uint64_t& each : items) finishers.emplace_back([&] { each = live.finish().items; });
   }
+  CHECK(std::ranges::count(items, x.size()) == 4);
+  CHECK(found == times(2, x));
+}
+
+TEST_DEVICES("the callback that is running when a service is cancelled is its producer's last") {
+  const auto service = doubler().serve({.device = device});
+  std::atomic<int> calls = 0;
+  std::latch entered(1);
+  std::latch released(1);
+  {
+    auto producer = service.connect();
+    for (int sent = 0; sent < 5; ++sent) {
+      producer.submit({ints(10)}, [&](sluice::chunk<number>) {
+        if (++calls == 1) entered.count_down();
+        released.wait();
+      });
+    }
+    entered.wait();
+    service.cancel();
+    released.count_down();
+    CHECK_THROWS_AS(producer.wait(), sluice::cancelled);
+  }
+  CHECK(calls == 1);
 }
 
 TEST_SUITE("simulated") {
@@ -155,10 +136,9 @@ TEST_SUITE("simulated") {
       CHECK(found == plus_later(x, 70));
 
       found.assign(x.size(), 0);
-      const std::array<sluice::any_input, 1> from{x};
       const std::array<sluice::any_output, 1> to{std::span(found)};
       for (const sluice::extent range : subject.split(x.size(), parts * 10)) {
-        (void)subject.run_range(range, from, to, random_schedule(random, 200));
+        (void)subject.run_range(range, only(x), to, random_schedule(random, 200));
       }
       CHECK(found == plus_later(x, 70));
     }

@@ -1,11 +1,7 @@
 // Whatever fails, the caller gets one clear error and a correct prefix, and nothing hangs or leaks.
-#include <doctest/doctest.h>
-
-#include "sluice/device/simulator.hpp"
 #include "subjects.hpp"
 
 using namespace test;
-using namespace std::chrono_literals;
 using sluice::mode;
 
 namespace {
@@ -63,52 +59,46 @@ void fail_every_call(const std::function<int_pipeline()>& make, const ints& expe
 
 }  // namespace
 
-TEST_CASE("an exception in a source, a stage or a sink reaches the caller, after a correct prefix") {
+TEST_DEVICES("an exception in a source, a stage or a sink reaches the caller, after a correct prefix") {
   const ints x = integers(1000, 1);
-  for (const sluice::device& device : devices()) {
-    const sluice::schedule how{.device = device, .chunk = 10, .threads = 3};
-    trickle from(std::as_bytes(std::span(x)), {40}, [](std::size_t offset) { fail_from_50(offset / 4); });
-    collector to;
-    std::uint64_t delivered = delivered_before_failure("source 'x'", [&] { doubler().run({from}, {to}, how); });
-    CHECK(starts_alike(to.values, times(2, x), delivered));
+  const sluice::schedule how{.device = device, .chunk = 10, .threads = 3};
+  trickle from(std::as_bytes(std::span(x)), {40}, [](std::size_t offset) { fail_from_50(offset / 4); });
+  collector to;
+  std::uint64_t delivered = delivered_before_failure("source 'x'", [&] { doubler().run({from}, {to}, how); });
+  CHECK(starts_alike(to.values, times(2, x), delivered));
 
-    ints out;
-    delivered = delivered_before_failure("stage 'hook'", [&] { with_host_hook(fail_from_50).run({x}, {out}, how); });
-    CHECK(starts_alike(out, times(4, x), delivered));
+  ints out;
+  delivered = delivered_before_failure("stage 'hook'", [&] { with_host_hook(fail_from_50).run({x}, {out}, how); });
+  CHECK(starts_alike(out, times(4, x), delivered));
 
-    collector full(fail_from_50);
-    CHECK(delivered_before_failure("sink 'double'", [&] { doubler().run({x}, {full}, how); }) == 50);
-    CHECK(full.values == times(2, {x.begin(), x.begin() + 50}));
-  }
+  collector full(fail_from_50);
+  CHECK(delivered_before_failure("sink 'double'", [&] { doubler().run({x}, {full}, how); }) == 50);
+  CHECK(full.values == times(2, {x.begin(), x.begin() + 50}));
 }
 
-TEST_CASE("a failure wakes a producer that is blocked on a full ring") {
-  for (const sluice::device& device : devices()) {
-    const sluice::schedule how{.device = device, .chunk = 10, .slots = 2};
-    auto live = doubler().start([](sluice::chunk<number> result) { fail_from_50(result.position); }, how);
-    CHECK(delivered_before_failure("the result callback", [&] { live.push(ints(1000)); }) == 50);
-    CHECK(delivered_before_failure("the result callback", [&] { live.finish(); }) == 50);
+TEST_DEVICES("a failure wakes a producer that is blocked on a full ring") {
+  const sluice::schedule how{.device = device, .chunk = 10, .slots = 2};
+  auto live = doubler().start([](sluice::chunk<number> result) { fail_from_50(result.position); }, how);
+  CHECK(delivered_before_failure("the result callback", [&] { live.push(ints(1000)); }) == 50);
+  CHECK(delivered_before_failure("the result callback", [&] { live.finish(); }) == 50);
 
-    auto producer = with_host_hook(fail_from_50).serve(how).connect();
-    ints out;
-    delivered_before_failure("stage 'hook'", [&] { producer.call({ints(1000)}, {out}); });
-  }
+  auto producer = with_host_hook(fail_from_50).serve(how).connect();
+  ints out;
+  delivered_before_failure("stage 'hook'", [&] { producer.call({ints(1000)}, {out}); });
 }
 
 TEST_SUITE("simulated") {
-  TEST_CASE("a device stage that throws is named") {
-    for (const sluice::device& device : devices()) {
-      const auto x = pinned_copy(integers(1000, 1), device);
-      sluice::pinned_array<number> out(x.size(), device);
-      const std::uint64_t delivered = delivered_before_failure(
-          "stage 'hook'", [&] { with_device_hook(fail_from_50).run({x}, {out}, {.device = device, .chunk = 10}); });
-      CHECK(starts_alike(to_vector(out), to_vector(x), delivered));
-    }
+  TEST_DEVICES("a device stage that throws is named") {
+    const auto x = pinned_copy(integers(1000, 1), device);
+    sluice::pinned_array<number> out(x.size(), device);
+    const std::uint64_t delivered = delivered_before_failure(
+        "stage 'hook'", [&] { with_device_hook(fail_from_50).run({x}, {out}, {.device = device, .chunk = 10}); });
+    CHECK(starts_alike(to_vector(out), to_vector(x), delivered));
   }
 
   TEST_CASE("every device call can fail, in every mode and kind of run") {
     const ints x = integers(25, 2);
-    const auto no_hook = [] { return with_host_hook([](std::uint64_t) {}); };
+    const auto no_hook = [] { return with_host_hook(); };
     const std::array<std::pair<std::function<int_pipeline()>, ints>, 3> cases{
         {{sum_of_three, sums_of_three(x)}, {fork_and_join, times(5, x)}, {no_hook, times(4, x)}}};
     for (const mode how : {mode::streams, mode::graph, mode::mapped}) {
@@ -117,17 +107,11 @@ TEST_SUITE("simulated") {
             .device = gpu, .chunk = 10, .streams = 2, .mode = how, .slots = 2, .threads = 2, .spin = {}};
       };
       for (const auto& [make, expected] : cases) {
-        fail_every_call(make, expected, [&](const int_pipeline& subject, const sluice::device& gpu, ints& found) {
-          subject.run({x}, {found}, on(gpu));
-        });
-        fail_every_call(make, expected, [&](const int_pipeline& subject, const sluice::device& gpu, ints& found) {
-          auto live = subject.start(append_to(found), on(gpu));
-          live.push(x);
-          live.finish();
-        });
-        fail_every_call(make, expected, [&](const int_pipeline& subject, const sluice::device& gpu, ints& found) {
-          subject.serve(on(gpu)).connect().call({x}, {found});
-        });
+        for (const front_end& through : front_ends) {
+          fail_every_call(make, expected, [&](const int_pipeline& subject, const sluice::device& gpu, ints& found) {
+            through.put(subject, only(x), found, on(gpu));
+          });
+        }
       }
       fail_every_call(sum_of_three, sums_of_three(x),
                       [&](const int_pipeline& subject, const sluice::device& gpu, ints& found) {

@@ -1,6 +1,4 @@
 // Which GPUs get a context. The linker sends three calls here, which act as a machine with four that are all taken.
-#include <doctest/doctest.h>
-
 #include <set>
 
 #include "subjects.hpp"

@@ -1,5 +1,4 @@
 // sluice inside a real CUDA application: its streams, its allocations, its faults and its exit.
-#include <doctest/doctest.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -8,13 +7,11 @@
 #include <atomic>
 #include <filesystem>
 #include <fstream>
-#include <thread>
 
 #include "sluice/sluice.hpp"
 #include "subjects.hpp"
 
 using namespace test;
-using namespace std::chrono_literals;
 
 namespace {
 
@@ -33,10 +30,16 @@ __global__ void copy_with_stride(const number* in, number* out, std::size_t stri
 /// A stage named "mine" on chunks of 100 items, whose GPU code is `launch(stream, in, out)`.
 template <class Launch>
 int_pipeline launching(Launch launch) {
-  const auto x = sluice::input<number>("x");
   const auto body = [launch](const sluice::context& chunk, sluice::device_span<const number> in,
                              sluice::device_span<number> out) { launch(chunk.stream, in.data(), out.data()); };
-  return {sluice::inputs(x), sluice::outputs(sluice::custom<number>({.name = "mine", .capturable = true}, body, x))};
+  return pipeline_of(
+      [&](const auto& x) { return sluice::custom<number>({.name = "mine", .capturable = true}, body, x); });
+}
+
+int_pipeline copying(unsigned threads, std::size_t stride) {
+  return launching([=](cudaStream_t stream, const number* in, number* out) {
+    copy_with_stride<<<1, threads, 0, stream>>>(in, out, stride);
+  });
 }
 
 void require_that_a_pipeline_works() {
@@ -172,8 +175,7 @@ TEST_SUITE("gpu") {
       copy_with_stride<<<1, 100, 0, chunk.stream>>>(in.data(), out.data(), 1);
       --inside;
     };
-    const auto x = sluice::input<number>("x");
-    const int_pipeline subject{sluice::inputs(x), sluice::outputs(sluice::custom<number>({}, slow_launch, x * 2))};
+    const auto subject = pipeline_of([&](const auto& x) { return sluice::custom<number>({}, slow_launch, x * 2); });
     const ints values = integers(10'000, 5);
     ints found;
     subject.run(
@@ -198,9 +200,7 @@ TEST_SUITE("gpu") {
   }
 
   TEST_CASE("a bad launch names its stage, and leaves no error behind") {
-    const auto subject = launching([](cudaStream_t stream, const number* in, number* out) {
-      copy_with_stride<<<1, 5000, 0, stream>>>(in, out, 1);
-    });
+    const auto subject = copying(5000, 1);
     ints found;
     CHECK(contains(error_from([&] { subject.run({ints(100)}, {found}, on_cuda); }),
                    "stage 'mine' failed at item 0: launching"));
@@ -243,17 +243,13 @@ TEST_SUITE("gpu") {
 
 TEST_SUITE("child" * doctest::skip()) {
   TEST_CASE_FIXTURE(leaves_mark, "out of bounds") {
-    const auto subject = launching([](cudaStream_t stream, const number* in, number* out) {
-      copy_with_stride<<<1, 100, 0, stream>>>(in, out, std::size_t{1} << 38U);
-    });
+    const auto subject = copying(100, std::size_t{1} << 38U);
     ints found;
     CHECK(contains(error_from([&] { subject.run({ints(10'000)}, {found}, on_cuda); }), "cannot use the GPU again"));
   }
 
   TEST_CASE_FIXTURE(leaves_mark, "polled fault") {
-    const auto subject = launching([](cudaStream_t stream, const number* in, number* out) {
-      copy_with_stride<<<1, 100, 0, stream>>>(in, out, std::size_t{1} << 38U);
-    });
+    const auto subject = copying(100, std::size_t{1} << 38U);
     auto producer = subject.serve(on_cuda).connect();
     ints found;
     const auto send_and_poll = [&] {

@@ -1,5 +1,4 @@
 // What the machine or the container does not allow.
-#include <doctest/doctest.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -7,7 +6,6 @@
 #include <filesystem>
 #include <fstream>
 #include <set>
-#include <thread>
 
 #include "subjects.hpp"
 #include "support/host.hpp"

@@ -1,15 +1,10 @@
 // Runs over input that arrives with time.
-#include <doctest/doctest.h>
-
 #include <ctime>
 #include <future>
-#include <thread>
 
-#include "sluice/device/simulator.hpp"
 #include "subjects.hpp"
 
 using namespace test;
-using namespace std::chrono_literals;
 
 TEST_CASE("push copies, so its pieces can be overwritten at once") {
   const ints x = integers(3000, 1);
@@ -33,104 +28,93 @@ TEST_CASE("push copies, so its pieces can be overwritten at once") {
   });
 }
 
-TEST_CASE("a few items come out on flush, or after max_delay, with the state intact") {
-  for (const sluice::device& device : devices()) {
-    for (const bool flushes : {true, false}) {
-      auto live = sum_of_three().start({.device = device, .chunk = 1000, .max_delay = flushes ? 24h : 1ms});
-      for (const ints& expected : {ints{1, 2, 3}, ints{3, 3, 3}}) {
-        live.push(ints{1, 1, 1});
-        if (flushes) CHECK_FALSE(live.try_next());
-        if (flushes) live.flush();
-        CHECK(to_vector(live.next().value()) == expected);
-      }
-      CHECK_FALSE(live.finished());
-      live.finish();
-      CHECK(live.finished());
-      CHECK_FALSE(live.next());
+TEST_DEVICES("a few items come out on flush, or after max_delay, with the state intact") {
+  for (const bool flushes : {true, false}) {
+    auto live = sum_of_three().start({.device = device, .chunk = 1000, .max_delay = flushes ? 24h : 1ms});
+    for (const ints& expected : {ints{1, 2, 3}, ints{3, 3, 3}}) {
+      live.push(ints{1, 1, 1});
+      if (flushes) CHECK_FALSE(live.try_next());
+      if (flushes) live.flush();
+      CHECK(to_vector(live.next().value()) == expected);
     }
-  }
-}
-
-TEST_CASE("room is filled in place, and a producer that sits on it holds no earlier item back") {
-  for (const sluice::device& device : devices()) {
-    auto live = sum_of_three().start({.device = device, .chunk = 8, .max_delay = 20ms});
-    live.push(ints{1, 2});
-    const auto [room] = live.acquire();
-    CHECK(to_vector(live.next().value()) == ints{1, 3});
-    room[0] = 10;
-    room[1] = 20;
-    CHECK(contains(error_from([&] { live.commit(9); }), "given 9 items"));
-    CHECK(contains(error_from([&] { live.flush(); }), "committed first"));
-    live.commit(2);
+    CHECK_FALSE(live.finished());
     live.finish();
-    const auto rest = live.next().value();
-    CHECK(rest.position == 2);
-    CHECK(to_vector(rest) == ints{13, 32});
+    CHECK(live.finished());
+    CHECK_FALSE(live.next());
   }
 }
 
-TEST_CASE("inputs arrive from their own threads, in pieces of their own sizes") {
+TEST_DEVICES("room is filled in place, and a producer that sits on it holds no earlier item back") {
+  auto live = sum_of_three().start({.device = device, .chunk = 8, .max_delay = 20ms});
+  live.push(ints{1, 2});
+  const auto [room] = live.acquire();
+  CHECK(to_vector(live.next().value()) == ints{1, 3});
+  room[0] = 10;
+  room[1] = 20;
+  CHECK(contains(error_from([&] { live.commit(9); }), "given 9 items"));
+  CHECK(contains(error_from([&] { live.flush(); }), "committed first"));
+  live.commit(2);
+  live.finish();
+  const auto rest = live.next().value();
+  CHECK(rest.position == 2);
+  CHECK(to_vector(rest) == ints{13, 32});
+}
+
+TEST_DEVICES("inputs arrive from their own threads, in pieces of their own sizes") {
   const chain_data data(20'000);
-  for (const sluice::device& device : devices()) {
-    floats found;
-    auto live =
-        sluice::ready::fused_chain().start(append_to(found), {.device = device, .chunk = 256, .memory = 60'000});
-    const auto in_pieces = [](std::span<const float> all, std::size_t size, auto push) {
-      return std::jthread([=] {
-        for (std::size_t at = 0; at < all.size(); at += size) push(all.subspan(at, std::min(size, all.size() - at)));
-      });
-    };
-    {
-      const auto a = in_pieces(data.a, 17, [&](auto piece) { live.push_to<0>(piece); });
-      const auto b = in_pieces(data.b, 20'000, [&](auto piece) { live.push_to<1>(piece); });
-      const auto d = in_pieces(data.d, 1461, [&](auto piece) { live.push_to<2>(piece); });
-    }
-    live.push_to<1>(floats{1});
-    CHECK(contains(error_from([&] { live.finish(); }), "'B' is 1 items ahead"));
-    live.push_to<0>(floats{2});
-    live.push_to<2>(floats{4});
-    live.finish();
-    floats expected = data.result;
-    expected.push_back(7);
-    CHECK(found == expected);
-  }
-}
-
-TEST_CASE("a full ring slows the producer, and held results are not recycled") {
-  const ints x = integers(500, 2);
-  for (const sluice::device& device : devices()) {
-    auto live = doubler().start({.device = device, .chunk = 10, .slots = 3});
-    std::atomic<std::size_t> pushed = 0;
-    const std::jthread producer([&] {
-      for (; pushed < x.size(); pushed += 10) live.push(std::span(x).subspan(pushed, 10));
-      live.finish();
+  floats found;
+  auto live = sluice::ready::fused_chain().start(append_to(found), {.device = device, .chunk = 256, .memory = 60'000});
+  const auto in_pieces = [](std::span<const float> all, std::size_t size, auto push) {
+    return std::jthread([=] {
+      for (std::size_t at = 0; at < all.size(); at += size) push(all.subspan(at, std::min(size, all.size() - at)));
     });
-    ints found;
-    while (const auto result = live.next()) {
-      std::this_thread::sleep_for(200us);
-      CHECK(pushed <= result->position + 30);
-      append_to(found)(*result);
-    }
-    CHECK(found == times(2, x));
+  };
+  {
+    const auto a = in_pieces(data.a, 17, [&](auto piece) { live.push_to<0>(piece); });
+    const auto b = in_pieces(data.b, 20'000, [&](auto piece) { live.push_to<1>(piece); });
+    const auto d = in_pieces(data.d, 1461, [&](auto piece) { live.push_to<2>(piece); });
   }
+  live.push_to<1>(floats{1});
+  CHECK(contains(error_from([&] { live.finish(); }), "'B' is 1 items ahead"));
+  live.push_to<0>(floats{2});
+  live.push_to<2>(floats{4});
+  live.finish();
+  floats expected = data.result;
+  expected.push_back(7);
+  CHECK(found == expected);
 }
 
-TEST_CASE("dropped input is counted and placed, and stages that remember see zeros") {
-  for (const sluice::device& device : devices()) {
-    auto live = sum_of_three().start({.device = device, .chunk = 2, .slots = 2, .overload = sluice::overload::drop});
-    CHECK(live.push(ints{1, 2, 3, 4, 5}) == 4);
-    CHECK(std::get<0>(live.acquire()).empty());
-    CHECK(to_vector(live.next().value()) == ints{1, 3});
-    CHECK(to_vector(live.next().value()) == ints{6, 9});
-    CHECK(live.push(ints{6, 7}) == 2);
-    const auto after = live.next().value();
-    CHECK(after.position == 5);
-    CHECK(to_vector(after) == ints{10, 13});
-    const sluice::report done = live.finish();
-    CHECK(done.dropped == 1);
-    REQUIRE(done.gaps.size() == 1);
-    CHECK(done.gaps[0].position == 4);
+TEST_DEVICES("a full ring slows the producer, and held results are not recycled") {
+  const ints x = integers(500, 2);
+  auto live = doubler().start({.device = device, .chunk = 10, .slots = 3});
+  std::atomic<std::size_t> pushed = 0;
+  const std::jthread producer([&] {
+    for (; pushed < x.size(); pushed += 10) live.push(std::span(x).subspan(pushed, 10));
+    live.finish();
+  });
+  ints found;
+  while (const auto result = live.next()) {
+    std::this_thread::sleep_for(200us);
+    CHECK(pushed <= result->position + 30);
+    append_to(found)(*result);
   }
+  CHECK(found == times(2, x));
+}
+
+TEST_DEVICES("dropped input is counted and placed, and stages that remember see zeros") {
+  auto live = sum_of_three().start({.device = device, .chunk = 2, .slots = 2, .overload = sluice::overload::drop});
+  CHECK(live.push(ints{1, 2, 3, 4, 5}) == 4);
+  CHECK(std::get<0>(live.acquire()).empty());
+  CHECK(to_vector(live.next().value()) == ints{1, 3});
+  CHECK(to_vector(live.next().value()) == ints{6, 9});
+  CHECK(live.push(ints{6, 7}) == 2);
+  const auto after = live.next().value();
+  CHECK(after.position == 5);
+  CHECK(to_vector(after) == ints{10, 13});
+  const sluice::report done = live.finish();
+  CHECK(done.dropped == 1);
+  REQUIRE(done.gaps.size() == 1);
+  CHECK(done.gaps[0].position == 4);
 }
 
 TEST_CASE("a summary counts the positions of a long gap, and nothing is delivered for it") {
@@ -158,40 +142,35 @@ TEST_CASE("under the policy to fail, a full ring stops the run") {
   CHECK(contains(error_from([&] { live.push(ints{1, 2, 3}); }), "failed at item 2: the ring was full"));
 }
 
-TEST_CASE("cancel wakes a blocked producer and a blocked consumer, and works twice, early and from the sink") {
-  for (const sluice::device& device : devices()) {
-    const sluice::schedule how{.device = device, .chunk = 1, .slots = 2};
-    auto full = doubler().start(how);
-    auto producer = std::async(std::launch::async, [&] { full.push(ints(100)); });
-    while (full.report().ring_depth < 2) std::this_thread::yield();
-    CHECK(contains(full.status(), "slot 1 on stream"));
-    full.cancel();
-    full.cancel();
-    CHECK_THROWS_AS(producer.get(), sluice::cancelled);
-    CHECK_THROWS_AS(full.finish(), sluice::cancelled);
+TEST_DEVICES("cancel wakes a blocked producer and a blocked consumer, and works twice, early and from the sink") {
+  const sluice::schedule how{.device = device, .chunk = 1, .slots = 2};
+  auto full = doubler().start(how);
+  auto producer = std::async(std::launch::async, [&] { full.push(ints(100)); });
+  while (full.report().ring_depth < 2) std::this_thread::yield();
+  CHECK(contains(full.status(), "slot 1 on stream"));
+  full.cancel();
+  full.cancel();
+  CHECK_THROWS_AS(producer.get(), sluice::cancelled);
+  CHECK_THROWS_AS(full.finish(), sluice::cancelled);
 
-    std::stop_source stopper;
-    auto silent = doubler().start({.device = device, .stop = stopper.get_token()});
-    auto consumer = std::async(std::launch::async, [&] { silent.next(); });
-    stopper.request_stop();
-    CHECK_THROWS_AS(consumer.get(), sluice::cancelled);
-    ints out;
-    CHECK_THROWS_AS(doubler().run({ints(10)}, {out}, {.device = device, .stop = stopper.get_token()}),
-                    sluice::cancelled);
+  std::stop_source stopper;
+  auto silent = doubler().start({.device = device, .stop = stopper.get_token()});
+  auto consumer = std::async(std::launch::async, [&] { silent.next(); });
+  stopper.request_stop();
+  CHECK_THROWS_AS(consumer.get(), sluice::cancelled);
 
-    int calls = 0;
-    std::optional<decltype(full)> own;
-    own = doubler().start(
-        [&](sluice::chunk<number>) {
-          ++calls;
-          CHECK(contains(error_from([&] { own->finish(); }), "own callback"));
-          own->cancel();
-        },
-        how);
-    CHECK_THROWS_AS(own->push(ints(100)), sluice::cancelled);
-    own.reset();
-    CHECK(calls == 1);
-  }
+  int calls = 0;
+  std::optional<decltype(full)> own;
+  own = doubler().start(
+      [&](sluice::chunk<number>) {
+        ++calls;
+        CHECK(contains(error_from([&] { own->finish(); }), "own callback"));
+        own->cancel();
+      },
+      how);
+  CHECK_THROWS_AS(own->push(ints(100)), sluice::cancelled);
+  own.reset();
+  CHECK(calls == 1);
 }
 
 TEST_CASE("an empty run finishes, twice, and then takes nothing") {

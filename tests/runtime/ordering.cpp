@@ -1,8 +1,5 @@
 // The simulated device is only worth trusting if it catches real mistakes, so these tests make them.
-#include <doctest/doctest.h>
-
 #include "runtime/pipeline/pipeline_state.hpp"
-#include "sluice/device/simulator.hpp"
 #include "subjects.hpp"
 
 using namespace test;
@@ -68,7 +65,7 @@ TEST_SUITE("simulated") {
   }
 
   TEST_CASE("so is the wait before a host stage, and the one that holds a download back") {
-    CHECK(remove_each_wait(with_host_hook([](std::uint64_t) {}), sluice::mode::streams) == 1);
+    CHECK(remove_each_wait(with_host_hook(), sluice::mode::streams) == 1);
     CHECK(run_spoiled(
               doubler(), sluice::mode::streams, [](plan& made) { CHECK(made.steps.back().host_waits.size() == 1); }, 1)
               .empty());

@@ -1,15 +1,11 @@
 // Threads that meet at an awkward moment.
-#include <doctest/doctest.h>
-
 #include <future>
 #include <latch>
-#include <thread>
 
 #include "runtime/control/stop_state.hpp"
 #include "subjects.hpp"
 
 using namespace test;
-using namespace std::chrono_literals;
 
 TEST_CASE("a second thread that fails goes on only once the stop has been requested") {
   sluice::detail::stop_state stop({});
@@ -79,10 +75,7 @@ TEST_CASE("a producer's callback cannot wait for it, and may hold its last handl
 }
 
 TEST_CASE("each run has its own copy of a serial host function") {
-  const auto running = [total = 0](std::uint64_t, std::span<const number> in, std::span<number> out) mutable {
-    for (std::size_t at = 0; at < in.size(); ++at) out[at] = total += in[at];
-  };
-  const auto sums = host_stage("sums", running);
+  const auto sums = host_sum();
   auto live = sums.start({.device = accelerator()});
   for (const number expected : {1, 2}) {
     live.push(ints{1});

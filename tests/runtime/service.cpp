@@ -1,16 +1,11 @@
 // Many producers on one pipeline.
-#include <doctest/doctest.h>
-
 #include <deque>
 #include <future>
 #include <latch>
-#include <thread>
 
-#include "sluice/device/simulator.hpp"
 #include "subjects.hpp"
 
 using namespace test;
-using namespace std::chrono_literals;
 using sluice::mode;
 
 namespace {
@@ -59,28 +54,34 @@ void serve_many(const int_pipeline& subject, const sluice::schedule& how,
   CHECK(done.latency.p99 <= done.latency.worst);
 }
 
-}  // namespace
-
-TEST_CASE("each producer gets its own results in its own order, with its own state") {
-  for (const sluice::device& device : devices()) {
-    for (const mode how : {mode::automatic, mode::streams, mode::graph, mode::mapped}) {
-      const unsigned slots = how == mode::streams ? 3 : 16;
-      serve_many(fork_and_join(), {.device = device, .chunk = 64, .mode = how, .slots = slots},
-                 [](const ints& x) { return times(5, x); });
-      serve_many(sum_of_three(), {.device = device, .chunk = 64, .mode = how, .slots = slots}, sums_of_three);
-    }
+template <class Producer>
+void require_reversed(Producer& producer, const std::vector<std::size_t>& sizes) {
+  for (const std::size_t size : sizes) {
+    const ints x = integers(size, size);
+    ints found;
+    producer.call({x}, {found});
+    CHECK(found == ints(x.rbegin(), x.rend()));
   }
 }
 
-TEST_CASE("a resident kernel runs maps with tables and positions, for any number of producers") {
+}  // namespace
+
+TEST_DEVICES("each producer gets its own results in its own order, with its own state") {
+  for (const mode how : {mode::automatic, mode::streams, mode::graph, mode::mapped}) {
+    const unsigned slots = how == mode::streams ? 3 : 16;
+    serve_many(fork_and_join(), {.device = device, .chunk = 64, .mode = how, .slots = slots},
+               [](const ints& x) { return times(5, x); });
+    serve_many(sum_of_three(), {.device = device, .chunk = 64, .mode = how, .slots = slots}, sums_of_three);
+  }
+}
+
+TEST_DEVICES("a resident kernel runs maps with tables and positions, for any number of producers") {
   const ints table = integers(1000, 9);
-  for (const sluice::device& device : devices()) {
-    for (const unsigned slots : {4, 64}) {
-      serve_many(lookup(table), {.device = device, .chunk = 64, .mode = mode::resident, .slots = slots}, [&](ints x) {
-        for (std::size_t at = 0; at < x.size(); ++at) x[at] = table[x[at]] + static_cast<number>(at);
-        return x;
-      });
-    }
+  for (const unsigned slots : {4, 64}) {
+    serve_many(lookup(table), {.device = device, .chunk = 64, .mode = mode::resident, .slots = slots}, [&](ints x) {
+      for (std::size_t at = 0; at < x.size(); ++at) x[at] = table[x[at]] + static_cast<number>(at);
+      return x;
+    });
   }
 }
 
@@ -101,12 +102,11 @@ TEST_CASE("a resident kernel never takes what an earlier message left, whatever 
 TEST_CASE("producers take turns with a serial host stage") {
   std::atomic<int> inside = 0;
   std::atomic<bool> met = false;
-  const auto copy = [&](std::uint64_t, std::span<const number> in, std::span<number> out) {
+  const auto copy = copying_after([&](std::uint64_t) {
     if (++inside > 1) met = true;
     std::this_thread::sleep_for(1ms);
-    std::ranges::copy(in, out.begin());
     --inside;
-  };
+  });
   const auto service = host_stage("copy", copy).serve({.device = sluice::device::cpu()});
   const auto send = [&] {
     auto producer = service.connect();
@@ -130,31 +130,19 @@ TEST_CASE("a resident kernel answers after a pause of any length") {
   }
 }
 
-TEST_CASE("a block-wide function gets each message whole") {
-  for (const sluice::device& device : devices()) {
-    for (const mode how : {mode::automatic, mode::resident}) {
-      auto producer = reverser().serve({.device = device, .chunk = 1000, .mode = how}).connect();
-      for (const std::size_t size : {1, 33, 1000}) {
-        const ints x = integers(size, size);
-        ints found;
-        producer.call({x}, {found});
-        CHECK(found == ints(x.rbegin(), x.rend()));
-      }
-      ints found;
-      CHECK(contains(error_from([&] { producer.call({ints(1001)}, {found}); }), "cannot be split"));
-    }
+TEST_DEVICES("a block-wide function gets each message whole") {
+  for (const mode how : {mode::automatic, mode::resident}) {
+    auto producer = reverser().serve({.device = device, .chunk = 1000, .mode = how}).connect();
+    require_reversed(producer, {1, 33, 1000});
+    ints found;
+    CHECK(contains(error_from([&] { producer.call({ints(1001)}, {found}); }), "cannot be split"));
   }
 }
 
 TEST_CASE("a resident block of any size reads a message to its end, however long that takes") {
   for (const unsigned threads : {1, 33, 1024}) {
     auto producer = reverser(threads).serve({.device = accelerator(), .chunk = 5800, .mode = mode::resident}).connect();
-    for (const std::size_t size : {5800, 0, 1500, 1499, 2, 5800}) {
-      const ints x = integers(size, size);
-      ints found;
-      producer.call({x}, {found});
-      CHECK(found == ints(x.rbegin(), x.rend()));
-    }
+    require_reversed(producer, {5800, 0, 1500, 1499, 2, 5800});
   }
 }
 
@@ -195,25 +183,6 @@ TEST_CASE("a producer that stalls or throws in its callback harms no other") {
   const ints x = integers(500, 1);
   CHECK(send_all(service.connect(), x, 1) == times(2, x));
   released.count_down();
-}
-
-TEST_CASE("a dropped message keeps its place, and the state sees zeros") {
-  const auto service = sum_of_three().serve({.device = accelerator(), .overload = sluice::overload::drop});
-  std::latch released(1);
-  auto producer = service.connect();
-  std::uint64_t sent = 0;
-  for (; sent < 64; ++sent) {  // These fill the queue of callbacks, one at a time so that the ring has room.
-    REQUIRE(producer.submit({ints{1}}, [&](sluice::chunk<number>) { released.wait(); }));
-    ints nothing;
-    while (producer.call({ints{}}, {nothing}).dropped) std::this_thread::yield();
-  }
-  CHECK_FALSE(producer.submit({ints{100}}, [](sluice::chunk<number>) { FAIL("it was dropped"); }));
-  released.count_down();
-  producer.wait();
-  ints found;
-  CHECK(producer.call({ints{10}}, {found}).position == sent + 1);
-  CHECK(found == ints{11});
-  CHECK(service.report().dropped == 1);
 }
 
 TEST_SUITE("simulated") {

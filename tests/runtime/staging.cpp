@@ -1,9 +1,6 @@
 // How data crosses: in pieces, at its true size, and without copying a long history again.
-#include <doctest/doctest.h>
-
 #include <algorithm>
 
-#include "sluice/device/simulator.hpp"
 #include "subjects.hpp"
 
 using namespace test;
@@ -113,13 +110,15 @@ TEST_CASE("records come down at their true size, few or many, to every kind of o
     how.memory = 120'000;
     how.chunk = 3000;
     how.slots = 2;
-    CHECK(pushed_through(subject, x, how) == expected);
-    subject.serve(how).connect().call({x}, {found});
-    CHECK(found == expected);
+    for (const front_end& through : std::span(front_ends).last(2)) {
+      found.clear();
+      through.put(subject, only(x), found, how);
+      CHECK(found == expected);
+    }
   }
 }
 
-TEST_CASE("a large summary comes out of every snapshot and every producer") {
+TEST_DEVICES("a large summary comes out of every snapshot and every producer") {
   constexpr std::size_t width = 3000;
   const ints x = integers(4 * width, 5);
   const auto sums_of_rows = [&](std::size_t rows) {
@@ -128,24 +127,22 @@ TEST_CASE("a large summary comes out of every snapshot and every producer") {
     return sums;
   };
   const auto subject = column_sums(width);
-  for (const sluice::device& device : devices()) {
-    const sluice::schedule how{.device = device, .chunk = 1, .slots = 3, .threads = 2, .memory = 150'000};
-    std::vector<std::int64_t> found;
-    subject.run({x}, {found}, how);
-    CHECK(found == sums_of_rows(4));
-    auto producer = subject.serve(how).connect();
-    producer.call({std::span(x).first(2 * width)}, {found});
-    producer.finish({found});
-    CHECK(found == sums_of_rows(2));
+  const sluice::schedule how{.device = device, .chunk = 1, .slots = 3, .threads = 2, .memory = 150'000};
+  std::vector<std::int64_t> found;
+  subject.run({x}, {found}, how);
+  CHECK(found == sums_of_rows(4));
+  auto producer = subject.serve(how).connect();
+  producer.call({std::span(x).first(2 * width)}, {found});
+  producer.finish({found});
+  CHECK(found == sums_of_rows(2));
 
-    auto live = subject.start(how);
-    for (std::size_t row = 0; row < 4; ++row) {
-      live.push(std::span(x).subspan(row * width, width));
-      live.snapshot();
-    }
-    live.finish();
-    for (const std::size_t rows : {1, 2, 3, 4, 4}) CHECK(to_vector(live.next().value()) == sums_of_rows(rows));
+  auto live = subject.start(how);
+  for (std::size_t row = 0; row < 4; ++row) {
+    live.push(std::span(x).subspan(row * width, width));
+    live.snapshot();
   }
+  live.finish();
+  for (const std::size_t rows : {1, 2, 3, 4, 4}) CHECK(to_vector(live.next().value()) == sums_of_rows(rows));
 }
 
 TEST_CASE("a history of many chunks gives the same results, also across a gap") {

@@ -50,6 +50,17 @@ struct narrow {
   SLUICE_FN number operator()(std::int64_t x) const { return static_cast<number>(x); }
 };
 
+/// Adds to each value the sum of all before it.
+struct saving_sum {
+  void operator()(std::uint64_t, std::span<const number> in, std::span<number> out) {
+    for (std::size_t at = 0; at < in.size(); ++at) out[at] = total += in[at];
+  }
+  [[nodiscard]] std::vector<std::byte> save() const { return sluice::carried(total); }
+  void restore(std::span<const std::byte> saved) { std::memcpy(&total, saved.data(), sizeof total); }
+
+  number total = 0;
+};
+
 struct copy_or_raise {
   const number* in;
   number* out;
@@ -73,6 +84,28 @@ struct copy_or_raise {
 __global__ void on_one_thread(copy_or_raise work) { work(); }
 #endif
 
+using any_inputs = std::span<const sluice::any_input>;
+
+sluice::report by_run(const sluice::any_pipeline& subject, any_inputs x, ints& found, const sluice::schedule& how) {
+  return subject.run(x, std::array{sluice::any_output(found)}, how);
+}
+
+sluice::report by_start(const sluice::any_pipeline& subject, any_inputs x, ints& found, const sluice::schedule& how) {
+  auto live = subject.start([&](auto results) { append_to(found)(sluice::chunk<number>(results[0])); }, how);
+  live.push(x);
+  return live.finish();
+}
+
+sluice::report by_serve(const sluice::any_pipeline& subject, any_inputs x, ints& found, const sluice::schedule& how) {
+  const sluice::any_service service = subject.serve(how);
+  sluice::any_producer producer = service.connect();
+  producer.call(x, std::array{sluice::any_output(found)});
+  ints rest;
+  producer.finish(std::array{sluice::any_output(rest)});
+  found.insert(found.end(), rest.begin(), rest.end());
+  return service.report();
+}
+
 }  // namespace
 
 chain_data::chain_data(std::size_t items, std::uint64_t seed)
@@ -95,11 +128,7 @@ ints sums_of_three(const ints& x) {
 }
 
 int_pipeline with_host_hook(std::function<void(std::uint64_t)> hook) {
-  const auto copy = [hook = std::move(hook)](std::uint64_t position, std::span<const number> in,
-                                             std::span<number> out) {
-    hook(position);
-    std::ranges::copy(in, out.begin());
-  };
+  const auto copy = copying_after(std::move(hook));
   return pipeline_of(
       [&](const wire& x) { return sluice::on_host<number>("hook", sluice::order::serial, copy, x * 2) * 2; });
 }
@@ -162,6 +191,8 @@ int_pipeline running_sum() {
   return pipeline_of([](const wire& x) { return sluice::map(narrow{}, sluice::scan(x, sluice::sum<number>{})); });
 }
 
+int_pipeline host_sum() { return host_stage("sum", saving_sum{}); }
+
 int_pipeline ends_of_runs() {
   return pipeline_of([](const wire& x) {
     return sluice::map(end_of_run{}, sluice::runs(x, above_zero{}, sluice::maximum<number>{}));
@@ -199,6 +230,8 @@ sluice::pipeline<sluice::in<number>, sluice::out<std::int64_t, std::int64_t>> to
   const sluice::sum<number> add;
   return {sluice::inputs(x), sluice::outputs(sluice::reduce(x, add), sluice::reduce(sluice::filter(x, is_odd{}), add))};
 }
+
+const std::array<front_end, 3> front_ends{front_end{"run", by_run}, {"start", by_start}, {"serve", by_serve}};
 
 std::optional<std::size_t> trickle::read(std::span<std::byte> into, time_point, const std::stop_token&) {
   if (before_read_) before_read_(offset_);

@@ -2,18 +2,35 @@
 
 // Pipelines and endpoints that the runtime's tests share.
 
+#include <doctest/doctest.h>
+
 #include <cstring>
 #include <functional>
+#include <thread>
 
 #include "chain.hpp"
+#include "sluice/device/simulator.hpp"
 #include "support/devices.hpp"
 
 namespace test {
 
+using namespace std::chrono_literals;
 using number = std::int32_t;
 using floats = std::vector<float>;
 using ints = std::vector<number>;
 using int_pipeline = sluice::pipeline<sluice::in<number>, sluice::out<number>>;
+
+/// A fixture whose test runs once on each device.
+struct on_each_device {
+  on_each_device() {
+    for (const sluice::device& each : devices()) {
+      SUBCASE(each.name().c_str()) { device = each; }
+    }
+  }
+
+  sluice::device device;
+};
+#define TEST_DEVICES(name) TEST_CASE_FIXTURE(test::on_each_device, name)
 
 /// The chain's inputs, and its result by a plain loop.
 struct chain_data {
@@ -34,13 +51,22 @@ int_pipeline host_stage(const std::string& name, Function function, sluice::orde
   return pipeline_of([&](const auto& x) { return sluice::on_host<number>(name, how, function, x); });
 }
 
+/// A host stage's function that calls `hook(position)` and copies its input.
+template <class Hook>
+auto copying_after(Hook hook) {
+  return [hook](std::uint64_t position, std::span<const number> in, std::span<number> out) {
+    hook(position);
+    std::ranges::copy(in, out.begin());
+  };
+}
+
 /// 2 * x.
 int_pipeline doubler();
 /// The sum of the last three values.
 int_pipeline sum_of_three();
 ints sums_of_three(const ints& x);
 /// 2 * x on the device, then `hook` on the host for each chunk, in a stage named "hook", then 2 * that.
-int_pipeline with_host_hook(std::function<void(std::uint64_t position)> hook);
+int_pipeline with_host_hook(std::function<void(std::uint64_t position)> hook = [](std::uint64_t) {});
 /// A copy in a device stage named "hook", whose CPU twin calls `hook`. It has no GPU code.
 int_pipeline with_device_hook(std::function<void(std::uint64_t position)> hook);
 /// 2 * x and 3 * x side by side, then their sum.
@@ -58,6 +84,8 @@ ints odd_values(const ints& x);
 int_pipeline sums_of_groups(std::size_t size);
 ints sums_of_groups(const ints& x, std::size_t size);
 int_pipeline running_sum();
+/// The same in a serial host stage, which can be saved.
+int_pipeline host_sum();
 /// The position after each unbroken run of values above zero.
 int_pipeline ends_of_runs();
 /// A copy in a stage named "check", which raises a fault at a negative value.
@@ -147,15 +175,6 @@ auto append_to(std::vector<T>& to) {
   return [&to](sluice::chunk<T> more) { to.insert(to.end(), more.begin(), more.end()); };
 }
 
-/// What a live run gives for one push of `x`.
-inline ints pushed_through(const int_pipeline& subject, const ints& x, const sluice::schedule& how) {
-  ints found;
-  auto live = subject.start(append_to(found), how);
-  live.push(x);
-  live.finish();
-  return found;
-}
-
 /// Calls `send` with pieces of `x` of random sizes below `limit`.
 template <class Send>
 void in_random_pieces(std::span<const number> x, std::mt19937_64& random, std::size_t limit, Send send) {
@@ -164,6 +183,16 @@ void in_random_pieces(std::span<const number> x, std::mt19937_64& random, std::s
     send(x.subspan(at, size));
   }
 }
+
+struct front_end {
+  const char* name;
+  /// Puts whole inputs through the pipeline, and leaves its one output in `found`.
+  sluice::report (*put)(const sluice::any_pipeline&, std::span<const sluice::any_input>, ints& found,
+                        const sluice::schedule&);
+};
+/// `run`, `start` and `serve`.
+extern const std::array<front_end, 3> front_ends;
+inline std::array<sluice::any_input, 1> only(const ints& values) { return {sluice::any_input(values)}; }
 
 inline sluice::part part_named(const sluice::report& done, const std::string& name) {
   return done.parts.at(std::ranges::find(done.parts, name, &sluice::part::name) - done.parts.begin());

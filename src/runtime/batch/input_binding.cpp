@@ -33,10 +33,7 @@ std::map<std::size_t, frame_sizes> input_binding::compressed(std::optional<std::
   std::map<std::size_t, frame_sizes> found;
   for (const auto& [index, from] : stored_) {
     const std::optional<frame_sizes> frame = from.form->frames();
-    const bool host_reads = std::ranges::any_of(source_.edges[source_.inputs[index]].readers, [&](int reader) {
-      return source_.vertices[reader].what->runs_on != processor::device;
-    });
-    if (!frame || host_reads) continue;
+    if (!frame || source_.is_read_on_host(source_.inputs[index])) continue;
     // Each chunk sends all the frames that it touches, so a small one would send more than its values.
     if (chunk.value_or(whole) >= frame->usual_packed_bytes / source_.input(index).item_bytes()) found[index] = *frame;
   }

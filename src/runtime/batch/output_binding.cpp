@@ -14,8 +14,8 @@ output_binding::output_binding(const graph& source, std::span<const any_output> 
     const any_output& given = outputs[index];
     const bool fixed = output.yield == yield::fixed;
     std::optional<std::uint64_t> items;
-    if (fixed && input_items) items = source.clocks.count(source.output_clock(index), *input_items, true);
-    if (output.yield == yield::summary) items = 1;
+    if (fixed ? input_items.has_value() : output.yield == yield::summary)
+      items = source.output_items(index, input_items.value_or(0), true);
     bound_output& to = *bound_.emplace_back(
         std::make_unique<bound_output>(given, items ? std::optional(*items * output.item_bytes()) : std::nullopt));
     to.in_scope = writes == scope::all || fixed == (writes == scope::fixed_rate);
@@ -120,12 +120,9 @@ void output_binding::lend(const execution_plan& plan, slot& claimed) const {
   for (std::size_t index = 0; index < bound_.size(); ++index) {
     const output_place& place = plan.outputs[index];
     if (place.route != route::direct) continue;
-    const port& output = source_.output(index);
-    const std::uint64_t first =
-        output.yield == yield::fixed
-            ? source_.clocks.count(place.where.clock, std::max(work.position, work.owned_from), false)
-            : 0;
-    claimed.buffers.addresses[place.where.buffer].data = bound_[index]->given().data + first * output.item_bytes();
+    const std::uint64_t first = source_.output_items(index, std::max(work.position, work.owned_from), false);
+    claimed.buffers.addresses[place.where.buffer].data =
+        bound_[index]->given().data + first * source_.output(index).item_bytes();
   }
 }
 

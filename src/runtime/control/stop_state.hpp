@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -47,7 +48,7 @@ class stop_state {
  public:
   /// It follows the schedule's stop token.
   explicit stop_state(const schedule& how)
-      : waits_{source_.get_token(), how.spin}, follow_(how.stop, canceller{&source_}) {}
+      : waits_{source_.get_token(), how.spin}, follow_(how.stop, [this] { cancel(); }) {}
 
   /// The stop has been requested when it returns. `on_first` runs if this is the first reason, once it can be raised
   /// and before any waiter wakes.
@@ -77,14 +78,9 @@ class stop_state {
   }
 
  private:
-  struct canceller {
-    std::stop_source* target;
-    void operator()() const noexcept { target->request_stop(); }
-  };
-
   std::stop_source source_;
   wait_policy waits_;
-  std::stop_callback<canceller> follow_;
+  std::stop_callback<std::function<void()>> follow_;
   mutable std::mutex mutex_;
   std::optional<failure> first_;
 };

@@ -15,9 +15,7 @@ bool takes_turns_on_streams(const execution_plan& plan, const backend& on) {
   return plan.slots > plan.streams && !on.about().is_host() && (plan.mode == mode::graph || plan.asked.timed());
 }
 
-bool has_set_up(const graph& source) {
-  return std::ranges::any_of(source.vertices, [](const vertex& at) { return bool(at.what->setup); });
-}
+bool has_set_up(const stage& what) { return bool(what.setup); }
 
 }  // namespace
 
@@ -43,7 +41,7 @@ executor::executor(const execution_plan& plan, open_device on, unsigned number)
     capture_streams_.push_back(new_stream(device(), "sluice capture"));
   }
   for (unsigned index = 0; index < plan_.slots; ++index) build_slot(slots_.emplace_back(), index);
-  if (has_set_up(*plan_.source)) device().finish_set_up();
+  if (plan_.source->find(has_set_up) != nullptr) device().finish_set_up();
   if (plan_.stagers != 0) stager_ = std::make_unique<piece_stager>(plan_, device_, number_);
 }
 
@@ -62,7 +60,7 @@ executor::~executor() {
     for (slot& each : slots_) each.queues.resources.clear();
   };
   try {
-    if (has_set_up(*plan_.source)) device().with_device(release_resources);
+    if (plan_.source->find(has_set_up) != nullptr) device().with_device(release_resources);
   } catch (const error&) {
     release_resources();  // The device is lost, or the process is ending.
   }

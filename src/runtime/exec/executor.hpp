@@ -16,8 +16,6 @@ enum class job_end : bool { unmarked, marked };
 class executor {
  public:
   executor(const execution_plan& plan, open_device on, unsigned number);
-  executor(const executor&) = delete;
-  executor& operator=(const executor&) = delete;
   ~executor();
 
   [[nodiscard]] backend& device() const noexcept { return *device_.backend; }

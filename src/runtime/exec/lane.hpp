@@ -35,8 +35,6 @@ class lane {
  public:
   /// `on_device` may be null if the plan has no turns.
   lane(const execution_plan& plan, lane_memory* on_device, std::shared_ptr<const parameter_values> parameters);
-  lane(const lane&) = delete;
-  lane& operator=(const lane&) = delete;
 
   // The sender's side. One thread at a time may call these.
 

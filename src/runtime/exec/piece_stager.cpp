@@ -26,18 +26,9 @@ piece_stager::~piece_stager() {
   for (const buffer& each : buffers_) device_.drain(each.stream);
 }
 
-void piece_stager::upload(const transfer& wanted) {
-  wanted.of->costs.uploaded_bytes += wanted.bytes;
-  add(uploads_, wanted);
-}
-
-void piece_stager::download(const transfer& wanted) {
-  wanted.of->costs.downloaded_bytes += wanted.bytes;
-  add(downloads_, wanted);
-}
-
-void piece_stager::add(std::deque<transfer>& to, const transfer& wanted) {
+void piece_stager::add(direction way, const transfer& wanted) {
   if (wanted.bytes == 0) return;
+  (way == direction::up ? wanted.of->costs.uploaded_bytes : wanted.of->costs.downloaded_bytes) += wanted.bytes;
   std::call_once(started_, [this] {
     for (auto thread = static_cast<unsigned>(threads_.size()); thread < plan_.stagers; ++thread) {
       threads_.push_back(
@@ -47,8 +38,8 @@ void piece_stager::add(std::deque<transfer>& to, const transfer& wanted) {
   spin_.store(wanted.run->waits().spin, std::memory_order_relaxed);
   {
     const std::lock_guard lock(mutex_);
-    to.push_back(wanted);
-    if (&to == &uploads_) wanted.of->pieces.unread_bytes += wanted.bytes;
+    (way == direction::up ? uploads_ : downloads_).push_back(wanted);
+    if (way == direction::up) wanted.of->pieces.unread_bytes += wanted.bytes;
     wanted.of->pieces.unlanded_bytes += wanted.bytes;
     outstanding_bytes_ += wanted.bytes;
     queued_bytes_ += wanted.bytes;
@@ -69,7 +60,7 @@ transfer piece_stager::cut_piece(std::deque<transfer>& from) const {
 }
 
 void piece_stager::work(unsigned thread, const std::stop_token& dismissed) {
-  thread_row() = plan_.drivers + 1 + device_number_ * plan_.stagers + thread;
+  thread_row = plan_.drivers + 1 + device_number_ * plan_.stagers + thread;
   const auto own =
       std::span(buffers_).subspan(std::size_t{thread} * tuning::pieces_per_stager, tuning::pieces_per_stager);
   const auto is_carrying = [](const buffer& each) { return each.up.bytes + each.down.bytes != 0; };

@@ -25,14 +25,11 @@ struct transfer {
 class piece_stager {
  public:
   piece_stager(const execution_plan& plan, const open_device& on, unsigned device_number);
-  piece_stager(const piece_stager&) = delete;
-  piece_stager& operator=(const piece_stager&) = delete;
   ~piece_stager();
 
   /// Transfers start in the order in which they are given. The slot's counts of bytes tell when they have ended. Once
   /// the run stops, what is left is dropped.
-  void upload(const transfer& wanted);
-  void download(const transfer& wanted);
+  void add(direction way, const transfer& wanted);
 
   /// Whether any thread may still touch a transfer.
   [[nodiscard]] bool is_busy() const noexcept { return outstanding_bytes_ != 0; }
@@ -46,7 +43,6 @@ class piece_stager {
     transfer down;
   };
 
-  void add(std::deque<transfer>& to, const transfer& wanted);
   transfer cut_piece(std::deque<transfer>& from) const;
   void work(unsigned thread, const std::stop_token& dismissed);
   bool send(buffer& through);

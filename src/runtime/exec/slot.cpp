@@ -59,9 +59,4 @@ std::span<std::byte> locate(const slot& in, const region& part) {
   return {start, items.of(part.stretch).count * part.bytes};
 }
 
-unsigned& thread_row() noexcept {
-  thread_local unsigned row = 0;
-  return row;
-}
-
 }  // namespace sluice::detail

@@ -185,7 +185,7 @@ struct slot {
 std::span<std::byte> locate(const slot& in, const region& part);
 
 /// The row that this thread's work has in a timeline: 0 for a caller's thread.
-unsigned& thread_row() noexcept;
+inline constinit thread_local unsigned thread_row = 0;
 
 /// Notes in a slot the time from its making to its end, for one of the host's parts.
 class host_timer {
@@ -196,7 +196,7 @@ class host_timer {
   host_timer& operator=(const host_timer&) = delete;
   ~host_timer() {
     slot_.costs.note(
-        {none, what_, {.on_host = true, .row = thread_row(), .start = start_, .end = host_seconds()}, bytes_});
+        {none, what_, {.on_host = true, .row = thread_row, .start = start_, .end = host_seconds()}, bytes_});
   }
 
   void set_bytes(std::uint64_t bytes) noexcept { bytes_ = bytes; }

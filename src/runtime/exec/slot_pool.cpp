@@ -37,12 +37,10 @@ slot* slot_pool::pop() {
 }
 
 /// A slot whose results were lent on the device is in the ring before the caller's stream is done with them.
-bool slot_pool::is_returned(slot& lent) { return lent.owner->is_settled(lent, true); }
-
 slot* slot_pool::try_acquire() {
   slot* const taken = pop();
   if (taken == nullptr) return nullptr;
-  if (!is_returned(*taken)) {
+  if (!taken->owner->is_settled(*taken, true)) {
     put_back(*taken);
     return nullptr;
   }
@@ -54,12 +52,12 @@ slot& slot_pool::acquire(const wait_policy& how) {
   slot* taken = nullptr;
   changed_.wait([&] { return (taken = pop()) != nullptr; }, how);
   taken->status.start_filling();
-  poll_until([&](bool) { return is_returned(*taken); }, how);
+  poll_until([&](bool) { return taken->owner->is_settled(*taken, true); }, how);
   return *taken;
 }
 
 slot* slot_pool::try_acquire_spare() {
-  if (spare_->status.now() != slot_status::phase::free || !is_returned(*spare_)) return nullptr;
+  if (spare_->status.now() != slot_status::phase::free || !spare_->owner->is_settled(*spare_, true)) return nullptr;
   spare_->status.start_filling();
   if (rings_.size() > 1) ++rings_.front()->load;
   return spare_;

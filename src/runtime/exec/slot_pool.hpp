@@ -10,8 +10,6 @@ namespace sluice::detail {
 class slot_pool {
  public:
   slot_pool(const execution_plan& plan, const std::vector<std::unique_ptr<executor>>& executors);
-  slot_pool(const slot_pool&) = delete;
-  slot_pool& operator=(const slot_pool&) = delete;
   ~slot_pool();
 
   /// A free slot of the least busy device, or null.
@@ -30,7 +28,6 @@ class slot_pool {
   struct free_ring;
 
   slot* pop();
-  static bool is_returned(slot& lent);
 
   std::vector<std::unique_ptr<free_ring>> rings_;
   slot* spare_ = nullptr;

@@ -20,8 +20,9 @@ std::span<std::byte> executor::input_area(slot& of, std::size_t input, std::size
 void executor::upload(slot& to, std::size_t input, const host_end& from, std::uint64_t offset, stop_state& run) {
   const input_place& place = plan_.inputs[input];
   if (place.route != route::pieces) to.buffers.skip_upload(place);
-  stager_->upload({&to, &run, &from, offset, to.buffers.addresses[place.uploaded].data + place.uploaded_offset,
-                   to.work.count * plan_.source->input(input).item_bytes()});
+  stager_->add(direction::up,
+               {&to, &run, &from, offset, to.buffers.addresses[place.uploaded].data + place.uploaded_offset,
+                to.work.count * plan_.source->input(input).item_bytes()});
 }
 
 void executor::upload(slot& to, std::size_t input, std::unique_ptr<const packet> stored, std::string title,
@@ -29,7 +30,8 @@ void executor::upload(slot& to, std::size_t input, std::unique_ptr<const packet>
   auto& [content, end] = to.buffers.packets[input];
   content = std::move(stored);
   end = {part::kind::source, std::move(title), std::bind_front(&packet::read_at, content.get())};
-  stager_->upload({&to, &run, &end, 0, to.buffers.addresses[plan_.inputs[input].uploaded].data, content->size()});
+  stager_->add(direction::up,
+               {&to, &run, &end, 0, to.buffers.addresses[plan_.inputs[input].uploaded].data, content->size()});
 }
 
 void executor::copy_in(slot& to, std::size_t input, const std::byte* from, stream_id callers) {
@@ -144,7 +146,7 @@ void executor::collect_result(slot& ended, std::size_t output) {
 void executor::download(slot& from, std::size_t output, const host_end& to, std::uint64_t offset, stop_state& run) {
   const any_chunk& result = from.results.chunks[output];
   from.results.spills[output].unfetched = false;
-  stager_->download({&from, &run, &to, offset, const_cast<std::byte*>(result.data), result.bytes});
+  stager_->add(direction::down, {&from, &run, &to, offset, const_cast<std::byte*>(result.data), result.bytes});
 }
 
 void executor::copy_out(slot& from, std::size_t output, address to) {

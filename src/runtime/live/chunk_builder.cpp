@@ -32,8 +32,7 @@ bool runs_on_callers_stream(const execution_plan& plan) {
   const auto has_history = [&](int input) { return plan.source->edges[input].history != 0; };
   return std::ranges::none_of(plan.source->inputs, has_history) &&
          plan.outputs.front().route == route::left_on_device && plan.asked.timing != timing::watchdog &&
-         std::ranges::none_of(plan.operations,
-                              [](const operation& each) { return each.what == operation::kind::host; });
+         plan.source->find_host_stage() == nullptr;
 }
 
 }  // namespace

@@ -15,8 +15,6 @@ class pipeline_state {
  public:
   /// With `defined`, it is that pipeline between conversions, and shares its parameters and its list of runs.
   explicit pipeline_state(detail::graph flattened, pipeline_state* defined = nullptr);
-  pipeline_state(const pipeline_state&) = delete;
-  pipeline_state& operator=(const pipeline_state&) = delete;
   ~pipeline_state();
 
   [[nodiscard]] const detail::graph& graph() const noexcept { return graph_; }

@@ -13,27 +13,25 @@ constexpr std::size_t most_idle = 7;
 }  // namespace
 
 std::unique_ptr<workspace> workspace_cache::take(const device_set& on, const request& asked) {
-  const auto found = std::find_if(idle_.rbegin(), idle_.rend(), [&](const auto& each) {
-    return each->devices.get() == &on && each->plan.asked == asked;
-  });
-  if (found == idle_.rend()) return nullptr;
+  const auto found = std::ranges::find_if(
+      idle_, [&](const auto& each) { return each->devices.get() == &on && each->plan.asked == asked; });
+  if (found == idle_.end()) return nullptr;
   std::unique_ptr<workspace> taken = std::move(*found);
-  idle_.erase(std::next(found).base());
+  idle_.erase(found);
   return taken;
 }
 
 workspace_cache::list workspace_cache::make_room(const execution_plan& coming, std::size_t free_device_bytes) {
   std::size_t pinned = coming.pinned_bytes();
   std::size_t on_device = coming.device_bytes();
-  auto kept = idle_.end();
-  for (; kept != idle_.begin() && static_cast<std::size_t>(idle_.end() - kept) < most_idle; --kept) {
-    const execution_plan& older = (*std::prev(kept))->plan;
-    pinned += older.pinned_bytes();
-    on_device += older.device_bytes();
+  auto older = idle_.begin();
+  for (std::size_t kept = 0; older != idle_.end() && kept < most_idle; ++older, ++kept) {
+    pinned += (*older)->plan.pinned_bytes();
+    on_device += (*older)->plan.device_bytes();
     if (pinned > coming.asked.pinned_budget || on_device > free_device_bytes / tuning::modest_share) break;
   }
-  list dropped(std::make_move_iterator(idle_.begin()), std::make_move_iterator(kept));
-  idle_.erase(idle_.begin(), kept);
+  list dropped;
+  dropped.splice(dropped.end(), idle_, older, idle_.end());
   return dropped;
 }
 

@@ -85,7 +85,8 @@ void range_merger::summarize(slot& idle) {
 any_chunk range_merger::continue_records(std::size_t output, any_chunk records, bool last,
                                          std::vector<std::byte>& storage) {
   const std::size_t item_bytes = run_.graph().output(output).item_bytes();
-  if (const auto* joins = std::get_if<splits::by_stitching>(&run_.graph().producer_of_output(output)->split)) {
+  const int producer = run_.graph().edges[run_.graph().outputs[output]].producer;
+  if (const auto* joins = std::get_if<splits::by_stitching>(&run_.graph().vertices[producer].what->split)) {
     std::span<const std::byte> fresh(records.data, records.bytes);
     storage = std::exchange(held_back_[output], {});
     if (!storage.empty() && !fresh.empty() && joins->stitch(storage.data(), fresh.data())) {

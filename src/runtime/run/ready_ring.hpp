@@ -17,8 +17,6 @@ class ready_ring {
 
   /// It closes by itself when the run stops.
   explicit ready_ring(run_context& run);
-  ready_ring(const ready_ring&) = delete;
-  ready_ring& operator=(const ready_ring&) = delete;
   ~ready_ring();
 
   /// It never blocks, so that a producer waits only for a slot, where a stop can wake it.

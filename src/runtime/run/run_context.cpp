@@ -38,23 +38,21 @@ void run_context::watch(watchdog::probe oldest_busy) {
 std::optional<busy_job> run_context::oldest_busy_slot() const {
   std::optional<busy_job> oldest;
   bool oldest_only_copies = true;
-  for (const auto& each : workspace_->executors) {
-    for (slot& one : each->slots()) {
-      const slot_status::phase doing = one.status.now();
-      if (doing != slot_status::phase::issuing && doing != slot_status::phase::on_device) continue;
-      const busy_job found{one.status.born(), one.status.position(), [&one] { return one.owner->stuck_in(one); }};
-      const bool only_copies = doing == slot_status::phase::on_device && each->has_only_copies_left(one);
-      if (oldest && std::pair(oldest_only_copies, oldest->age()) < std::pair(only_copies, found.age())) continue;
-      oldest = found;
-      oldest_only_copies = only_copies;
-    }
+  for (slot* const one : workspace_->all_slots) {
+    const slot_status::phase doing = one->status.now();
+    if (doing != slot_status::phase::issuing && doing != slot_status::phase::on_device) continue;
+    const busy_job found{one->status.born(), one->status.position(), [one] { return one->owner->stuck_in(*one); }};
+    const bool only_copies = doing == slot_status::phase::on_device && one->owner->has_only_copies_left(*one);
+    if (oldest && std::pair(oldest_only_copies, oldest->age()) < std::pair(only_copies, found.age())) continue;
+    oldest = found;
+    oldest_only_copies = only_copies;
   }
   return oldest;
 }
 
 void run_context::start_workers(unsigned count, std::function<void(unsigned)> task) {
   workspace_->threads.start(count, [this, body = std::move(task)](unsigned number) {
-    thread_row() = number;
+    thread_row = number;
     working_for = this;
     stop_.guard([&] {
       first_executor().device().adopt_thread();
@@ -82,12 +80,10 @@ bool run_context::wait_for_workers() {
 /// A stopped run's drivers leave their jobs on the device. One of those may yet outlast the timeout.
 bool run_context::wait_for_device() {
   try {
-    for (const auto& each : workspace_->executors) {
-      for (slot& one : each->slots()) {
-        if (one.status.now() != slot_status::phase::on_device) continue;
-        poll_until([&](bool thorough) { return each->has_ended(one, thorough); }, {watchdog_->timed_out()});
-        one.status.finish();
-      }
+    for (slot* const one : workspace_->all_slots) {
+      if (one->status.now() != slot_status::phase::on_device) continue;
+      poll_until([&](bool thorough) { return one->owner->has_ended(*one, thorough); }, {watchdog_->timed_out()});
+      one->status.finish();
     }
   } catch (const stopped&) {
     return false;
@@ -201,17 +197,15 @@ std::string run_context::status() const {
   constexpr std::array words{"free",          "filling",  "waiting for the chunk before",    "issuing",
                              "on the device", "fetching", "waiting for its turn to deliver", "delivering"};
   std::string text;
-  for (const auto& each : workspace_->executors) {
-    for (slot& one : each->slots()) {
-      const slot_status::phase doing = one.status.now();
-      text += fmt::format("device {} slot {} on stream {}: {}", each->number(), one.index, one.index % plan().streams,
-                          words.at(static_cast<std::size_t>(doing)));
-      if (doing > slot_status::phase::filling) text += fmt::format(", item {}", one.status.position());
-      if (const int issuing = one.status.operation(); doing < slot_status::phase::on_device && issuing != none) {
-        text += ", " + title_of(plan().operations[issuing]);
-      }
-      text += '\n';
+  for (slot* const one : workspace_->all_slots) {
+    const slot_status::phase doing = one->status.now();
+    text += fmt::format("device {} slot {} on stream {}: {}", one->owner->number(), one->index,
+                        one->index % plan().streams, words.at(static_cast<std::size_t>(doing)));
+    if (doing > slot_status::phase::filling) text += fmt::format(", item {}", one->status.position());
+    if (const int issuing = one->status.operation(); doing < slot_status::phase::on_device && issuing != none) {
+      text += ", " + title_of(plan().operations[issuing]);
     }
+    text += '\n';
   }
   return text;
 }

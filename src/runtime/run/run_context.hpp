@@ -13,8 +13,6 @@ class run_context {
  public:
   run_context(std::shared_ptr<pipeline_state> of, const std::shared_ptr<const device_set>& devices,
               const request& asked, const schedule& how);
-  run_context(const run_context&) = delete;
-  run_context& operator=(const run_context&) = delete;
   /// Keeps the workspace for the next run, unless this one was stopped.
   ~run_context();
 

@@ -1,7 +1,6 @@
 #include "runtime/run/run_stats.hpp"
 
 #include <algorithm>
-#include <array>
 
 namespace sluice::detail {
 namespace {
@@ -9,23 +8,15 @@ namespace {
 constexpr std::size_t most_intervals = 50'000;
 constexpr double shortest_traced_call_seconds = 200e-6;  // An ordinary launch would only crowd the timeline.
 
-// Every report starts with these.
-constexpr std::array<std::pair<part::kind, const char*>, 5> common_parts{{{part::kind::source, "source"},
-                                                                          {part::kind::staging, "staging"},
-                                                                          {part::kind::upload, "upload"},
-                                                                          {part::kind::download, "download"},
-                                                                          {part::kind::sink, "sink"}}};
-
-std::size_t index_of(part::kind what) {
-  return std::ranges::find(common_parts, what, [](const auto& each) { return each.first; }) - common_parts.begin();
-}
+/// Every report starts with one part of each kind but the stages.
+std::size_t index_of(part::kind what) { return static_cast<std::size_t>(what) - (what > part::kind::stage ? 1 : 0); }
 
 }  // namespace
 
 run_stats::run_stats(const execution_plan& plan, observe level)
     : plan_(plan), traces_(level == observe::trace), start_(host_seconds()) {
-  parts_.reserve(common_parts.size());
-  for (const auto& [what, name] : common_parts) parts_.push_back({what, name});
+  using enum part::kind;
+  parts_ = {{source, "source"}, {staging, "staging"}, {upload, "upload"}, {download, "download"}, {sink, "sink"}};
   if (plan_.asked.timed()) {
     part_of_operation_.resize(plan_.operations.size());
     for (const step& each : plan_.steps) {
@@ -33,7 +24,7 @@ run_stats::run_stats(const execution_plan& plan, observe level)
       const operation& what = plan_.operations[each.operation];
       std::size_t& index = part_of_operation_[each.operation];
       if (what.what == operation::kind::copy && what.way != direction::within) {
-        index = index_of(what.way == direction::up ? part::kind::upload : part::kind::download);
+        index = index_of(what.way == direction::up ? upload : download);
       } else if (what.phase != 0) {
         index = part_of_operation_[each.operation - 1];
       } else {

@@ -9,18 +9,18 @@ using namespace detail;
 
 namespace {
 
-std::shared_ptr<message> message_into(std::span<const any_output> outputs, std::optional<cuda_stream> stream) {
-  auto fresh = std::make_shared<message>();
-  fresh->outputs = as_they_are_now(outputs);
-  fresh->stream = stream;
-  return fresh;
-}
+enum class sending : std::uint8_t { submit, call, finish };
 
-receipt send_and_wait(producer_state& sender, const std::shared_ptr<message>& sent, std::span<const any_input> inputs) {
-  sent->is_awaited = true;
+std::shared_ptr<message> send(producer_state& sender, sending how, std::span<const any_input> inputs,
+                              std::span<const any_output> outputs, std::optional<cuda_stream> stream = {}) {
+  auto sent = std::make_shared<message>();
+  sent->outputs = as_they_are_now(outputs);
+  sent->stream = stream;
+  sent->is_awaited = how != sending::submit;
+  sent->ends_stream = how == sending::finish;
   sender.send(sent, inputs);
-  sender.wait_for(*sent);
-  return std::move(sent->outcome);
+  if (sent->is_awaited) sender.wait_for(*sent);
+  return sent;
 }
 
 }  // namespace
@@ -49,24 +49,20 @@ producer_state& any_producer::state() const {
 }
 
 receipt any_producer::call(std::span<const any_input> inputs, std::span<const any_output> outputs) {
-  return send_and_wait(state(), message_into(outputs, std::nullopt), inputs);
+  return std::move(send(state(), sending::call, inputs, outputs)->outcome);
 }
 
 receipt any_producer::call(cuda_stream stream, std::span<const any_input> inputs, std::span<const any_output> outputs) {
-  return send_and_wait(state(), message_into(outputs, stream), inputs);
+  return std::move(send(state(), sending::call, inputs, outputs, stream)->outcome);
 }
 
 future any_producer::submit(std::span<const any_input> inputs, std::span<const any_output> outputs) {
-  auto sent = message_into(outputs, std::nullopt);
-  state().send(sent, inputs);
-  return {state_, std::move(sent)};
+  return {state_, send(state(), sending::submit, inputs, outputs)};
 }
 
 future any_producer::submit(cuda_stream stream, std::span<const any_input> inputs,
                             std::span<const any_output> outputs) {
-  auto sent = message_into(outputs, stream);
-  state().send(sent, inputs);
-  return {state_, std::move(sent)};
+  return {state_, send(state(), sending::submit, inputs, outputs, stream)};
 }
 
 bool any_producer::submit(std::span<const any_input> inputs, result_callback on_result) {
@@ -85,9 +81,7 @@ void any_producer::wait() { state().wait_for_all(); }
 std::vector<std::byte> any_producer::checkpoint() { return state().checkpoint(); }
 
 receipt any_producer::finish(std::span<const any_output> outputs) {
-  const auto sent = message_into(outputs, std::nullopt);
-  sent->ends_stream = true;
-  receipt last = send_and_wait(state(), sent, {});
+  receipt last = std::move(send(state(), sending::finish, {}, outputs)->outcome);
   wait();
   return last;
 }

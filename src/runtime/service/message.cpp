@@ -44,11 +44,8 @@ void check_room(const graph& source, const message& sent, std::size_t output, st
   require_array(described, to.endpoint != nullptr, to.lies_on.has_value(),
                 sent.stream ? device_arrays::accepted : device_arrays::refused);
   if (to.resize != nullptr || described.yield == yield::records) return;
-  const int clock = source.output_clock(output);
-  const std::uint64_t needed = described.yield == yield::summary
-                                   ? std::uint64_t{sent.ends_stream}
-                                   : source.clocks.count(clock, position + sent.items, sent.ends_stream) -
-                                         source.clocks.count(clock, position, false);
+  const std::uint64_t needed = source.output_items(output, position + sent.items, sent.ends_stream) -
+                               source.output_items(output, position, false);
   if (to.bytes >= needed * described.item_bytes()) return;
   throw usage_error(fmt::format("output '{}' has room for {} items but gets {}", described.name,
                                 to.bytes / described.item_bytes(), needed));

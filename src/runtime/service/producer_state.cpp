@@ -132,12 +132,8 @@ bool producer_state::send_chunks(const std::shared_ptr<message>& sent, bool may_
     device_outputs_.assign(sent->on_device.size(), nullptr);
     for (std::size_t output = 0; output < device_outputs_.size(); ++output) {
       if (sent->on_device[output] == 0) continue;
-      const auto items_at = [&](std::uint64_t position) {
-        return source.output(output).yield == yield::fixed
-                   ? source.clocks.count(source.output_clock(output), position, false)
-                   : 0;
-      };
-      const std::uint64_t before = items_at(lane_.position()) - items_at(sent->outcome.position);
+      const std::uint64_t before = source.output_items(output, lane_.position(), false) -
+                                   source.output_items(output, sent->outcome.position, false);
       device_outputs_[output] = sent->outputs[output].data + before * source.output(output).item_bytes();
     }
     chunk.outputs = device_outputs_;

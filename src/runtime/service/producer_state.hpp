@@ -12,8 +12,6 @@ class producer_state {
   /// Its last reference may be dropped by one of its own callbacks.
   static std::shared_ptr<producer_state> connect(std::shared_ptr<service_run> to);
   explicit producer_state(std::shared_ptr<service_run> of);
-  producer_state(const producer_state&) = delete;
-  producer_state& operator=(const producer_state&) = delete;
   ~producer_state();
 
   [[nodiscard]] std::size_t output_count() const noexcept { return run_.graph().outputs.size(); }
