@@ -106,7 +106,7 @@ zero_jobs lane::claim_gap() {
   const std::uint64_t last = std::min(gap_ - first, reach);
   const auto jobs_for = [&](std::uint64_t items) { return (items + plan_.slot_items - 1) / plan_.slot_items; };
   zero_jobs zeros{.next = peek(0, ending::nothing, false, host_seconds()),
-                  .left = reach == 0 ? 0 : jobs_for(first) + jobs_for(last),
+                  .left = jobs_for(first) + jobs_for(last),
                   .most_items = plan_.slot_items,
                   .first_zeros = {position_, first},
                   .last_zeros = {position_ + gap_ - last, last}};
