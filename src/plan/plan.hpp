@@ -113,9 +113,8 @@ struct input_place {
 
 struct output_place {
   detail::route route = route::slot;
-  region where;             ///< Where the job's operations leave it.
-  int count_buffer = none;  ///< For records: pinned memory that gets their extent.
-  int window = none;        ///< For records: pinned memory that gets them too, if they fit.
+  region where;       ///< Where the job's operations leave it.
+  int window = none;  ///< For records: pinned memory that gets them, if they fit.
 };
 
 /// A value and where it is put before the first chunk.
@@ -160,6 +159,7 @@ struct execution_plan {
 
   std::vector<input_place> inputs;
   std::vector<output_place> outputs;
+  std::vector<int> record_counts;  ///< For each clock of records that the host counts: pinned memory for its extent.
   std::vector<preset> presets;
   std::vector<preset> parameters;      ///< Pinned buffers, with the constants that they hold.
   std::vector<carried_value> carried;  ///< Histories by edge, then states by vertex.
@@ -175,6 +175,10 @@ struct execution_plan {
   std::size_t lane_bytes = 0;
   std::size_t shared_bytes = 0;
 
+  /// Null for a fork or a join.
+  [[nodiscard]] const operation* operation_of(const step& at) const {
+    return at.operation == none ? nullptr : &operations[at.operation];
+  }
   [[nodiscard]] std::size_t job_capacity() const noexcept { return chunk + lead_in; }
   [[nodiscard]] unsigned lanes() const noexcept { return independent ? slots : 1; }
   /// Whether ranges end apart, so that the host joins their states and records.

@@ -25,6 +25,7 @@ signal_places::signal_places(execution_plan& plan, const hardware& on)
       unified_(on.device.is_host()),
       maps_host_(unified_ || plan.mode == mode::mapped),
       places_(source_.edges.size()) {
+  plan_.record_counts.assign(source_.clocks.size(), none);
   plan_.operations.push_back({.name = "upload"});
   for (std::size_t index = 0; index < source_.outputs.size(); ++index) place_output(index);
   for (std::size_t index = 0; index < source_.inputs.size(); ++index) place_input(index);
@@ -54,16 +55,11 @@ region signal_places::new_signal(int signal, home where, bool on_host) {
   return {buffer, headroom, described.clock, item_bytes};
 }
 
-bool signal_places::is_host_stage(int vertex) const {
-  return vertex != none && source_.vertices[vertex].what->runs_on != processor::device;
-}
-
 route signal_places::route_of_input(std::size_t index) const {
   if (plan_.asked.compressed.contains(index)) return route::pieces;
   const location from = plan_.asked.inputs[index];
   if (from == location::pinned || from == location::device) return route::direct;
-  const bool host_reads = std::ranges::any_of(source_.edges[source_.inputs[index]].readers,
-                                              [&](int reader) { return is_host_stage(reader); });
+  const bool host_reads = source_.is_read_on_host(source_.inputs[index]);
   return from == location::pageable && plan_.stages_in_pieces && !host_reads ? route::pieces : route::slot;
 }
 
@@ -73,7 +69,7 @@ route signal_places::route_of_output(std::size_t index) const {
   if (to == location::left_on_device) return route::left_on_device;
   if (output.yield == yield::records) return route::pieces;
   if (to == location::pinned || to == location::device) return route::direct;
-  if (unified_ || is_host_stage(source_.edges[source_.outputs[index]].producer)) return route::slot;
+  if (unified_ || source_.is_on_host(source_.edges[source_.outputs[index]].producer)) return route::slot;
   if (output.yield == yield::summary) return output.item_bytes() > window_bytes() ? route::pieces : route::slot;
   return to == location::pageable && plan_.stages_in_pieces ? route::pieces : route::slot;
 }
@@ -161,7 +157,7 @@ region signal_places::on_device(int signal) {
     where.fresh = new_signal(signal, home::device, false);
     auto& pairs = plan_.operations.front().regions;
     pairs.insert(pairs.end(), {from, writing(where.fresh)});
-    if (std::ranges::none_of(source_.edges[signal].readers, [&](int reader) { return is_host_stage(reader); })) {
+    if (!source_.is_read_on_host(signal)) {
       plan_.inputs[input] = {plan_.inputs[input].route, from.buffer, where.fresh.buffer, where.fresh.offset,
                              !needs_own_buffer(signal)};
     }
@@ -314,12 +310,17 @@ void signal_places::leave_on_device(std::size_t output) {
   const bool has_window = !unified_ && to != location::device && to != location::left_on_device;
   const region window = new_buffer(
       home::pinned, has_window ? std::min(window_bytes(), capacity(place.where.clock) * place.where.bytes) : 0);
-  const region count = new_buffer(home::pinned, sizeof(extent));
   place.window = window.buffer;
-  place.count_buffer = count.buffer;
-  add_helper(gather_items(source_.edges[signal], window.bytes), place.where.clock,
-             {place.where, writing(window), writing(count)})
-      .in_stretch = stretch::owned;
+  gather_records(signal, place.where, window);
+}
+
+void signal_places::gather_records(int signal, const region& from, const region& window) {
+  std::vector regions{from, writing(window)};
+  if (int& count = plan_.record_counts[from.clock]; count == none) {
+    count = regions.emplace_back(writing(new_buffer(home::pinned, sizeof(extent)))).buffer;
+  }
+  add_helper(gather_items(source_.edges[signal], window.bytes), from.clock, std::move(regions)).in_stretch =
+      stretch::owned;
 }
 
 void signal_places::deliver_outputs() {
@@ -328,6 +329,13 @@ void signal_places::deliver_outputs() {
   }
   for (std::size_t output = 0; output < source_.outputs.size(); ++output) {
     plan_.outputs[output].where ? deliver(output) : leave_on_device(output);
+  }
+  // The report counts the records that stages read, also those that never reach the host.
+  for (int signal = 0; plan_.asked.timed() && signal < std::ssize(source_.edges); ++signal) {
+    const edge& each = source_.edges[signal];
+    if (each.description.yield != yield::records || plan_.record_counts[each.clock] != none) continue;
+    const region nothing = new_buffer(home::pinned, 0);
+    gather_records(signal, {.buffer = nothing.buffer, .clock = each.clock}, nothing);
   }
   for (const auto& [signal, turn] : rewinds_) {
     const region chunk = places_[signal].device;

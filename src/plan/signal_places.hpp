@@ -56,7 +56,6 @@ class signal_places {
   void place_output(std::size_t index);
   region new_signal(int signal, home where, bool on_host);
   [[nodiscard]] bool on_host(const region& part) const { return plan_.buffers[part.buffer].on_host; }
-  [[nodiscard]] bool is_host_stage(int vertex) const;
   [[nodiscard]] bool touches_full_chunk(int signal) const;
   [[nodiscard]] bool has_long_history(int signal) const;
   [[nodiscard]] bool needs_own_buffer(int signal) const;
@@ -68,6 +67,8 @@ class signal_places {
   operation& add_helper(stage code, int clock, std::vector<region> regions);
   void deliver(std::size_t output);
   void leave_on_device(std::size_t output);
+  /// Brings the number of records to the host, and the records too if they fit `window`.
+  void gather_records(int signal, const region& from, const region& window);
 
   execution_plan& plan_;
   const graph& source_;

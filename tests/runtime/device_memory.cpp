@@ -1,16 +1,11 @@
 // Device and pinned memory of the caller's own, in and out of live runs and services.
-#include <doctest/doctest.h>
-
 #include <map>
-#include <thread>
 
 #include "device/backend.hpp"
-#include "sluice/device/simulator.hpp"
 #include "subjects.hpp"
 
 using namespace test;
 using sluice::detail::direction;
-using number = std::int32_t;
 
 namespace {
 
@@ -39,11 +34,10 @@ void send_through_one_buffer(const application& own, const sluice::pinned_array<
                              const sluice::device& device, std::mt19937_64& random,
                              const std::function<void(sluice::device_span<number>)>& send) {
   sluice::device_array<number> buffer(300, device);
-  for (std::size_t at = 0, size = 0; at < x.size(); at += size) {
-    size = std::min<std::size_t>(random() % buffer.size(), x.size() - at);
-    own.copy(buffer.span().data(), x.data() + at, size, direction::up);
-    send(buffer.span().subspan(0, size));
-  }
+  in_random_pieces({x.data(), x.size()}, random, buffer.size(), [&](auto piece) {
+    own.copy(buffer.span().data(), piece.data(), piece.size(), direction::up);
+    send(buffer.span().subspan(0, piece.size()));
+  });
   own.wait();
 }
 
@@ -81,7 +75,7 @@ std::array<std::pair<int_pipeline, ints>, 5> cases() {
            {sum_of_three(), sums_of_three(x_values)},
            {plus_later(70), plus_later(x_values, 70)},
            {odd_values(), odd_values(x_values)},
-           {with_host_hook([](std::uint64_t) {}), times(4, x_values)}}};
+           {with_host_hook(), times(4, x_values)}}};
 }
 
 }  // namespace

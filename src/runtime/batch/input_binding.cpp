@@ -33,10 +33,7 @@ std::map<std::size_t, frame_sizes> input_binding::compressed(std::optional<std::
   std::map<std::size_t, frame_sizes> found;
   for (const auto& [index, from] : stored_) {
     const std::optional<frame_sizes> frame = from.form->frames();
-    const bool host_reads = std::ranges::any_of(source_.edges[source_.inputs[index]].readers, [&](int reader) {
-      return source_.vertices[reader].what->runs_on != processor::device;
-    });
-    if (!frame || host_reads) continue;
+    if (!frame || source_.is_read_on_host(source_.inputs[index])) continue;
     // Each chunk sends all the frames that it touches, so a small one would send more than its values.
     if (chunk.value_or(whole) >= frame->usual_packed_bytes / source_.input(index).item_bytes()) found[index] = *frame;
   }
@@ -82,7 +79,7 @@ void input_binding::load(run_context& run, slot& claimed) const {
     const input_place& place = plan.inputs[index];
     if (place.route == route::direct) {
       // No operation writes an input's buffer, so the constness comes back.
-      claimed.addresses[place.buffer].data = const_cast<std::byte*>(inputs_[index].data) + offset;
+      claimed.buffers.addresses[place.buffer].data = const_cast<std::byte*>(inputs_[index].data) + offset;
     } else if (place.compressed) {
       if (plan.asked.inputs[index] == location::pageable) load_packet(run, claimed, index);
     } else if (place.route == route::pieces) {

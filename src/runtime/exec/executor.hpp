@@ -16,8 +16,6 @@ enum class job_end : bool { unmarked, marked };
 class executor {
  public:
   executor(const execution_plan& plan, open_device on, unsigned number);
-  executor(const executor&) = delete;
-  executor& operator=(const executor&) = delete;
   ~executor();
 
   [[nodiscard]] backend& device() const noexcept { return *device_.backend; }
@@ -82,6 +80,8 @@ class executor {
   void set_up_stages(slot& built);
   void drain() noexcept;
   void mark(slot& issued);
+  [[nodiscard]] extent items_of(const slot& ended, int clock, stretch which) const;
+  void collect_cost(slot& ended, spent used);
   void collect_result(slot& ended, std::size_t output);
   [[nodiscard]] std::byte* carried_address(lane_memory& in, const carried_value& which, std::uint64_t position) const;
   /// To be held while queueing on the slot's streams. It is empty unless the slots that share them must take turns.

@@ -9,10 +9,6 @@ constexpr std::uint64_t last_position = std::uint64_t{1} << 63U;
 // Stages that never forget see every zero of a gap, and this many would take them minutes.
 constexpr std::uint64_t longest_filled_gap = std::uint64_t{1} << 44U;
 
-bool looks_ahead(const graph& source) {
-  return std::ranges::any_of(source.vertices, [](const vertex& at) { return at.what->ahead != 0; });
-}
-
 void add_gap_to(std::vector<extent>& gaps, extent lost) {
   if (gaps.size() == 2 * lane_totals::most_gaps) gaps.erase(gaps.begin(), gaps.end() - lane_totals::most_gaps);
   gaps.push_back(lost);
@@ -102,22 +98,22 @@ void lane::add_gap(std::uint64_t items) {
   totals_.gaps.back().count += items;
 }
 
-std::optional<zero_jobs> lane::claim_gap() {
-  if (gap_ == 0) return std::nullopt;
-  const graph& source = *plan_.source;
-  const bool starts = !gap_start_;
-  const std::uint64_t start = gap_start_.value_or(position_);
-  const std::uint64_t zeros = forgets() ? std::min(gap_, source.warm_up) : gap_;
+zero_jobs lane::claim_gap() {
+  if (gap_ == 0) return {};
+  const std::uint64_t reach = forgets() ? std::min(gap_, plan_.source->warm_up) : gap_;
   // The items before the gap are still owed their results, which need the first zeros.
-  if (!starts || !looks_ahead(source)) position_ += std::exchange(gap_, zeros) - zeros;
-  gap_ -= zeros;
-  gap_start_ = gap_ != 0 ? std::optional(start) : std::nullopt;
-  if (zeros == 0) return std::nullopt;
-  zero_jobs filling{peek(0, ending::nothing, false, host_seconds()), zeros};
-  filling.next.gap_start = start;
-  sequence_ += (zeros + plan_.slot_items - 1) / plan_.slot_items;
-  position_ += zeros;
-  return filling;
+  const std::uint64_t first = plan_.source->find_look_ahead() != nullptr ? reach : 0;
+  const std::uint64_t last = std::min(gap_ - first, reach);
+  const auto jobs_for = [&](std::uint64_t items) { return (items + plan_.slot_items - 1) / plan_.slot_items; };
+  zero_jobs zeros{.next = peek(0, ending::nothing, false, host_seconds()),
+                  .left = jobs_for(first) + jobs_for(last),
+                  .most_items = plan_.slot_items,
+                  .first_zeros = {position_, first},
+                  .last_zeros = {position_ + gap_ - last, last}};
+  zeros.next.gap_start = position_;
+  sequence_ += zeros.left;
+  position_ += std::exchange(gap_, 0);
+  return zeros;
 }
 
 void lane::wait_for_turn(int turn, const job& work, const wait_policy& how) {
@@ -127,16 +123,6 @@ void lane::wait_for_turn(int turn, const job& work, const wait_policy& how) {
 void lane::pass_turn(int turn, const job& work) {
   turns_[turn] = work.sequence + 1;
   turn_passed_.wake();
-}
-
-void lane::count(std::uint64_t items, bool as_chunk, std::span<const std::uint64_t> outputs, double born) {
-  const bool has_latency = as_chunk && born != 0;
-  const double latency = has_latency ? host_seconds() - born : 0;
-  const std::lock_guard lock(totals_mutex_);
-  totals_.items += items;
-  totals_.chunks += as_chunk ? 1 : 0;
-  for (std::size_t output = 0; output < outputs.size(); ++output) totals_.outputs[output] += outputs[output];
-  if (has_latency) totals_.latencies.add(latency);
 }
 
 void lane::add_totals_to(lane_totals& all) const {

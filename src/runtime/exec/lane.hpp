@@ -35,8 +35,6 @@ class lane {
  public:
   /// `on_device` may be null if the plan has no turns.
   lane(const execution_plan& plan, lane_memory* on_device, std::shared_ptr<const parameter_values> parameters);
-  lane(const lane&) = delete;
-  lane& operator=(const lane&) = delete;
 
   // The sender's side. One thread at a time may call these.
 
@@ -54,8 +52,8 @@ class lane {
   void require_gap(std::uint64_t items) const;
   /// Says that the next items were lost.
   void add_gap(std::uint64_t items);
-  /// The next zeros that the stages must see for the gap, or nothing once the lane has passed it.
-  std::optional<zero_jobs> claim_gap();
+  /// Moves past the gap, if there is one.
+  zero_jobs claim_gap();
   [[nodiscard]] std::uint64_t gap() const noexcept { return gap_; }
 
   void set_parameters(std::shared_ptr<const parameter_values> values) { parameters_ = std::move(values); }
@@ -85,7 +83,18 @@ class lane {
 
   // The receiver's side.
 
-  void count(std::uint64_t items, bool as_chunk, std::span<const std::uint64_t> outputs, double born);
+  /// Counts a job, or a whole message, that gave `items_of(output)` items of each output.
+  template <class ItemsOf>
+  void count(const job& done, const ItemsOf& items_of) {
+    const std::uint64_t items = done.gap_start ? 0 : done.end() - done.first_owned();
+    const bool is_chunk = items != 0 || plan_.asked.front_end == front_end::serve;
+    const std::optional latency = is_chunk && done.born != 0 ? std::optional(host_seconds() - done.born) : std::nullopt;
+    const std::lock_guard lock(totals_mutex_);
+    totals_.items += items;
+    totals_.chunks += is_chunk ? 1 : 0;
+    for (std::size_t output = 0; output < totals_.outputs.size(); ++output) totals_.outputs[output] += items_of(output);
+    if (latency) totals_.latencies.add(*latency);
+  }
   void add_totals_to(lane_totals& all) const;
   /// How many items each output has had since the stream's start, once all jobs have been counted.
   [[nodiscard]] std::vector<std::uint64_t> output_positions() const;
@@ -104,7 +113,6 @@ class lane {
   std::uint64_t owned_from_ = 0;
   std::uint64_t summaries_ = 0;
   std::uint64_t gap_ = 0;
-  std::optional<std::uint64_t> gap_start_;  // While the gap is being claimed.
   std::shared_ptr<const parameter_values> parameters_;
   std::shared_ptr<const parameter_values> first_parameters_;
   std::map<int, std::shared_ptr<void>> host_functions_;

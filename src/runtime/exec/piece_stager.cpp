@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "plan/tuning.hpp"
+#include "runtime/exec/executor.hpp"
 #include "support/worker_threads.hpp"
 
 namespace sluice::detail {
@@ -25,18 +26,9 @@ piece_stager::~piece_stager() {
   for (const buffer& each : buffers_) device_.drain(each.stream);
 }
 
-void piece_stager::upload(const transfer& wanted) {
-  wanted.of->uploaded_bytes += wanted.bytes;
-  add(uploads_, wanted);
-}
-
-void piece_stager::download(const transfer& wanted) {
-  wanted.of->downloaded_bytes += wanted.bytes;
-  add(downloads_, wanted);
-}
-
-void piece_stager::add(std::deque<transfer>& to, const transfer& wanted) {
+void piece_stager::add(direction way, const transfer& wanted) {
   if (wanted.bytes == 0) return;
+  (way == direction::up ? wanted.of->costs.uploaded_bytes : wanted.of->costs.downloaded_bytes) += wanted.bytes;
   std::call_once(started_, [this] {
     for (auto thread = static_cast<unsigned>(threads_.size()); thread < plan_.stagers; ++thread) {
       threads_.push_back(
@@ -46,9 +38,9 @@ void piece_stager::add(std::deque<transfer>& to, const transfer& wanted) {
   spin_.store(wanted.run->waits().spin, std::memory_order_relaxed);
   {
     const std::lock_guard lock(mutex_);
-    to.push_back(wanted);
-    if (&to == &uploads_) wanted.of->unread_bytes += wanted.bytes;
-    wanted.of->unlanded_bytes += wanted.bytes;
+    (way == direction::up ? uploads_ : downloads_).push_back(wanted);
+    if (way == direction::up) wanted.of->pieces.unread_bytes += wanted.bytes;
+    wanted.of->pieces.unlanded_bytes += wanted.bytes;
     outstanding_bytes_ += wanted.bytes;
     queued_bytes_ += wanted.bytes;
   }
@@ -68,7 +60,7 @@ transfer piece_stager::cut_piece(std::deque<transfer>& from) const {
 }
 
 void piece_stager::work(unsigned thread, const std::stop_token& dismissed) {
-  thread_row() = plan_.drivers + 1 + device_number_ * plan_.stagers + thread;
+  thread_row = plan_.drivers + 1 + device_number_ * plan_.stagers + thread;
   const auto own =
       std::span(buffers_).subspan(std::size_t{thread} * tuning::pieces_per_stager, tuning::pieces_per_stager);
   const auto is_carrying = [](const buffer& each) { return each.up.bytes + each.down.bytes != 0; };
@@ -107,30 +99,33 @@ bool piece_stager::send(buffer& through) {
       copy_on_host(through.up, through.pinned);
     }
     any.run->throw_if_requested();
-    through.sent_at = plan_.asked.timed() ? host_seconds() : 0;
-    blaming([&] { return "the device " + device_.about().name; }, any.of->work.position,
-            [&] {
-              device_.exchange(through.stream,
-                               {through.pinned, through.up.device, through.down.device,
-                                static_cast<unsigned>(through.up.bytes), static_cast<unsigned>(through.down.bytes)},
-                               through.landed);
-            });
+    on_device(*any.of, [&] {
+      device_.exchange(through.stream,
+                       {through.pinned, through.up.device, through.down.device, static_cast<unsigned>(through.up.bytes),
+                        static_cast<unsigned>(through.down.bytes)},
+                       through.landed);
+    });
   });
-  if (through.up.bytes != 0) through.up.of->unread_bytes -= through.up.bytes;
+  if (through.up.bytes != 0) through.up.of->pieces.unread_bytes -= through.up.bytes;
   return true;
 }
 
 void piece_stager::receive(buffer& through) {
   const transfer any = through.up.bytes != 0 ? through.up : through.down;
+  const auto row = static_cast<unsigned>(plan_.streams * plan_.branches + (&through - buffers_.data()));
+  interval crossing{.device = device_number_, .row = row};
   any.run->guard([&] {
     any.run->throw_if_requested();
-    blaming(
-        [&] { return "the device " + device_.about().name; }, any.of->work.position,
-        [&] { poll_until([&](bool thorough) { return device_.done(through.landed, thorough); }, any.run->waits()); });
+    on_device(*any.of, [&] {
+      poll_until([&](bool thorough) { return device_.done(through.landed, thorough); }, any.run->waits());
+      if (!plan_.asked.timed()) return;
+      // This thread has been filling its other buffer, so only the device knows how long the piece took.
+      crossing.end = device_.seconds(through.landed);
+      crossing.start = crossing.end - device_.exchange_seconds(through.landed);
+    });
   });
-  through.seen_at = plan_.asked.timed() ? host_seconds() : 0;
   const std::size_t bytes = through.up.bytes + through.down.bytes;
-  retire(through.up, part::kind::upload, through);
+  retire(through.up, part::kind::upload, crossing);
   if (through.down.bytes != 0) {
     any.run->guard([&] {
       any.run->throw_if_requested();
@@ -138,19 +133,15 @@ void piece_stager::receive(buffer& through) {
       copy_on_host(through.down, through.pinned);
     });
   }
-  retire(through.down, part::kind::download, through);
+  retire(through.down, part::kind::download, crossing);
   outstanding_bytes_ -= bytes;  // The run may end now.
 }
 
 /// A failure has stopped the run before this, so whoever sees the count fall can tell.
-void piece_stager::retire(transfer& piece, part::kind way, const buffer& through) {
+void piece_stager::retire(transfer& piece, part::kind way, const interval& crossing) {
   if (piece.bytes == 0) return;
-  if (plan_.asked.timed() && !piece.run->requested()) {
-    const auto row = static_cast<unsigned>(plan_.streams * plan_.branches + (&through - buffers_.data()));
-    piece.of->note(
-        {none, way, {.device = device_number_, .row = row, .start = through.sent_at, .end = through.seen_at}});
-  }
-  piece.of->unlanded_bytes -= std::exchange(piece.bytes, 0);
+  if (crossing.end != 0) piece.of->costs.note({none, way, crossing});
+  piece.of->pieces.unlanded_bytes -= std::exchange(piece.bytes, 0);
 }
 
 }  // namespace sluice::detail

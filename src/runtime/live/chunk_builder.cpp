@@ -32,14 +32,12 @@ bool runs_on_callers_stream(const execution_plan& plan) {
   const auto has_history = [&](int input) { return plan.source->edges[input].history != 0; };
   return std::ranges::none_of(plan.source->inputs, has_history) &&
          plan.outputs.front().route == route::left_on_device && plan.asked.timing != timing::watchdog &&
-         std::ranges::none_of(plan.operations,
-                              [](const operation& each) { return each.what == operation::kind::host; });
+         plan.source->find_host_stage() == nullptr;
 }
 
 }  // namespace
 
-chunk_builder::chunk_builder(run_context& run, lane& feeds, reorder_buffer& order, ready_ring& ring,
-                             const schedule& how)
+chunk_builder::chunk_builder(run_context& run, lane& feeds, slot_delivery& order, ready_ring& ring, const schedule& how)
     : run_(run),
       plan_(run.plan()),
       lane_(feeds),
@@ -133,7 +131,7 @@ std::size_t chunk_builder::upload_whole_chunks(std::span<const any_input> pieces
     };
   }
   const auto wait_until_read = [this](void*) {
-    const auto is_read = [](const slot& each) { return each.unread_bytes == 0; };
+    const auto is_read = [](const slot& each) { return each.pieces.unread_bytes == 0; };
     poll_until([&](bool) { return std::ranges::all_of(run_.first_executor().slots(), is_read); },
                {.spin = run_.waits().spin, .prompt = true});
   };
@@ -160,9 +158,9 @@ std::size_t chunk_builder::push_pinned(std::span<const any_input> pieces, std::s
                                        const std::shared_ptr<void>& loan) {
   const auto lock = enter();
   const std::size_t taken = send_apart(items, plan_.chunk, [&](slot& next, std::size_t first) {
-    next.loan = loan;
+    next.buffers.loan = loan;
     for (std::size_t input = 0; input < pieces.size(); ++input) {
-      next.borrow_input(plan_.inputs[input], pieces[input].data + first * item_bytes(input), true);
+      next.buffers.borrow_input(plan_.inputs[input], pieces[input].data + first * item_bytes(input), true);
     }
   });
   lane_.add_gap(items - taken);
@@ -176,7 +174,8 @@ std::size_t chunk_builder::push_on_device(stream_id callers, std::span<const any
   const std::size_t taken = send_apart(items, most_each, [&](slot& next, std::size_t first) {
     for (std::size_t input = 0; input < pieces.size(); ++input) {
       const std::byte* const from = pieces[input].data + first * item_bytes(input);
-      in_stream ? next.borrow_input(plan_.inputs[input], from, false) : next.owner->copy_in(next, input, from, callers);
+      in_stream ? next.buffers.borrow_input(plan_.inputs[input], from, false)
+                : next.owner->copy_in(next, input, from, callers);
     }
     in_stream ? next.owner->issue_on(callers, next, run_.waits()) : next.owner->hold_for(next, callers);
   });
@@ -234,11 +233,11 @@ void chunk_builder::seal_open(ending ends, bool summarizes) {
   if (filled_ != 0) return seal(*std::exchange(open_, nullptr), std::exchange(filled_, 0), ends, summarizes);
   if (!summarizes || !run_.graph().clocks.gives_more_at_end()) return;
   send_gap();
-  ring_.push(zero_jobs{lane_.claim(0, ends, true, host_seconds())});
+  ring_.push(zero_jobs{lane_.claim(0, ends, true, host_seconds()), 1});
 }
 
 void chunk_builder::send_gap() {
-  while (const std::optional<zero_jobs> zeros = lane_.claim_gap()) ring_.push(*zeros);
+  if (const zero_jobs zeros = lane_.claim_gap(); zeros.left != 0) ring_.push(zeros);
 }
 
 void chunk_builder::fill_with_zeros(slot& spare) {

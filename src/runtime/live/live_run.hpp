@@ -1,8 +1,8 @@
 #pragma once
 
-#include "runtime/exec/chunk_driver.hpp"
 #include "runtime/live/input_zipper.hpp"
 #include "runtime/live/result_queue.hpp"
+#include "runtime/run/chunk_driver.hpp"
 #include "sluice/runtime/any_live.hpp"
 
 namespace sluice::detail {
@@ -36,15 +36,15 @@ class live_run {
 
  private:
   void drive();
-  next_slot pop_slot(std::optional<zero_jobs>& zeros, bool wait);
+  next_slot pop_slot(zero_jobs& zeros, bool wait);
   slot* acquire_spare(std::uint64_t sequence, bool wait);
   void deliver(slot& ready);
 
   result_callback on_result_;
   std::optional<cuda_stream> results_stream_;
   run_context run_;
-  enrolled_lane lane_;
-  reorder_buffer order_;
+  lane& lane_;
+  slot_delivery order_;
   ready_ring ring_;
   result_queue results_;
   chunk_builder builder_;

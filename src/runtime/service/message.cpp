@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "runtime/arguments.hpp"
+#include "runtime/pipeline/arguments.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -17,10 +17,8 @@ void check_device_arrays(run_context& run, message& sent, std::span<const any_in
   const graph& source = run.graph();
   if (run.plan().mode == mode::resident)
     throw usage_error("resident mode takes messages in host memory, and no stream");
-  for (const vertex& at : source.vertices) {
-    if (at.what->runs_on == processor::device) continue;
-    throw usage_error(
-        fmt::format("stage '{}' runs on the host, so messages must be in host memory, with no stream", at.what->name));
+  if (const vertex* const on_host = source.find_host_stage()) {
+    throw usage_error(on_host->title() + " runs on the host, so messages must be in host memory, with no stream");
   }
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     found[input].on_host = !is_on_device(run, source.input(input), inputs[input]);
@@ -46,11 +44,8 @@ void check_room(const graph& source, const message& sent, std::size_t output, st
   require_array(described, to.endpoint != nullptr, to.lies_on.has_value(),
                 sent.stream ? device_arrays::accepted : device_arrays::refused);
   if (to.resize != nullptr || described.yield == yield::records) return;
-  const int clock = source.output_clock(output);
-  const std::uint64_t needed = described.yield == yield::summary
-                                   ? std::uint64_t{sent.ends_stream}
-                                   : source.clocks.count(clock, position + sent.items, sent.ends_stream) -
-                                         source.clocks.count(clock, position, false);
+  const std::uint64_t needed = source.output_items(output, position + sent.items, sent.ends_stream) -
+                               source.output_items(output, position, false);
   if (to.bytes >= needed * described.item_bytes()) return;
   throw usage_error(fmt::format("output '{}' has room for {} items but gets {}", described.name,
                                 to.bytes / described.item_bytes(), needed));
@@ -65,7 +60,7 @@ void check_message(run_context& run, message& sent, std::span<const any_input> i
     sent.items = items_of_pieces(source, inputs, sent.stream ? device_arrays::accepted : device_arrays::refused);
   }
   if (sent.items > run.plan().chunk &&
-      std::ranges::any_of(source.vertices, [](const vertex& at) { return at.what->reads == reading::whole_message; })) {
+      source.find([](const stage& what) { return what.reads == reading::whole_message; }) != nullptr) {
     throw usage_error(
         fmt::format("a message of {} items cannot be split for a per_message stage; the schedule's chunk is {}",
                     sent.items, run.plan().chunk));

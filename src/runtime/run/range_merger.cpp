@@ -1,14 +1,14 @@
-#include "runtime/exec/range_merger.hpp"
+#include "runtime/run/range_merger.hpp"
 
 #include <utility>
 
-#include "runtime/exec/chunk_driver.hpp"
+#include "runtime/run/chunk_driver.hpp"
 
 namespace sluice::detail {
 namespace {
 
 lane_memory& memory_of(slot& finished) {
-  return finished.own_lane != nullptr ? *finished.own_lane : finished.work.lane->memory();
+  return finished.buffers.own_lane != nullptr ? *finished.buffers.own_lane : finished.work.lane->memory();
 }
 
 }  // namespace
@@ -26,9 +26,9 @@ range_merger::range_merger(run_context& run)
 
 void range_merger::merge(const std::vector<std::vector<std::byte>>& later, std::uint64_t position) {
   for (std::size_t index = 0; index < merging_.size(); ++index) {
-    const stage& code = *run_.graph().vertices[merging_[index]->vertex].what;
-    blaming([&] { return "stage '" + code.name + "'"; }, position,
-            [&] { std::get<splits::by_merging>(code.split).merge(states_[index].data(), later[index].data()); });
+    const vertex& at = run_.graph().vertices[merging_[index]->vertex];
+    blaming([&] { return at.title(); }, position,
+            [&] { std::get<splits::by_merging>(at.what->split).merge(states_[index].data(), later[index].data()); });
   }
 }
 
@@ -42,10 +42,11 @@ void range_merger::add(slot& finished) {
     }
     merge(later, work.owned_from);
   }
-  for (std::size_t output = 0; output < finished.results.size(); ++output) {
+  for (std::size_t output = 0; output < finished.results.chunks.size(); ++output) {
     if (run_.graph().output(output).yield != yield::records) continue;
-    finished.results[output] = continue_records(output, finished.results[output], work.ends != ending::nothing,
-                                                finished.spills[output].stitched);
+    finished.results.chunks[output] =
+        continue_records(output, finished.results.chunks[output], work.ends != ending::nothing,
+                         finished.results.spills[output].stitched);
   }
   if (work.gives == summaries::merged && !merging_.empty()) summarize(finished);
 }
@@ -64,7 +65,7 @@ void range_merger::summarize(slot& idle) {
   });
   const job own = idle.work;
   const std::vector<tally> own_tallies = idle.tallies;
-  const std::vector<any_chunk> own_results = idle.results;
+  const std::vector<any_chunk> own_results = idle.results.chunks;
   idle.work = {.lane = own.lane,
                .sequence = own.sequence + 1,
                .position = own.end(),
@@ -74,8 +75,8 @@ void range_merger::summarize(slot& idle) {
                .concludes = own.ends == ending::stream};
   idle.owner->issue(idle, run_.waits());
   fetch_results(run_, idle);
-  for (std::size_t output = 0; output < idle.results.size(); ++output) {
-    if (source.output(output).yield != yield::summary) idle.results[output] = own_results[output];
+  for (std::size_t output = 0; output < idle.results.chunks.size(); ++output) {
+    if (source.output(output).yield != yield::summary) idle.results.chunks[output] = own_results[output];
   }
   idle.work = own;
   idle.tallies = own_tallies;
@@ -84,7 +85,8 @@ void range_merger::summarize(slot& idle) {
 any_chunk range_merger::continue_records(std::size_t output, any_chunk records, bool last,
                                          std::vector<std::byte>& storage) {
   const std::size_t item_bytes = run_.graph().output(output).item_bytes();
-  if (const auto* joins = std::get_if<splits::by_stitching>(&run_.graph().producer_of_output(output)->split)) {
+  const int producer = run_.graph().edges[run_.graph().outputs[output]].producer;
+  if (const auto* joins = std::get_if<splits::by_stitching>(&run_.graph().vertices[producer].what->split)) {
     std::span<const std::byte> fresh(records.data, records.bytes);
     storage = std::exchange(held_back_[output], {});
     if (!storage.empty() && !fresh.empty() && joins->stitch(storage.data(), fresh.data())) {

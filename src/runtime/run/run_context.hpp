@@ -1,9 +1,9 @@
 #pragma once
 
-#include "runtime/control/run_stats.hpp"
 #include "runtime/control/watchdog.hpp"
 #include "runtime/exec/lane.hpp"
-#include "runtime/pipeline_state.hpp"
+#include "runtime/pipeline/pipeline_state.hpp"
+#include "runtime/run/run_stats.hpp"
 
 namespace sluice::detail {
 
@@ -13,8 +13,6 @@ class run_context {
  public:
   run_context(std::shared_ptr<pipeline_state> of, const std::shared_ptr<const device_set>& devices,
               const request& asked, const schedule& how);
-  run_context(const run_context&) = delete;
-  run_context& operator=(const run_context&) = delete;
   /// Keeps the workspace for the next run, unless this one was stopped.
   ~run_context();
 
@@ -54,8 +52,10 @@ class run_context {
     stop_.raise(on.delivered());
   }
 
-  void enrol(const lane& added);
-  void dismiss(const lane& gone);
+  /// It counts in the report, and lasts until it is removed or the run ends.
+  lane& add_lane(lane_memory* on_device);
+  /// After a stop a driver may still be in one of its jobs, so it then stays.
+  void remove_lane(const lane& gone);
   /// Counts a delivered job of a lane that has whole chunks for its results.
   void count(slot& delivered);
   /// Says that a lane's results are complete up to a position.
@@ -90,12 +90,13 @@ class run_context {
   std::optional<std::uint64_t> progress_items_;
 
   mutable std::mutex mutex_;  // Guards the next four.
-  std::vector<const lane*> lanes_;
+  std::list<lane> lanes_;
   lane_totals departed_;
   std::vector<std::string> warnings_;
   double seconds_ = 0;
 
   std::optional<detail::watchdog> watchdog_;
+  pipeline_state::run_list::iterator listed_;  // Last, since other threads may read the report from then on.
 };
 
 /// Makes a run, which has a `context()` and a `close()` that lets its threads end. Dropping the last reference takes
@@ -108,18 +109,5 @@ std::shared_ptr<Run> make_run(Arguments&&... arguments) {
             ended->context().take_down([ended] { delete ended; });
           }};
 }
-
-/// Keeps a lane in its run's report for as long as it lasts.
-class enrolled_lane : public lane {
- public:
-  enrolled_lane(run_context& in, lane_memory* on_device)
-      : lane(in.plan(), on_device, in.pipeline().parameters()), context_(in) {
-    context_.enrol(*this);
-  }
-  ~enrolled_lane() { context_.dismiss(*this); }
-
- private:
-  run_context& context_;
-};
 
 }  // namespace sluice::detail

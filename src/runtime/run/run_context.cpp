@@ -1,4 +1,4 @@
-#include "runtime/control/run_context.hpp"
+#include "runtime/run/run_context.hpp"
 
 #include <fmt/core.h>
 
@@ -20,12 +20,11 @@ run_context::run_context(std::shared_ptr<pipeline_state> of, const std::shared_p
       workspace_(pipeline_->lease(devices, asked)),
       stats_(plan(), how.observe),
       timeout_(how.timeout),
-      progress_(how.progress) {
-  pipeline_->enrol(*this);
-}
+      progress_(how.progress),
+      listed_(pipeline_->enrol([this] { return read_report(); })) {}
 
 run_context::~run_context() {
-  pipeline_->dismiss(*this);
+  pipeline_->dismiss(listed_);
   watchdog_.reset();
   if (!stop_.requested()) pipeline_->give_back(std::move(workspace_));
 }
@@ -39,23 +38,21 @@ void run_context::watch(watchdog::probe oldest_busy) {
 std::optional<busy_job> run_context::oldest_busy_slot() const {
   std::optional<busy_job> oldest;
   bool oldest_only_copies = true;
-  for (const auto& each : workspace_->executors) {
-    for (slot& one : each->slots()) {
-      const slot::phase doing = one.doing;
-      if (doing != slot::phase::issuing && doing != slot::phase::on_device) continue;
-      const busy_job found{one.claimed_at, one.position, [&one] { return one.owner->stuck_in(one); }};
-      const bool only_copies = doing == slot::phase::on_device && each->has_only_copies_left(one);
-      if (oldest && std::pair(oldest_only_copies, oldest->age()) < std::pair(only_copies, found.age())) continue;
-      oldest = found;
-      oldest_only_copies = only_copies;
-    }
+  for (slot* const one : workspace_->all_slots) {
+    const slot_status::phase doing = one->status.now();
+    if (doing != slot_status::phase::issuing && doing != slot_status::phase::on_device) continue;
+    const busy_job found{one->status.born(), one->status.position(), [one] { return one->owner->stuck_in(*one); }};
+    const bool only_copies = doing == slot_status::phase::on_device && one->owner->has_only_copies_left(*one);
+    if (oldest && std::pair(oldest_only_copies, oldest->age()) < std::pair(only_copies, found.age())) continue;
+    oldest = found;
+    oldest_only_copies = only_copies;
   }
   return oldest;
 }
 
 void run_context::start_workers(unsigned count, std::function<void(unsigned)> task) {
   workspace_->threads.start(count, [this, body = std::move(task)](unsigned number) {
-    thread_row() = number;
+    thread_row = number;
     working_for = this;
     stop_.guard([&] {
       first_executor().device().adopt_thread();
@@ -83,12 +80,10 @@ bool run_context::wait_for_workers() {
 /// A stopped run's drivers leave their jobs on the device. One of those may yet outlast the timeout.
 bool run_context::wait_for_device() {
   try {
-    for (const auto& each : workspace_->executors) {
-      for (slot& one : each->slots()) {
-        if (one.doing != slot::phase::on_device) continue;
-        poll_until([&](bool thorough) { return each->has_ended(one, thorough); }, {watchdog_->timed_out()});
-        one.doing = slot::phase::finished;
-      }
+    for (slot* const one : workspace_->all_slots) {
+      if (one->status.now() != slot_status::phase::on_device) continue;
+      poll_until([&](bool thorough) { return one->owner->has_ended(*one, thorough); }, {watchdog_->timed_out()});
+      one->status.finish();
     }
   } catch (const stopped&) {
     return false;
@@ -117,24 +112,26 @@ void run_context::require_own_process() const {
   throw usage_error("this run was started before a fork, and its threads stayed in the parent; start another");
 }
 
-void run_context::enrol(const lane& added) {
+lane& run_context::add_lane(lane_memory* on_device) {
+  std::list<lane> added;  // A lane holds the user's host functions, so it is made and destroyed outside the lock.
+  added.emplace_back(plan(), on_device, pipeline_->parameters());
   const std::lock_guard lock(mutex_);
-  lanes_.push_back(&added);
+  lanes_.splice(lanes_.end(), added);
+  return lanes_.back();
 }
 
-void run_context::dismiss(const lane& gone) {
+void run_context::remove_lane(const lane& gone) {
+  if (stop_.requested()) return;
+  std::list<lane> removed;
   const std::lock_guard lock(mutex_);
   gone.add_totals_to(departed_);
-  std::erase(lanes_, &gone);
+  removed.splice(removed.end(), lanes_, std::ranges::find(lanes_, &gone, [](const lane& each) { return &each; }));
 }
 
 void run_context::count(slot& delivered) {
-  const job& work = delivered.work;
-  for (std::size_t output = 0; output < delivered.results.size(); ++output) {
-    delivered.result_items[output] = delivered.results[output].bytes / graph().output(output).item_bytes();
-  }
-  const std::uint64_t items = work.gap_start ? 0 : delivered.tallies[0].of(stretch::owned).count;
-  work.lane->count(items, items != 0, delivered.result_items, work.born);
+  delivered.work.lane->count(delivered.work, [&](std::size_t output) {
+    return delivered.results.chunks[output].bytes / graph().output(output).item_bytes();
+  });
   stats_.add(delivered);
 }
 
@@ -173,7 +170,7 @@ report run_context::read_report() const {
   {
     const std::lock_guard lock(mutex_);
     lane_totals all = departed_;
-    for (const lane* each : lanes_) each->add_totals_to(all);
+    for (const lane& each : lanes_) each.add_totals_to(all);
     now.notices = now.warnings = warnings_;
     now.items = all.items;
     now.stored_bytes = now.input_bytes = all.items * graph().input_item_bytes();
@@ -191,7 +188,7 @@ report run_context::read_report() const {
   stats_.read(now);
   for (const auto& each : workspace_->executors) {
     for (std::string& notice : each->notices()) now.notices.push_back(std::move(notice));
-    for (const slot& one : each->slots()) now.ring_depth += one.doing != slot::phase::free ? 1 : 0;
+    for (const slot& one : each->slots()) now.ring_depth += one.status.now() != slot_status::phase::free ? 1 : 0;
   }
   return now;
 }
@@ -200,17 +197,15 @@ std::string run_context::status() const {
   constexpr std::array words{"free",          "filling",  "waiting for the chunk before",    "issuing",
                              "on the device", "fetching", "waiting for its turn to deliver", "delivering"};
   std::string text;
-  for (const auto& each : workspace_->executors) {
-    for (slot& one : each->slots()) {
-      const slot::phase doing = one.doing;
-      text += fmt::format("device {} slot {} on stream {}: {}", each->number(), one.index, one.index % plan().streams,
-                          words.at(static_cast<std::size_t>(doing)));
-      if (doing > slot::phase::filling) text += fmt::format(", item {}", one.position.load());
-      if (const int issuing = one.issuing; doing < slot::phase::on_device && issuing != none) {
-        text += ", " + title_of(plan().operations[issuing]);
-      }
-      text += '\n';
+  for (slot* const one : workspace_->all_slots) {
+    const slot_status::phase doing = one->status.now();
+    text += fmt::format("device {} slot {} on stream {}: {}", one->owner->number(), one->index,
+                        one->index % plan().streams, words.at(static_cast<std::size_t>(doing)));
+    if (doing > slot_status::phase::filling) text += fmt::format(", item {}", one->status.position());
+    if (const int issuing = one->status.operation(); doing < slot_status::phase::on_device && issuing != none) {
+      text += ", " + title_of(plan().operations[issuing]);
     }
+    text += '\n';
   }
   return text;
 }
