@@ -126,12 +126,12 @@ class selection_code final : public search_code {
 };
 
 /// `values` is a second input, whose operands come last.
-wire connect_search(const stage_input& input, const stage_input* values, const search_options& options,
+wire connect_search(const stage_input& input, const stage_input* values, const port& record, const search_options& options,
                     std::unique_ptr<const search_code> code, const gpu_code& kernels) {
   const std::size_t width = input.values.dims.count();
   stage search{
-      .name = options.name,
-      .outputs = {options.record},
+      .name = std::string(options.name),
+      .outputs = {record},
       .yield = yield::records,
       .most_records = options.items_per_record != 0
                           ? record_bound{1, options.items_per_record, std::max<std::size_t>(options.extra_records, 1)}
@@ -170,7 +170,7 @@ wire connect_search(const stage_input& input, const stage_input* values, const s
 
 }  // namespace
 
-wire add_search(const stage_input& input, const search_options& options, std::unique_ptr<const search_code> code,
+wire add_search(const stage_input& input, const port& record, const search_options& options, std::unique_ptr<const search_code> code,
                 const gpu_code& kernels) {
   if (options.most == 0)
     throw usage_error(fmt::format("stage '{}' must be able to emit at least 1 record", options.name));
@@ -183,14 +183,13 @@ wire add_search(const stage_input& input, const search_options& options, std::un
                                   options.name, port_of(each.signal).name, to_string(port_of(each.signal).dims),
                                   input.name, to_string(input.values.dims)));
   }
-  return connect_search(input, nullptr, options, std::move(code), kernels);
+  return connect_search(input, nullptr, record, options, std::move(code), kernels);
 }
 
 wire add_selection(const stage_input& passes, const stage_input& values, const port& record, bool gives_hits,
                    const gpu_code& kernels) {
   const auto share = static_cast<std::uint32_t>(values.values.dims.count() / passes.values.dims.count());
-  return connect_search(passes, &values,
-                        {.name = gives_hits ? "find" : "filter", .record = record, .reads_position = gives_hits},
+  return connect_search(passes, &values, record, {.name = gives_hits ? "find" : "filter", .reads_position = gives_hits},
                         std::make_unique<selection_code>(values, share, gives_hits ? record.value_bytes : 0), kernels);
 }
 

@@ -2,6 +2,7 @@
 
 // The fields of checkpoints and of partial results: little-endian 64-bit numbers, and bytes.
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -17,7 +18,10 @@ namespace sluice::detail {
 static_assert(std::endian::native == std::endian::little);
 
 struct field_writer {
-  void put(std::span<const std::byte> more) { bytes.insert(bytes.end(), more.begin(), more.end()); }
+  void put(std::span<const std::byte> more) {
+    bytes.resize(bytes.size() + more.size());
+    std::ranges::copy_backward(more, bytes.end());
+  }
   void put_number(std::uint64_t number) { put(std::as_bytes(std::span(&number, 1))); }
   /// The length, and then the bytes.
   void put_counted(std::span<const std::byte> more) {

@@ -152,6 +152,18 @@ class Resuming(Checkpoints):
             shutil.copy(STORED / f"job-{version}.partial", self.folder / PARTIAL)
             self.assert_goes_on()
 
+    def test_a_spectrum_whose_history_was_decoded_goes_on_twice(self):
+        self.save(x=self.x.astype("i4"))
+        os.utime(self.folder / "x.npy", (1e9, 1e9))
+        spectrum = "spectrum x.npy --fft 16 --overlap 8 --average 2 --chunk 100"
+        self.job(f"{spectrum} -o whole.npy")
+        shutil.copy(STORED / "spectrum-2", self.folder / "job")
+        shutil.copy(STORED / "spectrum-2.partial", self.folder / PARTIAL)
+        self.stop_at_a_full_disk(f"{spectrum} -o out.npy {SAVING}")
+        self.job(f"{spectrum} -o out.npy {SAVING}")
+        self.assertGreater(self.position(), 0)
+        np.testing.assert_allclose(self.load("out.npy"), self.load("whole.npy"), rtol=1e-4)
+
     def test_changes_that_are_called_harmless(self):
         self.stop_at_a_full_disk()
         os.utime(self.folder / "x.npy", (2e9, 2e9))

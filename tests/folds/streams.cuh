@@ -288,7 +288,7 @@ TEST_CASE("emit reads several operands, in the room that it declares for a chunk
   const sluice::schedule large{.device = test::accelerator(), .chunk = 1U << 20U};
   const auto roomy = with({.most = 64, .history = 1, .ahead = 1});
   const auto sparse = with({.most = 64, .history = 1, .ahead = 1, .items_per_record = 100});
-  CHECK(10 * sparse.explain(large).device_bytes < roomy.explain(large).device_bytes);
+  CHECK(10 * sparse.explain_start(large).device_bytes < roomy.explain_start(large).device_bytes);
 }
 
 TEST_CASE("one record too many fails the run at its position, and the device goes on working") {

@@ -3,7 +3,11 @@
 #include <string_view>
 
 #include "sluice/fft/fft.hpp"
+#include "sluice/flow/histogram.hpp"
+#include "sluice/flow/keys.hpp"
+#include "sluice/flow/records.hpp"
 #include "sluice/flow/reduce.hpp"
+#include "sluice/flow/reshape.hpp"
 #include "sluice/sluice.hpp"
 
 namespace {
@@ -18,6 +22,37 @@ struct square {
   SLUICE_FN float operator()(float x) const { return x * x; }
 };
 
+struct above_one {
+  SLUICE_FN bool operator()(float x) const { return x > 1; }
+};
+
+struct key_of {
+  SLUICE_FN std::uint64_t operator()(float x) const { return static_cast<std::uint8_t>(static_cast<int>(x * 16)); }
+};
+
+/// The stages of `STAGES`, after the same expressions.
+sluice::any_pipeline fused_stage(std::string_view name, std::span<const float> weights) {
+  using namespace sluice;
+  const auto x = input<float>("x");
+  const auto image = input<float>("image", dims{64, weights.size()});
+  const auto of_values = [&](const auto& result) { return pipeline(inputs(x), outputs(result)); };
+  const auto of_images = [&](const auto& result) { return pipeline(inputs(image), outputs(result)); };
+  const auto values = x * x - 1;
+  const auto images = image * table(weights, dims{weights.size()}) - 1;
+  const sum<float, float> total;
+  if (name == "map") return of_images(images);
+  if (name == "sum") return of_values(reduce(values, total));
+  if (name == "sum of images") return of_images(reduce(images, total));
+  if (name == "max of rows") return of_images(reduce_axis(images, 1, maximum<float>{}));
+  if (name == "scan") return of_values(scan(values, total));
+  if (name == "histogram") return of_values(histogram(values, 1000, -1, 9));
+  if (name == "selection") return of_values(filter(values, above_one{}));
+  if (name == "frames") return of_values(frames(values, table(weights)));
+  if (name == "slice") return of_images(slice(images, 1, 0, weights.size() / 2));
+  if (name == "transpose") return of_images(transpose(images));
+  return of_values(reduce_by_key(map(key_of{}, x), values, total, dense_keys{256}));
+}
+
 sluice::any_pipeline define(std::string_view name, std::span<const float> weights) {
   using sluice::inputs, sluice::outputs, sluice::pipeline;
   const auto a = sluice::input<float>("A");
@@ -28,6 +63,7 @@ sluice::any_pipeline define(std::string_view name, std::span<const float> weight
   if (name == "square") return pipeline(inputs(a), outputs(map(square{}, a)));
   const sluice::table table(weights);
   if (name == "filter") return pipeline(inputs(x), outputs(fir(x, table, 4)));
+  if (name != "spectrum") return fused_stage(name, weights);
   const auto powers = map(power{}, sluice::fft::forward(frames(x, table)));
   return pipeline(inputs(x), outputs(reduce(powers, sluice::mean<float, float>{})));
 }

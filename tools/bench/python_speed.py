@@ -1,4 +1,4 @@
-"""Times the Python package beside the same work in C++, CuPy and PyTorch, from NumPy arrays to NumPy arrays.
+"""Times the Python package beside the same work in C++, CuPy and PyTorch, mostly from NumPy arrays to NumPy arrays.
 
 Contenders take turns, and each figure is a median. Rates count input bytes. Every result is compared with sluice's.
 
@@ -26,6 +26,10 @@ BINS = 4096
 SMALL_CALLS = 2000
 
 
+def address_of(array: Any) -> int:
+    return int(array.ctypes.data if isinstance(array, np.ndarray) else array.data.ptr)
+
+
 class Bench:
     def __init__(self, library: Path, device: str, megabytes: int, rounds: int) -> None:
         self.cpp = ctypes.CDLL(str(library.resolve()))
@@ -43,9 +47,9 @@ class Bench:
         table = np.empty(0, np.float32) if weights is None else weights
         pipeline = ctypes.c_void_p(self.cpp.make_pipeline(name.encode(), table.ctypes, ctypes.c_size_t(table.size)))
         self.made.append(pipeline)
-        addresses = (ctypes.c_void_p * len(inputs))(*(each.ctypes.data for each in inputs))
+        addresses = (ctypes.c_void_p * len(inputs))(*map(address_of, inputs))
         given = (pipeline, self.device.encode(), addresses, ctypes.c_size_t(inputs[0].nbytes))
-        return lambda out: self.cpp.time_pipeline(*given, out.ctypes, ctypes.c_size_t(out.nbytes), runs)
+        return lambda out: self.cpp.time_pipeline(*given, ctypes.c_void_p(address_of(out)), ctypes.c_size_t(out.nbytes), runs)
 
     def in_python(self, pipeline: sluice.Pipeline, inputs: Sequence[Array]) -> Contender:
         return lambda out: pipeline.run(*inputs, out=out, device=self.device)
@@ -54,8 +58,9 @@ class Bench:
         expected = None
         for name, contender in contenders.items():
             out[...] = 0
+            out.ravel()[:1].tolist()  # On a GPU, this waits for the zeros.
             contender(out)
-            sample = out.ravel()[:: 1 + out.size // 100_003].copy()
+            sample = np.array(out.ravel()[:: 1 + out.size // 100_003].tolist())
             expected = sample if expected is None else expected
             np.testing.assert_allclose(sample, expected, atol=1e-3 * np.abs(expected).max(), err_msg=name)
         times: dict[str, list[float]] = {name: [] for name in contenders}
@@ -132,6 +137,39 @@ def spectrum(bench: Bench) -> None:
 
         contenders |= {"CuPy": in_cupy, "PyTorch": in_torch}
     bench.compare(f"the mean spectrum of complex64, {BINS} bins", inputs, np.empty(BINS, np.float32), contenders)
+
+
+def stages(bench: Bench) -> None:
+    """Each stage after an expression, from device array to device array."""
+    if not bench.on_gpu:
+        return
+    import cupy
+
+    weights = np.hanning(BINS).astype(np.float32)
+    x, image = sluice.input("x", np.float32), sluice.input("image", np.float32, (64, BINS))
+    values, images = x * x - 1, image * weights - 1
+    results = {
+        "map": images,
+        "sum": sluice.sum(values),
+        "sum of images": sluice.sum(images),
+        "max of rows": sluice.reduce_axis(images, 1, sluice.max),
+        "scan": sluice.scan(values, sluice.sum),
+        "histogram": sluice.histogram(values, 1000, -1, 9),
+        "selection": values[values > 1],
+        "frames": sluice.frames(values, weights),
+        "slice": images[:, : BINS // 2],
+        "transpose": sluice.transpose(images),
+        "keys": sluice.reduce_by_key((x * 16).astype(np.uint8), values, sluice.sum, keys=256),
+    }
+    there = cupy.asarray(bench.floats[0])
+    print("a stage after an expression, on the device: GB/s in Python and in C++, and their ratio")
+    for name, result in results.items():
+        source = image if name in ("map", "sum of images", "max of rows", "slice", "transpose") else x
+        pipeline, given = sluice.Pipeline([source], [result]), there.reshape(-1, *source.shape)
+        out = cupy.zeros(pipeline.run(bench.floats[0].reshape(given.shape)).shape, result.dtype)
+        seconds = bench.race(out, {"Python": bench.in_python(pipeline, [given]), "C++": bench.in_cpp(name, [given], weights)})
+        rates = [there.nbytes / each / 1e9 for each in seconds.values()]
+        print(f"  {name:32} {rates[0]:7.0f} {rates[1]:7.0f} {rates[0] / rates[1]:5.2f}")
 
 
 def own_stage(bench: Bench) -> None:
@@ -227,7 +265,7 @@ def memory(bench: Bench) -> None:
 
 
 def main() -> None:
-    cases = {each.__name__: each for each in (chain, fir, spectrum, own_stage, small_call, memory, model)}
+    cases = {each.__name__: each for each in (chain, fir, spectrum, stages, own_stage, small_call, memory, model)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("library", type=Path, help="the built python_baselines")
     parser.add_argument("cases", nargs="*", help=f"some of {', '.join(cases)}; all by default")

@@ -125,8 +125,7 @@ class search_code {
 };
 
 struct search_options {
-  std::string name;
-  port record;
+  std::string_view name;
   digest settings;
   bool reads_position = false;
   bool counts_records = false;  ///< Of each value, as `emit` does.
@@ -135,10 +134,10 @@ struct search_options {
   std::size_t ahead = 0;
   std::size_t items_per_record = 0;  ///< Zero for room for all that the values can give.
   std::size_t extra_records = 1;
-  std::vector<operand> others;
+  std::span<const operand> others;
 };
 
-wire add_search(const stage_input& input, const search_options& options, std::unique_ptr<const search_code> code,
+wire add_search(const stage_input& input, const port& record, const search_options& options, std::unique_ptr<const search_code> code,
                 const gpu_code& kernels);
 /// A `mask_search`. It gives the values that pass, or hits with `record` as their type.
 wire add_selection(const stage_input& passes, const stage_input& values, const port& record, bool gives_hits,

@@ -177,10 +177,9 @@ class typed_search final : public search_code {
 inline namespace SLUICE_COMPILER {
 
 template <class Record, class X, class Search>
-signal<Record> search_for(const X& values, search_options options, const Search& search) {
-  options.record = port_for<Record>({});
+signal<Record> search_for(const X& values, const search_options& options, const Search& search) {
   return signal<Record>(
-      add_search(fuse_input(values), options,
+      add_search(fuse_input(values), port_for<Record>({}), options,
                  std::unique_ptr<const search_code>(new typed_search<typename X::value_type, Search>(search)),
                  SLUICE_DETAIL_KERNELS(both_search_kernels, search_kernels<Search, input_evaluator<X>>)));
 }
@@ -203,6 +202,7 @@ signal<Record> emit(const emit_options& declared, F function, const X& values, c
                 "sluice: emit calls its function, as const, with a sample<T> for each signal, a table_view<T> for each "
                 "table, and an emitter<Record>&");
   if constexpr (fits) {
+    const std::vector<detail::operand> reads{detail::operand_for(others)...};
     const detail::search_options options{.name = declared.name,
                                          .settings = detail::digest_of(function),
                                          .reads_position = true,
@@ -212,9 +212,9 @@ signal<Record> emit(const emit_options& declared, F function, const X& values, c
                                          .ahead = declared.ahead,
                                          .items_per_record = declared.items_per_record,
                                          .extra_records = declared.extra_records,
-                                         .others = {detail::operand_for(others)...}};
+                                         .others = reads};
     const detail::emit_search<Record, F, std::index_sequence_for<Others...>, detail::operand_view_for<Others>...>
-        search{{}, {options.others}, function};
+        search{{}, {reads}, function};
     // A sample lends its neighbours by reference, so they must be stored.
     if (declared.history != 0 || declared.ahead != 0) {
       return detail::search_for<Record>(detail::signal_for<X>(values), options, search);

@@ -45,8 +45,8 @@ template <size_t... Index> using index_sequence = integer_sequence<size_t, Index
 template <class T>
 struct numeric_limits {
   static constexpr bool has_infinity = is_floating_point_v<T>;
-  static constexpr T infinity() { return has_infinity ? static_cast<T>(__builtin_huge_val()) : 0; }
-  static constexpr T quiet_NaN() { return static_cast<T>(__builtin_nan("")); }
+  static constexpr T infinity() { return has_infinity ? static_cast<T>(__builtin_bit_cast(float, 0x7F80'0000U)) : 0; }
+  static constexpr T quiet_NaN() { return static_cast<T>(__builtin_bit_cast(float, 0x7FC0'0000U)); }
   static constexpr T max() { return static_cast<T>(~0UL >> (64 - 8 * sizeof(T) + is_signed_v<T>)); }
   static constexpr T lowest() { return static_cast<T>(~static_cast<uint64_t>(max())); }
 };

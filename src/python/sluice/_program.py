@@ -153,7 +153,7 @@ def convert(number: Number, to: DType) -> Number:
 
 
 def in_order(roots: Iterable[Number]) -> list[Number]:
-    """Each number once, after its arguments. It is depth first without recursion, since a loop can make a long chain."""
+    """Each number once, after its arguments. It does not recurse, since a loop can make a long chain."""
     done: dict[Number, None] = {}
     for root in roots:
         path = [root]
