@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include <bit>
 #include <map>
 #include <string>
 #include <type_traits>
@@ -16,7 +17,23 @@ namespace {
 
 using namespace detail::operations;
 
-/// `floor_divide` or `floored_remainder` by a divisor from 1 to 2^31 that is the same for all.
+/// As `divider`, for dividends of 15 bits and divisors above 1. Its shift is a product too, which keeps vectors narrow.
+struct narrow_divider {
+  explicit narrow_divider(u32 divisor)
+      : factor(((1U << (15 + std::bit_width(divisor - 1))) + divisor - 1) / divisor),
+        shifter(1U << (16 - std::bit_width(divisor - 1))) {
+    asm("" : "+r"(factor), "+r"(shifter), "+r"(zero));  // Or GCC would join the products in 32 bits.
+  }
+
+  [[nodiscard]] u16 quotient(u16 dividend) const { return high_half(high_half(2 * dividend, factor) ^ zero, shifter); }
+  static u16 high_half(u16 a, u16 b) { return u32{a} * b >> 16U; }
+
+  u16 factor;
+  u16 shifter;
+  u16 zero = 0;
+};
+
+/// `floor_divide` or `floored_remainder` by a divisor from 2 to 2^31 that is the same for all.
 template <class T, bool GivesRest>
 class by_constant {
  public:
@@ -25,15 +42,15 @@ class by_constant {
   T operator()(T a, T b) const {
     // The complement of a negative number is not negative, and its quotient is the complement of the floored one.
     const T sign = is_signed<T> ? right_shift(a, T(8 * sizeof(T) - 1)) : 0;
-    const T quotient = static_cast<T>(divider_.quotient(static_cast<word>(a ^ sign))) ^ sign;
+    const T quotient = static_cast<T>(divider_.quotient(static_cast<T>(a ^ sign))) ^ sign;
     return GivesRest ? subtract(a, multiply(quotient, b)) : quotient;
   }
 
  private:
   static constexpr int digits = std::numeric_limits<T>::digits;
-  using word = std::conditional_t < digits < 16, u16, std::conditional_t<digits<32, u32, u64>>;
 
-  detail::divider<word> divider_;
+  std::conditional_t < digits < 16, narrow_divider,
+      std::conditional_t<digits<32, detail::divider32, detail::divider64>> divider_;
 };
 
 template <class F, class... In, std::size_t... Index>
@@ -170,6 +187,8 @@ loop_table::loop_table() {
 
   add_all<2, vector>(NAMED(divide), floats);
   add_all<3, vector>(NAMED(fma), floats);
+  add_all<1, vector>(NAMED(absolute), types<i8, i16, i32, i64>());
+  add_all<2, vector>(NAMED(magnitude), floats);
   add_all<2, vector>(NAMED(copysign), floats);
   add_all<1, vector>(NAMED(fabs), floats);
   add_all<1, vector>(NAMED(sqrt), floats);

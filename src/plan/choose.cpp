@@ -102,6 +102,16 @@ class chooser {
     });
   }
 
+  /// Whether all stages work on the way to summaries, and need no more memory for a chunk of so many items.
+  bool only_summarizes(std::size_t items) const {
+    return std::ranges::all_of(source_.vertices, [&](const vertex& at) {
+      if (source_.clocks[at.in_clock].yield() == yield::summary) return true;
+      const stage& code = *at.what;
+      return code.yield == yield::summary && code.history + code.ahead == 0 && code.launches.takes_records &&
+             (!code.scratch_bytes || code.scratch_bytes(items, true) <= tuning::most_summary_scratch_bytes);
+    });
+  }
+
   /// The chunk that suits the way by which the data comes and goes.
   choice<std::size_t> chunk_for_transport() const {
     if (on_.device.is_host()) {
@@ -110,6 +120,10 @@ class chooser {
     const bool fills_slots =
         moved_.is_bulk(moved_.in_order) || (asked_.mode == mode::mapped && moved_.is_bulk(moved_.pageable));
     const bool feeds_device = lends_results() && on_.devices == 1 && asked_.mode != mode::mapped && !has_host_stage();
+    if (stays_on_device() && !is_live() && on_.devices == 1 && !has_host_stage()) {
+      const std::size_t items = std::min<std::size_t>(items_in(tuning::summarized_chunk_bytes, moved_.ends), 1U << 30U);
+      if (only_summarizes(items)) return {items, "long, since its summaries need no memory for it"};
+    }
     if (stays_on_device() || feeds_device) {
       choice chunk{items_in(is_live() ? tuning::live_device_chunk_bytes : tuning::device_chunk_bytes, moved_.ends),
                    "sized so that launches cost little beside data that stays on the device"};

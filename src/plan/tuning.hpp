@@ -24,6 +24,9 @@ inline constexpr std::size_t fewest_chunks = 16;
 
 // The same for data that stays on the device, where a launch costs as much as moving 10 MB.
 inline constexpr std::size_t device_chunk_bytes = 256 * MiB;
+/// For summaries of the inputs, whose chunks take no memory, and whose kernels wait for each other at the state.
+inline constexpr std::size_t summarized_chunk_bytes = 2048 * MiB;
+inline constexpr std::size_t most_summary_scratch_bytes = 16 * MiB;
 inline constexpr std::size_t live_device_chunk_bytes = 64 * MiB;
 
 /// The most that the signals of fixed rate should take in one slot.

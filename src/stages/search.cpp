@@ -126,8 +126,8 @@ class selection_code final : public search_code {
 };
 
 /// `values` is a second input, whose operands come last.
-wire connect_search(const stage_input& input, const stage_input* values, const port& record, const search_options& options,
-                    std::unique_ptr<const search_code> code, const gpu_code& kernels) {
+wire connect_search(const stage_input& input, const stage_input* values, const port& record,
+                    const search_options& options, std::unique_ptr<const search_code> code, const gpu_code& kernels) {
   const std::size_t width = input.values.dims.count();
   stage search{
       .name = std::string(options.name),
@@ -170,8 +170,8 @@ wire connect_search(const stage_input& input, const stage_input* values, const p
 
 }  // namespace
 
-wire add_search(const stage_input& input, const port& record, const search_options& options, std::unique_ptr<const search_code> code,
-                const gpu_code& kernels) {
+wire add_search(const stage_input& input, const port& record, const search_options& options,
+                std::unique_ptr<const search_code> code, const gpu_code& kernels) {
   if (options.most == 0)
     throw usage_error(fmt::format("stage '{}' must be able to emit at least 1 record", options.name));
   if (std::max(options.items_per_record, options.extra_records) >= std::size_t{1} << 31U) {

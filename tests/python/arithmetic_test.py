@@ -4,7 +4,7 @@ import operator
 
 import numpy as np
 import sluice
-from package_case import DEVICE, INTEGERS, NUMBERS, REALS, PackageCase, main
+from package_case import DEVICE, INTEGERS, NUMBERS, ON_GPU, REALS, PackageCase, main
 
 EXACT = """add subtract multiply divide floor_divide remainder fmod less less_equal greater greater_equal equal
     not_equal minimum maximum fmin fmax bitwise_and bitwise_or bitwise_xor left_shift right_shift logical_and
@@ -68,6 +68,17 @@ class ArithmeticCase(PackageCase):
 
 
 class Ufuncs(ArithmeticCase):
+    def test_division_by_a_constant(self):
+        for dtype in INTEGERS[:: 3 if ON_GPU else 1]:
+            most = min(np.iinfo(dtype).max, 2**31)
+            divisors = [1, 2, 7, most - 1, most, *map(int, self.random.integers(3, most, 5))]
+            a = np.concatenate([self.awkward(dtype)[0], np.arange(-(2**15), 2**15).astype(dtype)])
+
+            def divided(x, divisors=divisors):
+                return [each for divisor in divisors for each in (x // divisor, x % divisor)]
+
+            self.assert_gives(divided(a), divided, a)
+
     def test_exact_functions_have_numpys_types_and_bits(self):
         for dtype in REALS:
             self.assert_as_numpy(ufuncs(EXACT), *self.awkward(dtype))

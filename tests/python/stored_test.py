@@ -2,6 +2,7 @@
 
 import warnings
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import sluice
 from package_case import DEVICE, PackageCase, main
@@ -26,12 +27,17 @@ class StoredCheckpoints(PackageCase):
         self.assert_same(rest, whole[count:] if count else whole, 1e-5)
 
     def test_every_stage(self):
-        archives = [archive_of(1), archive_of(2)]
-        for name, (dtype, _) in DEFINITIONS.items():
-            with self.subTest(name):
-                pipeline = pipeline_of(name)
-                for archive in archives:
-                    self.assert_resumes(pipeline, archive[name], [values_of(dtype)])
+        archives = [archive_of(version) for version in (1, 2, 3)]
+
+        def resume(name):
+            pipeline = pipeline_of(name)
+            for archive in archives:
+                self.assert_resumes(pipeline, archive[name], [values_of(DEFINITIONS[name][0])])
+
+        with ThreadPoolExecutor() as pool:  # So that a GPU's kernels compile side by side.
+            for name, resumed in [(name, pool.submit(resume, name)) for name in DEFINITIONS]:
+                with self.subTest(name):
+                    resumed.result()
 
     def test_version_1_of_what_is_now_lowered_otherwise(self):
         for name, (dtype, define) in RELOWERED.items():

@@ -49,7 +49,9 @@ class Bench:
         self.made.append(pipeline)
         addresses = (ctypes.c_void_p * len(inputs))(*map(address_of, inputs))
         given = (pipeline, self.device.encode(), addresses, ctypes.c_size_t(inputs[0].nbytes))
-        return lambda out: self.cpp.time_pipeline(*given, ctypes.c_void_p(address_of(out)), ctypes.c_size_t(out.nbytes), runs)
+        return lambda out: self.cpp.time_pipeline(
+            *given, ctypes.c_void_p(address_of(out)), ctypes.c_size_t(out.nbytes), runs
+        )
 
     def in_python(self, pipeline: sluice.Pipeline, inputs: Sequence[Array]) -> Contender:
         return lambda out: pipeline.run(*inputs, out=out, device=self.device)
@@ -167,7 +169,9 @@ def stages(bench: Bench) -> None:
         source = image if name in ("map", "sum of images", "max of rows", "slice", "transpose") else x
         pipeline, given = sluice.Pipeline([source], [result]), there.reshape(-1, *source.shape)
         out = cupy.zeros(pipeline.run(bench.floats[0].reshape(given.shape)).shape, result.dtype)
-        seconds = bench.race(out, {"Python": bench.in_python(pipeline, [given]), "C++": bench.in_cpp(name, [given], weights)})
+        seconds = bench.race(
+            out, {"Python": bench.in_python(pipeline, [given]), "C++": bench.in_cpp(name, [given], weights)}
+        )
         rates = [there.nbytes / each / 1e9 for each in seconds.values()]
         print(f"  {name:32} {rates[0]:7.0f} {rates[1]:7.0f} {rates[0] / rates[1]:5.2f}")
 

@@ -137,8 +137,8 @@ struct search_options {
   std::span<const operand> others;
 };
 
-wire add_search(const stage_input& input, const port& record, const search_options& options, std::unique_ptr<const search_code> code,
-                const gpu_code& kernels);
+wire add_search(const stage_input& input, const port& record, const search_options& options,
+                std::unique_ptr<const search_code> code, const gpu_code& kernels);
 /// A `mask_search`. It gives the values that pass, or hits with `record` as their type.
 wire add_selection(const stage_input& passes, const stage_input& values, const port& record, bool gives_hits,
                    const gpu_code& kernels);

@@ -49,18 +49,18 @@ template <class Reducer>
 inline constexpr std::size_t lanes_of = cpu_fold_tuning::lanes_bytes / sizeof(accumulator_t<Reducer>);
 
 /// For a reducer that commutes: folds consecutive rows of `width` values, which divides its lanes, onto as many totals.
-/// Returns how many values it has taken.
 template <class Reducer, class T>
-std::size_t fold_in_lanes(const Reducer& reducer, accumulator_t<Reducer>* totals, const T* values, std::size_t count,
-                          std::size_t width) {
+void fold_in_lanes(const Reducer& reducer, accumulator_t<Reducer>* totals, const T* values, std::size_t count,
+                   std::size_t width) {
   constexpr std::size_t lanes = lanes_of<Reducer>;
-  const std::size_t taken = count - count % lanes;
+  const T* const rest = values + count / lanes * lanes;
   accumulator_t<Reducer> own[lanes];
   for (auto& each : own) each = reducer.identity();
-  for (const T* row = values; row != values + taken; row += lanes) {
+  for (const T* row = values; row != rest; row += lanes) {
     SLUICE_UNROLL_BY(1)
     for (std::size_t lane = 0; lane < lanes; ++lane) own[lane] = folded(reducer, own[lane], row[lane]);
   }
+  for (std::size_t lane = 0; lane < count % lanes; ++lane) own[lane] = folded(reducer, own[lane], rest[lane]);
   std::size_t left = lanes;
   for (; left % 2 == 0 && left / 2 % width == 0; left /= 2) {
     for (std::size_t lane = 0; lane < left / 2; ++lane) own[lane] = reducer.combine(own[lane], own[lane + left / 2]);
@@ -70,13 +70,12 @@ std::size_t fold_in_lanes(const Reducer& reducer, accumulator_t<Reducer>* totals
     for (std::size_t lane = column + width; lane < left; lane += width) total = reducer.combine(total, own[lane]);
     if constexpr (picks_a_value<Reducer> && std::is_floating_point_v<T>) {
       if (std::size_t at = column; total == 0 && totals[column] != 0) {
-        while (values[at] != 0 && at + width < taken) at += width;
+        while (values[at] != 0 && at + width < count) at += width;
         total = values[at] == 0 ? static_cast<accumulator_t<Reducer>>(values[at]) : total;
       }
     }
     totals[column] = reducer.combine(totals[column], total);
   }
-  return taken;
 }
 
 /// Adds consecutive values to the total of `argmax`, `argmin` or `top_k`.
@@ -91,16 +90,18 @@ void add_extremes(const extremes<T, K, Greatest>& reducer, typename extremes<T, 
     for (; place != 0 && reducer.beats(value, places[place - 1]); --place) places[place] = places[place - 1];
     places[place] = {all.count + index, value};
   };
-  std::size_t done = 0;
   if constexpr (K == 1 && std::is_arithmetic_v<T> && sizeof(T) <= 8) {
-    const std::conditional_t<Greatest, maximum<T>, minimum<T>> plain;
-    T best = plain.identity();
-    if (count >= 2 * lanes_of<maximum<T>>) done = fold_in_lanes(plain, &best, values, count, 1);
-    if (reducer.beats(best, places[0])) {
-      if (const std::size_t index = first_equal(values, done, best); index != done) add(index);
+    if (count >= lanes_of<maximum<T>>) {
+      const std::conditional_t<Greatest, maximum<T>, minimum<T>> plain;
+      T best = plain.identity();
+      fold_in_lanes(plain, &best, values, count, 1);
+      const std::size_t index = reducer.beats(best, places[0]) ? first_equal(values, count, best) : count;
+      if (index != count) add(index);
+      all.count += count;
+      return;
     }
   }
-  for (; done < count; ++done) add(done);
+  for (std::size_t index = 0; index < count; ++index) add(index);
   all.count += count;
 }
 
@@ -147,9 +148,7 @@ void fold_block(const Reducer& reducer, accumulator_t<Reducer>* __restrict total
   if constexpr (commutes<Reducer>) {
     if (rows * width >= 2 * lanes_of<Reducer> && width == step && 2 * width <= lanes_of<Reducer> &&
         lanes_of<Reducer> % width == 0) {
-      const std::size_t taken = fold_in_lanes(reducer, totals, values, rows * width, width);
-      values += taken;
-      rows -= taken / width;
+      return fold_in_lanes(reducer, totals, values, rows * width, width);
     }
   }
   if (width < cpu_fold_tuning::wide_columns) {

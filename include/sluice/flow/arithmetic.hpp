@@ -20,7 +20,7 @@ SLUICE_FN To convert(From value) {
   if constexpr (is_complex<To> && !is_complex<From>) {
     return To(static_cast<real_t<To>>(value));
   } else {
-    return static_cast<To>(value);
+    return number_as<To>(value);
   }
 }
 

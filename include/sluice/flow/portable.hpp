@@ -16,7 +16,8 @@ bool has_wide_vectors();
 #endif
 
 template <class Loop>
-SLUICE_DETAIL_WIDE_VECTORS void with_wide_vectors(const Loop& loop) {
+SLUICE_DETAIL_WIDE_VECTORS void with_wide_vectors(const Loop& given) {
+  Loop loop = given;  // A copy, so that the compiler knows that no store changes what it has captured.
   loop();
 }
 

@@ -4,8 +4,8 @@
 
 namespace sluice::detail {
 
-/// Divides by a number that is fixed beforehand, with a product and a shift. `Word` has 16, 32 or 64 bits.
-/// Dividends must leave its top bit clear, and the divisor is from 1 to that bit's value, or to 2^31.
+/// Divides by a number that is fixed beforehand, with a product and a shift. `Word` has 32 or 64 bits, dividends must
+/// leave its top bit clear, and the divisor is from 1 to 2^31.
 template <class Word>
 class divider {
  public:
@@ -16,9 +16,7 @@ class divider {
   }
 
   [[nodiscard]] SLUICE_FN std::uint32_t divisor() const { return divisor_; }
-  [[nodiscard]] SLUICE_FN Word quotient(Word dividend) const {
-    return high_half(static_cast<Word>(2 * dividend), factor_) >> shift_;
-  }
+  [[nodiscard]] SLUICE_FN Word quotient(Word dividend) const { return high_half(2 * dividend, factor_) >> shift_; }
   [[nodiscard]] SLUICE_FN std::uint32_t remainder(Word dividend) const {
     return static_cast<std::uint32_t>(dividend) - static_cast<std::uint32_t>(quotient(dividend)) * divisor_;
   }
@@ -27,9 +25,6 @@ class divider {
   using wide = __uint128_t;
   static constexpr unsigned bits = 8 * sizeof(Word);
 
-  SLUICE_FN static std::uint16_t high_half(std::uint16_t a, std::uint16_t b) {
-    return static_cast<std::uint16_t>(std::uint32_t{a} * b >> 16U);
-  }
   SLUICE_FN static std::uint32_t high_half(std::uint32_t a, std::uint32_t b) {
     return static_cast<std::uint32_t>(std::uint64_t{a} * b >> 32U);
   }

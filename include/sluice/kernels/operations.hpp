@@ -3,7 +3,7 @@
 // The operations of a map on real numbers, with NumPy's results. The CPU's interpreter and the functors that are
 // written for NVRTC call them. Neither contracts a product and a sum. A boolean is a u8 of 0 or 1.
 
-#include "sluice/kernels/standard.hpp"
+#include "sluice/kernels/portable.hpp"
 
 namespace sluice::detail::operations {
 
@@ -114,6 +114,21 @@ T floor_divide(T a, T b) {
   }
 }
 
+template <class T>
+T absolute(T a) {
+  return maximum(a, negative(a));
+}
+
+/// Of a complex number. It does not overflow on the way.
+template <class T>
+T magnitude(T re, T im) {
+  constexpr T infinite = std::numeric_limits<T>::infinity();
+  const T larger = maximum<T>(fabs(re), fabs(im));
+  const T ratio = minimum<T>(fabs(re), fabs(im)) / (larger == 0 ? T(1) : larger);
+  const T finite = sqrt(fma(ratio, ratio, T(1))) * larger;
+  return equal<T>(fabs(re), infinite) | equal<T>(fabs(im), infinite) ? infinite : finite;
+}
+
 /// An integer to a negative power is rounded towards zero.
 template <class T>
 T power(T base, T exponent) {
@@ -133,7 +148,7 @@ T power(T base, T exponent) {
 template <class To, class From>
 To convert(From a) {
   if constexpr (is_floating<To> || !is_floating<From>) {
-    return static_cast<To>(a);  // NOLINT(bugprone-signed-char-misuse)
+    return number_as<To>(a);
   } else if constexpr (sizeof(To) < 4 || (sizeof(To) == 4 && is_signed<To>)) {
     return static_cast<To>(static_cast<i32>(fabs(a) < From(0x1p31) ? a : From(-0x1p31)));
   } else {

@@ -55,6 +55,17 @@ SLUICE_FN constexpr T least_of(T a, T b) {
 
 SLUICE_FN constexpr std::size_t divide_up(std::size_t count, std::size_t size) { return (count + size - 1) / size; }
 
+/// `static_cast`. A GPU converts integers of up to 16 bits to floats four times as fast by way of a float's own bits.
+template <class To, class From>
+SLUICE_FN To number_as(From number) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_same_v<To, float> && std::is_integral_v<From> && sizeof(From) <= 2) {
+    return __fadd_rn(__int_as_float(0x4B40'0000 + number), -0x1.8p23F);
+  }
+#endif
+  return static_cast<To>(number);  // NOLINT(bugprone-signed-char-misuse)
+}
+
 // A product that no compiler will contract with an addition into an FMA.
 #if defined(__CUDA_ARCH__)
 SLUICE_FN inline float rounded_product(float a, float b) { return __fmul_rn(a, b); }

@@ -178,6 +178,12 @@ void bind_arrays(nb::module_& module) {
   });
   nb::class_<device_tensor>(module, "DeviceArray")
       .def(nb::init<nb::ndarray<nb::ro>>())
+      .def("__init__",
+           [](device_tensor* self, nb::handle owner, std::uintptr_t address, const std::vector<std::size_t>& shape,
+              std::uint8_t value_bytes) {
+             const nb::dlpack::dtype values{.bits = static_cast<std::uint8_t>(8 * value_bytes), .lanes = 1};
+             new (self) device_tensor{{pointer(address), shape.size(), shape.data(), owner, nullptr, values}};
+           })
       .def_prop_ro("contiguous", &device_tensor::is_contiguous)
       .def_prop_ro("shape",
                    [](const device_tensor& self) {

@@ -96,6 +96,9 @@ class Arguments:
 
     def _array(self, side: str, port: Port, array: Any) -> Any:
         if type(array) is not np.ndarray:
+            if (known := self._plain_on_gpu(port, array)) is not None:
+                self.ends.append(None)
+                return known
             array = self._imported(side, port, array)
             if type(array) is _native.DeviceArray:
                 self.ends.append(None)
@@ -117,6 +120,19 @@ class Arguments:
         self.items = shape[0]
         self.may_overlap = True
         return _native.Strided(array, array.ctypes.data, array.itemsize, shape, array.strides)
+
+    def _plain_on_gpu(self, port: Port, given: Any) -> _native.DeviceArray | None:
+        """For an array that fits its port, and whose library's current stream is `stream` already."""
+        library = library_of(given)
+        if library is NUMPY or port.dtype.kind == "V" or (place := library.place_on_gpu(given, port.dtype)) is None:
+            return None
+        (gpu, address), shape = place, tuple(given.shape)
+        fits = shape == port.shape if port.kind == "summary" else shape != () and shape[1:] == port.shape
+        if not fits or address == 0 or for_any_thread(library.current_stream(gpu) or 0) != self.stream:
+            return None
+        if self.gpu == HOST:
+            self.gpu, self.library = gpu, library
+        return _native.DeviceArray(given, address, shape, port.dtype.itemsize)
 
     def _imported(self, side: str, port: Port, given: Any) -> Any:
         """A NumPy array or a DeviceArray, with the same memory."""

@@ -53,6 +53,11 @@ class NumPy:
         """Raises TypeError if the values are of another kind, as floats are for integers."""
         np.copyto(out, values, "same_kind")
 
+    def place_on_gpu(self, array: Any, dtype: DType) -> tuple[int, int] | None:
+        """The GPU and the address of a contiguous array of this type, if they are known without DLPack, which takes
+        longer than a launch."""
+        return None
+
     def current_gpu(self) -> int:
         return HOST
 
@@ -93,6 +98,8 @@ class CuPy(NumPy):
     def empty(self, shape: Shape, dtype: DType, gpu: int) -> Any:
         if gpu == HOST:
             return super().empty(shape, dtype, gpu)
+        if gpu == self.current_gpu():
+            return self.module.empty(shape, dtype)
         with self.on_gpu(gpu):
             return self.module.empty(shape, dtype)
 
@@ -114,6 +121,10 @@ class CuPy(NumPy):
             super().assign(out, values)
         else:
             self.module.copyto(out, self.module.asarray(values), "same_kind")
+
+    def place_on_gpu(self, array: Any, dtype: DType) -> tuple[int, int] | None:
+        data = array.data
+        return (data.device_id, data.ptr) if array.dtype == dtype and array.flags.c_contiguous else None
 
     def current_gpu(self) -> int:
         return int(self.module.cuda.runtime.getDevice())
@@ -171,6 +182,12 @@ class Torch(NumPy):
         if not self.module.can_cast(tensor.dtype, out.dtype):
             raise TypeError(f"cannot cast {tensor.dtype} to {out.dtype}")
         out.copy_(tensor)
+
+    def place_on_gpu(self, array: Any, dtype: DType) -> tuple[int, int] | None:
+        if not array.is_cuda or array.layout != self.module.strided or array.is_conj() or array.is_neg():
+            return None
+        is_plain = array.dtype == self._type(dtype) and array.is_contiguous()
+        return (array.get_device(), array.data_ptr()) if is_plain else None
 
     def current_gpu(self) -> int:
         return int(self.module.cuda.current_device())

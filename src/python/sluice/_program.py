@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _native
+from ._definition import fuses
 from ._types import BOOL, F16, F32, I64, TYPE_NAMES, U8, U16, DType, Shape, alignment_of, numbers_in
 
 View = Callable[[np.ndarray[Any, Any]], np.ndarray[Any, Any]]
@@ -98,7 +99,7 @@ class Number:
 
     def __abs__(self) -> Number:
         if self.dtype.kind == "i":
-            return self.call("maximum", -self)
+            return self.call("absolute") if fuses() else self.call("maximum", -self)
         return self.call("fabs") if self.dtype.kind == "f" else self
 
     def __and__(self, other: Number | float) -> Number:

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ._definition import fuses
 from ._program import Number, convert
 from ._types import U64
 
@@ -83,6 +84,9 @@ def _divide(a: Complex, b: Complex) -> Complex:
 
 
 def _magnitude(z: Complex) -> Number:
+    """A checkpoint of version 1 knows it by its steps."""
+    if fuses():
+        return z.re.call("magnitude", z.im)
     larger, smaller = abs(z.re).call("maximum", abs(z.im)), abs(z.re).call("minimum", abs(z.im))
     ratio = larger.equals(0).choose(larger, smaller / larger)
     finite = ratio.call("fma", ratio, 1).call("sqrt") * larger
