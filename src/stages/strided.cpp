@@ -43,8 +43,9 @@ class strided_on_cpu {
   strided_on_cpu(const stage_input& input, bound_input from, const std::vector<strided_axis>& axes,
                  std::int64_t group_step, const strided_chunk& unbound, const taper_code& taper)
       : from_(std::move(from)), chunk_(unbound), apply_taper_(taper.apply), is_stored_(input.is_stored) {
-    // Short runs keep the lines that a transposition reads in the cache.
-    run_values_ = unbound.runs.step() == 1 ? 4096 : 64;
+    // Short runs keep the lines that a transposition reads in the cache. Some steps use few of its sets.
+    const std::size_t step = unbound.runs.step();
+    run_values_ = step == 1 ? 4096 : step * from_.value_bytes % 256 == 0 ? 64 : 256;
     chunk_.runs = strided_runs(axes.data(), axes.size(), group_step, run_values_, 1);
     std::int64_t kept = 1;
     for (const strided_axis& each : axes) kept *= static_cast<std::int64_t>(each.size);

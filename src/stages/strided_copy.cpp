@@ -12,6 +12,7 @@ void strided_copy::loop(const strided_copy& how, void* its_to, const void* its_f
   const auto copy = [=, bytes = how.value_bytes_, to_step = how.to_step_, from_step = how.from_step_] {
     auto* __restrict const to = static_cast<std::byte*>(its_to);
     const auto* __restrict const from = static_cast<const std::byte*>(its_from);
+    SLUICE_UNROLL_BY(4)
     for (std::size_t at = 0; at < count; ++at) {
       std::memcpy(to + at * (ToStep != any_step ? ToStep : to_step),
                   from + at * (FromStep != any_step ? FromStep : from_step), Bytes != 0 ? Bytes : bytes);

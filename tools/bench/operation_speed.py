@@ -6,6 +6,7 @@ usage: PYTHONPATH=build/python python3 tools/bench/operation_speed.py
 """
 
 import argparse
+import math
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -30,6 +31,7 @@ class Case(NamedTuple):
     dtype: str
     define: Callable[[sluice.Signal, sluice.Signal], sluice.Signal]
     by_numpy: Callable[[Array, Array, Array], object]
+    shape: tuple[int, ...] = ()
 
 
 def of_each_value(name: str, dtype: str, constant: int | None = None) -> Case:
@@ -51,6 +53,21 @@ def conversion(dtype: str, to: str) -> Case:
     return Case(f"astype {to}", dtype, lambda a, _: a.astype(to), lambda a, _, out: np.copyto(out, a, "unsafe"))
 
 
+def of_arrays(name: str, dtype: str, shape: tuple[int, ...], define: Any, by_numpy: Any) -> Case:
+    return Case(name, dtype, lambda a, _: define(a), lambda a, _, out: np.copyto(out, by_numpy(a)), shape)
+
+
+OF_ARRAYS = {
+    "crop": ((100, 100), lambda x: x[10:90, 25:75], lambda a: a[:, 10:90, 25:75]),
+    "one of 3 channels": ((3,), lambda x: x[1], lambda a: a[:, 1]),
+    "transpose": ((100, 100), sluice.transpose, lambda a: a.transpose(0, 2, 1)),
+    "min of each row": ((100,), lambda x: sluice.reduce_axis(x, 0, sluice.min), lambda a: a.min(1)),
+    "mean of each column": ((100,), sluice.mean, lambda a: a.mean(0, float)),
+    "running max": ((), lambda x: sluice.scan(x, sluice.max), np.maximum.accumulate),
+    "histogram": ((), lambda x: sluice.histogram(x, 64, 0, 128), lambda a: np.histogram(a, 64, (0, 128))[0]),
+}
+
+
 def cases() -> Iterator[Case]:
     for dtypes, names in OF_EACH_VALUE.items():
         yield from (of_each_value(name, dtype) for name in names.split() for dtype in dtypes)
@@ -59,6 +76,7 @@ def cases() -> Iterator[Case]:
     for dtype in FLOATS + INTEGERS:
         yield from (summary(name, dtype) for name in ("sum", "max", "argmax"))
         yield from (conversion(dtype, to) for to in ("f4", "i2") if to != dtype)
+    yield from (of_arrays(name, dtype, *case) for name, case in OF_ARRAYS.items() for dtype in ("u1", "f4"))
 
 
 def values(random: np.random.Generator, dtype: str, items: int) -> Array:
@@ -70,8 +88,8 @@ def values(random: np.random.Generator, dtype: str, items: int) -> Array:
 
 def ratio(case: Case, items: int, rounds: int) -> float:
     random = np.random.default_rng(1)
-    a, b = values(random, case.dtype, items), values(random, case.dtype, items)
-    x, y = sluice.input("a", case.dtype), sluice.input("b", case.dtype)
+    a, b = (values(random, case.dtype, items - items % math.prod(case.shape)).reshape(-1, *case.shape) for _ in "ab")
+    x, y = (sluice.input(name, case.dtype, case.shape) for name in "ab")
     pipeline = sluice.Pipeline([x, y], [case.define(x, y)])
     out = pipeline.run(a, b, device="cpu", threads=1)
     expected = np.empty_like(out)

@@ -56,6 +56,7 @@ struct nothing {};
 template <class T>
 struct operand_leaf {
   using value_type = T;
+  using stored_type = T;
   template <unsigned Count>
   using fetched = pack<T, Count>;
 
@@ -222,14 +223,37 @@ SLUICE_FN const T& nth(const member<Index, T>& of) {
   return of.held;
 }
 
-/// As `fetch`, given what that gave for the same columns of another item. Tables are then not loaded again.
-template <unsigned Count, class Evaluator, class Fetched>
+template <class Evaluator>
+concept reads_signal = Evaluator::facts.varies_by_item && requires { typename Evaluator::stored_type; };
+
+/// Whether all signals lie as the result does, and their packs at `first` are aligned.
+template <unsigned Count, class Evaluator>
+SLUICE_FN bool has_aligned_signals([[maybe_unused]] const Evaluator& tree, [[maybe_unused]] std::ptrdiff_t first) {
+  if constexpr (requires { tree.children; }) {
+    return tree.template children_are_aligned<Count>(first);
+  } else if constexpr (reads_signal<Evaluator>) {
+    if constexpr (requires { tree.layout; }) {
+      if (!tree.layout.is_plain) return false;
+    }
+    return pack<typename Evaluator::value_type, Count>::is_aligned(tree.data + first);
+  } else {
+    return true;
+  }
+}
+
+/// As `fetch`, given what that gave for the same columns of another item, so tables are not loaded again. If the
+/// signals are `Aligned`, no branch lies between their loads.
+template <unsigned Count, bool Aligned, class Evaluator, class Fetched>
 SLUICE_FN Fetched fetch_beside(const Evaluator& tree, const chunk_form& chunk, std::ptrdiff_t first,
                                const Fetched& other) {
   if constexpr (!Evaluator::facts.varies_by_item) {
     return other;
   } else if constexpr (requires { tree.children; }) {
-    return tree.template fetch_children_beside<Count>(chunk, first, other);
+    return tree.template fetch_children_beside<Count, Aligned>(chunk, first, other);
+  } else if constexpr (Aligned && reads_signal<Evaluator>) {
+    Fetched loaded;
+    loaded.load_aligned(tree.data + first);
+    return loaded;
   } else {
     return tree.template fetch<Count>(chunk, first);
   }
@@ -258,9 +282,13 @@ struct applied<F, std::index_sequence<Index...>, Children...> {
     return {{nth<Index>(children).template fetch<Count>(chunk, first)}...};
   }
   template <unsigned Count>
+  [[nodiscard]] SLUICE_FN bool children_are_aligned([[maybe_unused]] std::ptrdiff_t first) const {
+    return (has_aligned_signals<Count>(nth<Index>(children), first) && ...);
+  }
+  template <unsigned Count, bool Aligned>
   [[nodiscard]] SLUICE_FN fetched<Count> fetch_children_beside(const chunk_form& chunk, std::ptrdiff_t first,
                                                                const fetched<Count>& other) const {
-    return {{fetch_beside<Count>(nth<Index>(children), chunk, first, nth<Index>(other))}...};
+    return {{fetch_beside<Count, Aligned>(nth<Index>(children), chunk, first, nth<Index>(other))}...};
   }
   template <class Fetched>
   [[nodiscard]] SLUICE_FN value_type value([[maybe_unused]] const Fetched& loaded,

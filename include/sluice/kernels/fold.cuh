@@ -273,7 +273,7 @@ __global__ void __launch_bounds__(fold_threads)
 /// For rows that are items, or an expression without tables. A lane takes `Count` neighbouring columns, whose tables it
 /// loads once, and each warp has a stretch of the rows.
 template <class Fold, class Evaluator, unsigned Count>
-__global__ void __launch_bounds__(fold_threads)
+__global__ void __launch_bounds__(fold_threads, 8)
     reduce_packed_kernel(const __grid_constant__ Fold fold, const __grid_constant__ fold_launch launch,
                          const __grid_constant__ chunk_source<Evaluator> source) {
   using value = typename Fold::value;
@@ -282,48 +282,50 @@ __global__ void __launch_bounds__(fold_threads)
       least_of(gpu_fold_tuning::packed_batch_values / Count, 8U / least_of(Evaluator::facts.operands / 4 + 1, 4U));
   __shared__ warp_totals<pack<value, Count * warp_threads>> all;
   const reader<Evaluator>& from = source.from;
-  for_own_cells(launch, fold_threads, Count * warp_threads,
-                [&](std::size_t cell, std::size_t group, std::size_t part, std::size_t first_column, row_range rows) {
-                  const std::size_t column = first_column + own_lane() * Count;
-                  const row_range own = rows.share(part, launch.parts).share(own_warp(), fold_warps);
-                  pack<value, Count> totals;
+  for_own_cells(
+      launch, fold_threads, Count * warp_threads,
+      [&](std::size_t cell, std::size_t group, std::size_t part, std::size_t first_column, row_range rows) {
+        const std::size_t column = first_column + own_lane() * Count;
+        const row_range own = rows.share(part, launch.parts).share(own_warp(), fold_warps);
+        pack<value, Count> totals;
 #pragma unroll
-                  for (unsigned each = 0; each < Count; ++each) totals[each] = fold.identity();
-                  if (column < source.columns && own.begin < own.end) {
-                    const fetched tables =
-                        from.tree.template fetch<Count>(from.chunk, own.begin * source.columns + column);
-                    const auto fetch = [&](std::size_t row) {
-                      return fetch_beside<Count>(from.tree, from.chunk, row * source.columns + column, tables);
-                    };
-                    const auto add = [&](const fetched& loaded, std::size_t row) {
+        for (unsigned each = 0; each < Count; ++each) totals[each] = fold.identity();
+        if (column < source.columns && own.begin < own.end) {
+          const fetched tables = from.tree.template fetch<Count>(from.chunk, own.begin * source.columns + column);
+          const auto add = [&](const fetched& loaded, std::size_t row) {
 #pragma unroll
-                      for (unsigned each = 0; each < Count; ++each) {
-                        totals[each] = fold.add(totals[each], from.tree.value(loaded, each), row);
-                      }
-                    };
-                    std::size_t row = own.begin;
+            for (unsigned each = 0; each < Count; ++each) {
+              totals[each] = fold.add(totals[each], from.tree.value(loaded, each), row);
+            }
+          };
+          const bool aligned = has_aligned_signals<Count>(from.tree, own.begin * source.columns + column);
+          std::size_t row = own.begin;
 #pragma unroll 1
-                    for (; row + batch <= own.end; row += batch) {
-                      uninitialized<fetched> loaded[batch];
+          for (; aligned && row + batch <= own.end; row += batch) {
+            uninitialized<fetched> loaded[batch];
 #pragma unroll
-                      for (unsigned k = 0; k < batch; ++k) loaded[k] = fetch(row + k);
+            for (unsigned k = 0; k < batch; ++k) {
+              loaded[k] = fetch_beside<Count, true>(from.tree, from.chunk, (row + k) * source.columns + column, tables);
+            }
 #pragma unroll
-                      for (unsigned k = 0; k < batch; ++k) add(loaded[k].value, row + k);
-                    }
+            for (unsigned k = 0; k < batch; ++k) add(loaded[k].value, row + k);
+          }
 #pragma unroll 1
-                    for (; row < own.end; ++row) add(fetch(row), row);
-                  }
-                  totals.store(all[own_warp()].values + own_lane() * Count);
-                  __syncthreads();
+          for (; row < own.end; ++row) {
+            add(fetch_beside<Count, false>(from.tree, from.chunk, row * source.columns + column, tables), row);
+          }
+        }
+        totals.store(all[own_warp()].values + own_lane() * Count);
+        __syncthreads();
 #pragma unroll 1
-                  for (unsigned at = threadIdx.x; at < Count * warp_threads && first_column + at < source.columns;
-                       at += fold_threads) {
-                    value total = all[0][at];
-                    for (unsigned warp = 1; warp < fold_warps; ++warp) total = fold.combine(total, all[warp][at]);
-                    end_cell(fold, launch, cell + at, group, first_column + at, total);
-                  }
-                  __syncthreads();
-                });
+        for (unsigned at = threadIdx.x; at < Count * warp_threads && first_column + at < source.columns;
+             at += fold_threads) {
+          value total = all[0][at];
+          for (unsigned warp = 1; warp < fold_warps; ++warp) total = fold.combine(total, all[warp][at]);
+          end_cell(fold, launch, cell + at, group, first_column + at, total);
+        }
+        __syncthreads();
+      });
 }
 
 /// A block scans each of its cells, starting from the cell's seed.

@@ -32,15 +32,25 @@ struct pack {
   SLUICE_FN T& operator[](std::size_t index) { return values[index]; }
   SLUICE_FN const T& operator[](std::size_t index) const { return values[index]; }
 
+  /// Whether a pack at this address can move in words.
+  SLUICE_FN static bool is_aligned([[maybe_unused]] const T* address) {
+#ifdef __CUDA_ARCH__
+    return moves_in_words && reinterpret_cast<std::uintptr_t>(address) % word_bytes == 0;
+#else
+    return false;
+#endif
+  }
+
   /// Takes `from[0]`, `from[step]` and so on. Any address will do.
   SLUICE_FN void load(const T* from, std::uint32_t step = 1) {
-    if (step == 1 && moved_in_words(values, from, from)) return;
+    if (step == 1 && is_aligned(from)) return load_aligned(from);
     SLUICE_DETAIL_UNROLL
     for (unsigned each = 0; each < Count; ++each) values[each] = from[std::size_t{each} * step];
   }
+  SLUICE_FN void load_aligned(const T* from) { move_words(values, from); }
 
   SLUICE_FN void store(T* to) const {
-    if (moved_in_words(to, values, to)) return;
+    if (is_aligned(to)) return move_words(to, values);
     SLUICE_DETAIL_UNROLL
     for (unsigned each = 0; each < Count; ++each) to[each] = values[each];
   }
@@ -54,22 +64,17 @@ struct pack {
   }
 
  private:
-  SLUICE_FN static bool moved_in_words([[maybe_unused]] T* to, [[maybe_unused]] const T* from,
-                                       [[maybe_unused]] const T* in_memory) {
+  SLUICE_FN static void move_words([[maybe_unused]] T* to, [[maybe_unused]] const T* from) {
 #ifdef __CUDA_ARCH__
     if constexpr (moves_in_words) {
       using small = std::conditional_t<word_bytes == 4, std::uint32_t, std::uint16_t>;
       using word = std::conditional_t<word_bytes == 16, uint4, std::conditional_t<word_bytes == 8, uint2, small>>;
-      if (reinterpret_cast<std::uintptr_t>(in_memory) % word_bytes == 0) {
-        SLUICE_DETAIL_UNROLL
-        for (unsigned each = 0; each < bytes / word_bytes; ++each) {
-          reinterpret_cast<word*>(to)[each] = reinterpret_cast<const word*>(from)[each];
-        }
-        return true;
+      SLUICE_DETAIL_UNROLL
+      for (unsigned each = 0; each < bytes / word_bytes; ++each) {
+        reinterpret_cast<word*>(to)[each] = reinterpret_cast<const word*>(from)[each];
       }
     }
 #endif
-    return false;
   }
 };
 

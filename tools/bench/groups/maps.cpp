@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "groups/groups.hpp"
+#include "groups/jobs.hpp"
 #include "work/values.hpp"
 
 namespace bench {
@@ -65,12 +65,51 @@ void window_of_floats(workbench& bench) {
   on_device_arrays<float>(bench, greatest_of_last(size), signed_noise, right);
 }
 
+void video_on_one_core(workbench& bench) {
+  constexpr int rows = 1080;
+  constexpr int columns = 1920;
+  constexpr std::size_t pixels = std::size_t{rows} * columns;
+  std::vector<std::uint8_t> video(std::max<std::size_t>(bench.scaled(24), 2) * pixels);
+  fill_with(std::span(video), [](std::size_t at) {
+    const bool moves = at % pixels / columns / 100 == at / pixels % 10 && at % columns / 100 == at / pixels % 19;
+    return static_cast<std::uint8_t>(moves ? 200 : noise(at) % 16);
+  });
+  std::vector<box> expected(video.size() / pixels);
+  std::vector<box> found(expected.size());
+  const auto plain_loop = [&] {
+    std::vector<float> backgrounds(pixels);
+    const std::uint8_t* level = video.data();
+    for (box& result : expected) {
+      box around;
+      float* background = backgrounds.data();
+      for (int row = 0; row < rows; ++row) {
+        for (int column = 0; column < columns; ++column, ++level, ++background) {
+          *background += float{background_gain} * (static_cast<float>(*level) - *background);
+          if (std::abs(static_cast<float>(*level) - *background) > least_change)
+            around = box_around_both{}(around, {row, column, row, column});
+        }
+      }
+      result = around;
+    }
+  };
+  const auto run = [&, subject = moving_part(rows, columns)] {
+    subject.run(std::array{sluice::any_input(video)}, std::array{sluice::any_output(found)},
+                {.device = sluice::device::cpu(), .threads = 1});
+  };
+  const auto [plain, ours] =
+      bench.race(bench.rounds(5), in_cpu_time("the plain loop", plain_loop),
+                 in_cpu_time("sluice, CPU device", run,
+                             {[&] { found.clear(); }, [&] { require(found == expected, "a box is wrong"); }}));
+  bench.compare("sluice / the plain loop", ours / plain, {at_most(1.5), at_most(1)});
+}
+
 }  // namespace
 
 std::vector<bench_case> map_cases() {
   return {{"a user's map", needs::gpu, map_of_floats},
           {"a map of bytes", needs::gpu, map_of_bytes},
-          {"greatest of the last 256", needs::gpu, window_of_floats}};
+          {"greatest of the last 256", needs::gpu, window_of_floats},
+          {"a running background and a box, 1080p, on one core", needs::nothing, video_on_one_core}};
 }
 
 }  // namespace bench
