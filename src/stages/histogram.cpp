@@ -97,6 +97,11 @@ binning::binning(std::size_t channels, std::size_t length, std::size_t bins, dou
   const bool tells_bins_apart = step_ > std::ldexp(largest, 1 - digits);  // `bin_of` corrects its guess by one at most.
   const bool rounds = digits != DBL_MANT_DIG && largest <= FLT_MAX && tells_bins_apart;
   clear_of_edges_ = 0.5 - std::ldexp(largest, rounds ? 1 - digits : 6 - DBL_MANT_DIG) * scale_;
+  if (largest < 1e30 && scale_ < 1e30) {  // Floats then misplace a value by less than 2^-21 of the largest.
+    float_clear_of_edges_ = static_cast<float>(std::max(clear_of_edges_ - std::ldexp(largest, -20) * scale_, 0.0));
+    float_low_ = static_cast<float>(low);
+    float_scale_ = static_cast<float>(scale_);
+  }
   if (!rounds) return;
   splitter_ = std::ldexp(1, DBL_MANT_DIG - digits) + 1;
   first_edge_ = rounded(low);

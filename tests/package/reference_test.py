@@ -1,10 +1,11 @@
 """Every public name of the headers is in the reference.
 
-A name at namespace scope, or a macro, must be written as code on a page that also names its header. A member must be
-written as code in a section, from one heading to the next, that also names its class. So `size` on one class does not
+A name at namespace scope, or a macro, must be written as code on a page that also names its header, or for one in
+kernels/ a header that includes that. A member must be written as code in a section, from one heading to the next, that also names its class. So `size` on one class does not
 vouch for that on another.
 """
 
+import functools
 import re
 import sys
 import unittest
@@ -106,10 +107,20 @@ def mentions(code, word):
     return word in code and re.search(rf"(?<![\w/])(?<!std::){re.escape(word)}(?!\w)", code) is not None
 
 
+@functools.cache
+def headers_for(header):
+    if "/kernels/" not in header:
+        return [header]
+    includers = [path for path in INCLUDE.rglob("*.hpp") if f'"{header}"' in path.read_text("utf-8")]
+    return [each for path in includers for each in headers_for(path.relative_to(INCLUDE).as_posix())]
+
+
 def describes(sections, header, owner, word):
     if owner:
         return any(mentions(code, owner) and mentions(code, word) for code in sections)
-    return any(f"<{header}>" in code for code in sections) and any(mentions(code, word) for code in sections)
+    return any(f"<{each}>" in code for each in headers_for(header) for code in sections) and any(
+        mentions(code, word) for code in sections
+    )
 
 
 class Reference(unittest.TestCase):

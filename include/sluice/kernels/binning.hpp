@@ -34,6 +34,18 @@ class binning {
     return least_of(static_cast<std::int32_t>(number + up - down + outside), bins_ - 1);
   }
 
+#ifdef __CUDACC__
+  /// The same with no doubles, or -1 if the value is outside or so near an edge that floats cannot tell.
+  [[nodiscard]] __device__ std::int32_t sure_bin_of(float value) const {
+    constexpr float whole = 0x1.8p23F;  // A sum with it is a whole number, which lies in its lowest bits.
+    const float from_middle = __fmaf_rn(value - float_low_, float_scale_, -0.5F);
+    const float rounded = __fadd_rn(from_middle, whole);
+    const auto guess = static_cast<std::uint32_t>(__float_as_int(rounded)) - __float_as_int(whole);
+    const bool is_sure = fabsf(from_middle - (rounded - whole)) < float_clear_of_edges_;
+    return is_sure && guess < static_cast<std::uint32_t>(bins_) ? static_cast<std::int32_t>(guess) : -1;
+  }
+#endif
+
  private:
   /// To the nearest number of fewer digits, and to an even one on a tie, by Veltkamp's splitting.
   [[nodiscard]] SLUICE_FN double rounded(double edge) const {
@@ -43,6 +55,9 @@ class binning {
 
   double splitter_ = 1;        // Otherwise 1 more than 2 to the power of the digits that go.
   double clear_of_edges_ = 0;  // So far from a bin's middle, in bins, no rounding can matter.
+  float float_clear_of_edges_ = 0;
+  float float_low_ = 0;
+  float float_scale_ = 0;
   double low_;
   double first_edge_;
   double last_edge_;
