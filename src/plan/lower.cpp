@@ -64,7 +64,7 @@ class lowering {
       } else if (in_place && to.regions.empty()) {
         to.regions.push_back(places_.updated_by(at));
       } else {
-        region& read = to.regions.emplace_back(stretched(places_.read_by(at, use.edge), to.in_stretch));
+        region& read = to.regions.emplace_back(covering(places_.read_by(at, use.edge), to.in_coverage));
         read.history_bytes = at.what->history * read.bytes;
         read.ahead_bytes = at.what->ahead * read.bytes;
       }
@@ -126,7 +126,7 @@ class lowering {
                     .vertex = index,
                     .in_clock = at.in_clock,
                     .out_clock = at.out_clock,
-                    .in_stretch = code.yield == yield::fixed ? stretch::all : stretch::owned};
+                    .in_coverage = code.yield == yield::fixed ? coverage::all : coverage::owned};
     add_regions(added, at);
     pass_on_views(added, at);
     add_extents(added, at);

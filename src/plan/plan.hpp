@@ -28,7 +28,7 @@ struct buffer {
 };
 
 /// Which of a job's items a region covers. They differ only while a range warms up.
-enum class stretch : std::uint8_t {
+enum class coverage : std::uint8_t {
   all,
   owned,         ///< Those after the warm-up, where they lie among all.
   owned_packed,  ///< Those after the warm-up, from the region's start.
@@ -42,7 +42,7 @@ struct region {
   std::size_t bytes = 0;  ///< Of an item, or of the whole if there is no clock.
   std::size_t history_bytes = 0;
   std::size_t ahead_bytes = 0;
-  detail::stretch stretch = stretch::all;
+  coverage covers = coverage::all;
   bool writes = false;
   int buffer_clock = none;  ///< The buffer's own clock, if `clock` trails it.
   std::size_t period = 0;   ///< If set, the buffer's chunk starts its position modulo this many items after `offset`.
@@ -76,7 +76,7 @@ struct operation {
   unsigned phase = 0;
   int in_clock = 0;
   int out_clock = 0;
-  stretch in_stretch = stretch::all;
+  coverage in_coverage = coverage::all;
   region scratch, in_extent, out_extent, records, fault_word, fault_raised;
   std::vector<region> viewed;  ///< What its operands point into.
 

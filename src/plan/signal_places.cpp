@@ -108,9 +108,9 @@ void signal_places::add_decoder(std::size_t input, const region& decoded) {
 void signal_places::place_output(std::size_t index) {
   output_place& place = plan_.outputs.emplace_back(output_place{route_of_output(index)});
   if (place.route == route::slot || place.route == route::direct) {
-    place.where = stretched(new_signal(source_.outputs[index], place.route == route::slot ? home::pinned : home::caller,
-                                       place.route == route::slot || plan_.asked.outputs[index] != location::device),
-                            stretch::owned_packed);
+    place.where = covering(new_signal(source_.outputs[index], place.route == route::slot ? home::pinned : home::caller,
+                                      place.route == route::slot || plan_.asked.outputs[index] != location::device),
+                           coverage::owned_packed);
   }
   plan_.lane_holds_summaries |= place.route == route::pieces && source_.output(index).yield == yield::summary;
 }
@@ -247,7 +247,7 @@ region signal_places::destination_of(int signal, bool from_host) const {
   const int output = place_among(source_.outputs, signal);
   const bool warms_up = plan_.merges_ranges() && source_.warm_up != 0;
   if (output == none || warms_up || !plan_.outputs[output].where) return {};
-  const region end = stretched(plan_.outputs[output].where, stretch::all);
+  const region end = covering(plan_.outputs[output].where, coverage::all);
   const int producer = source_.edges[signal].producer;
   if (source_.vertices[producer].what->may_outlast_run && plan_.outputs[output].route == route::direct) return {};
   const bool one_map = source_.vertices.size() == 1 && source_.vertices[0].what->reads == reading::each_value;
@@ -284,10 +284,10 @@ void signal_places::deliver(std::size_t output) {
   const region end = plan_.outputs[output].where;
   if (places_[signal].fresh.buffer == end.buffer || places_[signal].host.buffer == end.buffer) return;
   on_device(signal);
-  const region from = stretched(places_[signal].fresh, stretch::owned);
+  const region from = covering(places_[signal].fresh, coverage::owned);
   if (on_host(from) && on_host(end)) {
-    add_helper(gather_items(source_.edges[signal], SIZE_MAX), from.clock, {from, writing(end)}).in_stretch =
-        stretch::owned;
+    add_helper(gather_items(source_.edges[signal], SIZE_MAX), from.clock, {from, writing(end)}).in_coverage =
+        coverage::owned;
   } else {
     add_copy(name_of(signal), from, end);
   }
@@ -302,7 +302,7 @@ void signal_places::leave_on_device(std::size_t output) {
     place.where = new_signal(signal, home::device, false);
     add_copy(name_of(signal), places_[signal].fresh, place.where);
   }
-  place.where.stretch = stretch::owned;
+  place.where.covers = coverage::owned;
   plan_.buffers[place.where.buffer].lasting = true;
   if (source_.output(output).yield != yield::records) return;
 
@@ -319,8 +319,8 @@ void signal_places::gather_records(int signal, const region& from, const region&
   if (int& count = plan_.record_counts[from.clock]; count == none) {
     count = regions.emplace_back(writing(new_buffer(home::pinned, sizeof(extent)))).buffer;
   }
-  add_helper(gather_items(source_.edges[signal], window.bytes), from.clock, std::move(regions)).in_stretch =
-      stretch::owned;
+  add_helper(gather_items(source_.edges[signal], window.bytes), from.clock, std::move(regions)).in_coverage =
+      coverage::owned;
 }
 
 void signal_places::deliver_outputs() {

@@ -9,8 +9,8 @@ inline region writing(region part) {
   return part;
 }
 
-inline region stretched(region part, stretch how) {
-  part.stretch = how;
+inline region covering(region part, coverage how) {
+  part.covers = how;
   return part;
 }
 

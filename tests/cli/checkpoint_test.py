@@ -232,7 +232,7 @@ class Refusals(Checkpoints):
         for content, cause in [
             *((good[:size], "cut off") for size in (3, 12, 16, 100, len(good) - 1)),
             *((good[:at] + bytes([good[at] ^ 1]) + good[at + 1 :], "damaged") for at in (16, 150, len(good) - 20)),
-            (good[:8] + b"\3" + good[9:], "version 3"),
+            (good[:8] + b"\4" + good[9:], "version 4"),
             (b"somebody's notes", "is no checkpoint"),
         ]:
             self.write("job", content)

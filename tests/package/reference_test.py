@@ -1,8 +1,8 @@
 """Every public name of the headers is in the reference.
 
 A name at namespace scope, or a macro, must be written as code on a page that also names its header, or for one in
-kernels/ a header that includes that. A member must be written as code in a section, from one heading to the next, that also names its class. So `size` on one class does not
-vouch for that on another.
+kernels/ a header that includes that. A member must be written as code in a section, from one heading to the next, that
+also names its class. So `size` on one class does not vouch for that on another.
 """
 
 import functools

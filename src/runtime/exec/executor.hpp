@@ -80,7 +80,7 @@ class executor {
   void set_up_stages(slot& built);
   void drain() noexcept;
   void mark(slot& issued);
-  [[nodiscard]] extent items_of(const slot& ended, int clock, stretch which) const;
+  [[nodiscard]] extent items_of(const slot& ended, int clock, coverage which) const;
   void collect_cost(slot& ended, spent used);
   void collect_result(slot& ended, std::size_t output);
   [[nodiscard]] std::byte* carried_address(lane_memory& in, const carried_value& which, std::uint64_t position) const;

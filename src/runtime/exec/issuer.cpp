@@ -71,7 +71,7 @@ class issuer {
   /// Writes what kernels read about the job, in place of arguments that a graph would freeze.
   void write_descriptors() {
     for (std::size_t clock = 0; plan_.extents != none && clock < slot_.tallies.size(); ++clock) {
-      const extent items = slot_.tallies[clock].of(stretch::all);
+      const extent items = slot_.tallies[clock].of(coverage::all);
       write_pinned(plan_.extents, clock * sizeof items, &items, sizeof items);
     }
     stale_ = queues_.parameters != job_.parameters;
@@ -134,10 +134,10 @@ class issuer {
 
   [[nodiscard]] bool has_work(const operation& what) const {
     if (what.code == nullptr) return stale_ || !what.only_if_stale;
-    if (slot_.tallies[what.out_clock].of(stretch::all).count != 0) return true;
+    if (slot_.tallies[what.out_clock].of(coverage::all).count != 0) return true;
     // What a stage that trails its signal drains at the stream's end lies in that signal's history.
     if (what.vertex == none) return what.state && job_.ends == ending::stream;
-    return !what.code->state.empty() && slot_.tallies[what.in_clock].of(what.in_stretch).count != 0;
+    return !what.code->state.empty() && slot_.tallies[what.in_clock].of(what.in_coverage).count != 0;
   }
 
   void perform_timed(const step& next, const operation& what, stream_id stream) {
@@ -219,8 +219,8 @@ class issuer {
     given.buffers.clear();
     for (const region& part : what.regions) given.buffers.push_back(locate(slot_, part).data());
     const auto extent_at = [&](const region& part) { return reinterpret_cast<extent*>(locate(slot_, part).data()); };
-    given.in = {slot_.tallies[what.in_clock].of(what.in_stretch), extent_at(what.in_extent)};
-    given.out = {slot_.tallies[what.out_clock].of(stretch::all), extent_at(what.out_extent)};
+    given.in = {slot_.tallies[what.in_clock].of(what.in_coverage), extent_at(what.in_extent)};
+    given.out = {slot_.tallies[what.out_clock].of(coverage::all), extent_at(what.out_extent)};
     given.records = extent_at(what.records);
     given.state = locate(slot_, what.state).data();
     given.state_bytes = what.state.bytes;

@@ -55,8 +55,8 @@ std::span<std::byte> locate(const slot& in, const region& part) {
   const std::uint64_t buffers_first = part.buffer_clock == none ? items.first : in.tallies[part.buffer_clock].first;
   if (part.period != 0) start += buffers_first % part.period * part.bytes;
   start -= (buffers_first - items.first) * part.bytes;
-  if (part.stretch == stretch::owned) start += (items.owned - items.first) * part.bytes;
-  return {start, items.of(part.stretch).count * part.bytes};
+  if (part.covers == coverage::owned) start += (items.owned - items.first) * part.bytes;
+  return {start, items.of(part.covers).count * part.bytes};
 }
 
 }  // namespace sluice::detail

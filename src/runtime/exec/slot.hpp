@@ -23,8 +23,8 @@ struct tally {
   std::uint64_t owned = 0;
   std::uint64_t end = 0;
 
-  [[nodiscard]] extent of(stretch which) const noexcept {
-    const std::uint64_t from = which == stretch::all ? first : owned;
+  [[nodiscard]] extent of(coverage which) const noexcept {
+    const std::uint64_t from = which == coverage::all ? first : owned;
     return {from, end - from};
   }
 };

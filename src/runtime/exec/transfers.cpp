@@ -80,7 +80,7 @@ void executor::collect(slot& ended) {
 }
 
 /// Only now is the number of records known.
-extent executor::items_of(const slot& ended, int clock, stretch which) const {
+extent executor::items_of(const slot& ended, int clock, coverage which) const {
   extent items = ended.tallies[clock].of(which);
   if (plan_.record_counts[clock] == none || items.count == 0) return items;
   const std::byte* const count = ended.buffers.addresses[plan_.record_counts[clock]].data;
@@ -98,7 +98,7 @@ void executor::collect_cost(slot& ended, spent used) {
   const bool counts_writes = what.decodes != none;
   for (const region& part : what.regions) {
     if (what.phase != 0 || part.writes != counts_writes) continue;
-    used.bytes += part.bytes * (part.clock == none ? 1 : items_of(ended, part.clock, part.stretch).count);
+    used.bytes += part.bytes * (part.clock == none ? 1 : items_of(ended, part.clock, part.covers).count);
   }
   ended.costs.note(used);
 }
@@ -129,7 +129,7 @@ void executor::collect_fault(slot& ended) {
 void executor::collect_result(slot& ended, std::size_t output) {
   const output_place& place = plan_.outputs[output];
   const bool unified = device().about().is_host();
-  extent items = items_of(ended, place.where.clock, stretch::owned);
+  extent items = items_of(ended, place.where.clock, coverage::owned);
   if (plan_.source->output(output).yield == yield::summary) items.position = ended.work.end();
   any_chunk& result = ended.results.chunks[output];
   result = {locate(ended, place.where).data(),
