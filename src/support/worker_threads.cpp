@@ -10,6 +10,12 @@
 #include "sluice/error.hpp"
 
 namespace sluice::detail {
+namespace {
+
+constinit unsigned forks = 0;
+[[maybe_unused]] const int counting_forks = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+
+}  // namespace
 
 std::jthread start_thread(const char* name, std::function<void(const std::stop_token&)> body) {
   try {
@@ -36,11 +42,7 @@ void start_detached(const char* name, std::function<void()> body) {
   start_thread(name, [counted, run = std::move(body)](const std::stop_token&) { run(); }).detach();
 }
 
-unsigned forks_so_far() {
-  static constinit unsigned forks = 0;
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
-  return forks;
-}
+unsigned forks_so_far() { return forks; }
 
 void worker_threads::start(unsigned count, std::function<void(unsigned)> task) {
   if (count == 0) return;

@@ -127,8 +127,8 @@ TEST_CASE("one kernel and two give the same bits") {
   const auto plan = [](bool fuse) {
     return ready::chain({}, {}, {}, {fuse}).pipeline.explain_start({.device = device::cpu()}).text;
   };
-  CHECK(test::contains(plan(true), "((A + B) + D)"));
-  CHECK_FALSE(test::contains(plan(false), "((A + B) + D)"));
+  CHECK_FALSE(test::contains(plan(true), "C = "));
+  CHECK(test::contains(plan(false), "C = "));
 }
 
 TEST_CASE("an array's rows may be larger than the memory for chunks") {

@@ -76,6 +76,7 @@ class Arguments:
     mapped: Sequence[MappedPages] = ()
     may_overlap = False  # In a way that the runtime cannot see.
     other_streams: Sequence[int] = ()  # The current ones of further libraries, if the first array chose `stream`.
+    _in_order: tuple[NumPy, int] | None = None  # A library and a GPU whose current stream is `stream`.
 
     def __init__(self, ports: Sequence[Port], given: Sequence[Any], stream: int | None = LEGACY_STREAM) -> None:
         """`stream` is made to wait for each device array. With None it is the current one of the first."""
@@ -128,8 +129,11 @@ class Arguments:
             return None
         (gpu, address), shape = place, tuple(given.shape)
         fits = shape == port.shape if port.kind == "summary" else shape != () and shape[1:] == port.shape
-        if not fits or address == 0 or for_any_thread(library.current_stream(gpu) or 0) != self.stream:
+        if not fits or address == 0:
             return None
+        if self._in_order != (library, gpu) and for_any_thread(library.current_stream(gpu) or 0) != self.stream:
+            return None
+        self._in_order = library, gpu
         if self.gpu == HOST:
             self.gpu, self.library = gpu, library
         return _native.DeviceArray(given, address, shape, port.dtype.itemsize)

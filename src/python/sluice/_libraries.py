@@ -221,11 +221,16 @@ NUMPY, CUPY, TORCH = NumPy(), CuPy(), Torch()
 LIBRARIES = {each.name: each for each in (CUPY, TORCH, NUMPY)}
 
 
-def library_of(array: object) -> NumPy:
+@functools.lru_cache(64)
+def _library_with(array_type: type) -> NumPy:
     for library, type_name in ((CUPY, "ndarray"), (TORCH, "Tensor")):
-        if isinstance(array, getattr(sys.modules.get(library.name), type_name, ())):
+        if issubclass(array_type, getattr(sys.modules.get(library.name), type_name, ())):
             return library
     return NUMPY
+
+
+def library_of(array: object) -> NumPy:
+    return _library_with(array.__class__)
 
 
 def stream_handle(stream: Any) -> int:
