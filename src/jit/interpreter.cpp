@@ -242,9 +242,9 @@ class interpreter final : public detail::input_code {
       const std::size_t lines = block_values_ * value_bytes / line_bytes;
       const auto next = reinterpret_cast<std::uintptr_t>(values) + (first + block_values_) * value_bytes;
       for (std::size_t line = lines * share / loops_; line < lines * (share + 1) / loops_; ++line) {
-        __builtin_prefetch(reinterpret_cast<const void*>(next + line * line_bytes), 0,
-                           3);  // NOLINT(performance-no-int-to-ptr)
-        asm volatile("");       // GCC drops a function that only prefetches.
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie past the array's end.
+        __builtin_prefetch(reinterpret_cast<const void*>(next + line * line_bytes), 0, 3);
+        asm volatile("");  // GCC drops a function that only prefetches.
       }
     };
     for (std::size_t index = 0; index < code_->leaves.size(); ++index) {

@@ -14,10 +14,10 @@ wire add_keyed(bool scans, const detail::key_request& asked, const wire& keys, c
   const auto chosen = with_reducer<chosen_reducer, extras::none>(
       reducer, values.values.type, [&]<class Reducer, class T>(Reducer own, T) {
         using loops = detail::reducer_loops<Reducer, T>;
-        const auto code = kind == running   ? loops::template for_keys<running>
-                          : kind == periods ? loops::template for_keys<periods>
-                          : kind == by_key  ? loops::template for_keys<by_key>
-                                            : loops::template for_keys<entries>;
+        auto* code = &loops::template for_keys<entries>;
+        if (kind == running) code = &loops::template for_keys<running>;
+        if (kind == periods) code = &loops::template for_keys<periods>;
+        if (kind == by_key) code = &loops::template for_keys<by_key>;
         return chosen_reducer{code(own), spelled<Reducer>(), spelled<T>()};
       });
   return detail::add_keyed(

@@ -65,9 +65,9 @@ auto stretch(const applied<F, std::index_sequence<Index...>, Children...>& tree,
 template <class Evaluator>
 void compute_values(const reader<Evaluator>& from, std::ptrdiff_t first, std::size_t count,
                     typename Evaluator::value_type* to) {
-  constexpr std::size_t fitting = 16384 / sizeof(typename reader<Evaluator>::fetched_one) / 64 * 64;
-  constexpr std::size_t block = fitting == 0 ? 1 : least_of<std::size_t>(fitting, 2048);
   vectorised([&from, first, count, to] {
+    constexpr std::size_t fitting = 16384 / sizeof(typename reader<Evaluator>::fetched_one) / 64 * 64;
+    constexpr std::size_t block = fitting == 0 ? 1 : least_of<std::size_t>(fitting, 2048);
     const Evaluator tree = from.tree;  // A copy, so that the compiler knows that no store changes it.
     typename Evaluator::template fetched<block> room;
     for (std::size_t done = 0; done < count; done += block) {

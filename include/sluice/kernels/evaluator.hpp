@@ -162,7 +162,7 @@ struct literal_leaf : uniform_leaf {
 
 /// What the leaves share that say where a value lies. `Leaf` has `at(chunk, index)`.
 template <class Leaf, class Held>
-struct coordinate_leaf {
+struct coordinate_leaf {  // NOLINT(bugprone-crtp-constructor-accessibility): the leaves are aggregates.
   using value_type = std::uint64_t;
   template <unsigned Count>
   using fetched = pack<Held, Count>;
@@ -265,8 +265,7 @@ struct applied;
 
 template <class F, std::size_t... Index, class... Children>
 struct applied<F, std::index_sequence<Index...>, Children...> {
-  using value_type =
-      std::remove_cvref_t<decltype(std::declval<const F&>()(std::declval<typename Children::value_type>()...))>;
+  using value_type = std::remove_cvref_t<decltype(declared<const F&>()(declared<typename Children::value_type>()...))>;
   template <unsigned Count>
   using fetched = members<std::index_sequence<Index...>, typename Children::template fetched<Count>...>;
   static constexpr leaf_facts facts = (Children::facts | ... | leaf_facts{});

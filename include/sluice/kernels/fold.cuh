@@ -70,9 +70,9 @@ struct parts_fold {
 };
 
 template <class Source>
-using fetched_t = decltype(std::declval<const Source&>().fetch(0, 0, 0));
+using fetched_t = decltype(declared<const Source&>().fetch(0, 0, 0));
 template <class Source>
-using element_t = decltype(std::declval<const Source&>().element(std::declval<fetched_t<Source>>()));
+using element_t = decltype(declared<const Source&>().element(declared<fetched_t<Source>>()));
 
 template <class Fold>
 concept gives_results = requires { typename Fold::result; };

@@ -48,6 +48,10 @@
 
 namespace sluice::detail {
 
+/// `std::declval`, which clang does not allow in a kernel.
+template <class T>
+SLUICE_FN T&& declared();
+
 template <class T>
 SLUICE_FN constexpr T least_of(T a, T b) {
   return b < a ? b : a;

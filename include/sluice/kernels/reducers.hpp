@@ -26,10 +26,10 @@ template <class T>
 using floating_t = std::conditional_t<is_complex<T>, complex<double>, double>;
 
 template <class Reducer>
-using accumulator_t = decltype(std::declval<const Reducer&>().identity());
+using accumulator_t = decltype(declared<const Reducer&>().identity());
 
 template <class Reducer>
-using result_t = decltype(std::declval<const Reducer&>().finish(std::declval<accumulator_t<Reducer>>()));
+using result_t = decltype(declared<const Reducer&>().finish(declared<accumulator_t<Reducer>>()));
 
 template <class T>
 inline constexpr T highest =

@@ -60,7 +60,7 @@ inline constexpr std::size_t most_sort_blocks = 128;
 
 inline constexpr unsigned histogram_threads = 512;
 inline constexpr unsigned histogram_batch = 8;
-inline constexpr std::size_t most_histogram_blocks = 1056;
+inline constexpr std::size_t most_histogram_blocks = 1584;  ///< Whole waves on 132 multiprocessors, at 1 to 4 each.
 inline constexpr std::size_t most_shared_counters = 12288;
 /// A block ends with an atomic addition for each of its counters, so it takes this many values for each.
 inline constexpr std::size_t values_per_shared_counter = 4;
