@@ -230,7 +230,8 @@ def _library_with(array_type: type) -> NumPy:
 
 
 def library_of(array: object) -> NumPy:
-    return _library_with(array.__class__)
+    array_type: type = array.__class__
+    return _library_with(array_type)
 
 
 def stream_handle(stream: Any) -> int:
