@@ -4,8 +4,8 @@ target_link_libraries(test_subjects PUBLIC sluice_chain test_support)
 sluice_warnings(test_subjects)
 
 sluice_test(runtime GPU
-            SOURCES arrays.cpp busy_time.cpp checkpoints.cpp device_memory.cpp edges.cpp failures.cpp front_ends.cpp limits.cpp
-                    live.cpp ordering.cpp races.cpp service.cpp staging.cpp
+            SOURCES arrays.cpp busy_time.cpp checkpoints.cpp device_memory.cpp edges.cpp failures.cpp
+                    fold_cuts.cpp front_ends.cpp limits.cpp live.cpp ordering.cpp races.cpp service.cpp staging.cpp
             LIBRARIES test_subjects)
 sluice_compile_by_folder(test-runtime)
 
