@@ -152,9 +152,21 @@ int target_for(int compute_capability) {
   return known.empty() ? compute_capability : std::ranges::max(known);
 }
 
+/// In a process's first compilation NVRTC's parser handles SIGINT and SIGTERM itself, and exits on them. This one fails
+/// before it parses, which shortens that time from over 100 ms to about 0.1.
+void spend_first_compilation() {
+  nvrtcProgram program = nullptr;
+  const char* const unknown_diagnostic = "--diag-error=99999";
+  nvrtcCreateProgram(&program, "", "empty.cu", 0, nullptr, nullptr);
+  nvrtcCompileProgram(program, 1, &unknown_diagnostic);
+  nvrtcDestroyProgram(&program);
+}
+
 std::vector<std::byte> compile(const std::string& source, const std::vector<std::string>& kernels,
                                std::span<const char* const> options, bool gives_ptx) {
   static std::counting_semaphore<> cores(std::max(1U, std::thread::hardware_concurrency()));
+  static std::once_flag first;
+  std::call_once(first, spend_first_compilation);
   cores.acquire();
   const std::unique_ptr<std::counting_semaphore<>, void (*)(std::counting_semaphore<>*)> turn(
       &cores, [](auto* taken) { taken->release(); });

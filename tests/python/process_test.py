@@ -94,6 +94,19 @@ class CtrlC(ProcessCase):
         """
         self.assertEqual(self.assert_ends_quietly(code), "0.0\n")
 
+    def test_it_reaches_the_program_during_the_first_compilation(self):
+        code = """
+            os.environ["XDG_CACHE_HOME"] = sys.argv[1]
+            signal.signal(signal.SIGINT, lambda *_: print("handled"))
+            sender = threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT))
+            summed = sluice.sum(x * x)
+            sender.start()
+            if sluice._native.has_cuda:
+                sluice._native.compile_stage(summed._clock.handle, 90)
+            sender.join()
+        """
+        self.assertEqual(self.assert_ends_quietly(code, self.folder), "handled\n")
+
 
 class Exit(ProcessCase):
     def test_with_a_run_alive(self):

@@ -55,7 +55,7 @@ int_pipeline host_stage(const std::string& name, Function function, sluice::orde
 /// A host stage's function that calls `hook(position)` and copies its input.
 template <class Hook>
 auto copying_after(Hook hook) {
-  return [hook](std::uint64_t position, std::span<const number> in, std::span<number> out) {
+  return [hook = std::move(hook)](std::uint64_t position, std::span<const number> in, std::span<number> out) {
     hook(position);
     std::ranges::copy(in, out.begin());
   };
