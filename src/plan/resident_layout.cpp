@@ -15,7 +15,7 @@ constexpr unsigned usual_cells = 64;
 constexpr unsigned most_cells = 128;
 
 [[noreturn]] void refuse(const vertex& at, const std::string& why) {
-  throw usage_error(fmt::format("stage '{}' does not fit resident mode: {}; use the default mode", at.name, why));
+  throw usage_error(fmt::format("{} does not fit resident mode: {}; use the default mode", at.title(), why));
 }
 
 const vertex& only_stage(const graph& source) {

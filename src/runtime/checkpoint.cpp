@@ -72,8 +72,6 @@ bool has_sizes_of(pipeline_state& defined, const lane_snapshot& saved) {
          saved.host_states.size() == stages_with_host_state(source).size();
 }
 
-std::string title_of(const vertex& at) { return fmt::format("stage '{}'", at.name); }
-
 /// They take the checkpoint's values, unless the pipeline has been given others since the stream began.
 void restore_parameters(run_context& run, lane& fresh, const lane_snapshot& saved) {
   if (!fresh.parameters()) return;
@@ -100,7 +98,7 @@ void require_checkpoints(const graph& source, const device_set& devices) {
   if (devices.members.size() > 1) throw usage_error("a run on several devices has no checkpoints; use one device");
   for (const vertex& at : source.vertices) {
     if (at.what->runs_on != processor::host_serial || at.what->on_host.save) continue;
-    throw usage_error(title_of(at) +
+    throw usage_error(at.title() +
                       " runs on the host and may remember what it has seen; for checkpoints, give its function save and"
                       " restore members");
   }
@@ -170,7 +168,7 @@ std::vector<std::byte> save_lane(run_context& run, const lane& idle, saved_ends 
   }
   for (const int vertex : stages_with_host_state(run.graph())) {
     const stage& code = *run.graph().vertices[vertex].what;
-    saved.host_states.push_back(blaming([&] { return title_of(run.graph().vertices[vertex]); }, idle.position(),
+    saved.host_states.push_back(blaming([&] { return run.graph().vertices[vertex].title(); }, idle.position(),
                                         [&] { return code.on_host.save(idle.host_function(vertex)); }));
   }
   return encode(saved);
@@ -189,7 +187,7 @@ void restore_lane(run_context& run, lane& fresh, const lane_snapshot& saved) {
   auto state = saved.host_states.begin();
   for (const int vertex : stages_with_host_state(run.graph())) {
     const stage& code = *run.graph().vertices[vertex].what;
-    blaming([&] { return title_of(run.graph().vertices[vertex]); }, saved.position,
+    blaming([&] { return run.graph().vertices[vertex].title(); }, saved.position,
             [&] { code.on_host.restore(fresh.host_function(vertex), *state++); });
   }
   fresh.resume_at(saved.position, saved.gap, saved.outputs, !saved.carried.empty());
