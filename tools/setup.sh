@@ -5,7 +5,7 @@
 readonly build_packages=(
   g++ cmake ninja-build pkgconf libtbb-dev libboost-dev libfmt-dev libcli11-dev libfftw3-dev libsndfile1-dev
   libarchive-dev nlohmann-json3-dev zlib1g-dev libcairo2-dev fonts-dejavu-core libopenmpi-dev openmpi-bin dpkg-dev file
-  libhdf5-dev liblz4-dev libzstd-dev libdeflate-dev
+  libhdf5-dev liblz4-dev libzstd-dev libdeflate-dev libblosc-dev liblzf-dev libpcap-dev
 ) test_packages=(
   doctest-dev socat sox zstd python3-clang-19 python3-dev python3-numpy python3-prometheus-client python3-scipy
   python3-venv
@@ -62,7 +62,8 @@ install_into() {
 prepare_python_package() {
   if [[ -z ${SLUICE_NO_INSTALL:-} ]]; then
     [[ -x build/package-venv/bin/pip ]] || /usr/bin/python3 -m venv build/package-venv
-    install_into build/package-venv 'nanobind>=3.1,<4' 'numpy>=2.1' scipy tqdm mypy==2.5.0
+    install_into build/package-venv 'nanobind>=3.1,<4' 'numpy>=2.1' scipy tqdm mypy==2.5.0 h5py==3.16.0 \
+      hdf5plugin==7.1.0 'zarr>=3.1,<4' netCDF4 dask xarray pandas pyarrow
   fi
   package_options=(-DSLUICE_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$PWD/build/package-venv/bin/python3")
   [[ -x build/package-venv/bin/python3 ]] || package_options=()

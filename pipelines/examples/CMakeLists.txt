@@ -18,11 +18,14 @@ foreach(example embedding tcp_service)
 endforeach()
 target_link_libraries(example-tcp_service PRIVATE sluice::net)
 
-# sluice-bench runs the same definitions, so each of these is a library too.
-set(jobs detector log neighbours ticks)
-if(TARGET sluice_fft)
-  list(APPEND jobs correlator pulsar)
+# An example with a header is a job. sluice-bench runs the same definitions, so each is a library too.
+file(GLOB jobs CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.hpp)
+list(TRANSFORM jobs REPLACE "\\.hpp$" "")
+list(REMOVE_ITEM jobs cpu_fft example)
+if(NOT TARGET sluice_fft)
+  list(REMOVE_ITEM jobs beamformer correlator pulsar)
 endif()
+set_property(GLOBAL PROPERTY sluice_jobs ${jobs})
 foreach(job ${jobs})
   add_library(${job}_job STATIC)
   sluice_sources(${job}_job ${job}.cu)

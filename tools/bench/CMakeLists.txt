@@ -15,9 +15,9 @@ sluice_program(sluice-bench
     main.cpp options.cpp ${cases} ${baselines}
     harness/files.cpp harness/measure.cpp harness/process.cpp harness/table.cpp harness/workbench.cpp
   LIBRARIES sluice_chain sluice_ready sluice::fft sluice::inspect sluice::io sluice::net CLI11::CLI11)
-target_link_libraries(sluice-bench PRIVATE log_job neighbours_job ticks_job)
-target_link_libraries(sluice-bench PRIVATE correlator_job detector_job pulsar_job)
-target_link_libraries(sluice-bench PRIVATE sluice::hdf5)
+get_property(jobs GLOBAL PROPERTY sluice_jobs)
+list(TRANSFORM jobs APPEND _job)
+target_link_libraries(sluice-bench PRIVATE ${jobs} sluice::hdf5)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(SLUICE_WRITERS QUIET REQUIRED hdf5 liblz4 libdeflate)  # It writes its own files.
 sluice_link_modules(sluice-bench SLUICE_WRITERS)

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "sluice/error.hpp"
+#include "sluice/kernels/chunk.hpp"
 #include "sluice/plan/dims.hpp"
 #include "sluice/plan/element_type.hpp"
 
@@ -54,6 +55,13 @@ class source {
   virtual void read_at(std::uint64_t /*offset*/, std::span<std::byte> /*into*/) {
     throw usage_error("this source can only be read in order");
   }
+
+  /// The parts of `bytes`, in order, that only stand in for what was lost. Positions count bytes from the source's
+  /// start. A run asks once it has read them, and every item that has such a byte is absent. A source that is read in
+  /// order is asked in order, and may forget what lies before the end of `bytes`.
+  [[nodiscard]] virtual std::vector<extent> missing(extent /*bytes*/) { return {}; }
+  /// False if `missing` never gives anything.
+  [[nodiscard]] virtual bool may_lose() const { return false; }
 
   [[nodiscard]] virtual item_format carries() const { return {}; }
   /// The files that it reads. A run writes to none of them, and does not resume once one has changed.
