@@ -31,6 +31,20 @@ struct item_format {
   std::string part;  ///< Which part of its files a source reads, such as a column. A checkpoint is tied to that.
 };
 
+/// A source's way to write bytes that come early straight to where later calls of `read` will want them.
+/// The thread that reads the source calls it, between reads.
+class placement {
+ public:
+  /// The reads to come fill `areas`, one after another, and the source may write to them at any time. They replace
+  /// those that were lent before, and start with all of those that the reads have not filled.
+  virtual void lend(std::span<const std::span<std::byte>> areas) = 0;
+  /// Ends the loan. What the source has written ahead moves to memory of its own.
+  virtual void take_back() = 0;
+
+ protected:
+  ~placement() = default;
+};
+
 /// Bytes that a run reads straight into its slots: a file, a pipe, a socket, a generator.
 /// A run borrows its sources, and calls them from its own threads.
 class source {
@@ -62,6 +76,11 @@ class source {
   [[nodiscard]] virtual std::vector<extent> missing(extent /*bytes*/) { return {}; }
   /// False if `missing` never gives anything.
   [[nodiscard]] virtual bool may_lose() const { return false; }
+
+  /// Null unless it gets its bytes out of order. A source that wraps another can pass that one's on.
+  [[nodiscard]] virtual placement* placer() { return nullptr; }
+  /// True if it describes the items of another of the run's sources, and so has only those that have been read there.
+  [[nodiscard]] virtual bool trails() const { return false; }
 
   [[nodiscard]] virtual item_format carries() const { return {}; }
   /// The files that it reads. A run writes to none of them, and does not resume once one has changed.
