@@ -97,16 +97,9 @@ void check_whole(origin& from, const std::string& member, const read_options& op
   if (!options.column.empty()) from.refuse("has no named columns, so --column does not apply");
 }
 
-/// For formats that say for themselves what the options would.
-samples check_described(origin& from, samples opened, const read_options& options, bool skipped = false) {
-  const stream_format& format = opened.format;
-  if (options.type && options.type->type != format.type) {
-    from.notice("is read as its own type, {}; --type is for raw samples", name_of(format.type));
-  }
-  if (options.skip_bytes > 0 && !skipped) from.notice("has a header of its own, so --skip does not apply");
-  if (options.channels && *options.channels != format.channels) {
-    from.refuse("has {}, not the {} of --channels", counted(format.channels, "channel"), *options.channels);
-  }
+samples described(origin& from, samples opened, const read_options& options, bool skipped = false) {
+  move_axis_first(from, opened, options);
+  check_described(from, opened.format, options, skipped);
   return opened;
 }
 
@@ -152,7 +145,7 @@ samples open_archive(const input_ptr& bytes, const std::string& wanted, const re
   const input_name inner{path, wanted.substr(std::min(part.size() + 1, wanted.size())), /*in_archive=*/true};
   if (!has_recordings) return open_samples(open(path), inner, options);
   check_whole(from, inner.member, options);
-  return check_described(from, open_sigmf(from, sigmf_pair_of(path), open), options);
+  return described(from, open_sigmf(from, sigmf_pair_of(path), open), options);
 }
 
 }  // namespace
@@ -178,10 +171,10 @@ samples open_samples(const input_ptr& bytes, input_name name, const read_options
   if (options.as_bytes) check_whole(from, name.member, options);
   if (options.as_bytes) return open_raw(bytes, {.type = sample_type::u8}, {.skip_bytes = options.skip_bytes});
   const std::string& column = name.member.empty() ? options.column : name.member;
-  if (kind == content::npy) return check_described(from, open_npy(bytes, column), options);
+  if (kind == content::npy) return described(from, open_npy(bytes, column), options);
   if (kind > content::archive || typed) check_whole(from, name.member, options);
   if (kind > content::archive)
-    return check_described(from, kind == content::wav ? open_wav(bytes) : open_codec(bytes), options);
+    return described(from, kind == content::wav ? open_wav(bytes) : open_codec(bytes), options);
   if (kind != content::plain) {
     if (!options.type || !typed) from.fail("holds {} data, which must be unpacked or converted first", found->name);
     from.notice("is read as raw samples, though it starts like {} data", found->name);
@@ -198,7 +191,7 @@ samples open_samples(const input_ptr& bytes, input_name name, const read_options
   bytes->skip(options.skip_bytes);
   samples table = open_csv(bytes, column, options, named_as_text);
   if (!named_as_text && !extension.empty()) from.notice("is read as text; --type would read it as raw samples");
-  return check_described(from, std::move(table), options, /*skipped=*/true);
+  return described(from, std::move(table), options, /*skipped=*/true);
 }
 
 samples open_named(origin& from, const std::string& given, const read_options& options) {
@@ -219,7 +212,7 @@ samples open_named(origin& from, const std::string& given, const read_options& o
   const bool named_as_sigmf = !options.as_bytes && (path == pair.meta || path == pair.data);
   if ((named_as_sigmf || !exists(name.path)) && !stored_as(pair.meta).empty()) {
     check_whole(from, name.member, options);
-    return check_described(from, open_sigmf(from, pair, open), options);
+    return described(from, open_sigmf(from, pair, open), options);
   }
   auto bytes = open_bytes(from, name.path);
   if (named_as_sigmf && !options.type) from.fail("its metadata, {}, is missing; --type reads it as raw", pair.meta);

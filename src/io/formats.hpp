@@ -17,6 +17,7 @@ struct samples {
   stream_format format;
   input_ptr bytes;
   bool is_flat = false;  // nothing says how many samples make an item
+  bool is_raw = false;
 };
 
 /// `(frames)` for one channel, otherwise `(frames, channels)`.
@@ -39,6 +40,16 @@ inline stream_format recording_of(sample_type type, std::size_t channels, std::o
           .scaled = !is_floating(type),
           .normalized = is_floating(type)};
 }
+
+/// Refuses options that no file could have.
+void check_options(const origin& from, const read_options& options);
+/// For a format that says for itself what the options would. With `skipped`, it has heeded `skip_bytes`.
+void check_described(origin& from, const stream_format& format, const read_options& options, bool skipped = false);
+/// Applies the options that hold for every format: `shape`, unless the samples are raw, `iq` and `rate_hz`.
+void finish_format(origin& from, stream_format& format, const read_options& options, bool is_raw = false);
+
+/// Makes `options.axis` the stream.
+void move_axis_first(origin& from, samples& opened, const read_options& options);
 
 /// Opens a name as `open_reader` describes it.
 samples open_named(origin& from, const std::string& given, const read_options& options);

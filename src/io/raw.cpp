@@ -88,14 +88,23 @@ samples open_raw(const input_ptr& bytes, const convention& named, const read_opt
   if (named.rate_hz)
     from.notice("its name gives a rate of {} Hz and a centre of {} Hz", *named.rate_hz, *named.centre_hz);
   const bool paired = options.iq && !is_complex(stored.type);
-  const stream_format format{.type = stored.type,
-                             .channels = options.channels.value_or(paired ? 2 : 1),
-                             .rate_hz = named.rate_hz,
-                             .centre_hz = named.centre_hz,
-                             .scaled = (paired || is_complex(stored.type)) && !is_floating(stored.type)};
+  std::vector<std::uint64_t> shape = options.shape;
+  shape.insert(shape.begin(), unknown_length);
+  const stream_format format{
+      .type = stored.type,
+      .channels = shape.size() > 1 ? channels_of(shape) : options.channels.value_or(paired ? 2 : 1),
+      .rate_hz = named.rate_hz,
+      .centre_hz = named.centre_hz,
+      .scaled = (paired || is_complex(stored.type)) && !is_floating(stored.type)};
   bytes->skip(options.skip_bytes);
   samples opened = open_frames(bytes, format, encoding_of(stored));
-  opened.is_flat = !options.channels;
+  if (shape.size() > 1) {
+    if (opened.format.shape) shape[0] = opened.format.shape->front();
+    opened.format.shape = std::move(shape);
+  }
+  opened.is_flat = !options.channels && options.shape.empty();
+  opened.is_raw = true;
+  move_axis_first(from, opened, options);
   return opened;
 }
 

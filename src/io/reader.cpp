@@ -1,7 +1,6 @@
 #include "sluice/io/reader.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "io/formats.hpp"
 #include "io/text.hpp"
@@ -9,27 +8,6 @@
 namespace sluice::io {
 namespace detail {
 namespace {
-
-void check(const origin& from, const read_options& options) {
-  if (options.channels && (*options.channels == 0 || *options.channels > max_channels)) {
-    from.refuse("--channels must be from 1 to {}, not {}", max_channels, *options.channels);
-  }
-  if (options.rate_hz && !(*options.rate_hz > 0 && std::isfinite(*options.rate_hz))) {
-    from.refuse("--rate must be above 0, not {}", *options.rate_hz);
-  }
-}
-
-void pair_channels(const origin& from, stream_format& format) {
-  const sample_type paired = sluice::detail::complex_of(format.type);
-  if (paired == sample_type::opaque) from.refuse("--iq cannot pair samples of type {}", name_of(format.type));
-  const std::size_t last = format.shape && format.shape->size() > 1 ? format.shape->back() : format.channels;
-  if (last % 2 != 0 || last == 0) from.refuse("--iq needs pairs of channels, but it has {}", counted(last, "channel"));
-  format.type = paired;
-  format.channels = std::max<std::size_t>(format.channels / 2, 1);
-  if (!format.shape) return;
-  format.shape->back() /= 2;
-  if (format.shape->back() == 1) format.shape->pop_back();
-}
 
 /// What follows the colon in `file:member`. The origin has its files as absolute paths.
 std::string member_of(const origin& from) {
@@ -43,19 +21,16 @@ std::string member_of(const origin& from) {
 class file_reader final : public reader {
  public:
   template <class Open>
-  file_reader(const std::string& name, const read_options& options, Open open, const source* beneath = nullptr)
-      : from_(name, options.stop), beneath_(beneath), as_bytes_(options.as_bytes) {
-    check(from_, options);
+  file_reader(const std::string& name, const read_options& options, Open open, source* beneath = nullptr)
+      : from_(name, options.stop), beneath_(beneath), skipped_bytes_(options.skip_bytes), as_bytes_(options.as_bytes) {
+    check_options(from_, options);
     opened_ = open(from_);
     stream_format& format = opened_.format;
     part_ = fmt::format("{}:{}:{}:{}", member_of(from_), options.column, options.skip_bytes,
                         options.type ? options.type->byte_order == std::endian::big : false);
-    if (options.iq && !is_complex(format.type)) pair_channels(from_, format);
-    if (options.rate_hz && format.rate_hz && options.rate_hz != format.rate_hz) {
-      from_.notice("--rate replaces its own rate of {} Hz", *format.rate_hz);
-    }
-    if (options.rate_hz) format.rate_hz = options.rate_hz;
-    if (format.shape) {
+    if (options.axis.value_or(0) != 0) part_ += fmt::format(":{}", *options.axis);
+    finish_format(from_, format, options, opened_.is_raw);
+    if (format.shape && (format.shape->empty() || format.shape->front() != unknown_length)) {
       size_ = size_of(format.type);
       for (const std::uint64_t length : *format.shape) *size_ *= length;
     }
@@ -78,6 +53,13 @@ class file_reader final : public reader {
     return all;
   }
   [[nodiscard]] std::optional<std::uint64_t> size() const override { return size_; }
+  [[nodiscard]] bool may_lose() const override { return beneath_ != nullptr && beneath_->may_lose(); }
+  [[nodiscard]] std::vector<extent> missing(extent bytes) override {
+    if (beneath_ == nullptr) return {};
+    std::vector<extent> gaps = beneath_->missing({bytes.position + skipped_bytes_, bytes.count});
+    for (extent& gap : gaps) gap.position -= skipped_bytes_;
+    return gaps;
+  }
   [[nodiscard]] bool random_access() const override { return opened_.bytes->random_access(); }
 
   std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
@@ -93,7 +75,8 @@ class file_reader final : public reader {
 
  private:
   origin from_;
-  const source* beneath_;
+  source* beneath_;
+  std::uint64_t skipped_bytes_;
   bool as_bytes_;
   std::string part_;
   samples opened_;
@@ -114,6 +97,8 @@ std::unique_ptr<reader> open_reader(source& bytes, const std::string& name, cons
       name, options,
       [&](origin& from) {
         if (!options.type) from.refuse(type_is_missing);
+        if (options.axis.value_or(0) != 0 && !bytes.random_access())
+          from.refuse("arrives in order, so --axis cannot be {}", *options.axis);
         const position_reader read_at =
             bytes.random_access() ? std::bind_front(&source::read_at, &bytes) : position_reader();
         return open_raw(std::make_shared<input>(from, bytes.size(), std::bind_front(&source::read, &bytes), read_at),

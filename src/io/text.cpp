@@ -1,5 +1,7 @@
 #include "io/text.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "io/bytes/layers.hpp"
@@ -35,6 +37,8 @@ std::string listed(const std::vector<std::string>& names) {
   if (names.size() > most) list.append(" and ").append(std::to_string(names.size() - most)).append(" more");
   return list;
 }
+
+std::string spelled(const std::vector<std::uint64_t>& shape) { return fmt::format("({})", fmt::join(shape, ", ")); }
 
 std::size_t pick(const origin& from, const std::vector<std::string>& parts, const std::string& wanted,
                  const char* noun) {

@@ -22,6 +22,9 @@ std::string excerpt(std::string_view text);
 /// For messages: the first few of `names` as excerpts, with commas between.
 std::string listed(const std::vector<std::string>& names);
 
+/// For messages: `(2, 3)`.
+std::string spelled(const std::vector<std::uint64_t>& shape);
+
 /// The index of the part called `wanted`, or of the only part if none is.
 std::size_t pick(const origin& from, const std::vector<std::string>& parts, const std::string& wanted,
                  const char* noun);

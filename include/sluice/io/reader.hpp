@@ -23,6 +23,11 @@ struct read_options {
   std::string column;                   ///< the one CSV column (a name, or a number from 1) or record field to read
   std::stop_token stop;                 ///< ends the wait for a pipe's header, with `sluice::cancelled`
   bool as_bytes = false;                ///< gives a file's unpacked bytes as `u8`, such as a log's, and parses nothing
+  bool stored = false;                  ///< leaves out the scale, offset and fill value that a store declares
+  std::optional<int> axis;              ///< that is the stream; below 0 it counts from the last
+  std::vector<std::uint64_t> shape;     ///< of an item of raw samples
+  std::uint64_t start = 0;              ///< the first item, which `sluice::open` alone heeds
+  std::optional<std::uint64_t> end;     ///< the item after the last, likewise
 };
 
 /// Samples in their stored type, neither widened nor scaled. One read may end inside an item; the stream never does.
@@ -43,6 +48,18 @@ std::unique_ptr<reader> open_reader(const std::string& name, const read_options&
 
 /// Reads `bytes`, which must outlive the reader, as raw samples of `options.type`. Never blocks.
 std::unique_ptr<reader> open_reader(source& bytes, const std::string& name, const read_options& options);
+
+namespace detail {
+
+// For the reader of a store, which `name` is. Both throw `usage_error` if the options do not fit.
+
+/// Which of an array's axes is the stream. The others keep their order.
+std::size_t stream_axis(const std::string& name, const read_options& options, std::size_t rank);
+/// Applies `type`, `rate_hz`, `channels`, `skip_bytes`, `shape` and `iq` to the format that the store gives once its
+/// stream's axis is first. Returns notices.
+std::vector<std::string> apply_options(const std::string& name, const read_options& options, stream_format& format);
+
+}  // namespace detail
 
 /// Every sample of a small file, such as a filter's taps, in C order and scaled where the format says so.
 struct number_table {

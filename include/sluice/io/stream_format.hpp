@@ -11,7 +11,7 @@
 
 namespace sluice::io {
 
-/// Stands for the leading dimension of an output whose length is not known yet.
+/// Stands for the leading dimension of a stream whose length is not known yet.
 inline constexpr std::uint64_t unknown_length = std::numeric_limits<std::uint64_t>::max();
 
 /// What a stream of bytes means: items of `channels` interleaved samples, in native byte order and C order.
@@ -20,7 +20,8 @@ struct stream_format {
   /// Samples in an item, at least 1: the product of all dimensions but the first.
   std::size_t channels = 1;
   /// The NumPy shape, which is empty for a 0-d array. Without one, the stream is `(items)` or `(items, channels)`
-  /// and its length shows only at its end. A writer takes the channels from the shape where there is one.
+  /// and its length shows only at its end, as it does if the shape starts with `unknown_length`. A writer takes the
+  /// channels from the shape where there is one.
   std::optional<std::vector<std::uint64_t>> shape;
   std::optional<double> rate_hz;
   std::optional<double> centre_hz;

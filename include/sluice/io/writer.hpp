@@ -18,6 +18,15 @@ struct shared_output {
   std::uint64_t data_offset = 0;
 };
 
+/// How a store compresses its chunks. `lz4` is bitshuffle with LZ4.
+enum class compression : std::uint8_t { none, lz4, zstd, gzip };
+
+/// Messages call each member by its command-line flag.
+struct write_options {
+  std::optional<compression> compress;  ///< by default `lz4` for Zarr, and `gzip` for HDF5
+  std::stop_token stop;                 ///< ends the wait for a FIFO's reader, with `sluice::cancelled`
+};
+
 /// Takes samples as a `stream_format` describes them. Destroying it before `commit` leaves no file behind,
 /// unless a run has taken a checkpoint, which needs the results so far.
 class writer : public sink {

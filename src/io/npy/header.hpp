@@ -35,9 +35,6 @@ struct npy_header {
 /// Reads and skips the header, whose magic has been checked.
 npy_header read_npy_header(input& bytes);
 
-/// Presents an array in Fortran order, which needs random access, in C order.
-input_ptr in_c_order(const input_ptr& items, const std::vector<std::uint64_t>& shape, std::size_t item_bytes);
-
 /// Its length is the same for any leading dimension.
 std::string make_npy_header(sample_type type, const std::vector<std::uint64_t>& shape);
 

@@ -3,6 +3,7 @@
 
 #include "io/bytes/loops.hpp"
 #include "io/bytes/posix.hpp"
+#include "io/bytes/transposed.hpp"
 #include "io/convert.hpp"
 #include "io/formats.hpp"
 #include "io/npy/header.hpp"

@@ -1,11 +1,14 @@
+#include "io/bytes/transposed.hpp"
+
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <functional>
 #include <mutex>
+#include <numeric>
 
 #include "io/bytes/layers.hpp"
 #include "io/bytes/loops.hpp"
-#include "io/npy/header.hpp"
 
 namespace sluice::io::detail {
 namespace {
@@ -147,6 +150,17 @@ input_ptr in_c_order(const input_ptr& items, const std::vector<std::uint64_t>& s
   const std::uint64_t count = *items->size() / item_bytes;
   const input_ptr transposed = positioned(items->from(), count, item_bytes, transposer(items, shape, item_bytes));
   return count / shape[0] <= few_columns ? transposed : banded(transposed);
+}
+
+input_ptr with_axis_first(const input_ptr& items, const std::vector<std::uint64_t>& shape, std::size_t axis,
+                          std::size_t item_bytes) {
+  // The axes before it act as one, and those after it as one large item. What is left is a matrix in Fortran order.
+  const auto product = [](std::span<const std::uint64_t> lengths) {
+    return std::reduce(lengths.begin(), lengths.end(), std::uint64_t{1}, std::multiplies());
+  };
+  const std::uint64_t before = product(std::span(shape).first(axis));
+  if (items->size() == 0 || before == 1 || shape[axis] == 1) return items;
+  return in_c_order(items, {shape[axis], before}, item_bytes * product(std::span(shape).subspan(axis + 1)));
 }
 
 }  // namespace sluice::io::detail
