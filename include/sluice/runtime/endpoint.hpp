@@ -33,7 +33,7 @@ struct item_format {
 
 /// A source's way to write bytes that come early straight to where later calls of `read` will want them.
 /// The thread that reads the source calls it, between reads.
-class placement {
+class ahead_writer {
  public:
   /// The reads to come fill `areas`, one after another, and the source may write to them at any time. They replace
   /// those that were lent before, and start with all of those that the reads have not filled.
@@ -42,7 +42,7 @@ class placement {
   virtual void take_back() = 0;
 
  protected:
-  ~placement() = default;
+  ~ahead_writer() = default;
 };
 
 /// Bytes that a run reads straight into its slots: a file, a pipe, a socket, a generator.
@@ -77,8 +77,9 @@ class source {
   /// False if `missing` never gives anything.
   [[nodiscard]] virtual bool may_lose() const { return false; }
 
-  /// Null unless it gets its bytes out of order. A source that wraps another can pass that one's on.
-  [[nodiscard]] virtual placement* placer() { return nullptr; }
+  /// Null unless it gets its bytes out of order. A source that wraps another can pass that one's on, if it writes to
+  /// none of a read's buffer beyond the bytes that it returns.
+  [[nodiscard]] virtual ahead_writer* placer() { return nullptr; }
   /// True if it describes the items of another of the run's sources, and so has only those that have been read there.
   [[nodiscard]] virtual bool trails() const { return false; }
 
