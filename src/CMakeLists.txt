@@ -46,5 +46,6 @@ target_compile_features(sluice_support PRIVATE cxx_std_20)
 
 # The optional components. Each is built where its dependencies are found.
 foreach(component ${sluice_components})
-  add_subdirectory(${component})
+  string(REPLACE hdf5 stores/hdf5 folder ${component})
+  add_subdirectory(${folder})
 endforeach()

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "device/move.hpp"
-#include "sluice/detail/packet.hpp"
+#include "sluice/runtime/stored_form.hpp"
 
 namespace sluice::detail {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "device/backend.hpp"
-#include "sluice/detail/packet.hpp"
 #include "sluice/plan/schedule.hpp"
+#include "sluice/runtime/stored_form.hpp"
 
 namespace sluice::detail {
 

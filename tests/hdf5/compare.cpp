@@ -8,9 +8,9 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "sluice/detail/stored_form.hpp"
 #include "sluice/flow/pipeline.hpp"
 #include "sluice/hdf5/reader.hpp"
+#include "sluice/runtime/stored_form.hpp"
 #include "support/devices.hpp"
 
 namespace {
@@ -64,7 +64,7 @@ TEST_CASE("every file reads as h5py has it") {
       CHECK(reader->format().channels == reference->format().channels);
       CHECK(read_in_pieces(*reader, random) == expected);
       compare_runs(*reader, expected, random);
-      decoded_on_device += sluice::detail::stored_form::of(*reader)->frames() ? 1 : 0;
+      decoded_on_device += reader->compressed_form()->frames() ? 1 : 0;
     };
     CHECK_NOTHROW(compare());
     ++files;

@@ -7,8 +7,8 @@
 #include "cli/console.hpp"
 #include "cli/flags.hpp"
 #include "cli/inputs.hpp"
-#include "sluice/detail/stored_form.hpp"
 #include "sluice/inspect/tune.hpp"
+#include "sluice/runtime/stored_form.hpp"
 
 namespace sluice::cli {
 namespace {
@@ -39,8 +39,8 @@ class sample final : public source {
     std::memcpy(into.data(), kept_.data() + offset, into.size());
   }
 
-  [[nodiscard]] detail::stored_form* compressed_form() override {
-    return from_.random_access() ? detail::stored_form::of(from_) : nullptr;
+  [[nodiscard]] stored_form* compressed_form() override {
+    return from_.random_access() ? from_.compressed_form() : nullptr;
   }
 
   std::uint64_t items = 0;

@@ -15,9 +15,9 @@
 #include "sluice/plan/element_type.hpp"
 
 namespace sluice {
-namespace detail {
+
+class encoded_form;
 class stored_form;
-}
 
 /// What the bytes of a source or a sink mean. A run compares it with the pipeline's input or output. It converts the
 /// values on the device if none of them changes, and otherwise refuses them.
@@ -88,10 +88,8 @@ class source {
   [[nodiscard]] virtual std::vector<std::string> files() const { return {}; }
   /// What the user should hear of, one printable line each. A run puts them in its report when it ends.
   [[nodiscard]] virtual std::vector<std::string> notices() const { return {}; }
-
- private:
-  friend class detail::stored_form;
-  [[nodiscard]] virtual detail::stored_form* compressed_form() { return nullptr; }
+  /// Its bytes as they are stored, for a run to send across the link, or null. That lives as long as the source.
+  [[nodiscard]] virtual stored_form* compressed_form() { return nullptr; }
 };
 
 /// Where a run writes one output, always in whole items. A run borrows its sinks and never closes them.
@@ -115,6 +113,8 @@ class sink {
   [[nodiscard]] virtual std::vector<std::string> files() const { return {}; }
   /// As those of a source.
   [[nodiscard]] virtual std::vector<std::string> notices() const { return {}; }
+  /// How a device can compress for a sink with random access, or null. That lives as long as the sink.
+  [[nodiscard]] virtual encoded_form* device_encoding() { return nullptr; }
 
   /// A checkpoint is being taken, and covers the first `bytes` of the output, which have all been written. No write
   /// is under way. What this returns is stored in the checkpoint.

@@ -11,7 +11,7 @@ input_binding::input_binding(const graph& source, std::span<const any_input> inp
   for (std::size_t index = 0; index < inputs.size(); ++index) {
     sluice::source* const from = inputs[index].endpoint;
     if (from == nullptr) continue;
-    if (stored_form* const form = stored_form::of(*from)) stored_[index] = {form, form->position()};
+    if (stored_form* const form = from->compressed_form()) stored_[index] = {form, form->position()};
     from->random_access() ? void(spare_bytes_ += *from->size() % source.input(index).item_bytes())
                           : ordered_.push_back(index);
   }

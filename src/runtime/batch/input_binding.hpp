@@ -2,7 +2,7 @@
 
 #include "runtime/pipeline/arguments.hpp"
 #include "runtime/run/run_context.hpp"
-#include "sluice/detail/stored_form.hpp"
+#include "sluice/runtime/stored_form.hpp"
 
 namespace sluice::detail {
 

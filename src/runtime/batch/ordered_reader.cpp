@@ -46,12 +46,13 @@ ordered_reader::area ordered_reader::area_in(std::vector<std::byte>& memory, std
 std::optional<std::size_t> ordered_reader::read_some(std::size_t input, area into, std::size_t filled,
                                                      source::time_point deadline) {
   source& from = *inputs_.arguments()[input].endpoint;
-  const auto got = blaming(
-      [&] { return inputs_.title(input); }, position_,
-      [&] {
-        return is_compressed(input) ? stored_form::of(from)->keep_next(into.bytes - filled, deadline, run_.waits().stop)
-                                    : from.read({into.data + filled, into.bytes - filled}, deadline, run_.waits().stop);
-      });
+  const auto got =
+      blaming([&] { return inputs_.title(input); }, position_,
+              [&] {
+                return is_compressed(input)
+                           ? from.compressed_form()->keep_next(into.bytes - filled, deadline, run_.waits().stop)
+                           : from.read({into.data + filled, into.bytes - filled}, deadline, run_.waits().stop);
+              });
   run_.stop().throw_if_requested();
   return got;
 }

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "baselines/cuda_handles.cuh"
-#include "sluice/detail/stored_form.hpp"
 #include "sluice/device/memory.hpp"
+#include "sluice/runtime/stored_form.hpp"
 
 namespace bench {
 namespace {
@@ -17,7 +17,7 @@ constexpr std::size_t packet_frames = 8;
 class resident_frames {
  public:
   resident_frames(sluice::source& stored, const detector_frames& expected) : expected_(expected) {
-    sluice::detail::stored_form& form = *sluice::detail::stored_form::of(stored);
+    sluice::stored_form& form = *stored.compressed_form();
     const std::size_t bytes = packet_frames * expected.frame_bytes();
     for (lane& each : lanes_) {
       each.out = device_bytes(bytes);
@@ -79,7 +79,7 @@ class resident_frames {
 
   const detector_frames& expected_;
   std::array<lane, 4> lanes_;
-  std::vector<std::pair<std::unique_ptr<const sluice::detail::packet>, device_bytes>> packets_;
+  std::vector<std::pair<std::unique_ptr<const sluice::packet>, device_bytes>> packets_;
   sluice::device_array<unsigned long long> fault_{std::vector<unsigned long long>(2)};
 };
 

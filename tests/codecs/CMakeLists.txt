@@ -1,0 +1,19 @@
+if(NOT TARGET sluice::stores)
+  return()
+endif()
+
+add_library(test_decoders STATIC)
+sluice_sources(test_decoders decoders.cu encode.cpp)
+target_include_directories(test_decoders PUBLIC ${PROJECT_SOURCE_DIR}/tests ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(test_decoders PUBLIC sluice::stores sluice_codecs)
+sluice_warnings(test_decoders)
+
+sluice_test(codecs GPU SOURCES decoder_test.cpp frames_test.cpp LIBRARIES test_decoders)
+
+if(SLUICE_FUZZ)
+  target_compile_options(sluice_codecs PRIVATE -fsanitize=fuzzer-no-link)
+  target_compile_options(test_decoders PRIVATE -fsanitize=fuzzer-no-link)
+endif()
+sluice_program(fuzz-bitshuffle SOURCES fuzz.cpp LIBRARIES test_decoders)
+set_target_properties(fuzz-bitshuffle PROPERTIES EXCLUDE_FROM_ALL ON)
+target_link_options(fuzz-bitshuffle PRIVATE -fsanitize=fuzzer)
