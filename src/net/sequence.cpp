@@ -12,22 +12,30 @@ namespace {
 
 std::uint64_t all_ones(std::size_t width_bytes) { return ~std::uint64_t{0} >> (64 - 8 * width_bytes); }
 
-std::uint64_t greatest_value(const sequence_field& field) {
-  return field.wrap == 0 ? all_ones(field.width_bytes) : field.wrap - 1;
+using detail::greatest_value;
+
+template <class Field>
+void validate_place(const Field& field, const std::string& what) {
+  if (field.width_bytes < 1 || field.width_bytes > 8) {
+    throw usage_error("a " + what + " number is 1 to 8 bytes wide, not " + std::to_string(field.width_bytes));
+  }
+  if (field.offset_bytes > detail::max_datagram_bytes - field.width_bytes) {
+    throw usage_error(what + " offset " + std::to_string(field.offset_bytes) + " is beyond the longest datagram");
+  }
 }
 
-std::size_t shift_bits(const sequence_field& field, std::size_t byte_index) {
-  return 8 * (field.byte_order == std::endian::little ? byte_index : field.width_bytes - 1 - byte_index);
+void validate_field(const part_field& field, bool is_read) {
+  validate_place(field, "part");
+  const std::uint64_t most = is_read && field.width_bytes == 1 ? 256 : 65'536;
+  if (field.count == 0 || field.count > most) {
+    throw usage_error("the count of parts must be 1 to " + std::to_string(most) + ", not " +
+                      std::to_string(field.count));
+  }
 }
 
 void validate_field(const sequence_field& field) {
   using std::to_string;
-  if (field.width_bytes < 1 || field.width_bytes > 8) {
-    throw usage_error("a sequence number is 1 to 8 bytes wide, not " + to_string(field.width_bytes));
-  }
-  if (field.offset_bytes > detail::max_datagram_bytes - field.width_bytes) {
-    throw usage_error("sequence offset " + to_string(field.offset_bytes) + " is beyond the longest datagram");
-  }
+  validate_place(field, "sequence");
   if (greatest_value(field) > all_ones(field.width_bytes)) {
     throw usage_error("a sequence number of " + to_string(8 * field.width_bytes) + " bits cannot wrap at " +
                       to_string(field.wrap));
@@ -38,38 +46,60 @@ void validate_field(const sequence_field& field) {
   }
 }
 
-std::vector<std::string_view> split_at_colons(std::string_view text) {
-  std::vector<std::string_view> parts;
-  for (std::size_t start = 0; start <= text.size(); start += parts.back().size() + 1) {
-    parts.push_back(text.substr(start, text.find(':', start) - start));
+/// `OFFSET:TYPE`, and the numbers that follow.
+class field_text {
+ public:
+  field_text(const char* what, std::string_view text) : title_(what + (" '" + std::string(text) + "': ")) {
+    for (std::size_t start = 0; start <= text.size(); start += pieces_.back().size() + 1) {
+      pieces_.push_back(text.substr(start, text.find(':', start) - start));
+    }
   }
-  return parts;
-}
+
+  [[nodiscard]] std::size_t size() const { return pieces_.size(); }
+  [[noreturn]] void refuse(const std::string& reason) const { throw usage_error(title_ + reason); }
+
+  [[nodiscard]] std::uint64_t number(std::size_t piece) const {
+    const auto value = detail::parse_number<std::uint64_t>(pieces_[piece]);
+    if (!value) refuse('\'' + std::string(pieces_[piece]) + "' is not a whole number");
+    return *value;
+  }
+
+  template <class Field>
+  [[nodiscard]] Field place() const {
+    const std::string_view type = pieces_[1];
+    Field field{.offset_bytes = number(0), .width_bytes = type == "u8" ? 1U : 0U};
+    for (std::size_t width = 2; width <= 8; ++width) {
+      const std::string stem = 'u' + std::to_string(8 * width);
+      if (type == stem + "_le" || type == stem + "_be") field.width_bytes = width;
+    }
+    if (field.width_bytes == 0) refuse("the type is u8, or one of u16, u24, ... u64 followed by _le or _be");
+    if (type.ends_with("_le")) field.byte_order = std::endian::little;
+    return field;
+  }
+
+ private:
+  std::string title_;
+  std::vector<std::string_view> pieces_;
+};
 
 }  // namespace
 
 sequence_field parse_sequence(std::string_view text) {
-  const auto refusal = [&](const std::string& reason) {
-    return usage_error("sequence '" + std::string(text) + "': " + reason);
-  };
-  const auto number = [&](std::string_view part) {
-    if (const auto value = detail::parse_number<std::uint64_t>(part)) return *value;
-    throw refusal('\'' + std::string(part) + "' is not a whole number");
-  };
-  const auto parts = split_at_colons(text);
-  if (parts.size() < 2 || parts.size() > 4) throw refusal("write OFFSET:TYPE[:STEP[:WRAP]], as in 8:u16_le:16");
-
-  const std::string_view type = parts[1];
-  sequence_field field{.offset_bytes = number(parts[0]), .width_bytes = type == "u8" ? 1U : 0U};
-  for (std::size_t width = 2; width <= 8; ++width) {
-    const std::string stem = 'u' + std::to_string(8 * width);
-    if (type == stem + "_le" || type == stem + "_be") field.width_bytes = width;
-  }
-  if (field.width_bytes == 0) throw refusal("the type is u8, or one of u16, u24, ... u64 followed by _le or _be");
-  if (type.ends_with("_le")) field.byte_order = std::endian::little;
-  if (parts.size() > 2) field.step = number(parts[2]);
-  if (parts.size() > 3) field.wrap = number(parts[3]);
+  const field_text given("sequence", text);
+  if (given.size() < 2 || given.size() > 4) given.refuse("write OFFSET:TYPE[:STEP[:WRAP]], as in 8:u16_le:16");
+  auto field = given.place<sequence_field>();
+  if (given.size() > 2) field.step = given.number(2);
+  if (given.size() > 3) field.wrap = given.number(3);
   validate_field(field);
+  return field;
+}
+
+part_field parse_part(std::string_view text) {
+  const field_text given("part", text);
+  if (given.size() != 3) given.refuse("write OFFSET:TYPE:COUNT, as in 8:u16_le:64");
+  auto field = given.place<part_field>();
+  field.count = given.number(2);
+  validate_field(field, true);
   return field;
 }
 
@@ -77,15 +107,22 @@ void detail::validate(const packet_layout& layout) {
   if (layout.header_bytes >= max_datagram_bytes) {
     throw usage_error("a header of " + std::to_string(layout.header_bytes) + " bytes leaves no room in a datagram");
   }
+  if (layout.trailer_bytes >= max_datagram_bytes - layout.header_bytes) {
+    throw usage_error("a trailer of " + std::to_string(layout.trailer_bytes) + " bytes leaves no room in a datagram");
+  }
+  if (layout.numbers && layout.header_bytes == 0) throw usage_error("`numbers` reads the header; give `header_bytes`");
   if (layout.sequence) validate_field(*layout.sequence);
+  if (!layout.part) return;
+  validate_field(*layout.part, !layout.numbers);
+  if (!layout.is_numbered()) throw usage_error("parts are put together by their sequence number; say where that is");
 }
 
-std::uint64_t detail::decode(const sequence_field& field, std::span<const std::byte> bytes) {
-  std::uint64_t value = 0;
-  for (std::size_t i = 0; i < field.width_bytes; ++i) {
-    value |= std::to_integer<std::uint64_t>(bytes[i]) << shift_bits(field, i);
-  }
-  return field.wrap == 0 ? value : value % field.wrap;
+std::uint64_t detail::greatest_value(const sequence_field& field) {
+  return field.wrap == 0 ? all_ones(field.width_bytes) : field.wrap - 1;
+}
+
+std::uint64_t detail::wrapped(const sequence_field& field, std::uint64_t value) {
+  return field.wrap == 0 ? value & all_ones(field.width_bytes) : value % field.wrap;
 }
 
 void detail::encode(const sequence_field& field, std::uint64_t value, std::span<std::byte> datagram) {

@@ -15,8 +15,17 @@ inline constexpr std::size_t max_datagram_bytes = 65'527;
 /// Throws `usage_error` for a layout that no datagram could follow.
 void validate(const packet_layout& layout);
 
-/// The value in `bytes`, which are the field alone, modulo its wrap: flags in the higher bits do not count.
-std::uint64_t decode(const sequence_field& field, std::span<const std::byte> bytes);
+/// Where a byte of a sequence or part field belongs in its value.
+template <class Field>
+std::size_t shift_bits(const Field& field, std::size_t byte_index) {
+  return 8 * (field.byte_order == std::endian::little ? byte_index : field.width_bytes - 1 - byte_index);
+}
+
+/// The last value before the counter wraps.
+std::uint64_t greatest_value(const sequence_field& field);
+
+/// `value` modulo the field's wrap: flags in the higher bits do not count.
+std::uint64_t wrapped(const sequence_field& field, std::uint64_t value);
 
 /// Writes `value` at the field's place in `datagram`.
 void encode(const sequence_field& field, std::uint64_t value, std::span<std::byte> datagram);

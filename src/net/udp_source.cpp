@@ -1,255 +1,310 @@
-#include <linux/sock_diag.h>
+// One UDP port, which is read by whoever reads the source, and several, which have a thread each.
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <climits>
 #include <cstring>
 #include <deque>
-#include <mutex>
+#include <thread>
 
-#include "net/datagram_batch.hpp"
-#include "net/ending.hpp"
+#include "net/datagram_source.hpp"
 #include "net/open.hpp"
-#include "net/reorderer.hpp"
-#include "support/text.hpp"
+#include "net/udp_port.hpp"
+#include "support/host.hpp"
 
 namespace sluice::net::detail {
 namespace {
 
-/// Datagrams without sequence numbers are numbered as they arrive, skipping those that the kernel dropped.
-source_options with_numbers(source_options options) {
-  if (!options.layout.sequence) {
-    options.layout.sequence = {.width_bytes = sizeof(std::uint64_t)};
-    options.window_datagrams = 0;
-  }
-  return options;
+/// While datagrams follow each other this closely, a reader that sleeps would only make their sender wake it.
+constexpr std::chrono::microseconds spin_time(50);
+
+std::string name_of_ports(const std::vector<url>& where) {
+  const std::string first = to_string(where.front());
+  const std::uint16_t last = where.back().address.port;
+  if (where.size() == 1) return first;
+  return last == where.front().address.port + where.size() - 1 ? fmt::format("{}-{}", first, last)
+                                                               : fmt::format("{} and {} more", first, where.size() - 1);
 }
 
-file_descriptor open_socket(const url& where, const source_options& options) {
-  return bind_to(where, [&](const file_descriptor& socket) {
-    prefer_option(socket, SOL_SOCKET, SO_RCVBUF,
-                  static_cast<int>(std::min<std::size_t>(options.receive_buffer_bytes, INT_MAX)));
-    prefer_option(socket, SOL_SOCKET, SO_RXQ_OVFL, 1);
-    if (!options.layout.sequence) prefer_option(socket, SOL_SOCKET, SO_TIMESTAMP, 1);
-  });
-}
-
-/// The socket's drops so far, given that there were `known` at some earlier time. The kernel's count has 32 bits.
-std::uint64_t drops_now(const file_descriptor& socket, std::uint64_t known) {
-  std::array<std::uint32_t, SK_MEMINFO_VARS> facts{};
-  socklen_t size = sizeof facts;
-  if (::getsockopt(socket.get(), SOL_SOCKET, SO_MEMINFO, facts.data(), &size) != 0) return known;
-  return known + static_cast<std::uint32_t>(facts[SK_MEMINFO_DROPS] - known);
-}
-
-/// More datagrams than the socket can have queued: each costs the kernel over 256 bytes of the receive buffer.
-std::uint64_t most_queued(const file_descriptor& socket, std::string_view name) {
-  int granted_bytes = 0;
-  socklen_t size = sizeof granted_bytes;
-  if (::getsockopt(socket.get(), SOL_SOCKET, SO_RCVBUF, &granted_bytes, &size) != 0) throw_errno("read from", name);
-  return granted_bytes / 256 + 1;
-}
-
-class udp_source final : public socket_source {
+class udp_source : public datagram_source {
  public:
-  udp_source(const url& where, const source_options& options)
-      : layout_(options.layout),
-        name_(to_string(where)),
-        reorderer_(with_numbers(options), totals_, [this](const gap& found) { record(found); }),
-        batch_(layout_.header_bytes),
-        socket_(open_socket(where, options)),
-        ending_(options.idle),
-        datagrams_to_end_(options.count.value_or(UINT64_MAX)) {}
+  udp_source(const std::vector<url>& where, const source_options& options)
+      : datagram_source(name_of_ports(where), options, where.size()) {
+    guard lock(mutex_);
+    for (const url& each : where) {
+      ports_.push_back({sockets_.emplace_back(each, options_, sockets_.size(), where.size()).number()});
+    }
+    if (sockets_.front().is_short_of_buffer())
+      tell("the receive buffer is too small for the rate; " + sockets_.front().advice());
+    announce(lock);
+  }
 
-  std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
-                                  const std::stop_token& stop) override {
-    while (!into.empty() && !stop.stop_requested()) {
-      std::size_t count = deliver(into);
-      if (count == 0 && finished_) return conclude();
-      const bool received = count < into.size() && !finished_ && receive(into, count);
-      publish();
-      if (count > 0) return count;
-      if (finished_) continue;
+  void end() noexcept final {
+    for (udp_port& each : sockets_) each.ending().request();
+  }
+
+ protected:
+  [[nodiscard]] std::uint64_t drops_now(std::size_t port, std::uint64_t known) const final {
+    return sockets_[port].drops_now(known);
+  }
+  [[nodiscard]] bool has_queued(std::size_t port) const final { return sockets_[port].has_queued(); }
+
+  void tell_of_drops(const udp_port& on) {
+    if (!std::exchange(has_told_of_drops_, true)) tell("datagrams found the receive buffer full; " + on.advice());
+  }
+
+  /// For a port that was found empty at the end. Returns how many were dropped after its last datagram.
+  std::uint64_t count_last_drops(std::size_t port) {
+    std::uint64_t& drops = ports_[port].kernel_drops;
+    const std::uint64_t more = drops_now(port, drops) - drops;
+    drops += more;
+    if (more != 0) tell_of_drops(sockets_[port]);
+    return more;
+  }
+
+  std::deque<udp_port> sockets_;
+
+ private:
+  bool has_told_of_drops_ = false;
+};
+
+class one_port final : public udp_source {
+ public:
+  using udp_source::udp_source;
+
+ private:
+  std::size_t fill(std::span<std::byte> into, time_point deadline, const std::stop_token& stop, guard& lock) override {
+    udp_port& port = sockets_.front();
+    while (!stop.stop_requested()) {
+      std::size_t count = deliver(into, lock);
+      const bool received = count < into.size() && !is_finished() && receive(into, count, lock);
+      if (count > 0 || (is_finished() && !assembler_.has_sealed())) return count;
+      if (is_finished()) continue;
 
       const auto now = clock::now();
-      if (!received && ending_.silent(now)) {
-        finish(true);
-      } else if (!received && now >= reorderer_.impatient_at()) {
-        reorderer_.give_up();
+      if (!received && port.ending().silent(now)) {
+        finish_port(true);
+      } else if (!received && now >= assembler_.impatient_at()) {
+        assembler_.give_up();
       } else if (now >= deadline) {
         break;
-      } else if (!received) {
-        ending_.wait(socket_, std::min(deadline, reorderer_.impatient_at()), stop);
+      } else if (!received && !(is_brisk_ && now - *heard_ < spin_time)) {
+        const time_point until = std::min(deadline, assembler_.impatient_at());
+        announce(lock);
+        lock.unlock();
+        port.wait(until, stop);
+        lock.lock();
       }
     }
     return 0;
   }
 
-  void end() noexcept override { ending_.request(); }
-  [[nodiscard]] std::uint16_t port() const override { return local_address(socket_).port; }
-
-  [[nodiscard]] net::counters counters() const override {
-    const std::scoped_lock lock(mutex_);
-    net::counters result = published_;
-    if (!published_final_) result.kernel_drops = drops_now(socket_, result.kernel_drops);
-    return result;
-  }
-
-  [[nodiscard]] std::vector<gap> gaps() const override {
-    const std::scoped_lock lock(mutex_);
-    return {gaps_.begin(), gaps_.end()};
-  }
-
-  [[nodiscard]] std::vector<std::string> notices() const override {
-    const std::uint64_t others = counters().other_senders;
-    if (others == 0) return {};
-    return {name_ + ": left out " + counted(others, "datagram", digit_style::grouped) +
-            " from another sender than the stream's; give each sender a port of its own"};
-  }
-
- private:
-  /// Writes what earlier batches have made ready. If that leaves room, the batch is empty and the reorderer dry.
-  std::size_t deliver(std::span<std::byte> into) {
-    std::size_t count = reorderer_.pull(into);
-    while (count < into.size() && !batch_.empty()) {
-      const auto number = front_number();
-      if (number && !is_from_sender() && !change_sender()) {
-        ++totals_.stray;
-        ++totals_.other_senders;
-        batch_.pop();
+  /// Writes what has been received. If that leaves room, the port's queue is empty and nothing is sealed.
+  std::size_t deliver(std::span<std::byte> into, guard& lock) {
+    udp_port& port = sockets_.front();
+    std::size_t count = write_sealed(into, lock);
+    for (; count < into.size() && !port.empty() && datagrams_left() != 0; port.pop()) {
+      datagram& taken = port.front();
+      const bool passes = taken.payload.size() <= into.size() - count && pass(taken);
+      if (!passes || taken.payload.data() != &into[count]) port.gather();
+      if (!passes) {
+        offer(taken, *heard_);
+        count += write_sealed(into.subspan(count), lock);
         continue;
       }
-      if (number) reorderer_.push(*number, *batch_.payload(), batch_arrived_);
-      pop(number.has_value());
-      count += reorderer_.pull(into.subspan(count));
+      if (taken.payload.data() != &into[count]) std::ranges::copy(taken.payload, &into[count]);
+      count += taken.payload.size();
     }
+    port.gather();
     return count;
   }
 
   /// Takes one batch from the socket, and appends what it can to the `count` bytes in `into`. False if none came.
-  bool receive(std::span<std::byte> into, std::size_t& count) {
-    if (!draining_ && ending_.requested()) {
-      draining_ = true;
-      datagrams_to_end_ = std::min(datagrams_to_end_, most_queued(socket_, name_));
-    }
-    const std::size_t received =
-        datagrams_to_end_ > 0 ? batch_.receive(socket_, name_, into.subspan(count), datagrams_to_end_) : 0;
-    const bool had_run_dry = std::exchange(ran_dry_, received == 0);
-    if (received == 0) {
-      if (draining_ || datagrams_to_end_ == 0) finish(datagrams_to_end_ > 0);
+  bool receive(std::span<std::byte> into, std::size_t& count, guard& lock) {
+    udp_port& port = sockets_.front();
+    const std::uint64_t most = datagrams_left();
+    const bool scatters = !options_.layout.part && assembler_.is_level();
+    lock.unlock();
+    const bool received = port.receive(scatters ? into.subspan(count) : std::span<std::byte>(), most);
+    lock_soon(lock);
+    const bool after_wait = std::exchange(has_run_dry_, !received);
+    if (!received) {
+      if (most == 0 || port.has_ended()) finish_port(most != 0 && !port.has_queued());
       return false;
     }
-    totals_.received += received;
-    datagrams_to_end_ -= received;
-    const time_point before = std::exchange(batch_arrived_, clock::now());
-    if (had_run_dry && batch_arrived_ - before >= reorderer::restart_silence) reorderer_.note_silence();
-    ending_.heard(batch_arrived_);
-    count += keep_in_place(into.subspan(count));
-    batch_.gather();
-    count += deliver(into.subspan(count));
+    const time_point now = clock::now();
+    is_brisk_ = heard_ && now - *heard_ < spin_time;
+    hear(now, after_wait);
+    port.ending().heard(now);
+    if (port.take_first_drop()) tell_of_drops(port);
+    count += deliver(into.subspan(count), lock);
     return true;
-  }
-
-  /// The fast path: accepts the payloads just scattered over `into` for as long as they are in order.
-  std::size_t keep_in_place(std::span<std::byte> into) {
-    std::size_t count = 0;
-    while (!batch_.empty()) {
-      const auto number = front_number();
-      const auto payload = batch_.payload();
-      if (!number || !is_from_sender() || !payload || payload->size() > into.size() - count) break;
-      if (!reorderer_.pass(*number, payload->size())) break;
-      if (payload->data() != into.data() + count) std::memmove(into.data() + count, payload->data(), payload->size());
-      count += payload->size();
-      pop(true);
-    }
-    return count;
-  }
-
-  /// The number of the datagram at the front of the batch, or `std::nullopt` if it is too short for the layout.
-  std::optional<std::uint64_t> front_number() {
-    // Datagrams queued from two cores at once can carry their counts out of order.
-    totals_.kernel_drops += std::max(static_cast<std::int32_t>(batch_.drops_before() - totals_.kernel_drops), 0);
-    if (batch_.size_bytes() < layout_.header_bytes) return std::nullopt;
-    if (!layout_.sequence) return well_formed_ + totals_.kernel_drops;
-    if (batch_.size_bytes() < layout_.sequence->offset_bytes + layout_.sequence->width_bytes) return std::nullopt;
-    return batch_.number(*layout_.sequence);
-  }
-
-  /// Without numbers, nothing but their addresses keeps the datagrams of two senders apart.
-  [[nodiscard]] bool is_from_sender() const {
-    return layout_.sequence || sender_.empty() || batch_.sender() == sender_;
-  }
-
-  /// A sender that starts again has another port. Returns false if the present one has not fallen silent.
-  bool change_sender() {
-    if (batch_.arrival() - sender_heard_ < reorderer::restart_silence) return false;
-    sender_.clear();
-    ++totals_.restarts;
-    reorderer_.open_gap(0, 0);
-    return true;
-  }
-
-  void pop(bool well_formed) {
-    if (well_formed && !layout_.sequence) {
-      if (sender_.empty()) sender_ = batch_.sender();
-      sender_heard_ = batch_.arrival();
-    }
-    ++(well_formed ? well_formed_ : totals_.malformed);
-    batch_.pop();
   }
 
   /// Drops since the last datagram belong to the stream only if that one was the last to be queued.
-  void finish(bool socket_is_empty) {
-    finished_ = true;
-    reorderer_.finish();
-    if (socket_is_empty) final_drops_ = drops_now(socket_, totals_.kernel_drops) - totals_.kernel_drops;
+  void finish_port(bool is_empty) {
+    finish();
+    const std::uint64_t dropped = is_empty ? count_last_drops(0) : 0;
+    if (dropped != 0 && !options_.layout.part) lose_last(dropped);
   }
 
-  std::nullopt_t conclude() {
-    if (final_drops_ > 0) reorderer_.open_gap(final_drops_, 0);
-    totals_.kernel_drops += std::exchange(final_drops_, 0);
-    publish();
-    return std::nullopt;
+  bool has_run_dry_ = false;
+  bool is_brisk_ = false;
+};
+
+/// Each port's thread receives a batch, takes the lock to learn the payloads' places, and copies them without it.
+class several_ports final : public udp_source {
+ public:
+  using udp_source::udp_source;
+
+  ~several_ports() override {
+    guard lock(mutex_);
+    dismiss_readers();
+    lock.unlock();
+    readers_.clear();
   }
 
-  void publish() {
-    const std::scoped_lock lock(mutex_);
-    published_ = totals_;
-    published_final_ = finished_ && final_drops_ == 0;
+ private:
+  std::size_t fill(std::span<std::byte> into, time_point deadline, const std::stop_token& stop, guard& lock) override {
+    if (!started_) start_readers();
+    while (!stop.stop_requested()) {
+      const std::size_t count = write_sealed(into, lock);
+      has_room_.notify_all();  // Also if nothing was written: more slots may have been lent.
+      if (count > 0) return count;
+      if (is_finished() && !assembler_.has_sealed()) {
+        if (failure_) std::rethrow_exception(failure_);
+        break;
+      }
+      announce(lock);
+      const time_point now = clock::now();
+      const time_point silent_at = after(heard_.value_or(*started_), options_.idle.value_or(clock::duration::max()));
+      const time_point due = is_finished() ? time_point::max() : std::min(silent_at, assembler_.impatient_at());
+      if (now >= due && assembler_.is_drained(now >= silent_at ? now : due)) {
+        now >= silent_at ? finish_ports(true) : assembler_.give_up();
+        continue;
+      }
+      if (now >= deadline) break;
+      waits_for_first_ = assembler_.impatient_at() != time_point::max();
+      // What is overdue waits for a reader that still has datagrams.
+      const time_point until = std::min(deadline, due > now ? due : now + std::chrono::milliseconds(1));
+      has_output_.wait_until(lock, stop, until, [this] { return has_news(); });
+    }
+    return 0;
   }
 
-  void record(const gap& found) {
-    const std::scoped_lock lock(mutex_);
-    if (gaps_.size() == kept_gaps) gaps_.pop_front();
-    gaps_.push_back(found);
+  /// Whether the thread that waits in `fill` should look again before its time.
+  [[nodiscard]] bool has_news() const {
+    if (assembler_.can_be_read() || (is_finished() && !assembler_.has_sealed())) return true;
+    return !waits_for_first_ && assembler_.impatient_at() != time_point::max();
   }
 
-  packet_layout layout_;
-  std::string name_;
-  net::counters totals_;
-  reorderer reorderer_;
-  datagram_batch batch_;
-  file_descriptor socket_;
-  ending ending_;
-  time_point batch_arrived_;
-  std::string sender_;
-  std::chrono::microseconds sender_heard_{};
-  std::uint64_t datagrams_to_end_;
-  std::uint64_t well_formed_ = 0;
-  std::uint64_t final_drops_ = 0;
-  bool ran_dry_ = false;   // the socket was empty when last asked, so a pause is not just a stall of the reader
-  bool draining_ = false;  // the end was requested: take what is queued, but no more than could have been
-  bool finished_ = false;  // nothing more is taken from the socket
+  void start_readers() {
+    started_ = clock::now();
+    for (std::size_t port = 0; port < sockets_.size(); ++port)
+      readers_.emplace_back([this, port] { run_reader(port); });
+  }
 
-  mutable std::mutex mutex_;  // guards the rest, which other threads read
-  net::counters published_;
-  bool published_final_ = false;
-  std::deque<gap> gaps_;
+  void finish_ports(bool are_empty) {
+    if (is_finished()) return;
+    finish();
+    for (std::size_t port = 0; are_empty && port < sockets_.size(); ++port) count_last_drops(port);
+    dismiss_readers();
+  }
+
+  void dismiss_readers() {
+    dismissed_.request_stop();
+    has_room_.notify_all();
+  }
+
+  void wake_others() {
+    if (has_news()) has_output_.notify_one();
+    has_room_.notify_all();
+  }
+
+  void run_reader(std::size_t port) {
+    pthread_setname_np(pthread_self(), "sluice-udp");
+    guard lock(mutex_);
+    try {
+      read_port(port, lock);
+      assembler_.set_activity(port, assembler::activity::finished);
+      if (++ended_readers_ == sockets_.size()) finish_ports(true);
+    } catch (...) {
+      if (!lock) lock.lock();
+      if (!failure_) failure_ = std::current_exception();
+      finish_ports(false);
+    }
+    wake_others();
+  }
+
+  void read_port(std::size_t index, guard& lock) {
+    udp_port& port = sockets_[index];
+    const std::stop_token stop = dismissed_.get_token();
+    std::vector<assembler::pending_copy> copies;
+    time_point received_at;
+    for (bool has_run_dry = false, is_brisk = false; !stop.stop_requested() && !port.has_ended();) {
+      assembler_.set_activity(index, assembler::activity::reading);
+      lock.unlock();
+      const time_point asked_at = clock::now();
+      bool received = port.receive({}, UINT64_MAX);
+      const bool was_empty = !received;
+      while (!received && is_brisk && clock::now() - received_at < spin_time) received = port.receive({}, UINT64_MAX);
+      const time_point now = clock::now();
+      lock_soon(lock);
+      if (was_empty) assembler_.note_drained(index, asked_at);
+      if (received) {
+        is_brisk = now - std::exchange(received_at, now) < 4 * spin_time;
+        hear(now, has_run_dry);
+        if (port.take_first_drop()) tell_of_drops(port);
+        place_batch(port, now, copies, lock);
+      } else if (!port.has_ended()) {
+        assembler_.set_activity(index, assembler::activity::idle);
+        wake_others();
+        lock.unlock();
+        port.wait(time_point::max(), stop);
+        lock_soon(lock);
+      }
+      has_run_dry = !received;
+    }
+  }
+
+  void place_batch(udp_port& port, time_point now, std::vector<assembler::pending_copy>& copies, guard& lock) {
+    while (!port.empty() && !dismissed_.stop_requested()) {
+      const std::uint64_t changes_before = assembler_.changes();
+      const std::uint64_t received_before = totals_.received;
+      while (!port.empty() && datagrams_left() != 0 && offer(port.front(), now, &copies)) port.pop();
+      const bool is_stuck = totals_.received == received_before;
+      if (datagrams_left() == 0) finish_ports(false);
+      if (!copies.empty()) copy_payloads(copies, lock);
+      // Two readers that are stuck must not wake each other for ever.
+      if (!is_stuck || assembler_.changes() != changes_before) wake_others();
+      if (is_stuck && !dismissed_.stop_requested()) has_room_.wait(lock);
+    }
+  }
+
+  void copy_payloads(std::vector<assembler::pending_copy>& copies, guard& lock) {
+    ++assembler_.copying_readers();
+    lock.unlock();
+    for (const assembler::pending_copy& each : copies) std::ranges::copy(each.from, each.to);
+    --assembler_.copying_readers();
+    lock_soon(lock);
+    assembler::finish_copies(copies);
+    copies.clear();
+  }
+
+  std::optional<time_point> started_;
+  bool waits_for_first_ = true;  // The thread in `fill` has timed its wait by an open stretch.
+  std::condition_variable_any has_output_;
+  std::condition_variable has_room_;
+  std::size_t ended_readers_ = 0;
+  std::exception_ptr failure_;
+  std::stop_source dismissed_;
+  std::vector<std::jthread> readers_;
 };
 
 }  // namespace
 
-std::unique_ptr<socket_source> open_udp_source(const url& where, const source_options& options) {
-  return std::make_unique<udp_source>(where, options);
+std::unique_ptr<socket_source> open_udp_source(const std::vector<url>& where, const source_options& options) {
+  if (where.size() == 1) return std::make_unique<one_port>(where, options);
+  return std::make_unique<several_ports>(where, options);
 }
 
 }  // namespace sluice::net::detail

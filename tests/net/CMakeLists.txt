@@ -1,4 +1,17 @@
-sluice_test(net DATA SOURCES parse_test.cpp reorderer_test.cpp tcp_test.cpp udp_test.cpp LIBRARIES sluice::net)
+sluice_test(net DATA SOURCES assembler_test.cpp parse_test.cpp parts_test.cpp tcp_test.cpp udp_test.cpp
+            LIBRARIES sluice::net)
+if(SLUICE_PCAP_FOUND)
+  target_sources(test-net PRIVATE capture_test.cpp)
+endif()
+sluice_compile_by_folder(test-net)
+
+# The target exists in any build, so that the linter knows how to compile it.
+if(SLUICE_FUZZ)
+  target_compile_options(sluice_net PRIVATE -fsanitize=fuzzer-no-link)
+endif()
+sluice_program(fuzz-datagrams SOURCES fuzz.cpp LIBRARIES sluice::net)
+set_target_properties(fuzz-datagrams PROPERTIES EXCLUDE_FROM_ALL ON)
+target_link_options(fuzz-datagrams PRIVATE -fsanitize=fuzzer)
 
 find_program(SLUICE_SOCAT socat)
 sluice_program(test-net-socat SOURCES socat_test.cpp LIBRARIES test_support sluice::net)

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <arpa/inet.h>
 #include <doctest/doctest.h>
+#include <sys/socket.h>
 
+#include <algorithm>
 #include <chrono>
 #include <random>
 #include <span>
@@ -9,6 +12,7 @@
 #include <vector>
 
 #include "sluice/net/socket.hpp"
+#include "support/file_descriptor.hpp"
 
 namespace net_test {
 
@@ -40,6 +44,25 @@ inline bytes noise(std::size_t size, std::uint64_t seed) {
 }
 
 inline void append(bytes& to, std::span<const std::byte> more) { to.insert(to.end(), more.begin(), more.end()); }
+
+inline void send_to(const sluice::file_descriptor& sender, std::uint16_t port, const bytes& datagram) {
+  const sockaddr_in to{.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  const auto* const name = reinterpret_cast<const sockaddr*>(&to);
+  REQUIRE(::sendto(sender.get(), datagram.data(), datagram.size(), 0, name, sizeof to) == std::ssize(datagram));
+}
+
+/// Each extent as its position and its count.
+using places = std::vector<std::pair<std::uint64_t, std::uint64_t>>;
+
+inline places places_of(const std::vector<sluice::extent>& extents) {
+  places all;
+  for (const auto& [position, count] : extents) all.emplace_back(position, count);
+  return all;
+}
+
+inline bool has_notice(const std::vector<std::string>& notices, std::string_view text) {
+  return std::ranges::any_of(notices, [&](const std::string& each) { return each.find(text) != std::string::npos; });
+}
 
 /// Reads until the end, or until there are `limit` bytes.
 inline bytes read_all(sluice::source& from, std::size_t buffer_bytes = 100'000, std::size_t limit = SIZE_MAX) {

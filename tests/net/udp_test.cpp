@@ -1,12 +1,9 @@
-#include <arpa/inet.h>
-#include <sys/socket.h>
-
 #include <algorithm>
 #include <fstream>
 #include <numeric>
 #include <thread>
 
-#include "net/socket_calls.hpp"
+#include "memory_source.hpp"
 #include "support.hpp"
 #include "support/data.hpp"
 
@@ -18,11 +15,7 @@ namespace {
 struct udp_pair {
   explicit udp_pair(const source_options& options) : input(open_source(loopback(protocol::udp), options)) {}
 
-  void send(const bytes& datagram) const {
-    const sockaddr_in to{.sin_family = AF_INET, .sin_port = htons(input->port()), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    const auto* const name = reinterpret_cast<const sockaddr*>(&to);
-    REQUIRE(::sendto(sender.get(), datagram.data(), datagram.size(), 0, name, sizeof to) == std::ssize(datagram));
-  }
+  void send(const bytes& datagram) const { send_to(sender, input->port(), datagram); }
 
   /// Reads whatever is ready without waiting.
   void poll(std::size_t buffer_bytes = 100'000) {
@@ -142,6 +135,7 @@ TEST_CASE("what the kernel drops while the reader stalls is counted and placed, 
 
     const counters totals = link.input->counters();
     CHECK(totals.delivered + totals.lost == 2 * burst);
+    CHECK(has_notice(link.input->notices(), "found the receive buffer full; its 16384 bytes were not enough"));
     CHECK(totals.kernel_drops == totals.lost);
     CHECK(totals.kernel_drops == drops_seen_live);
     const std::vector<gap> gaps = link.input->gaps();
@@ -183,6 +177,51 @@ TEST_CASE("a UDP sink cuts and numbers the stream") {
     output->close({});
     CHECK(read_all(*input) == expected);
   }
+}
+
+TEST_CASE("datagrams that the kernel cuts and coalesces arrive whole in buffers of any length") {
+  for (std::uint64_t seed = 0; seed < 30; ++seed) {
+    CAPTURE(seed);
+    std::mt19937 random(seed);
+    const std::size_t size = 1 + random() % (seed % 3 == 0 ? 9000 : 300);
+    const std::size_t trailer_bytes = size > 2 ? seed % 3 : 0;
+    const bytes data = noise(100 * size, seed);
+    udp_pair link({.count = 100, .layout = {4, sequence_field{}, {}, {}, trailer_bytes}, .window_datagrams = 0});
+    const auto output = open_sink(loopback(protocol::udp, link.input->port()), {numbered, size});
+    for (std::span rest(data); !rest.empty();) {
+      const std::size_t count = std::min<std::size_t>(rest.size(), random() % (12 * size));
+      output->write(rest.first(count), {});
+      rest = rest.subspan(count);
+      link.poll(1 + random() % (20 * size));
+    }
+    output->close({});
+    bytes expected;
+    for (std::size_t at = 0; at < data.size(); at += size)
+      append(expected, std::span(data).subspan(at, size - trailer_bytes));
+    REQUIRE(link.read_to_end() == expected);
+  }
+}
+
+TEST_CASE("a sink fails if its one batch is refused") {
+  const std::uint16_t closed = open_source(loopback(protocol::udp))->port();
+  const auto output = open_sink(loopback(protocol::udp, closed), {.payload_bytes = 10});
+  CHECK_THROWS_WITH((output->write(bytes(100), {}), output->close({})), doctest::Contains("refused"));
+}
+
+TEST_CASE("the lidar capture gives the same bytes from its file as from a socket" * doctest::test_suite("data")) {
+  std::ifstream file(test::data_file("pcap/OS-2-32-U0_v2.0.0_1024x10.pcap"), std::ios::binary);
+  const std::string stored(std::istreambuf_iterator<char>(file), {});
+  const source_options options{.count = 64, .layout = {.sequence = parse_sequence("8:u16_le:16")}, .patience = 1h};
+  const auto capture =
+      open_capture(std::make_unique<memory_source>(std::as_bytes(std::span(stored))), "lidar", {}, options);
+  udp_pair link(options);
+  for (const bytes& payload : lidar_payloads()) {
+    link.send(payload);
+    link.poll();
+  }
+  CHECK(link.read_to_end().size() == 413'696);
+  CHECK(read_all(*capture) == link.stream);
+  CHECK(capture->counters() == link.input->counters());
 }
 
 TEST_CASE("the lidar capture replays exactly" * doctest::test_suite("data")) {
@@ -245,5 +284,5 @@ TEST_CASE("without numbers a second sender is left out, until the first has fall
   pair.input->end();
   CHECK(pair.read_to_end() == bytes{std::byte{1}, std::byte{3}, std::byte{4}});
   CHECK((pair.input->counters().other_senders == 1 && pair.input->counters().restarts == 1));
-  CHECK(pair.input->notices().at(0).find("left out 1 datagram from another sender") != std::string::npos);
+  CHECK(has_notice(pair.input->notices(), "left out 1 datagram from another sender"));
 }

@@ -1,8 +1,8 @@
-#include "net/reorderer.hpp"
-
 #include <algorithm>
 #include <set>
 
+#include "fuzz_assembler.hpp"
+#include "net/sequence.hpp"
 #include "support.hpp"
 
 using namespace net_test;
@@ -59,21 +59,26 @@ outcome model(const std::vector<int>& arrivals, std::size_t window) {
 }
 
 struct harness : outcome {
-  harness(const sequence_field& field, std::size_t window, std::uint64_t max_gap_bytes = 1 << 20)
-      : subject({.layout = {0, field}, .window_datagrams = window, .fill = fill, .max_gap_bytes = max_gap_bytes},
-                totals, [this](const gap& found) { gaps.push_back(found); }) {}
+  harness(const sequence_field& its_field, std::size_t window, std::uint64_t max_gap_bytes = 1 << 20)
+      : field(its_field),
+        subject({.layout = {8, field}, .window_datagrams = window, .fill = fill, .max_gap_bytes = max_gap_bytes}) {}
 
   void drain() {
     bytes buffer(pull_bytes);
-    for (std::size_t count = pull_bytes; count == pull_bytes;) {
-      count = subject.pull(buffer);
+    while (const std::size_t count = subject.read(buffer, at_once, {}).value_or(0))
       append(stream, std::span(buffer).first(count));
-    }
+    totals = subject.counters();
+    totals.received = 0;
+    gaps = subject.gaps();
   }
 
-  void feed(std::uint64_t number, const bytes& payload, bool try_shortcut = true) {
-    if (try_shortcut && subject.pass(number, payload.size())) return append(stream, payload);
-    subject.push(number, payload, now);
+  void feed(std::uint64_t number, const bytes& payload, bool try_shortcut = false) {
+    bytes datagram(8);
+    detail::encode(field, number, datagram);
+    append(datagram, payload);
+    if (try_shortcut && subject.try_shortcut(datagram)) return append(stream, payload);
+    subject.queue(0, datagram);
+    subject.step(0);
     drain();
   }
 
@@ -82,13 +87,13 @@ struct harness : outcome {
   }
 
   void finish() {
-    subject.finish();
+    subject.end();
     drain();
   }
 
-  detail::reorderer subject;
+  sequence_field field;
+  scripted_source subject;
   std::size_t pull_bytes = 64;
-  sluice::source::time_point now;
 };
 
 bytes stream_of(std::initializer_list<std::uint64_t> labels) {
@@ -146,25 +151,39 @@ TEST_CASE("reordering agrees with a simple model, whatever the counter and where
   }
 }
 
-TEST_CASE("arbitrary numbers and lengths are all accounted for, and never fill more than the limit") {
-  constexpr std::uint64_t max_gap_bytes = 4000;
-  for (std::uint64_t seed = 0; seed < 100; ++seed) {
+TEST_CASE("whatever comes, in whatever turns, is accounted for and never misplaced") {
+  for (std::uint64_t seed = 0; seed < 400; ++seed) {
     CAPTURE(seed);
-    std::mt19937_64 random(seed);
-    harness actual({.width_bytes = 8, .step = 1 + seed % 2}, seed % 5, max_gap_bytes);
-    std::uint64_t number = 0;
-    for (int i = 0; i < 500; ++i) {
-      number += random() % 8 == 0 ? static_cast<std::int64_t>(random()) >> (random() % 64) : random() % 5 - 1;
-      actual.feed(number, bytes(random() % 50));
-      if (random() % 16 == 0) actual.subject.give_up();
-      actual.drain();
-    }
-    actual.finish();
-    const counters& totals = actual.totals;
-    REQUIRE(totals.delivered + totals.repeated + totals.late + totals.stray == 500);
-    REQUIRE(totals.bytes == actual.stream.size());
-    REQUIRE(std::ranges::all_of(actual.gaps, [](const gap& each) { return each.filled_bytes <= max_gap_bytes; }));
+    const bytes script = noise(100 + seed, seed);
+    REQUIRE_NOTHROW(assembler_fuzzer({reinterpret_cast<const std::uint8_t*>(script.data()), script.size()}).play());
   }
+}
+
+TEST_CASE("a long loss is believed once a second datagram confirms it, or at the end") {
+  harness actual({}, 2);
+  actual.feed({0, 1, 5000, 2, 3, 1000, 1001, 2000});
+  actual.finish();
+  CHECK(actual.totals == counters{.bytes = 2001 * payload_bytes, .delivered = 7, .stray = 1, .lost = 1994, .gaps = 2});
+  CHECK(places_of(actual.subject.missing({0, 2001 * payload_bytes})) ==
+        places{{4 * payload_bytes, 996 * payload_bytes}, {1002 * payload_bytes, 998 * payload_bytes}});
+}
+
+TEST_CASE("a wild first number does not shift the stream") {
+  harness actual({}, 4);
+  actual.feed({900'000'000, 7, 8, 9});
+  actual.finish();
+  CHECK(actual.stream == stream_of({7, 8, 9}));
+  CHECK(actual.totals == counters{.bytes = 18, .delivered = 3, .stray = 1});
+}
+
+TEST_CASE("losses that nobody asks for take bounded memory, and none is forgotten") {
+  counters totals;
+  detail::loss_ledger losses({}, totals);
+  constexpr std::size_t most = detail::loss_ledger::most_missing_extents;
+  for (std::uint64_t gap = 0; gap < most + 10; ++gap) losses.lose_stretches(2 * gap, 1, 1);
+  const places found = places_of(losses.take_missing({0, 4 * most}));
+  CHECK(found.size() == most);
+  CHECK(found.front() == places::value_type{0, 21});
 }
 
 TEST_CASE("a lone wild number is discarded") {
@@ -184,20 +203,21 @@ TEST_CASE("a sender that starts counting anew loses nothing") {
   CHECK(actual.gaps == std::vector<gap>{{18, 0, 0}, {36, 0, 0}});
 }
 
-TEST_CASE("patience runs from the last progress, and gives up one gap at a time") {
+TEST_CASE("patience runs from the last progress") {
   harness actual({}, 3);
-  const auto start = actual.now;
+  const auto start = actual.subject.now;
   actual.feed({0, 1, 2, 3});
   CHECK(actual.subject.impatient_at() == never);
   actual.feed({6, 8});
   CHECK(actual.subject.impatient_at() == start + 100ms);
-  actual.now += 70ms;
-  actual.feed({4});
+  actual.subject.wait(70ms);
+  actual.feed({4, 10});
   CHECK(actual.subject.impatient_at() == start + 170ms);
-  actual.subject.give_up();
-  actual.drain();
-  actual.feed({7, 5});
-  CHECK(actual.totals == counters{.bytes = 54, .delivered = 8, .reordered = 2, .late = 1, .lost = 1, .gaps = 1});
+  actual.subject.wait(99ms);
+  actual.feed({5});
+  actual.subject.wait(100ms);
+  actual.feed({7});
+  CHECK(actual.totals == counters{.bytes = 66, .delivered = 9, .reordered = 2, .late = 1, .lost = 2, .gaps = 2});
 }
 
 TEST_CASE("after a silence, a sender that goes back or round to zero is believed") {
@@ -205,7 +225,7 @@ TEST_CASE("after a silence, a sender that goes back or round to zero is believed
     CAPTURE(last);
     harness actual({.width_bytes = 2}, 0);
     actual.feed({last - 2, last - 1, last});
-    actual.subject.note_silence();
+    actual.subject.wait(300ms);
     actual.feed({0, 1, 2});
     actual.finish();
     CHECK(actual.stream == stream_of({last - 2, last - 1, last, 0, 1, 2}));
@@ -217,7 +237,7 @@ TEST_CASE("after a silence, latecomers, a lone repeat and a loss are still what 
   harness actual({}, 0);
   for (const auto burst : {std::initializer_list<std::uint64_t>{0, 1, 4}, {2, 3}, {4, 5}, {30}}) {
     actual.feed(burst);
-    actual.subject.note_silence();
+    actual.subject.wait(300ms);
   }
   CHECK(actual.totals == counters{.bytes = 186, .delivered = 5, .repeated = 1, .late = 2, .lost = 26, .gaps = 2});
 }

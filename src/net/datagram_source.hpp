@@ -1,0 +1,108 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+
+#include "net/assembler.hpp"
+
+namespace sluice::net::detail {
+
+/// What a UDP port, several of them and a capture have in common: all but where the datagrams come from.
+class datagram_source : public socket_source, private ahead_writer {
+ public:
+  std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline, const std::stop_token& stop) final;
+
+  [[nodiscard]] bool may_lose() const final { return true; }
+  [[nodiscard]] std::vector<extent> missing(extent bytes) final;
+  [[nodiscard]] std::uint64_t next_byte() const;
+  [[nodiscard]] ahead_writer* placer() final;
+  [[nodiscard]] std::vector<std::string> notices() const final;
+
+  [[nodiscard]] std::uint16_t port() const final;
+  [[nodiscard]] net::counters counters() const final;
+  [[nodiscard]] std::vector<gap> gaps() const final;
+  [[nodiscard]] std::vector<port_counters> ports() const final;
+  [[nodiscard]] std::vector<part_counters> parts() const final;
+  [[nodiscard]] source& received() final;
+
+ protected:
+  using guard = std::unique_lock<std::mutex>;
+
+  /// `readers` is 1, or the number of ports.
+  datagram_source(std::string name, const source_options& options, std::size_t readers);
+  ~datagram_source() override;
+
+  // What a kind of source supplies. The lock is held, except perhaps for `drops_now`.
+
+  /// Waits, without the lock, until there is at least one byte or the stream is over, and returns how many. Returns 0
+  /// too at the deadline or a stop request.
+  virtual std::size_t fill(std::span<std::byte> into, time_point deadline, const std::stop_token& stop,
+                           guard& lock) = 0;
+  /// How many of the port's datagrams the kernel has dropped by now, given that it was `known` at some earlier time.
+  [[nodiscard]] virtual std::uint64_t drops_now(std::size_t /*port*/, std::uint64_t known) const { return known; }
+  [[nodiscard]] virtual bool has_queued(std::size_t /*port*/) const { return false; }
+
+  // What it may call, with the lock.
+
+  /// Notes an arrival. `after_wait` says that the reader had found nothing before, so a pause is not just its own
+  /// stall.
+  void hear(time_point now, bool after_wait);
+  /// Counts a datagram and gives it to the assembler. Returns false as the assembler's `push` does.
+  bool offer(datagram& taken, time_point now, std::vector<assembler::pending_copy>* later = nullptr);
+  /// Like the assembler's `pass`. Whatever was sealed must have been written.
+  bool pass(datagram& taken);
+  /// Writes the stream's next bytes, and returns how many. It lets go of the lock while it copies.
+  std::size_t write_sealed(std::span<std::byte> into, guard& lock);
+  /// Takes no more datagrams, and seals what has come.
+  void finish();
+  /// Reports the datagrams that the kernel dropped after the last one that was received, which have no place.
+  void lose_last(std::uint64_t datagrams) { losses_.lose_stretches(assembler_.sealed_bytes(), datagrams, 0); }
+  /// A line for `notices` and `on_notice`.
+  void tell(const std::string& line);
+  /// Takes the lock. It is held so briefly that to spin is cheaper than to sleep.
+  static void lock_soon(guard& lock);
+  /// Gives `on_notice` what it has not heard, without the lock.
+  void announce(guard& lock);
+
+  [[nodiscard]] bool is_finished() const { return is_finished_; }
+  [[nodiscard]] std::uint64_t datagrams_left() const { return options_.count.value_or(UINT64_MAX) - totals_.received; }
+
+  const std::string name_;
+  const source_options options_;
+  mutable std::mutex mutex_;  // Guards all that follows.
+  net::counters totals_;
+  std::vector<port_counters> ports_;
+  loss_ledger losses_;
+  assembler assembler_;
+  std::optional<time_point> heard_;
+
+ private:
+  class presence_source;
+
+  void lend(std::span<const std::span<std::byte>> areas) final;
+  void take_back() final;
+
+  void count(const datagram& taken);
+  [[nodiscard]] bool is_from_sender(const datagram& taken) const;
+  std::size_t write_stretch(stretch& sealed, std::span<std::byte> into);
+  void update_drops(std::span<port_counters> ports, guard& lock) const;
+  void describe_losses(std::vector<std::string>& lines) const;
+
+  bool has_several_readers_;
+  bool is_finished_ = false;
+  std::vector<std::string> told_;
+  std::size_t announced_ = 0;
+  std::unique_ptr<presence_source> presence_;
+  std::condition_variable_any has_read_;
+
+  // Without numbers, datagrams are numbered as they arrive, and only their address keeps two senders apart.
+  std::uint64_t well_formed_ = 0;
+  std::string sender_;
+  std::chrono::microseconds sender_heard_{0};
+
+  // Only the thread in `read` uses these.
+  std::uint64_t written_of_first_ = 0;  // Of the first sealed stretch, and the fill before it.
+  std::vector<std::byte> turned_;
+};
+
+}  // namespace sluice::net::detail
