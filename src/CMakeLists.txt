@@ -11,7 +11,7 @@ set_target_properties(sluice_sluice PROPERTIES
   OUTPUT_NAME sluice SLUICE_HAS_CUDA ${SLUICE_HAS_CUDA} EXPORT_PROPERTIES SLUICE_HAS_CUDA)
 sluice_sources(sluice_sluice
   version.cpp support/host.cpp support/worker_threads.cpp
-  device/cpu.cpp device/device.cpp device/memory.cpp device/move.cu
+  device/cpu.cpp device/device.cpp device/fill.cu device/memory.cpp device/move.cu
   device/simulator/backend.cpp device/simulator/hazards.cpp device/simulator/queues.cpp
   filters/cpu.cpp filters/gpu.cu filters/stage.cpp
   ${core_sources})

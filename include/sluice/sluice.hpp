@@ -6,6 +6,7 @@
 
 #include "sluice/detail/forgotten_tables.hpp"
 #include "sluice/device/simulator.hpp"
+#include "sluice/flow/absent.hpp"
 #include "sluice/flow/arithmetic.hpp"
 #include "sluice/flow/fir.hpp"
 #include "sluice/flow/per_message.hpp"

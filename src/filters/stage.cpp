@@ -16,6 +16,7 @@ stage filter_stage(const filter_definition& filter) {
   made.outputs = {filter.output};
   made.rate = {static_cast<std::uint32_t>(filter.up), filter.down};
   made.history = (taps - 1) / filter.up;
+  made.reach = {.history = made.history};  // The code for a device may keep more.
   made.launches.reads_position = true;
   made.launches.capturable = true;
   add_cpu_filter(made, filter, best_vector_unit());

@@ -172,8 +172,17 @@ bool is_sequential(const graph& definition, const vertex& at) {
   return !what.state.empty() && std::holds_alternative<splits::never>(what.split);
 }
 
-/// Follows each stage's reach back from the outputs to the input.
-std::uint64_t warm_up_of(const graph& definition) {
+/// Whether the middle of a long gap would leave a stage as it is, and give nothing that anybody gets.
+bool can_pass_over_gaps(const graph& definition, const vertex& at) {
+  const stage& what = *at.what;
+  if (definition.clocks[at.in_clock].yield() != yield::fixed) return true;
+  if (what.absence == absence::ends || what.runs_on == processor::host_serial) return false;
+  return what.absence == absence::left_out || std::holds_alternative<splits::by_forgetting>(what.split) ||
+         (what.state.empty() && what.yield == yield::fixed);
+}
+
+/// Follows each stage's reach back from the outputs to the input. One that leaves absent items out needs so many more.
+std::uint64_t warm_up_of(const graph& definition, std::uint64_t absent_items) {
   std::vector<std::uint64_t> needed(definition.edges.size());
   for (auto at = definition.vertices.rbegin(); at != definition.vertices.rend(); ++at) {
     const stage& what = *at->what;
@@ -181,7 +190,8 @@ std::uint64_t warm_up_of(const graph& definition) {
     for (const int output : at->outputs) later = std::max(later, needed[output]);
     if (later != 0 && what.rate != rate{}) later = later * what.rate.in / what.rate.out + 2;
     const auto* const forgets = std::get_if<splits::by_forgetting>(&what.split);
-    const std::uint64_t own = what.history + (forgets != nullptr ? forgets->after : 0);
+    const std::uint64_t own =
+        what.history + (forgets != nullptr ? forgets->after : 0) + (what.leaves_out_absent() ? absent_items : 0);
     for (const vertex::use& use : at->operands) {
       if (use.edge == none) continue;
       const std::uint64_t trails = definition.clocks.distance(definition.edges[use.edge].clock, at->in_clock);
@@ -249,7 +259,10 @@ void number_repeats(const std::vector<std::string*>& names) {
 graph flatten(const std::vector<wire>& inputs, const std::vector<wire>& outputs) {
   if (inputs.empty() || outputs.empty()) throw usage_error("a pipeline needs at least one input and one output");
   graph flat = flattener().run(inputs, outputs);
-  flat.warm_up = warm_up_of(flat);
+  flat.warm_up = warm_up_of(flat, 0);
+  if (std::ranges::all_of(flat.vertices, [&](const vertex& at) { return can_pass_over_gaps(flat, at); })) {
+    flat.gap_margin = warm_up_of(flat, 1);
+  }
   const auto stuck = std::ranges::find_if(flat.vertices, [&](const vertex& at) { return is_sequential(flat, at); });
   if (stuck != flat.vertices.end()) flat.sequential = stuck->title();
   return flat;

@@ -49,6 +49,8 @@ struct graph {
 
   std::uint64_t warm_up = 0;  ///< Input items that a range needs before its own.
   std::string sequential;     ///< The name of a stage that cannot be split, if there is one.
+  /// If set, the stages need to see only so many items at each end of a long gap.
+  std::optional<std::uint64_t> gap_margin;
 
   [[nodiscard]] const port& input(std::size_t index) const { return edges[inputs[index]].description; }
   [[nodiscard]] const port& output(std::size_t index) const { return output_ports[index]; }

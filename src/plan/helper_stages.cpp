@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "device/fill.hpp"
 #include "device/move.hpp"
 #include "sluice/runtime/stored_form.hpp"
 
@@ -83,6 +84,17 @@ stage decode_packet(const edge& signal) {
         [on_gpu](const call& arguments) { static_cast<const packet*>(arguments.resource)->decode(arguments, on_gpu); };
   };
   return {.name = "decode " + signal.description.name, .cpu = decode(false), .cuda = decode(true)};
+}
+
+const stage& mark_absent() {
+  const auto mark = [](bool on_gpu) {
+    return [on_gpu](const call& arguments) {
+      mark_stretches(const_cast<std::uint8_t*>(arguments.absent), arguments.in.known, arguments.gaps, 1,
+                     {on_gpu, arguments.stream});
+    };
+  };
+  static const stage marking{.cpu = mark(false), .cuda = mark(true)};
+  return marking;
 }
 
 }  // namespace sluice::detail

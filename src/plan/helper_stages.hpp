@@ -23,5 +23,7 @@ stage gather_items(const edge& signal, std::size_t most_bytes);
 
 /// Has the call's resource, which is a `packet`, decode its first region into its second.
 stage decode_packet(const edge& signal);
+/// Writes a call's `absent` from its `gaps`.
+const stage& mark_absent();
 
 }  // namespace sluice::detail

@@ -134,6 +134,9 @@ class lowering {
       const std::size_t bytes = code.scratch_bytes(places_.capacity(at.in_clock), device_.runs_cuda());
       added.scratch = writing(places_.new_buffer(home::device, bytes));
     }
+    if (plan_.asked.may_have_gaps && code.leaves_out_absent() && source_.clocks[at.in_clock].yield() == yield::fixed) {
+      added.absent = writing(places_.new_buffer(home::device, places_.capacity(at.in_clock)));
+    }
     if (!code.faults.empty()) places_.give_fault_flag(added);
     if (code.runs_on == processor::host_serial) places_.give_turn(added);
     for (; added.phase < code.phases; ++added.phase) {

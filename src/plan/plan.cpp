@@ -9,7 +9,7 @@ namespace sluice::detail {
 std::vector<region> operation::touched() const {
   std::vector<region> all = regions;
   all.insert(all.end(), viewed.begin(), viewed.end());
-  for (const region& part : {scratch, state, in_extent, out_extent, records}) {
+  for (const region& part : {scratch, state, in_extent, out_extent, records, absent}) {
     if (part) all.push_back(part);
   }
   return all;

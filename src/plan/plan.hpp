@@ -78,6 +78,7 @@ struct operation {
   int out_clock = 0;
   coverage in_coverage = coverage::all;
   region scratch, in_extent, out_extent, records, fault_word, fault_raised;
+  region absent;               ///< For a stage that leaves absent items out: which those are.
   std::vector<region> viewed;  ///< What its operands point into.
 
   region state;

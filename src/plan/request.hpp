@@ -36,6 +36,7 @@ struct request {
   std::optional<std::uint64_t> items;  ///< An upper bound on the input's length.
   bool in_place = false;               ///< An output is also an input.
   bool ranged = false;                 ///< The run covers a range, after a warm-up.
+  bool may_have_gaps = false;
   detail::timing timing = timing::nobody;
   std::optional<std::size_t> chunk;
   std::optional<unsigned> streams;

@@ -57,6 +57,11 @@ std::vector<std::size_t> places_of_carried(const graph& converting, const graph&
   return places;
 }
 
+template <class Gaps>
+auto& gaps_of(Gaps& all, const carried_value& which) {
+  return which.edge != none ? all.edges[which.edge] : all.stages[which.vertex];
+}
+
 bool has_sizes_of(pipeline_state& defined, const lane_snapshot& saved) {
   const graph& source = defined.graph();
   const auto size = [](const lane_snapshot::bytes& each) { return each.size(); };
@@ -158,8 +163,9 @@ std::vector<std::byte> save_lane(run_context& run, const lane& idle, saved_ends 
           [&] {
             if (!idle.has_state()) return;
             for (const std::size_t place : places_of_carried(run.graph(), defined.graph())) {
-              saved.carried.push_back(
-                  run.first_executor().read_carried(idle.memory(), run.plan().carried[place], idle.position()));
+              const carried_value& each = run.plan().carried[place];
+              saved.carried.push_back(run.first_executor().read_carried(idle.memory(), each, idle.position()));
+              if (idle.latest_gaps() != nullptr) saved.gaps.push_back(gaps_of(*idle.latest_gaps(), each));
             }
           });
   if (idle.parameters()) {
@@ -190,7 +196,13 @@ void restore_lane(run_context& run, lane& fresh, const lane_snapshot& saved) {
     blaming([&] { return run.graph().vertices[vertex].title(); }, saved.position,
             [&] { code.on_host.restore(fresh.host_function(vertex), *state++); });
   }
-  fresh.resume_at(saved.position, saved.gap, saved.outputs, !saved.carried.empty());
+  chunk_gaps latest{std::vector<signal_gaps>(run.graph().edges.size()),
+                    std::vector<signal_gaps>(run.graph().vertices.size())};
+  for (std::size_t index = 0; index < saved.gaps.size(); ++index) {
+    gaps_of(latest, run.plan().carried[places[index]]) = saved.gaps[index];
+  }
+  fresh.resume_at(saved.position, saved.gap, saved.outputs, !saved.carried.empty(),
+                  saved.gaps.empty() ? nullptr : std::make_shared<const chunk_gaps>(std::move(latest)));
 }
 
 }  // namespace sluice::detail

@@ -21,7 +21,7 @@ struct saved_ends {
 /// What a checkpoint holds.
 struct lane_snapshot {
   using bytes = std::vector<std::byte>;
-  static constexpr std::uint64_t latest_version = 3;
+  static constexpr std::uint64_t latest_version = 4;
 
   std::uint64_t fingerprint = 0;
   std::uint64_t position = 0;
@@ -37,6 +37,7 @@ struct lane_snapshot {
   std::vector<bytes> first_parameters;    ///< May be empty.
   saved_ends ends;
   detail::lowering lowering = lowering::unfused;  ///< From version 3 on.
+  std::vector<signal_gaps> gaps;  ///< From version 4 on: empty, or the latest ones for each entry of `carried`.
 };
 
 /// In the latest version.

@@ -34,6 +34,22 @@ std::vector<lane_snapshot::bytes> take_list(field_reader& from) {
   return list;
 }
 
+void put_stretches(field_writer& to, const stretches& all) {
+  to.put_number(all.size());
+  for (const extent each : all) {
+    to.put_number(each.position);
+    to.put_number(each.count);
+  }
+}
+
+stretches take_stretches(field_reader& from) {
+  stretches all;
+  for (std::uint64_t left = from.take_number(); left != 0; --left)
+    all.push_back({from.take_number(), from.take_number()});
+  from.require(std::ranges::is_sorted(all, {}, &extent::position));
+  return all;
+}
+
 /// Returns the fields between the header and the checksum.
 std::span<const std::byte> checked_body(std::span<const std::byte> bytes, std::uint64_t& version) {
   const auto expected = std::as_bytes(std::span(magic)).first(std::min(bytes.size(), magic.size()));
@@ -71,6 +87,11 @@ std::vector<std::byte> encode(const lane_snapshot& saved) {
   for (const std::vector<file_stamp>& each : saved.ends.input_files) put_stamps(body, each);
   put_list(body, saved.ends.sinks);
   body.put_number(static_cast<std::uint64_t>(saved.lowering));
+  body.put_number(saved.gaps.size());
+  for (const signal_gaps& each : saved.gaps) {
+    put_stretches(body, each.absent);
+    put_stretches(body, each.lost);
+  }
 
   field_writer all;
   all.put(std::as_bytes(std::span(magic)));
@@ -101,7 +122,10 @@ lane_snapshot decode(std::span<const std::byte> bytes) {
     body.require(number <= static_cast<std::uint64_t>(lowering::fused));
     saved.lowering = static_cast<lowering>(number);
   }
-  body.require(body.is_at_end());
+  for (std::uint64_t left = version > 3 ? body.take_number() : 0; left != 0; --left) {
+    saved.gaps.push_back({take_stretches(body), take_stretches(body)});
+  }
+  body.require(body.is_at_end() && (saved.gaps.empty() || saved.gaps.size() == saved.carried.size()));
   return saved;
 }
 

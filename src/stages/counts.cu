@@ -106,8 +106,12 @@ void place_records([[maybe_unused]] const call& arguments, [[maybe_unused]] std:
 
 void require_items(const call& arguments, std::uint64_t* seen, bool on_gpu) {
   const bool concludes = arguments.concludes && arguments.out.known.count != 0;
+  const extent own = arguments.in.known;
+  const bool are_all_absent =
+      !arguments.gaps.empty() && arguments.gaps[0].position == 0 && arguments.gaps[0].count >= own.position + own.count;
   if (concludes || seen != nullptr)
-    take(check_items{arguments.in, seen, concludes, arguments.fault}, arguments, on_gpu);
+    take(check_items{are_all_absent ? extent_ref{} : arguments.in, seen, concludes, arguments.fault}, arguments,
+         on_gpu);
 }
 
 void clear_record_count(const call& arguments, bool on_gpu) { take(clear{arguments.records}, arguments, on_gpu); }

@@ -62,16 +62,39 @@ void cpu_fold::for_strips(const Work& work) const {
   });
 }
 
+void cpu_fold::add_absent(std::size_t rows, void* totals) const {
+  if (code_.add_absent != nullptr) code_.add_absent(reducer_, rows, columns_, totals);
+}
+
 void cpu_fold::fold(std::size_t begin, std::size_t end, void* totals) const {
-  if (begin == end) return;
-  for_strips([&](const strip& own) {
-    own.for_blocks(begin, end, [&](value_rows rows, std::size_t) {
-      code_.fold(reducer_, rows, 1, static_cast<std::byte*>(totals) + own.first * code_.identity.size());
+  for_each_stretch(arguments_, begin, end, [&](std::size_t first, std::size_t after, bool is_absent) {
+    if (is_absent) return add_absent(after - first, totals);
+    for_strips([&](const strip& own) {
+      own.for_blocks(first, after, [&](value_rows rows, std::size_t) {
+        code_.fold(reducer_, rows, 1, static_cast<std::byte*>(totals) + own.first * code_.identity.size());
+      });
     });
   });
 }
 
 void cpu_fold::reduce_groups(std::size_t begin, std::size_t groups, std::size_t rows, void* out) const {
+  const auto result = [&](std::size_t group) {
+    return static_cast<std::byte*>(out) + group * columns_ * code_.result.value_bytes;
+  };
+  for_each_stretch(arguments_, begin, begin + groups * rows, [&](std::size_t first, std::size_t after, bool is_absent) {
+    const std::size_t whole = divide_up(first - begin, rows);
+    const std::size_t broken = (after - begin) / rows;
+    if (whole > broken) return;
+    if (!is_absent) reduce_whole_groups(begin + whole * rows, broken - whole, rows, result(whole));
+    if (begin + broken * rows == after) return;
+    host_room totals(totals_bytes());
+    clear(totals.data());
+    fold(begin + broken * rows, begin + (broken + 1) * rows, totals.data());
+    finish(totals.data(), result(broken));
+  });
+}
+
+void cpu_fold::reduce_whole_groups(std::size_t begin, std::size_t groups, std::size_t rows, void* out) const {
   if (groups == 0) return;
   const std::size_t total_bytes = code_.identity.size();
   for_strips([&](const strip& own) {
@@ -96,10 +119,20 @@ void cpu_fold::reduce_groups(std::size_t begin, std::size_t groups, std::size_t 
 }
 
 void cpu_fold::scan(std::size_t rows, void* totals, void* out) const {
-  for_strips([&](const strip& own) {
-    own.for_blocks(0, rows, [&](value_rows block, std::size_t row) {
-      code_.scan(reducer_, block, static_cast<std::byte*>(totals) + own.first * code_.identity.size(),
-                 static_cast<std::byte*>(out) + (row * columns_ + own.first) * code_.result.value_bytes, columns_);
+  const auto result = [&](std::size_t row, std::size_t column) {
+    return static_cast<std::byte*>(out) + (row * columns_ + column) * code_.result.value_bytes;
+  };
+  for_each_stretch(arguments_, 0, rows, [&](std::size_t first, std::size_t after, bool is_absent) {
+    for (std::size_t row = first; is_absent && row < after; ++row) {
+      add_absent(1, totals);
+      finish(totals, result(row, 0));
+    }
+    if (is_absent) return;
+    for_strips([&](const strip& own) {
+      own.for_blocks(first, after, [&](value_rows block, std::size_t row) {
+        code_.scan(reducer_, block, static_cast<std::byte*>(totals) + own.first * code_.identity.size(),
+                   result(row, own.first), columns_);
+      });
     });
   });
 }

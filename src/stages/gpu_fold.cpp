@@ -50,9 +50,10 @@ fold_launch fold_family::cut(const fold_matrix& matrix) const {
   };
   if (takes_blocks(*this, matrix.columns, length)) {
     const std::size_t part_rows = (kernels & 1U << scan_tiles) != 0 ? tuned::scan_part_rows : tuned::reduce_part_rows;
-    return in_parts(fold_team::block, divide_up(length, part_rows), divide_up(tuned::enough_blocks, series));
+    return in_parts(has_absent_rows ? fold_team::warp : fold_team::block, divide_up(length, part_rows),
+                    divide_up(tuned::enough_blocks, series));
   }
-  if (takes_packs(*this, matrix.columns, length)) {
+  if (!has_absent_rows && takes_packs(*this, matrix.columns, length)) {
     return in_parts(fold_team::packed, length / (2 * tuned::packed_rows),
                     tuned::enough_blocks / (most_groups(matrix) * packed_blocks(matrix.columns, packed_columns)));
   }

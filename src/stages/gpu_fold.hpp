@@ -10,8 +10,9 @@ namespace sluice::detail {
 
 /// What decides how a stage's chunks are cut, besides their size.
 struct fold_family {
-  unsigned kernels;             ///< A bit for each `fold_kernel` that it has.
-  unsigned packed_columns = 1;  ///< That a thread of `reduce_packed` takes, or 1 if that kernel does not apply.
+  unsigned kernels;              ///< A bit for each `fold_kernel` that it has.
+  unsigned packed_columns = 1;   ///< That a thread of `reduce_packed` takes, or 1 if that kernel does not apply.
+  bool has_absent_rows = false;  ///< Which only the kernels of threads and warps leave out.
 
   /// Those of its kernels that a chunk of any size can need.
   [[nodiscard]] unsigned used_for(const fold_matrix& layout) const;

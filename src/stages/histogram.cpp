@@ -26,7 +26,7 @@ bool counts_apart(const binning& bins, std::size_t values) { return values >= bi
 void count_into(std::uint64_t* counters, const binning& given, const bound_input& from,
                 const histogram_options& options, const call& arguments) {
   constexpr std::size_t block = cpu_fold_tuning::block_bytes / sizeof(double);
-  for_each_block(from, arguments, block, [&](const void* stored, std::size_t first, std::size_t count) {
+  for_each_present_block(from, arguments, block, [&](const void* stored, std::size_t first, std::size_t count) {
     vectorised([&] {
       const binning bins = given;  // A copy, so that the compiler knows that no store changes it.
       double values[block];
@@ -64,7 +64,7 @@ void histogram_on_gpu(const binning& bins, const bound_input& from, const kernel
   const unsigned blocks = std::min<unsigned>(blocks_for(from.most_values(arguments), per_block), most_histogram_blocks);
   kernel_parameter reader;
   kernels.launch(arguments, 0, {blocks, histogram_threads, shared * sizeof(unsigned)},
-                 {from.append_reader(arguments, reader).data(), &bins, &shared, &arguments.state});
+                 {from.append_reader(arguments, reader).data(), &bins, &shared, &arguments.state, &arguments.absent});
   if (arguments.out.known.count == 0) return;
   const counted_move result{.to = static_cast<std::byte*>(arguments.buffers.back()),
                             .from = static_cast<const std::byte*>(arguments.state),
@@ -121,6 +121,7 @@ wire add_histogram(const stage_input& input, const histogram_options& options, c
   stage histogram{.name = "histogram",
                   .outputs = {port_for<std::uint64_t>({form.channels, counters / form.channels})},
                   .yield = yield::summary,
+                  .absence = absence::left_out,
                   .phases = 2,
                   .state_phase = 1,
                   .state = std::vector<std::byte>(counters * sizeof(std::uint64_t)),

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstring>
 #include <memory>
 #include <new>
+#include <utility>
 
 #include "sluice/detail/stage_input.hpp"
 #include "sluice/kernels/tuning.hpp"
@@ -32,14 +34,42 @@ inline std::size_t values_in_block(std::size_t value_bytes) {
   return value_bytes < cpu_fold_tuning::block_bytes ? cpu_fold_tuning::block_bytes / value_bytes : 1;
 }
 
-/// Calls `take(values, first, count)` for each block of a chunk's values, unless the run stops.
+/// Calls `take(first, end, is_absent)` for each stretch of a call's items [first, end) that are absent, or are not.
 template <class Take>
-void for_each_block(const bound_input& from, const call& arguments, std::size_t block, const Take& take) {
+void for_each_stretch(const call& arguments, std::size_t first, std::size_t end, const Take& take) {
+  const std::uint8_t* const absent = arguments.absent;
+  while (first < end) {
+    const bool is_absent = absent != nullptr && absent[first] != 0;
+    const void* const other = absent != nullptr ? std::memchr(absent + first, is_absent ? 0 : 1, end - first) : nullptr;
+    const std::size_t next = other != nullptr ? static_cast<const std::uint8_t*>(other) - absent : end;
+    take(std::exchange(first, next), next, is_absent);
+  }
+}
+
+/// Calls `take(values, first, count)` for each block of the values [first, end), unless the run stops.
+template <class Take>
+void for_blocks_in(const bound_input& from, const call& arguments, std::size_t first, std::size_t end,
+                   std::size_t block, const Take& take) {
   host_room room(block * from.value_bytes);
-  for (std::size_t first = 0; first < from.size(arguments) && !arguments.stop.stop_requested(); first += block) {
-    const std::size_t count = least_of(block, from.size(arguments) - first);
+  for (; first < end && !arguments.stop.stop_requested(); first += block) {
+    const std::size_t count = least_of(block, end - first);
     take(from.read(arguments, static_cast<std::ptrdiff_t>(first), count, room.data()), first, count);
   }
+}
+
+/// The same for all of a chunk's values.
+template <class Take>
+void for_each_block(const bound_input& from, const call& arguments, std::size_t block, const Take& take) {
+  for_blocks_in(from, arguments, 0, from.size(arguments), block, take);
+}
+
+/// The same for those that are not absent.
+template <class Take>
+void for_each_present_block(const bound_input& from, const call& arguments, std::size_t block, const Take& take) {
+  const std::size_t width = from.width.divisor();
+  for_each_stretch(arguments, 0, arguments.in.get().count, [&](std::size_t first, std::size_t end, bool is_absent) {
+    if (!is_absent) for_blocks_in(from, arguments, first * width, end * width, block, take);
+  });
 }
 
 /// Writes `count` of the input's values to `to`, which is where they may lie already.

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "device/fill.hpp"
 #include "sluice/error.hpp"
 #include "stages/cpu_fold.hpp"
 #include "stages/gpu_fold.hpp"
@@ -39,6 +40,24 @@ struct fold_stage {
     }
     return matrix;
   }
+
+  [[nodiscard]] gpu_fold launcher_for(const fold_matrix& matrix, const call& arguments) const {
+    return {*kernels,
+            {family.kernels, family.packed_columns, arguments.absent != nullptr},
+            matrix,
+            arguments.scratch,
+            arguments};
+  }
+
+  /// A group of no items gives zeros.
+  void reduce(bool on_gpu, const call& arguments) const {
+    on_gpu ? reduce_on_gpu(arguments) : reduce_on_cpu(arguments);
+    if (arguments.phase != 1) return;
+    fill_stretches({arguments.buffers.back(), arguments.out.known, layout.columns * code.result.value_bytes},
+                   arguments.output_gaps, {on_gpu, arguments.stream});
+  }
+
+  void scan(bool on_gpu, const call& arguments) const { on_gpu ? scan_on_gpu(arguments) : scan_on_cpu(arguments); }
 
   /// The total of the zeros that complete the open group, by doubling.
   void total_padding(const fold_matrix& matrix, void* total) const {
@@ -120,9 +139,9 @@ struct fold_stage {
         matrix.ends_open ? (matrix.lead_in + matrix.most_rows()) / matrix.group_rows : fold_matrix::endless;
     host_room padding(code.identity.size());
     if (is_padded) total_padding(matrix, padding.data());
-    gpu_fold launcher(*kernels, family, matrix, arguments.scratch, arguments);
+    gpu_fold launcher = launcher_for(matrix, arguments);
     launcher.fold
-        .append(group_arguments{arguments.state, arguments.buffers.back(), matrix.columns,
+        .append(group_arguments{arguments.absent, arguments.state, arguments.buffers.back(), matrix.columns,
                                 matrix.ends_open ? arguments.out.known.count : fold_matrix::endless, open_group,
                                 is_padded})
         .append(is_padded ? padding.data() : code.identity.data(), code.identity.size(), code.total_alignment)
@@ -136,8 +155,9 @@ struct fold_stage {
   }
 
   void scan_on_gpu(const call& arguments) const {
-    gpu_fold launcher(*kernels, family, matrix_for(arguments), arguments.scratch, arguments);
-    launcher.fold.append(scan_arguments{arguments.buffers.back(), layout.columns}).append(code.reducer);
+    gpu_fold launcher = launcher_for(matrix_for(arguments), arguments);
+    launcher.fold.append(scan_arguments{arguments.absent, arguments.buffers.back(), layout.columns})
+        .append(code.reducer);
     from.append_reader(arguments, launcher.source.append(static_cast<std::uint32_t>(layout.columns)));
     launcher.scan_step(arguments.phase, arguments.state);
   }
@@ -149,6 +169,7 @@ wire add_fold(stage folding, bool scans, const stage_input& input, const fold_ma
   const std::size_t total_bytes = code.identity.size();
   folding.settings = scans ? code.settings : folding.settings.add(code.settings);
   if (layout.ends_open) {
+    folding.absence = code.add_absent != nullptr ? absence::counted : absence::left_out;
     folding.phases = scans ? 3 : 2;
     folding.state_phase = 1;
     folding.state.resize(layout.columns * total_bytes);
@@ -169,10 +190,10 @@ wire add_fold(stage folding, bool scans, const stage_input& input, const fold_ma
   std::vector<operand> operands;
   const auto shared = std::make_shared<const fold_stage>(
       fold_stage{code, input.add_to(folding, operands), layout, family, kernels, folding.leftover == leftover::pad});
-  folding.cpu = std::bind_front(scans ? &fold_stage::scan_on_cpu : &fold_stage::reduce_on_cpu, shared);
+  folding.cpu = std::bind_front(scans ? &fold_stage::scan : &fold_stage::reduce, shared, false);
   if (kernels) {
     kernels->prepare(folding, family.used_for(layout));
-    folding.cuda = std::bind_front(scans ? &fold_stage::scan_on_gpu : &fold_stage::reduce_on_gpu, shared);
+    folding.cuda = std::bind_front(scans ? &fold_stage::scan : &fold_stage::reduce, shared, true);
   }
   return connect(std::move(folding), std::move(operands));
 }

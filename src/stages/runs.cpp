@@ -18,6 +18,7 @@ wire add_runs(const stage_input& input, const runs_code& code, const gpu_code& k
       .outputs = {code.record},
       .yield = yield::records,
       .most_records = {1, 2},
+      .absence = absence::left_out,
       .phases = 3,
       .state_phase = 1,
       .state = code.identity,
@@ -28,17 +29,21 @@ wire add_runs(const stage_input& input, const runs_code& code, const gpu_code& k
   std::vector<operand> operands;
   const bound_input from = input.add_to(runs, operands);
   const auto given_by = [](const call& arguments) {
-    return runs_arguments{arguments.buffers.back(), arguments.in.known, arguments.records, arguments.last};
+    return runs_arguments{arguments.buffers.back(), arguments.in.known, arguments.records, arguments.last,
+                          arguments.absent};
   };
   runs.cpu = [=](const call& arguments) {
     const runs_arguments given = given_by(arguments);
     if (arguments.phase == 1) code.join(code, given, arguments.scratch, arguments.state);
     if (arguments.phase != 0) return;
     std::memcpy(arguments.scratch, code.identity.data(), code.identity.size());
-    for_each_block(from, arguments, values_in_block(from.value_bytes),
-                   [&](const void* values, std::size_t first, std::size_t count) {
-                     code.find(code, given, values, first, count, arguments.scratch);
-                   });
+    const auto find = [&](const void* values, std::size_t first, std::size_t count) {
+      code.find(code, given, values, first, count, arguments.scratch);
+    };
+    for_each_stretch(arguments, 0, given.input.count, [&](std::size_t first, std::size_t end, bool is_absent) {
+      is_absent ? code.miss(code, given, first, arguments.scratch)
+                : for_blocks_in(from, arguments, first, end, values_in_block(from.value_bytes), find);
+    });
   };
   if (kernels) {
     kernels->prepare(runs, one_column_scan_kernels);

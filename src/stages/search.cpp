@@ -34,11 +34,11 @@ struct search_stage {
     const search_arguments given = given_by(arguments);
     const std::uint64_t room = arguments.out.known.count;
     std::uint64_t place = 0;
-    for_each_block(from, arguments, values_in_block(from.value_bytes),
-                   [&](const void* values, std::size_t first, std::size_t count) {
-                     place = code->search(given, arguments.buffers.data() + own_operands, values, first, count, place,
-                                          room);
-                   });
+    for_each_present_block(from, arguments, values_in_block(from.value_bytes),
+                           [&](const void* values, std::size_t first, std::size_t count) {
+                             place = code->search(given, arguments.buffers.data() + own_operands, values, first, count,
+                                                  place, room);
+                           });
     if (place > room) arguments.fault.raise(arguments.in.get().position, too_many_for_a_chunk);
     *static_cast<std::uint64_t*>(arguments.scratch) = place > room ? 0 : place;
   }
@@ -49,7 +49,8 @@ struct search_stage {
     const unsigned blocks = std::min<unsigned>(
         blocks_for(from.most_values(arguments), std::size_t{threads} * search_batch), most_search_warps / block_warps);
     const search_scratch scratch{static_cast<std::uint64_t*>(arguments.scratch),
-                                 static_cast<std::uint32_t*>(arguments.scratch) + counts_bytes / sizeof(std::uint32_t)};
+                                 static_cast<std::uint32_t*>(arguments.scratch) + counts_bytes / sizeof(std::uint32_t),
+                                 arguments.absent};
     if (arguments.phase == 1) return place_records(arguments, scratch.counts, blocks * block_warps);
     kernel_parameter search;
     kernel_parameter reader;
@@ -138,6 +139,7 @@ wire connect_search(const stage_input& input, const stage_input* values, const p
                           : record_bound{width * options.most},
       .history = options.history,
       .ahead = options.ahead,
+      .absence = absence::left_out,
       .phases = 3,
       .state_phase = 1,
       .state = std::vector<std::byte>(sizeof(std::uint64_t)),

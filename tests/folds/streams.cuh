@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "folds/hash.hpp"
@@ -257,6 +258,44 @@ TEST_CASE("emit looks ahead in its own channel, and sees zeros after the end") {
   test::for_random_schedules(3, 10, 1001, [&](const sluice::schedule& how) {
     words found;
     subject.run({x}, {found}, how);
+    CHECK(found == expected);
+  });
+}
+
+TEST_CASE("absent items stay out of folds that do not commute, and emit does not look across them") {
+  const std::size_t items = test::on_gpu() ? 3'000'000 : 30'000;
+  const ints x = test::integers(items, 8);
+  const auto in = sluice::input<std::int32_t>("x");
+  const sluice::pipeline subject(
+      sluice::inputs(in),
+      sluice::outputs(sluice::reduce(in, hash{}), sluice::scan(in, hash{}), sluice::reduce_every(in, 5000, hash{}),
+                      sluice::emit<std::uint64_t>({.most = 2, .history = 1}, rises{}, in)));
+  std::mt19937_64 random(9);
+  test::for_random_schedules(10, 6, items, [&](const sluice::schedule& how) {
+    std::array<words, 4> found;
+    std::array<words, 4> expected{words{0}};
+    auto running = subject.start(
+        [&](auto... more) {
+          std::size_t output = 0;
+          (append(found[output++], more), ...);
+        },
+        how);
+    std::map<std::size_t, std::uint64_t> groups;
+    for (std::size_t at = 0, end = 0; at < items; at = end) {
+      end = std::min<std::size_t>(items, at + 1 + random() % (items / 4));
+      running.push(std::span(x).subspan(at, end - at));
+      for (const std::size_t first = at; at < end; ++at) {
+        expected[1].push_back(expected[0][0] = hash_step(expected[0][0], x[at]));
+        groups[at / 5000] = hash_step(groups[at / 5000], x[at]);
+        const std::int32_t height = at == 0 ? x[0] : at == first ? 0 : x[at] - x[at - 1];
+        expected[3].insert(expected[3].end(), (height > 0 ? 1 : 0) + (height > 500 ? 1 : 0), at);
+      }
+      const std::size_t lost = std::min<std::size_t>(items - end, 1 + random() % (random() % 2 == 0 ? 9 : 12'000));
+      running.skip(lost);
+      end += lost;
+    }
+    running.finish();
+    for (const auto& [group, total] : groups) expected[2].push_back(total);
     CHECK(found == expected);
   });
 }

@@ -5,7 +5,7 @@ sluice_warnings(test_subjects)
 
 sluice_test(runtime GPU
             SOURCES arrays.cpp busy_time.cpp checkpoints.cpp device_memory.cpp edges.cpp failures.cpp
-                    fold_cuts.cpp front_ends.cpp limits.cpp live.cpp ordering.cpp races.cpp service.cpp staging.cpp
+                    fold_cuts.cpp front_ends.cpp gaps.cpp limits.cpp live.cpp ordering.cpp races.cpp service.cpp staging.cpp
             LIBRARIES test_subjects)
 sluice_compile_by_folder(test-runtime)
 

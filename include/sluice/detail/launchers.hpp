@@ -62,6 +62,8 @@ struct reducer_code {
   void (*fold_by_key)(const void*, value_rows rows, const std::uint32_t* entries, std::size_t columns, void* totals,
                       void* running) = nullptr;
   void (*give_totals)(const void*, const keyed_chunk& chunk, std::size_t cells, void* out) = nullptr;
+  /// Adds so many absent items to each of `count` totals. Null for a reducer that does not count those.
+  void (*add_absent)(const void*, std::uint64_t items, std::size_t count, void* totals) = nullptr;
 };
 
 wire add_reduce(const stage_input& input, const reducer_code& code, const gpu_code& kernels);
@@ -105,6 +107,8 @@ struct runs_code {
   /// Adds a block of the chunk's values to a stretch, and writes the runs that end in it.
   void (*find)(const runs_code&, const runs_arguments&, const void* values, std::size_t first, std::size_t count,
                void* stretch);
+  /// Adds an absent item to it.
+  void (*miss)(const runs_code&, const runs_arguments&, std::size_t item, void* stretch);
   /// Adds the run that was open before the chunk to those, and moves the state on.
   void (*join)(const runs_code&, const runs_arguments&, const void* stretch, void* state);
   bool (*stitch)(const runs_code&, void* earlier, const void* later);

@@ -190,6 +190,10 @@ struct reducer_loops {
     }
   }
 
+  static void add_absent(const void* given, std::uint64_t items, std::size_t count, void* totals) {
+    for (total& each : std::span(static_cast<total*>(totals), count)) each = with_absent(own(given), each, items);
+  }
+
   static void fold(const void* given, value_rows group, std::size_t groups, void* totals) {
     vectorised([=] {
       const Reducer reducer = own(given);
@@ -253,8 +257,10 @@ struct reducer_loops {
   static reducer_code common(const Reducer& reducer) {
     static_assert(std::is_trivially_copyable_v<total>, "sluice: a reducer's accumulator must be trivially copyable");
     const total identity = reducer.identity();
-    return {erased_object::of(reducer),        digest_of(reducer), port_with_dims<result>({}),
-            bytes_of(std::span(&identity, 1)), alignof(total),     combine};
+    reducer_code code{erased_object::of(reducer),        digest_of(reducer), port_with_dims<result>({}),
+                      bytes_of(std::span(&identity, 1)), alignof(total),     combine};
+    if constexpr (counts_absent<Reducer>) code.add_absent = add_absent;
+    return code;
   }
   static reducer_code for_reduction(const Reducer& reducer) {
     reducer_code code = common(reducer);
@@ -263,8 +269,7 @@ struct reducer_loops {
     return code;
   }
   static reducer_code for_scan(const Reducer& reducer) {
-    reducer_code code = common(reducer);
-    code.fold = fold;
+    reducer_code code = for_reduction(reducer);
     code.scan = scan;
     return code;
   }

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <stop_token>
 #include <vector>
 
@@ -42,6 +43,13 @@ struct call {
   bool spread = false;        ///< Other cores are idle, so a CPU entry should use them.
   bool checks_reads = false;  ///< The device is simulated, so a CPU entry should report reads that were not declared.
   std::shared_ptr<void> memory;  ///< While a copy of it lasts, sluice frees none of its own buffers among these.
+
+  /// The absent stretches of its input, in order, that touch the chunk, its history or its look-ahead.
+  std::span<const extent> gaps;
+  std::span<const extent> output_gaps;
+  /// For a stage that leaves absent items out: a byte in device memory for each item of `in`, which is 1 for those and
+  /// else 0. Null if there are none.
+  const std::uint8_t* absent = nullptr;
 };
 
 using entry = std::function<void(const call&)>;

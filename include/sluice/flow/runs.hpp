@@ -47,6 +47,13 @@ struct runs_loops {
     });
   }
 
+  static void miss(const runs_code& code, const runs_arguments& given, std::size_t item, void* found) {
+    const fold_type fold = fold_for(code, given);
+    stretch& so_far = *static_cast<stretch*>(found);
+    if (so_far.open_length != 0) fold.out()[so_far.ended] = fold.closed(so_far, item);
+    so_far = fold.after_miss(so_far);
+  }
+
   static void join(const runs_code& code, const runs_arguments& given, const void* found, void* its_state) {
     const fold_type fold = fold_for(code, given);
     const stretch& chunk = *static_cast<const stretch*>(found);
@@ -80,6 +87,7 @@ struct runs_loops {
             port_for<record>({}),
             bytes_of(std::span(&identity, 1)),
             find,
+            miss,
             join,
             stitch};
   }

@@ -111,6 +111,7 @@ class context {
         scratch_bytes(arguments.scratch_bytes),
         ends_stream(arguments.ends_stream),
         records(arguments.records != nullptr ? &arguments.records->count : nullptr),
+        gaps(arguments.gaps),
         state_(arguments.state),
         state_bytes_(arguments.state_bytes),
         resource_(arguments.resource) {}
@@ -124,6 +125,8 @@ class context {
   std::size_t scratch_bytes;
   bool ends_stream;        ///< No chunk follows anywhere, so the stream ends with `input`.
   std::uint64_t* records;  ///< Where a stage that gives records writes their number. It starts at zero.
+  /// In host memory, and in order: the stretches of its signals that are absent, at least as far as its spans go.
+  std::span<const extent> gaps;
 
   /// Throws `error` if the stage declared less state than that.
   template <class T>

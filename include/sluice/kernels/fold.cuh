@@ -13,6 +13,7 @@
 // For a reduction it also has `close(group, column, total)`. For a scan it has `carry(column, before, after)`, which
 // sees the totals at the chunk's two ends, and either `store(row, column, before, after)` or, so that a block can
 // transpose its results and store them coalesced, a `result` type, `finish(after)` and `put(row, column, result)`.
+// A Fold that `leaves_rows_out` has a `reducer`, and the call's `given.absent`, which only `fold_rows` heeds.
 
 #include "sluice/kernels/fold_cut.hpp"
 #include "sluice/kernels/reader.hpp"
@@ -136,6 +137,22 @@ template <bool Stores, class Fold, class Source>
 __device__ typename Fold::value fold_rows(const Fold& fold, const Source& source, typename Fold::value total,
                                           row_range rows, std::size_t column) {
   constexpr int batch = fold_sizes<Fold, Source>::batch;
+  const auto advance = [&](std::size_t row, const typename Fold::value& next) {
+    if constexpr (Stores && gives_results<Fold>) {
+      fold.put(row, column, fold.finish(next));
+    } else if constexpr (Stores) {
+      fold.store(row, column, total, next);
+    }
+    total = next;
+  };
+  if constexpr (requires { Fold::leaves_rows_out; }) {
+#pragma unroll 1
+    for (; fold.given.absent != nullptr && rows.begin < rows.end; ++rows.begin) {
+      const fetched_t<Source> loaded = source.fetch(rows.begin, column, 0);
+      advance(rows.begin, fold.given.absent[rows.begin] != 0 ? with_absent(fold.reducer, total, 1)
+                                                             : fold.add(total, source.element(loaded), rows.begin));
+    }
+  }
 #pragma unroll 1
   for (std::size_t first = rows.begin; first < rows.end; first += batch) {
     const int valid = static_cast<int>(least_of<std::size_t>(rows.end - first, batch));
@@ -144,14 +161,7 @@ __device__ typename Fold::value fold_rows(const Fold& fold, const Source& source
     for (int k = 0; k < batch; ++k) loaded[k] = source.fetch(first + least_of(k, valid - 1), column, 0);
 #pragma unroll
     for (int k = 0; k < batch; ++k) {
-      if (k >= valid) continue;
-      const typename Fold::value next = fold.add(total, source.element(loaded[k].value), first + k);
-      if constexpr (Stores && gives_results<Fold>) {
-        fold.put(first + k, column, fold.finish(next));
-      } else if constexpr (Stores) {
-        fold.store(first + k, column, total, next);
-      }
-      total = next;
+      if (k < valid) advance(first + k, fold.add(total, source.element(loaded[k].value), first + k));
     }
   }
   return total;

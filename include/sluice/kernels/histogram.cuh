@@ -10,7 +10,7 @@ namespace sluice::detail {
 template <class Evaluator>
 __global__ void __launch_bounds__(gpu_fold_tuning::histogram_threads)
     histogram_kernel(const __grid_constant__ reader<Evaluator> from, const binning bins, unsigned shared_counters,
-                     unsigned long long* counters) {
+                     unsigned long long* counters, const std::uint8_t* absent) {
   constexpr unsigned threads = gpu_fold_tuning::histogram_threads;
   constexpr unsigned count = least_of(values_per_word(Evaluator::facts.widest), gpu_fold_tuning::histogram_batch);
   extern __shared__ unsigned own_counters[];
@@ -34,7 +34,7 @@ __global__ void __launch_bounds__(gpu_fold_tuning::histogram_threads)
   const std::size_t size = from.size();
   const std::size_t step = std::size_t{gridDim.x} * threads * count;
   std::size_t first = (blockIdx.x * threads + threadIdx.x) * count;
-  if (first + count <= size) {
+  if (absent == nullptr && first + count <= size) {
     // The next pack is on its way while this one is counted.
     auto next = from.tree.template fetch<count>(from.chunk, first);
     for (; first + count <= size; first += step) {
@@ -45,7 +45,12 @@ __global__ void __launch_bounds__(gpu_fold_tuning::histogram_threads)
     }
   }
 #pragma unroll 1
-  for (; first < size; ++first) add(from[first], first);
+  for (; first < size; first += step) {
+#pragma unroll 1
+    for (std::size_t at = first; at < least_of(first + count, size); ++at) {
+      if (absent == nullptr || absent[from.chunk.width.quotient(at)] == 0) add(from[at], at);
+    }
+  }
   __syncthreads();
   for (unsigned each = threadIdx.x; each < shared_counters; each += threads) {
     if (own_counters[each] != 0) atomicAdd(counters + each, static_cast<unsigned long long>(own_counters[each]));

@@ -8,7 +8,8 @@
 //   R finish(A)          the result
 //
 // The CPU calls `A lift_all(std::span<const T>)`, if there is one, for consecutive values of one channel. It is
-// compiled for the CPU's widest vectors.
+// compiled for the CPU's widest vectors. Absent items are left out. A reducer that counts places has
+// `A lift_absent(std::uint64_t count)` for them, the accumulator of so many.
 
 #include "sluice/kernels/complex.hpp"
 
@@ -100,7 +101,7 @@ struct maximum {
   SLUICE_FN T finish(T most) const { return most; }
 };
 
-/// A value, and how many values came before it among those that were reduced.
+/// A value, and how many came before it among those that were reduced or were absent.
 template <class T>
 struct indexed {
   static constexpr std::uint64_t none = ~std::uint64_t{0};  ///< The index if there were no values, or only NaNs.
@@ -144,6 +145,7 @@ struct extremes {
     if (is_ordered(value)) one.best.places[0] = {0, value};
     return one;
   }
+  SLUICE_FN total lift_absent(std::uint64_t count) const { return {{}, count}; }
   SLUICE_FN total combine(const total& earlier, const total& later) const {
     total all{{}, earlier.count + later.count};
     SLUICE_DETAIL_KEEP_LOOP
@@ -233,6 +235,20 @@ template <class Reducer, class T>
 SLUICE_FN accumulator_t<Reducer> folded(const Reducer& reducer, const accumulator_t<Reducer>& total, const T& value) {
   accumulator_t<Reducer> lifted = reducer.lift(value);  // GCC would keep a const one in memory.
   return reducer.combine(total, lifted);
+}
+
+template <class Reducer>
+concept counts_absent = requires(const Reducer& reducer) { reducer.lift_absent(std::uint64_t{1}); };
+
+template <class Reducer>
+SLUICE_FN accumulator_t<Reducer> with_absent([[maybe_unused]] const Reducer& reducer,
+                                             const accumulator_t<Reducer>& total,
+                                             [[maybe_unused]] std::uint64_t count) {
+  if constexpr (counts_absent<Reducer>) {
+    return reducer.combine(total, reducer.lift_absent(count));
+  } else {
+    return total;
+  }
 }
 
 }  // namespace detail

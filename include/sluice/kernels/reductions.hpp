@@ -8,6 +8,7 @@
 namespace sluice::detail {
 
 struct group_arguments {
+  const std::uint8_t* absent;
   void* state;
   void* out;
   std::size_t columns;
@@ -20,6 +21,7 @@ struct group_arguments {
 template <class Reducer>
 struct group_fold {
   using value = accumulator_t<Reducer>;
+  static constexpr bool leaves_rows_out = true;
 
   group_arguments given;
   value padding;  ///< Follows the open group in its result.
@@ -44,6 +46,7 @@ struct group_fold {
 };
 
 struct scan_arguments {
+  const std::uint8_t* absent;
   void* out;
   std::size_t columns;
 };
@@ -52,6 +55,7 @@ template <class Reducer>
 struct scan_fold {
   using value = accumulator_t<Reducer>;
   using result = result_t<Reducer>;
+  static constexpr bool leaves_rows_out = true;
 
   scan_arguments given;
   Reducer reducer;

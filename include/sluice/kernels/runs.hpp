@@ -24,6 +24,7 @@ struct runs_arguments {
   extent input;
   extent* records;
   bool last;
+  const std::uint8_t* absent;
 };
 
 template <class Predicate, class Reducer>
@@ -56,8 +57,8 @@ struct runs_fold {
             before.starts_with_miss || is_empty(before), true};
   }
   template <class T>
-  SLUICE_FN value add(const value& before, const T& element, std::size_t) const {
-    if (!predicate(element)) return after_miss(before);
+  SLUICE_FN value add(const value& before, const T& element, std::size_t item) const {
+    if ((given.absent != nullptr && given.absent[item] != 0) || !predicate(element)) return after_miss(before);
     return {before.ended, before.open_length + 1, folded(reducer, before.open_total, element), before.starts_with_miss,
             before.has_miss};
   }

@@ -56,11 +56,18 @@ __global__ void __launch_bounds__(search_threads)
     for (int k = 0; k < value::batch; ++k) {
       values[k].fetch(from, least_of(first + k * warp_threads + own.lane, own.values.end - 1));
     }
+    // A bit for each of this lane's values that counts.
+    const std::size_t left = least_of<std::size_t>(own.values.end - first, value::batch * warp_threads);
+    unsigned counting = (1U << (static_cast<unsigned>(left) + warp_threads - 1 - own.lane) / warp_threads) - 1;
+#pragma unroll 1
+    for (int k = 0; scratch.absent != nullptr && counting >> k != 0; ++k) {
+      counting ^= scratch.absent[from.chunk.width.quotient(first + k * warp_threads + own.lane)] << k;
+    }
     std::uint32_t own_marks = 0;
 #pragma unroll
     for (int k = 0; k < value::batch; ++k) {
       const std::size_t index = first + k * warp_threads + own.lane;
-      const unsigned count = index < own.values.end ? search.count(values[k].get(from, index), index) : 0;
+      const unsigned count = (counting >> k & 1U) != 0 ? search.count(values[k].get(from, index), index) : 0;
       const std::uint32_t marks = __ballot_sync(whole_warp, count != 0);
       if (own.lane == k) own_marks = marks;
       records += count;

@@ -42,6 +42,7 @@ enum search_fault : unsigned { too_many_for_a_sample, too_many_for_a_chunk };
 struct search_scratch {
   std::uint64_t* counts;
   std::uint32_t* marks;
+  const std::uint8_t* absent;  ///< The call's.
 };
 
 enum search_kernel : unsigned { mark_values, write_records };

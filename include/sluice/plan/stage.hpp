@@ -59,6 +59,20 @@ enum class reading : std::uint8_t {
 /// How much of its buffers a stage may touch.
 enum class room : std::uint8_t { its_items, full_chunk };
 
+/// What a stage does with the items that were skipped, dropped or lost.
+enum class absence : std::uint8_t {
+  spreads,   ///< It reads silence in their place. A result is absent if any item within its reach is.
+  left_out,  ///< It passes over each item that has one within its reach. A result of no items is absent.
+  counted,   ///< The same, but it must see how many there are, however long the gap.
+  ends,      ///< None of its results is absent.
+};
+
+/// So many items before and after a result's newest one.
+struct reach {
+  std::size_t history = 0;
+  std::size_t ahead = 0;
+};
+
 /// How a stage with state can be split into ranges.
 namespace splits {
 
@@ -129,6 +143,9 @@ struct stage {
   /// with zeros after it. Its outputs keep their positions, so they can join signals that did not look ahead.
   std::size_t ahead = 0;
   room touches = room::its_items;
+  detail::absence absence = absence::spreads;
+  /// The items that decide a result, if that is not all of its history and look-ahead.
+  std::optional<detail::reach> reach;
 
   /// A stage runs as `phases` launches. Only `state_phase` sees the state, so only it waits for the chunk before.
   unsigned phases = 1;
@@ -156,6 +173,8 @@ struct stage {
   bool is_defined_by_steps = false;  ///< Only `definition` counts, as for a stage that just stores an expression.
   /// What is fused into it, after the operands that come before that. `connect` adds the rest.
   std::vector<definition_step> definition;
+
+  [[nodiscard]] bool leaves_out_absent() const { return absence == absence::left_out || absence == absence::counted; }
 };
 
 struct node;

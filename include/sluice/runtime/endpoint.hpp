@@ -70,12 +70,14 @@ class source {
     throw usage_error("this source can only be read in order");
   }
 
-  /// The parts of `bytes`, in order, that only stand in for what was lost. Positions count bytes from the source's
-  /// start. A run asks once it has read them, and every item that has such a byte is absent. A source that is read in
-  /// order is asked in order, and may forget what lies before the end of `bytes`.
-  [[nodiscard]] virtual std::vector<extent> missing(extent /*bytes*/) { return {}; }
   /// False if `missing` never gives anything.
   [[nodiscard]] virtual bool may_lose() const { return false; }
+  /// The parts of `bytes`, in order, that only stand in for what was lost. Every item that has such a byte is absent.
+  /// A source that is read in order is asked in order, once the bytes have been read, and may then forget them. One
+  /// with random access is asked before.
+  [[nodiscard]] virtual std::vector<extent> missing(extent /*bytes*/) { return {}; }
+  /// The position, for `missing`, of the byte that `read` gives next. A run asks before it reads.
+  [[nodiscard]] virtual std::uint64_t next_byte() const { return 0; }
 
   /// Null unless it gets its bytes out of order. A source that wraps another can pass that one's on, if it writes to
   /// none of a read's buffer beyond the bytes that it returns.

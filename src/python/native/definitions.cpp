@@ -13,7 +13,7 @@
 #include "python/native/parts.hpp"
 #include "python/native/python_stage.hpp"
 #include "python/stages/stages.hpp"
-#include "sluice/flow/signal.hpp"
+#include "sluice/flow/absent.hpp"
 
 namespace sluice::binding {
 namespace {
@@ -174,6 +174,9 @@ void bind_definitions(nb::module_& module) {
   module.def("transpose", jit::add_transpose);
   module.def("slice", jit::add_slice);
   module.def("unframe", jit::add_unframe);
+  module.def("present", [](const jit::input& values) { return detail::add_present(values); });
+  module.def("fill",
+             [](const wire& values, const constant& with) { return detail::add_fill(values, constant_of(with)); });
   module.def("select", jit::add_selection);
   module.def("fir",
              [](const std::string& name, const wire& values, const constant& taps, bool complex_taps, std::size_t up,

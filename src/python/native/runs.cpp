@@ -92,7 +92,7 @@ report run(const pipeline_handle& self, nb::handle inputs, nb::handle outputs, c
   return self->run(given.inputs, given.outputs, how);
 }
 
-/// Results are copied, so that the callback may keep them.
+/// Results are copied, so that the callback may keep them. Their positions follow them.
 live_handle start(const pipeline_handle& self, std::uint64_t callback, const schedule& settled,
                   const run_options* more) {
   const auto deliver = [callback](std::span<const any_chunk> results) {
@@ -101,6 +101,7 @@ live_handle start(const pipeline_handle& self, std::uint64_t callback, const sch
     call_back(callback, [&] {
       nb::list arrays;
       for (std::vector<std::byte>& each : copies) arrays.append(array_of(std::move(each)));
+      for (const any_chunk& each : results) arrays.append(each.position);
       return nb::tuple(arrays);
     });
   };

@@ -11,6 +11,7 @@ memory. Without a GPU the same pipeline runs on the CPU.
 """
 
 from . import _native, _types
+from ._absent import fill, present
 from ._arguments import Port, pinned_empty
 from ._check import CheckResult, check
 from ._errors import Cancelled, Error, RunError
@@ -58,10 +59,10 @@ cu8, ci8, ci16 = _types.IQ_TYPES["cu8"], _types.IQ_TYPES["ci8"], _types.IQ_TYPES
 __all__ = [
     "Cancelled", "CheckResult", "Error", "Explanation", "Live", "Parameter", "Pipeline", "Port", "Reader", "Reducer",
     "Report", "RunError", "Schedule", "Signal", "Stop", "Writer", "angle", "arctan2", "argmax", "argmin", "cast",
-    "ceil", "channelize", "check", "ci16", "ci8", "clip", "convolve", "cos", "cu8", "decimate", "exp", "fft", "filter",
-    "find", "fir", "floor", "frames", "gpus", "histogram", "hypot", "ifft", "input", "inspect_checkpoint", "irfft",
-    "log", "log10", "log2", "max", "maximum", "mean", "min", "minimum", "one_pole", "open", "parameter", "period",
-    "pinned_empty", "position", "record", "reduce", "reduce_axis", "reduce_by_key", "reduce_every", "resample",
-    "reshape", "rfft", "runs", "scan", "scan_by_key", "sin", "slice", "sqrt", "stage", "sum", "table", "tan", "tanh",
-    "transpose", "unframe", "where",
+    "ceil", "channelize", "check", "ci16", "ci8", "clip", "convolve", "cos", "cu8", "decimate", "exp", "fft", "fill",
+    "filter", "find", "fir", "floor", "frames", "gpus", "histogram", "hypot", "ifft", "input", "inspect_checkpoint",
+    "irfft", "log", "log10", "log2", "max", "maximum", "mean", "min", "minimum", "one_pole", "open", "parameter",
+    "period", "pinned_empty", "position", "present", "record", "reduce", "reduce_axis", "reduce_by_key", "reduce_every",
+    "resample", "reshape", "rfft", "runs", "scan", "scan_by_key", "sin", "slice", "sqrt", "stage", "sum", "table",
+    "tan", "tanh", "transpose", "unframe", "where",
 ]  # fmt: skip

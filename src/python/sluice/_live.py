@@ -44,12 +44,15 @@ class Live:
 
     __module__ = "sluice"
 
-    def __init__(self, pipeline: Subject, on_result: Callable[..., object], settings: Settings, hooks: Hooks) -> None:
+    def __init__(
+        self, pipeline: Subject, on_result: Callable[..., object], settings: Settings, hooks: Hooks, positions: bool
+    ) -> None:
         outputs = pipeline.outputs
 
-        def deliver(*results: npt.NDArray[Any]) -> None:
-            pairs = zip(results, outputs, strict=True)
-            on_result(*(result.view(port.dtype).reshape(-1, *port.shape) for result, port in pairs))
+        def deliver(*given: Any) -> None:
+            pairs = zip(given, outputs, strict=False)
+            results = [result.view(port.dtype).reshape(-1, *port.shape) for result, port in pairs]
+            on_result(*results, given[len(outputs) :]) if positions else on_result(*results)
 
         hooks.check()
         settings.wait_for_stages_libraries()
@@ -82,7 +85,7 @@ class Live:
                 _native.order_streams(given.gpu, given.stream or LEGACY_STREAM, stream)
 
     def skip(self, items: int) -> None:
-        """Says that input was lost. Later positions stay true, and stages that remember see zeros."""
+        """Says that input was lost. Its items are absent, and later positions stay true."""
         self._waiting(lambda: self._run.skip(whole_number("items", items)))
 
     def flush(self) -> None:

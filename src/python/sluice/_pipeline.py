@@ -128,13 +128,15 @@ class Pipeline:
         self,
         on_result: Callable[..., object],
         *,
+        positions: bool = False,
         stop: _native.Stop | None = None,
         resume: bytes | None = None,
         **schedule: Unpack[Schedule],
     ) -> Live:
         """Starts a run over input that arrives with time. `on_result` gets a NumPy array for each output.
 
-        It is called in order and one call at a time, on another thread, and may keep the arrays.
+        It is called in order and one call at a time, on another thread, and may keep the arrays. With `positions`, its
+        last argument is a tuple with the position of each array's first item.
 
         >>> x, results = sluice.input("x", np.int64), []
         >>> with sluice.Pipeline([x], [sluice.scan(x, sluice.sum)]).start(results.append) as live:
@@ -148,7 +150,7 @@ class Pipeline:
         subject = self
         if resume is not None:
             subject, resume = self._ready_to_resume(bytes(memoryview(resume)), {})
-        return Live(subject, on_result, self._settings(schedule, HOST), _run.Hooks(stop=stop, resume=resume))
+        return Live(subject, on_result, self._settings(schedule, HOST), _run.Hooks(stop=stop, resume=resume), positions)
 
     def accept_changes(self, checkpoint: bytes) -> bytes:
         """Says that what has changed since a checkpoint, in the definition or the input, is harmless.

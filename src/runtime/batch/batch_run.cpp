@@ -59,10 +59,19 @@ void batch_run::wait_for_callers_stream() {
   }
 }
 
+/// A range's first job also brings the items before its own.
+void batch_run::find_losses(std::uint64_t items) {
+  if (!setup_.in.may_lose()) return;
+  const std::uint64_t before =
+      lane_.claimed_jobs() == 0 ? std::min<std::uint64_t>(run_.plan().lead_in, lane_.position()) : 0;
+  lane_.add_losses(setup_.in.losses({lane_.position() - before, before + items}));
+}
+
 job batch_run::claim_next() {
   const std::uint64_t count = std::min<std::uint64_t>(run_.plan().chunk, end_ - lane_.position());
   const bool is_last = lane_.position() + count == end_;
   if (is_last) exhausted_ = true;
+  find_losses(count);
   return lane_.claim(count, is_last ? ends_ : ending::nothing, is_last && setup_.summarizes, 0);
 }
 
@@ -120,6 +129,7 @@ void batch_run::read_in_order() {
     if (is_checkpoint_due()) take_checkpoint();
     slot& empty = run_.slots().acquire(run_.waits());
     got = reader_->read(empty, lane_.position());
+    find_losses(got.items);
     empty.work = lane_.claim(got.items, got.ended ? ending::stream : ending::nothing, got.ended, host_seconds());
     reader_->complete(empty);
     ring_->push(empty);

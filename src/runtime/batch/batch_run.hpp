@@ -30,6 +30,7 @@ class batch_run {
 
  private:
   void wait_for_callers_stream();
+  void find_losses(std::uint64_t items);
   job claim_next();
   void load(slot& claimed);
   next_slot claim_slot(bool wait);

@@ -29,6 +29,7 @@ batch_setup::batch_setup(pipeline_state& of, std::span<const any_input> inputs, 
   if (range) check_range();
   if (how.after && devices->first().look_at(*how.after) == stream_activity::capturing) refuse_capturing_stream();
   asked.ranged = range.has_value();
+  asked.may_have_gaps = in.may_lose();
   asked.in_place = out.overwrites(inputs);
   asked.inputs = in.locations(*devices);
   asked.outputs = out.locations(*devices);
@@ -62,6 +63,7 @@ void batch_setup::prepare_checkpoints(pipeline_state& of, const schedule& how) {
   }
   if (!how.resume) return;
   resumed = snapshot_for(of, *devices, *how.resume);
+  asked.may_have_gaps = asked.may_have_gaps || !resumed->gaps.empty();
   if (resumed->gap != 0) throw usage_error("the checkpoint was taken within a gap; resume it with start or serve");
   if (in.items() && resumed->position > *in.items()) {
     throw usage_error(fmt::format("the checkpoint is at item {}, but the input has only {}; give the whole input",

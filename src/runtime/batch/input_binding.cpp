@@ -12,6 +12,7 @@ input_binding::input_binding(const graph& source, std::span<const any_input> inp
     sluice::source* const from = inputs[index].endpoint;
     if (from == nullptr) continue;
     if (stored_form* const form = from->compressed_form()) stored_[index] = {form, form->position()};
+    if (from->may_lose()) lossy_[index] = from->random_access() ? 0 : from->next_byte();
     from->random_access() ? void(spare_bytes_ += *from->size() % source.input(index).item_bytes())
                           : ordered_.push_back(index);
   }
@@ -46,6 +47,25 @@ std::uint64_t input_binding::stored_bytes(std::uint64_t items) const {
     bytes += stored_.contains(index) ? stored_.at(index).form->bytes_read() : items * source_.input(index).item_bytes();
   }
   return bytes - read_before_;
+}
+
+std::vector<stretches> input_binding::losses(extent items) const {
+  std::vector<stretches> found(inputs_.size());
+  for (const auto& lossy : lossy_) {
+    const std::size_t input = lossy.first;
+    const std::size_t item_bytes = source_.input(input).item_bytes();
+    const extent bytes{lossy.second + items.position * item_bytes, items.count * item_bytes};
+    auto lost =
+        blaming([&] { return title(input); }, items.position, [&] { return inputs_[input].endpoint->missing(bytes); });
+    std::ranges::sort(lost, {}, &extent::position);
+    lost = within(united(lost, {}), bytes);
+    for (extent& each : lost) {
+      const std::uint64_t first = (each.position - lossy.second) / item_bytes;
+      each = {first, divide_up(each.position - lossy.second + each.count, item_bytes) - first};
+    }
+    found[input] = united(lost, {});
+  }
+  return found;
 }
 
 std::string input_binding::title(std::size_t input) const {

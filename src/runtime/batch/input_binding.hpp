@@ -25,6 +25,9 @@ class input_binding {
   [[nodiscard]] std::string title(std::size_t input) const;
   /// What the compressed sources have read since this was made, and so many items of the other inputs.
   [[nodiscard]] std::uint64_t stored_bytes(std::uint64_t items) const;
+  [[nodiscard]] bool may_lose() const noexcept { return !lossy_.empty(); }
+  /// For each input: those of `items` that have a byte that its source has lost.
+  [[nodiscard]] std::vector<stretches> losses(extent items) const;
 
   /// Prepares for the plan's routes.
   void open(const execution_plan& plan);
@@ -47,6 +50,7 @@ class input_binding {
     std::uint64_t origin = 0;  // Where the run starts in it.
   };
   std::map<std::size_t, stored_input> stored_;
+  std::map<std::size_t, std::uint64_t> lossy_;  // The sources that may lose bytes, and where the run starts in each.
   std::uint64_t read_before_ = 0;
 };
 

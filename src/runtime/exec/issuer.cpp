@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "plan/helper_stages.hpp"
 #include "runtime/exec/executor.hpp"
 
 namespace sluice::detail {
@@ -161,15 +162,19 @@ class issuer {
       case operation::kind::graph: return run_graph(what, queues_.replays[index], stream);
       case operation::kind::kernel:
         describe_call(what);
-        queues_.arguments.flag = flag_for(index, stream);
-        return device_.launch(
-            stream, {what.name, &what.code->cpu, &what.code->cuda, queues_.accesses, what.code->launches.capturable},
-            queues_.arguments);
+        if (queues_.arguments.absent != nullptr && what.phase == 0) launch(what, mark_absent(), {}, stream);
+        return launch(what, *what.code, flag_for(index, stream), stream);
       case operation::kind::host:
         describe_call(what);
         for (const access& touched : queues_.accesses) device_.host_access(touched, what.name);
         return what.code->cpu(queues_.arguments);
     }
+  }
+
+  void launch(const operation& what, const stage& code, end_flag flag, stream_id stream) {
+    queues_.arguments.flag = flag;
+    device_.launch(stream, {what.name, &code.cpu, &code.cuda, queues_.accesses, code.launches.capturable},
+                   queues_.arguments);
   }
 
   /// A small last kernel marks the job's end itself. That saves a driver call, but costs a fence in every block.
@@ -214,6 +219,25 @@ class issuer {
     }
   }
 
+  void describe_gaps(const operation& what) {
+    call& given = queues_.arguments;
+    given.gaps = given.output_gaps = {};
+    given.absent = nullptr;
+    if (!job_.gaps || what.vertex == none) return;
+    const extent own = given.in.known;
+    const std::uint64_t history = std::min<std::uint64_t>(own.position, what.code->history);
+    given.gaps = touching(job_.gaps->stages[what.vertex].absent,
+                          {own.position - history, history + own.count + what.code->ahead});
+    const int output = plan_.source->vertices[what.vertex].outputs.front();
+    given.output_gaps = touching(job_.gaps->edges[output].absent, given.out.known);
+    const auto overlaps = [own](extent each) {
+      return each.position < own.position + own.count && each.position + each.count > own.position;
+    };
+    if (what.absent && own.count != 0 && std::ranges::any_of(given.gaps, overlaps)) {
+      given.absent = reinterpret_cast<const std::uint8_t*>(locate(slot_, what.absent).data());
+    }
+  }
+
   void describe_call(const operation& what) {
     call& given = queues_.arguments;
     given.buffers.clear();
@@ -241,6 +265,7 @@ class issuer {
     given.concludes = given.ends_stream || job_.concludes;
     given.spread = plan_.spreads;
     given.checks_reads = device_.about().checks_accesses;
+    describe_gaps(what);
 
     if (!given.checks_reads) return;
     queues_.accesses.clear();
@@ -257,13 +282,14 @@ class issuer {
   void run_graph(const operation& what, replay& kept, stream_id stream) {
     constexpr unsigned most_failed_captures = 3;
     const std::vector<std::uint64_t>& now = queues_.signature;
-    if (!slot_.buffers.borrows) {
+    const bool is_usual = !slot_.buffers.borrows && !job_.gaps;
+    if (is_usual) {
       sign(what);
       const bool worth_capturing = job_.count != 0 && (kept.graph.empty() || now == kept.previous);
       if (now != kept.frozen && worth_capturing && kept.failed_captures < most_failed_captures) capture(what, kept);
       kept.previous = now;
     }
-    if (slot_.buffers.borrows || now != kept.frozen) {
+    if (!is_usual || now != kept.frozen) {
       for (const step& each : what.inner) queue(each, queues_.streams, false);
       return;
     }

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <vector>
 
+#include "plan/gaps.hpp"
 #include "sluice/device/call.hpp"
 
 namespace sluice::detail {
@@ -36,7 +36,8 @@ struct job {
   ending ends = ending::nothing;
   summaries gives = summaries::nothing;
   std::uint64_t earlier_summaries = 0;
-  std::optional<std::uint64_t> gap_start;  ///< Set if its items are zeros that stand for a gap.
+  bool fills_gap = false;                  ///< Its items are zeros that stand for those that were skipped or dropped.
+  std::shared_ptr<const chunk_gaps> gaps;  ///< Null if no gap touches it.
   std::shared_ptr<const parameter_values> parameters;
   double born = 0;         ///< When its first item arrived.
   bool concludes = false;  ///< It gives the merged summaries of a stream that has ended.

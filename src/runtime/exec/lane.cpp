@@ -34,7 +34,9 @@ void lane::start_at(std::uint64_t position, std::uint64_t owned_from) {
   set_delivered(owned_from);
 }
 
-void lane::resume_at(std::uint64_t position, std::uint64_t gap, std::vector<std::uint64_t> outputs, bool has_state) {
+void lane::resume_at(std::uint64_t position, std::uint64_t gap, std::vector<std::uint64_t> outputs, bool has_state,
+                     std::shared_ptr<const chunk_gaps> latest_gaps) {
+  latest_gaps_ = std::move(latest_gaps);
   restored_ = has_state;
   start_at(position, position);
   gap_ = gap;
@@ -44,10 +46,11 @@ void lane::resume_at(std::uint64_t position, std::uint64_t gap, std::vector<std:
 job lane::peek(std::uint64_t count, ending ends, bool summarizes, double born) {
   const bool has_results = count != 0 || ends == ending::stream;
   const std::uint64_t lead_in = has_results ? std::min<std::uint64_t>(plan_.lead_in, position_) : 0;
+  const extent items{position_ - lead_in, count + lead_in};
   return {.lane = this,
           .sequence = sequence_,
-          .position = position_ - lead_in,
-          .count = count + lead_in,
+          .position = items.position,
+          .count = items.count,
           .owned_from = plan_.independent ? position_ : owned_from_,
           .starts_afresh = plan_.independent || !has_state(),
           .ends = ends,
@@ -55,6 +58,9 @@ job lane::peek(std::uint64_t count, ending ends, bool summarizes, double born) {
                    : plan_.merges_ranges() ? summaries::merged
                                            : summaries::of_lane,
           .earlier_summaries = summaries_,
+          .gaps = latest_gaps_ || !losses_.empty()
+                      ? follow_gaps(*plan_.source, latest_gaps_.get(), losses_, items, ends == ending::stream)
+                      : nullptr,
           .parameters = parameters_,
           .born = born};
 }
@@ -63,6 +69,11 @@ void lane::take(const job& next) noexcept {
   ++sequence_;
   summaries_ += next.gives != summaries::nothing ? 1 : 0;
   position_ = next.end();
+  if (!plan_.independent) latest_gaps_ = next.gaps;
+  for (stretches& each : losses_) {
+    std::erase_if(each, [&](extent lost) { return lost.position + lost.count + plan_.lead_in <= position_; });
+  }
+  if (std::ranges::all_of(losses_, &stretches::empty)) losses_.clear();
 }
 
 job lane::claim(std::uint64_t count, ending ends, bool summarizes, double born) {
@@ -71,46 +82,55 @@ job lane::claim(std::uint64_t count, ending ends, bool summarizes, double born) 
   return next;
 }
 
-/// Stages with a finite memory cannot tell a long gap from its first and last few zeros.
-bool lane::forgets() const {
-  const graph& source = *plan_.source;
-  return source.sequential.empty() &&
-         std::ranges::all_of(source.edges, [](const edge& each) { return each.description.yield == yield::fixed; });
-}
-
 void lane::require_gap(std::uint64_t items) const {
   if (plan_.independent) throw usage_error("a run on several devices cannot drop or skip input; use overload::block");
-  const std::uint64_t most = std::min(last_position - position_, forgets() ? last_position : longest_filled_gap) - gap_;
+  const std::uint64_t longest = plan_.source->gap_margin ? last_position : longest_filled_gap;
+  const std::uint64_t most = std::min(last_position - position_, longest) - gap_;
   if (items <= most) return;
   throw usage_error(fmt::format("a gap of {} items is too long: the most is {}{}", items, most,
                                 items >= last_position ? "; was the count negative?" : ""));
 }
 
-void lane::add_gap(std::uint64_t items) {
-  if (items == 0) return;
-  const extent lost{position_ + gap_, items};
-  gap_ += items;
+void lane::count_gap(extent absent) {
   const std::lock_guard lock(totals_mutex_);
-  totals_.dropped += items;
-  if (totals_.gaps.empty() || totals_.gaps.back().position + totals_.gaps.back().count != lost.position) {
-    return add_gap_to(totals_.gaps, lost);
+  totals_.dropped += absent.count;
+  if (totals_.gaps.empty() || totals_.gaps.back().position + totals_.gaps.back().count != absent.position) {
+    return add_gap_to(totals_.gaps, absent);
   }
-  totals_.gaps.back().count += items;
+  totals_.gaps.back().count += absent.count;
 }
 
+void lane::add_gap(std::uint64_t items) {
+  if (items != 0) count_gap({position_ + std::exchange(gap_, gap_ + items), items});
+}
+
+void lane::add_losses(std::span<const stretches> of_inputs) {
+  stretches of_any;
+  for (const stretches& each : of_inputs) of_any = united(of_any, each);
+  if (of_any.empty()) return;
+  losses_.resize(of_inputs.size());
+  for (std::size_t input = 0; input < losses_.size(); ++input)
+    losses_[input] = united(losses_[input], of_inputs[input]);
+  for (const extent each : within(of_any, {std::max(position_, owned_from_), last_position})) count_gap(each);
+}
+
+// The first zeros complete the results that are owed from before the gap, and the last ones are the history of what
+// follows it.
 zero_jobs lane::claim_gap() {
   if (gap_ == 0) return {};
-  const std::uint64_t reach = forgets() ? std::min(gap_, plan_.source->warm_up) : gap_;
-  // The items before the gap are still owed their results, which need the first zeros.
-  const std::uint64_t first = plan_.source->find_look_ahead() != nullptr ? reach : 0;
-  const std::uint64_t last = std::min(gap_ - first, reach);
+  const graph& source = *plan_.source;
+  const std::uint64_t first = std::min(gap_, source.gap_margin.value_or(gap_));
+  const std::uint64_t last = std::min(gap_ - first, first);
   const auto jobs_for = [&](std::uint64_t items) { return (items + plan_.slot_items - 1) / plan_.slot_items; };
   zero_jobs zeros{.next = peek(0, ending::nothing, false, host_seconds()),
                   .left = jobs_for(first) + jobs_for(last),
                   .most_items = plan_.slot_items,
                   .first_zeros = {position_, first},
                   .last_zeros = {position_ + gap_ - last, last}};
-  zeros.next.gap_start = position_;
+  const extent all{position_, gap_};
+  latest_gaps_ = follow_gaps(source, latest_gaps_.get(), std::vector(source.inputs.size(), stretches{all}), all, false);
+  zeros.next.fills_gap = true;
+  zeros.next.gaps = latest_gaps_;
   sequence_ += zeros.left;
   position_ += std::exchange(gap_, 0);
   return zeros;
@@ -147,16 +167,6 @@ std::vector<std::uint64_t> lane::output_positions() const {
     if (kind == yield::records) positions[output] += totals_.outputs[output];
   }
   return positions;
-}
-
-std::size_t bytes_outside_gap(const graph& source, const job& work, std::size_t output, extent items) {
-  const port& described = source.output(output);
-  if (work.gap_start && described.yield == yield::fixed) {
-    const int family = source.clocks[source.output_clock(output)].family;
-    const std::uint64_t owed = source.clocks.count(family, *work.gap_start, false);
-    items.count = std::min(items.count, owed - std::min(owed, items.position));
-  }
-  return items.count * described.item_bytes();
 }
 
 }  // namespace sluice::detail

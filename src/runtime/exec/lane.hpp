@@ -41,7 +41,8 @@ class lane {
   /// Starts the lane at `position`; what comes before `owned_from` only warms it up.
   void start_at(std::uint64_t position, std::uint64_t owned_from);
   /// Goes on after so many items of each output. `has_state` says that the lane's memory has been restored.
-  void resume_at(std::uint64_t position, std::uint64_t gap, std::vector<std::uint64_t> outputs, bool has_state);
+  void resume_at(std::uint64_t position, std::uint64_t gap, std::vector<std::uint64_t> outputs, bool has_state,
+                 std::shared_ptr<const chunk_gaps> latest_gaps);
   /// The job for the next `count` items. The gap must have been claimed.
   [[nodiscard]] job peek(std::uint64_t count, ending ends, bool summarizes, double born);
   /// Moves past the job that `peek` gave.
@@ -50,11 +51,15 @@ class lane {
 
   /// Throws `usage_error` unless the lane can lose so many more items.
   void require_gap(std::uint64_t items) const;
-  /// Says that the next items were lost.
+  /// Says that the next items were skipped or dropped, so that no job brings them.
   void add_gap(std::uint64_t items);
   /// Moves past the gap, if there is one.
   zero_jobs claim_gap();
   [[nodiscard]] std::uint64_t gap() const noexcept { return gap_; }
+  /// Says which items of each input only stand in for lost ones, among those that the next job brings.
+  void add_losses(std::span<const stretches> of_inputs);
+  /// Those of the job before the next. It may be null.
+  [[nodiscard]] const chunk_gaps* latest_gaps() const noexcept { return latest_gaps_.get(); }
 
   void set_parameters(std::shared_ptr<const parameter_values> values) { parameters_ = std::move(values); }
   [[nodiscard]] const std::shared_ptr<const parameter_values>& parameters() const noexcept { return parameters_; }
@@ -86,7 +91,7 @@ class lane {
   /// Counts a job, or a whole message, that gave `items_of(output)` items of each output.
   template <class ItemsOf>
   void count(const job& done, const ItemsOf& items_of) {
-    const std::uint64_t items = done.gap_start ? 0 : done.end() - done.first_owned();
+    const std::uint64_t items = done.fills_gap ? 0 : done.end() - done.first_owned();
     const bool is_chunk = items != 0 || plan_.asked.front_end == front_end::serve;
     const std::optional latency = is_chunk && done.born != 0 ? std::optional(host_seconds() - done.born) : std::nullopt;
     const std::lock_guard lock(totals_mutex_);
@@ -103,7 +108,7 @@ class lane {
   void set_delivered(std::uint64_t position) noexcept { delivered_.store(position, std::memory_order_relaxed); }
 
  private:
-  [[nodiscard]] bool forgets() const;
+  void count_gap(extent absent);
 
   const execution_plan& plan_;
   lane_memory* memory_;
@@ -113,6 +118,8 @@ class lane {
   std::uint64_t owned_from_ = 0;
   std::uint64_t summaries_ = 0;
   std::uint64_t gap_ = 0;
+  std::vector<stretches> losses_;  // For each input, from the next job's warm-up on. Empty until there are any.
+  std::shared_ptr<const chunk_gaps> latest_gaps_;
   std::shared_ptr<const parameter_values> parameters_;
   std::shared_ptr<const parameter_values> first_parameters_;
   std::map<int, std::shared_ptr<void>> host_functions_;
@@ -127,8 +134,5 @@ class lane {
   mutable brief_mutex totals_mutex_;
   lane_totals totals_;
 };
-
-/// How much of a result a job gives: of the zeros for a gap, only the items that were owed from before it.
-std::size_t bytes_outside_gap(const graph& source, const job& work, std::size_t output, extent items);
 
 }  // namespace sluice::detail

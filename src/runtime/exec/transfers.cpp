@@ -132,8 +132,8 @@ void executor::collect_result(slot& ended, std::size_t output) {
   extent items = items_of(ended, place.where.clock, coverage::owned);
   if (plan_.source->output(output).yield == yield::summary) items.position = ended.work.end();
   any_chunk& result = ended.results.chunks[output];
-  result = {locate(ended, place.where).data(),
-            ended.results.fault ? 0 : bytes_outside_gap(*plan_.source, ended.work, output, items), items.position};
+  result = {locate(ended, place.where).data(), ended.results.fault ? 0 : items.count * place.where.bytes,
+            items.position};
   const bool in_window = place.window != none && result.bytes <= plan_.buffers[place.window].bytes;
   if (in_window && !unified) {
     result.data = ended.buffers.addresses[place.window].data;

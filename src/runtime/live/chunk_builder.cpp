@@ -258,6 +258,7 @@ void chunk_builder::skip(std::uint64_t items) {
 void chunk_builder::flush(bool summarizes) {
   const auto lock = enter();
   seal_open(ending::nothing, summarizes);
+  send_gap();
 }
 
 std::uint64_t chunk_builder::set(const constant& which, std::span<const std::byte> value) {
@@ -296,6 +297,7 @@ void chunk_builder::end() {
   if (ended_) return;
   require_open();
   seal_open(ending::stream, true);
+  send_gap();
   run_.note_end(lane_);
   close();
 }

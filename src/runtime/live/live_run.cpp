@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/checkpoint.hpp"
+#include "runtime/exec/delivered_results.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -15,6 +16,21 @@ request live_request(pipeline_state& of, std::optional<cuda_stream> results_stre
   devices->first().borrow_stream(*results_stream);
   std::ranges::fill(asked.outputs, location::left_on_device);
   return asked;
+}
+
+/// The results of a job with gaps, call after call. The slot is left with the sizes of what they hold together.
+std::vector<any_chunk> calls_around_gaps(const graph& source, slot& ready) {
+  std::vector<any_chunk>& whole = ready.results.chunks;
+  delivered_results kept(source);
+  for (std::size_t output = 0; output < whole.size(); ++output) {
+    kept.add(output, whole[output], ready.work.gaps.get());
+    whole[output].bytes = kept.items(output) * source.output(output).item_bytes();
+  }
+  std::vector<any_chunk> calls(kept.calls() * whole.size());
+  for (std::size_t at = 0; at < calls.size(); ++at) {
+    calls[at] = kept.in_call(at / whole.size(), at % whole.size(), whole[at % whole.size()].data);
+  }
+  return calls;
 }
 
 }  // namespace
@@ -76,16 +92,23 @@ slot* live_run::acquire_spare(std::uint64_t sequence, bool wait) {
 }
 
 void live_run::deliver(slot& ready) {
+  const auto around_gaps = ready.work.gaps ? calls_around_gaps(run_.graph(), ready) : std::vector<any_chunk>();
+  const std::span<const any_chunk> calls = ready.work.gaps ? around_gaps : ready.results.chunks;
   std::size_t bytes = 0;
-  for (const any_chunk& each : ready.results.chunks) bytes += each.bytes;
-  if (bytes != 0 && !on_result_) return results_.add(ready);
+  for (const any_chunk& each : calls) bytes += each.bytes;
+  if (bytes != 0 && !on_result_) return results_.add(ready, calls);
   if (bytes != 0) {
     const auto lend = [&](void*) {
       run_.stop().guard([&] { ready.owner->hold_for(ready, ready.owner->device().borrow_stream(*results_stream_)); });
     };
     const std::unique_ptr<void, decltype(lend)> on_leaving(results_stream_ ? this : nullptr, lend);
     const host_timer timer(ready, part::kind::sink, bytes);
-    blaming([] { return "the result callback"; }, ready.work.position, [&] { on_result_(ready.results.chunks); });
+    const std::size_t outputs = ready.results.chunks.size();
+    for (std::size_t first = 0; first < calls.size(); first += outputs) {
+      if (first != 0) run_.stop().throw_if_requested();
+      blaming([] { return "the result callback"; }, ready.work.position,
+              [&] { on_result_(calls.subspan(first, outputs)); });
+    }
   }
   run_.count(ready);
   run_.slots().release(ready);

@@ -2,16 +2,16 @@
 
 namespace sluice::detail {
 
-void result_queue::add(slot& delivered) {
+void result_queue::add(slot& delivered, std::span<const any_chunk> results) {
   const bool is_spare = delivered.index + 1 == run_.plan().slots && delivered.owner->number() == 0;
-  entry added{is_spare ? nullptr : &delivered};
-  for (std::size_t output = 0; is_spare && output < delivered.results.chunks.size(); ++output) {
-    const any_chunk& result = delivered.results.chunks[output];
-    const std::size_t alignment = run_.graph().output(output).alignment;
+  entry added{is_spare ? nullptr : &delivered, {results.begin(), results.end()}};
+  for (std::size_t at = 0; is_spare && at < results.size(); ++at) {
+    any_chunk& result = added.results[at];
+    const std::size_t alignment = run_.graph().output(at % run_.graph().outputs.size()).alignment;
     std::byte* copy = added.storage.emplace_back(result.bytes + alignment).data();
     copy += -reinterpret_cast<std::uintptr_t>(copy) % alignment;
     std::copy_n(result.data, result.bytes, copy);
-    added.copies.push_back({copy, result.bytes, result.position});
+    result.data = copy;
   }
   const std::lock_guard lock(mutex_);
   // `next` may have reported the stop already, and what nobody will pull must not count as delivered.
@@ -29,6 +29,7 @@ void result_queue::end() {
 }
 
 void result_queue::release_locked() {
+  if (pulled_.has_more()) return;
   if (pulled_.in != nullptr) run_.slots().release(*pulled_.in);
   pulled_ = {};
 }
@@ -41,20 +42,24 @@ void result_queue::release_pulled() {
 std::span<const any_chunk> result_queue::next(bool wait) {
   std::unique_lock lock(mutex_);
   release_locked();
-  if (wait) changed_.wait(lock, run_.waits().stop, [this] { return ended_ || !waiting_.empty(); });
-  if (waiting_.empty()) {
+  const auto has_any = [this] { return pulled_.has_more() || !waiting_.empty(); };
+  if (wait) changed_.wait(lock, run_.waits().stop, [&] { return ended_ || has_any(); });
+  if (!has_any()) {
     run_.stop().throw_if_requested();
     return {};
   }
   release_locked();  // Another thread may have pulled meanwhile.
-  pulled_ = std::move(waiting_.front());
-  waiting_.pop_front();
-  return pulled_.in != nullptr ? pulled_.in->results.chunks : pulled_.copies;
+  if (!pulled_.has_more()) {
+    pulled_ = std::move(waiting_.front());
+    waiting_.pop_front();
+  }
+  const std::size_t outputs = run_.graph().outputs.size();
+  return std::span(pulled_.results).subspan(std::exchange(pulled_.pulled, pulled_.pulled + outputs), outputs);
 }
 
 bool result_queue::is_drained() {
   const std::lock_guard lock(mutex_);
-  return ended_ && waiting_.empty();
+  return ended_ && waiting_.empty() && !pulled_.has_more();
 }
 
 }  // namespace sluice::detail

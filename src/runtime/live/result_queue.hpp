@@ -12,9 +12,9 @@ class result_queue {
  public:
   explicit result_queue(run_context& run) : run_(run) {}
 
-  /// Keeps the slot until its results have been pulled. Those in the spare slot are copied, so that a gap, a snapshot
-  /// or the end never waits for a reader. Throws `stopped`.
-  void add(slot& delivered);
+  /// Keeps the slot until its results have been pulled, one for each output at a time. Those in the spare slot are
+  /// copied, so that a gap, a snapshot or the end never waits for a reader. Throws `stopped`.
+  void add(slot& delivered, std::span<const any_chunk> results);
   /// Says that no more will come.
   void end();
   /// Frees the results that it gave before. Empty at the end, and also if nothing is ready and `wait` is false.
@@ -27,8 +27,11 @@ class result_queue {
  private:
   struct entry {
     slot* in = nullptr;
-    std::vector<any_chunk> copies;
+    std::vector<any_chunk> results;
     std::vector<std::vector<std::byte>> storage;
+    std::size_t pulled = 0;
+
+    [[nodiscard]] bool has_more() const { return pulled < results.size(); }
   };
 
   void release_locked();

@@ -185,6 +185,7 @@ request request_for(front_end kind, const graph& source, const schedule& how) {
   return {.front_end = kind,
           .inputs = std::vector(source.inputs.size(), location::in_order),
           .outputs = std::vector(source.outputs.size(), location::in_order),
+          .may_have_gaps = kind == front_end::start || kind == front_end::serve,
           .timing = how.timeout.count() > 0            ? timing::watchdog
                     : how.observe != observe::counters ? timing::report
                                                        : timing::nobody,

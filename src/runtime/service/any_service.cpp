@@ -70,7 +70,6 @@ bool any_producer::submit(std::span<const any_input> inputs, result_callback on_
   const auto sent = std::make_shared<message>();
   sent->on_result = std::move(on_result);
   sent->storage.resize(state().output_count());
-  sent->positions.resize(sent->storage.size());
   sent->outputs.assign(sent->storage.begin(), sent->storage.end());
   state().send(sent, inputs);
   return !sent->outcome.dropped;

@@ -49,13 +49,16 @@ void callback_queue::call_back(const message& done) {
   const std::lock_guard calling(calling_);
   stop_.throw_if_requested();
   if (failed_) return;
-  results_.clear();
-  for (std::size_t output = 0; output < done.storage.size(); ++output) {
-    results_.push_back({done.storage[output].data(), done.storage[output].size(), done.positions[output]});
-  }
   try {
     if (done.overflow) std::rethrow_exception(done.overflow);
-    done.on_result(results_);
+    const delivered_results& kept = done.delivered.value();
+    for (std::size_t call = 0; call < std::max<std::size_t>(kept.calls(), 1); ++call) {
+      results_.clear();
+      for (std::size_t output = 0; output < done.storage.size(); ++output) {
+        results_.push_back(kept.in_call(call, output, done.storage[output].data()));
+      }
+      done.on_result(results_);
+    }
   } catch (...) {
     failure_ = std::current_exception();
     failed_ = true;

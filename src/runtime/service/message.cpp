@@ -80,12 +80,12 @@ bool overwrites_input(const message& sent, std::span<const any_input> inputs) {
   });
 }
 
-void message::store(const graph& source, std::size_t output, const any_chunk& result) {
+void message::store(const graph& source, std::size_t output, const any_chunk& result, const chunk_gaps* gaps) {
   if (overflow) return;
   const port& described = source.output(output);
   const any_output& to = outputs[output];
   std::uint64_t& written = outcome.outputs[output];
-  if (on_result && written == 0) positions[output] = result.position;
+  if (on_result) (delivered ? *delivered : delivered.emplace(source)).add(output, result, gaps);
   if (on_device.empty() || on_device[output] == 0) {
     const std::size_t used = written * described.item_bytes();
     try {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/exec/delivered_results.hpp"
 #include "runtime/run/run_context.hpp"
 #include "sluice/runtime/any_service.hpp"
 
@@ -8,7 +9,7 @@ namespace sluice::detail {
 /// One message of a producer, from its sending until its results are in its arrays.
 struct message {
   /// Adds what one of its chunks gave for one output. Results in device memory have been written already.
-  void store(const graph& source, std::size_t output, const any_chunk& result);
+  void store(const graph& source, std::size_t output, const any_chunk& result, const chunk_gaps* gaps);
 
   receipt outcome;
   std::vector<any_output> outputs;
@@ -19,7 +20,7 @@ struct message {
 
   result_callback on_result;
   std::vector<std::vector<std::byte>> storage;  ///< A callback's results, so that a slow one holds no slot.
-  std::vector<std::uint64_t> positions;
+  std::optional<delivered_results> delivered;   ///< What the callback gets of them.
 
   std::uint64_t items = 0;
   double born = 0;

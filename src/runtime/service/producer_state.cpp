@@ -180,7 +180,8 @@ bool producer_state::send_chunk(const outgoing& chunk, const std::shared_ptr<mes
     }
   }
   if (flights_in_place_[where->place]++ == 0) ++used_places_;
-  flights_.add(chunk.work.sequence, {*where, of, ends_message, ends_message ? chunk.work.end() : 0});
+  flights_.add(chunk.work.sequence,
+               {*where, of, ends_message, ends_message ? chunk.work.end() : 0, chunk.work.fills_gap, chunk.work.gaps});
   return true;
 }
 
@@ -211,11 +212,15 @@ bool producer_state::collect(flight& oldest, bool wait) {
   const std::shared_ptr<message> of = std::move(oldest.of);  // Its callback must not be destroyed under a lock.
   if (--flights_in_place_[oldest.where.place] == 0) --used_places_;
   for (std::size_t output = 0; output < output_count(); ++output) {
-    of->store(run_.graph(), output, transport_.result(oldest.where, output));
+    // An array has no positions, so it takes only the results that come with its message's own items.
+    if (oldest.fills_gap && !of->on_result && run_.graph().output(output).yield == yield::fixed) continue;
+    of->store(run_.graph(), output, transport_.result(oldest.where, output), oldest.gaps.get());
   }
   transport_.release(oldest.where);
   if (!oldest.ends_message) return true;
-  lane_.count({.count = of->items, .born = of->born}, [&](std::size_t output) { return of->outcome.outputs[output]; });
+  lane_.count({.count = of->items, .born = of->born}, [&](std::size_t output) {
+    return of->delivered ? of->delivered->items(output) : of->outcome.outputs[output];
+  });
   of->complete = true;
   return true;
 }

@@ -35,9 +35,11 @@ class producer_state {
  private:
   struct flight {
     parcel where;
-    std::shared_ptr<message> of;  ///< For the zeros of a gap, the message after it, which gets their records.
+    std::shared_ptr<message> of;  ///< For the zeros of a gap, the message after it, which gets their results.
     bool ends_message = false;
     std::uint64_t end = 0;  ///< Of the message, if it ends it.
+    bool fills_gap = false;
+    std::shared_ptr<const chunk_gaps> gaps;
   };
 
   template <class Body>

@@ -1,0 +1,153 @@
+#include "plan/gaps.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace sluice::detail {
+namespace {
+
+std::uint64_t end_of(extent items) { return items.position + items.count; }
+
+extent back_from(std::uint64_t end, std::uint64_t most) { return {end - std::min(end, most), std::min(end, most)}; }
+
+/// `first` must not lie before the last one's position.
+void append_stretch(stretches& to, std::uint64_t first, std::uint64_t end) {
+  if (first >= end) return;
+  if (to.empty() || end_of(to.back()) < first) return to.push_back({first, end - first});
+  to.back().count = std::max(end_of(to.back()), end) - to.back().position;
+}
+
+stretches widened(const stretches& all, reach of_reader) {
+  stretches wide;
+  for (const extent each : all) {
+    append_stretch(wide, back_from(each.position, of_reader.ahead).position, end_of(each) + of_reader.history);
+  }
+  return wide;
+}
+
+class gap_follower {
+ public:
+  gap_follower(const graph& source, const chunk_gaps* before, extent items, bool ends_stream)
+      : source_(source), before_(before), ends_stream_(ends_stream) {
+    now.edges.resize(source.edges.size());
+    now.stages.resize(source.vertices.size());
+    for (int clock = 0; clock < std::ssize(source.clocks); ++clock) {
+      const bool is_fixed = source.clocks[clock].yield() == yield::fixed;
+      const std::uint64_t first = is_fixed ? source.clocks.count(clock, items.position, false) : 0;
+      ranges_.push_back({first, is_fixed ? source.clocks.count(clock, end_of(items), ends_stream) - first : 0});
+    }
+  }
+
+  chunk_gaps now;
+
+  void set_edge(int index, const signal_gaps& found) {
+    const edge& signal = source_.edges[index];
+    const extent range = ranges_[signal.clock];
+    for (const auto kind : kinds) {
+      const stretches earlier = before_ != nullptr
+                                    ? within(before_->edges[index].*kind, back_from(range.position, signal.history))
+                                    : stretches();
+      now.edges[index].*kind = united(earlier, within(found.*kind, range));
+    }
+  }
+
+  void add_stage(int index) {
+    const vertex& at = source_.vertices[index];
+    const stage& code = *at.what;
+    const reach reached = code.reach.value_or(reach{code.history, code.ahead});
+    signal_gaps& read = now.stages[index];
+    for (const auto kind : kinds) {
+      for (const vertex::use& use : at.operands) {
+        if (use.edge != none) read.*kind = united(read.*kind, now.edges[use.edge].*kind);
+      }
+      if (code.leaves_out_absent()) read.*kind = united(read.*kind, open_gap(index, kind));
+    }
+    if (code.leaves_out_absent()) read.absent = widened(read.absent, reached);
+    if (code.yield != yield::fixed || code.absence == absence::ends) return;
+
+    const signal_gaps results{results_of(at, code.leaves_out_absent() ? read.absent : widened(read.absent, reached)),
+                              results_of(at, read.lost)};
+    for (const int output : at.outputs) set_edge(output, results);
+  }
+
+ private:
+  static constexpr std::array kinds{&signal_gaps::absent, &signal_gaps::lost};
+
+  /// The gap with which a group or a summary has ended so far. Only that one can still cover it whole.
+  [[nodiscard]] stretches open_gap(int index, stretches signal_gaps::* kind) const {
+    const vertex& at = source_.vertices[index];
+    const std::uint64_t first = ranges_[at.in_clock].position;
+    if (before_ == nullptr || (at.what->rate.lead == 0 && at.what->yield != yield::summary)) return {};
+    return within(touching(before_->stages[index].*kind, {first, 0}), {0, first});
+  }
+
+  /// Those whose newest item lies in a gap, or whose whole group does if the stage leaves gaps out.
+  [[nodiscard]] stretches results_of(const vertex& at, const stretches& gaps) const {
+    const rate& step = at.what->rate;
+    const std::uint64_t group_lead = at.what->leaves_out_absent() ? step.lead : 0;
+    stretches results;
+    for (const extent each : gaps) {
+      const bool takes_leftover = ends_stream_ && end_of(each) >= end_of(ranges_[at.in_clock]);
+      append_stretch(results, step.count(each.position + group_lead),
+                     step.count(end_of(each) + (takes_leftover ? step.lead : 0)));
+    }
+    return results;
+  }
+
+  const graph& source_;
+  const chunk_gaps* before_;
+  bool ends_stream_;
+  std::vector<extent> ranges_;  // For each clock.
+};
+
+}  // namespace
+
+stretches united(std::span<const extent> first, std::span<const extent> second) {
+  stretches all;
+  all.reserve(first.size() + second.size());
+  while (!first.empty() || !second.empty()) {
+    auto& sooner = second.empty() || (!first.empty() && first[0].position < second[0].position) ? first : second;
+    append_stretch(all, sooner[0].position, end_of(sooner[0]));
+    sooner = sooner.subspan(1);
+  }
+  return all;
+}
+
+std::span<const extent> touching(std::span<const extent> all, extent range) {
+  const auto first = std::ranges::lower_bound(all, range.position, {}, end_of);
+  return {first, std::ranges::upper_bound(first, all.end(), end_of(range), {}, &extent::position)};
+}
+
+stretches within(std::span<const extent> all, extent range) {
+  stretches inside;
+  for (const extent each : touching(all, range)) {
+    append_stretch(inside, std::max(each.position, range.position), std::min(end_of(each), end_of(range)));
+  }
+  return inside;
+}
+
+stretches outside(std::span<const extent> all, extent range) {
+  stretches left;
+  std::uint64_t next = range.position;
+  for (const extent each : within(all, range)) append_stretch(left, std::exchange(next, end_of(each)), each.position);
+  append_stretch(left, next, end_of(range));
+  return left;
+}
+
+std::shared_ptr<const chunk_gaps> follow_gaps(const graph& source, const chunk_gaps* before,
+                                              std::span<const stretches> inputs, extent items, bool ends_stream) {
+  if (before == nullptr && std::ranges::all_of(inputs, &stretches::empty)) return nullptr;
+  gap_follower follower(source, before, items, ends_stream);
+  for (std::size_t input = 0; input < source.inputs.size(); ++input) {
+    follower.set_edge(source.inputs[input], inputs.empty() ? signal_gaps() : signal_gaps{inputs[input], inputs[input]});
+  }
+  for (int index = 0; index < std::ssize(source.vertices); ++index) follower.add_stage(index);
+  const auto is_empty = [](const signal_gaps& each) { return each.absent.empty(); };
+  if (std::ranges::all_of(follower.now.edges, is_empty) && std::ranges::all_of(follower.now.stages, is_empty)) {
+    return nullptr;
+  }
+  return std::make_shared<const chunk_gaps>(std::move(follower.now));
+}
+
+}  // namespace sluice::detail
