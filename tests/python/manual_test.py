@@ -32,7 +32,7 @@ class Manual(PackageCase):
         self.enterContext(contextlib.chdir(self.folder))
 
     def test_the_pages_run(self):
-        for page in ("README.md", "docs/python.md"):
+        for page in ("README.md", "docs/python.md", "docs/gaps.md"):
             blocks, names = examples_of(page), {}
             self.assertTrue(blocks)
             for block in blocks:
