@@ -14,7 +14,7 @@ class datagram_source : public socket_source, private ahead_writer {
 
   [[nodiscard]] bool may_lose() const final { return true; }
   [[nodiscard]] std::vector<extent> missing(extent bytes) final;
-  [[nodiscard]] std::uint64_t next_byte() const;
+  [[nodiscard]] std::uint64_t next_byte() const final;
   [[nodiscard]] ahead_writer* placer() final;
   [[nodiscard]] std::vector<std::string> notices() const final;
 
@@ -67,7 +67,7 @@ class datagram_source : public socket_source, private ahead_writer {
   [[nodiscard]] bool is_finished() const { return is_finished_; }
   [[nodiscard]] std::uint64_t datagrams_left() const { return options_.count.value_or(UINT64_MAX) - totals_.received; }
 
-  const std::string name_;
+  std::string name_;
   const source_options options_;
   mutable std::mutex mutex_;  // Guards all that follows.
   net::counters totals_;

@@ -137,7 +137,8 @@ std::vector<part_counters> loss_ledger::parts(std::span<port_counters> ports) co
   std::vector<part_counters> all;
   if (!has_parts_) return all;
   for (const part_state& each : parts_) {
-    part_counters& counted = all.emplace_back(sealed_stretches_ - each.holes, each.holes + lost_stretches_);
+    part_counters& counted =
+        all.emplace_back(part_counters{sealed_stretches_ - each.holes, each.holes + lost_stretches_});
     if (!each.heard) continue;
     counted.port = ports[each.heard->port].port;
     ports[each.heard->port].lost += counted.lost;

@@ -40,7 +40,7 @@ std::vector<suspects::suspect> suspects::add(std::size_t sender, const datagram&
     --count_;
   }
   suspect& added =
-      from.kept.emplace_back(taken, std::vector(taken.payload.begin(), taken.payload.end()), now, serial_, counted_as);
+      from.kept.emplace_back(suspect{taken, {taken.payload.begin(), taken.payload.end()}, now, serial_, counted_as});
   added.taken.payload = added.copy;
   ++count_;
   if (++serial_ % (1 + senders_.size() / senders_per_vote) != 0) return {};

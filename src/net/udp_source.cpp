@@ -17,7 +17,8 @@ namespace {
 /// While datagrams follow each other this closely, a reader that sleeps would only make their sender wake it.
 constexpr std::chrono::microseconds spin_time(50);
 
-std::string name_of_ports(const std::vector<url>& where) {
+std::string name_of_ports(std::vector<url> where, std::span<const port_counters> bound) {
+  for (std::size_t index = 0; index < where.size(); ++index) where[index].address.port = bound[index].port;
   const std::string first = to_string(where.front());
   const std::uint16_t last = where.back().address.port;
   if (where.size() == 1) return first;
@@ -28,11 +29,12 @@ std::string name_of_ports(const std::vector<url>& where) {
 class udp_source : public datagram_source {
  public:
   udp_source(const std::vector<url>& where, const source_options& options)
-      : datagram_source(name_of_ports(where), options, where.size()) {
+      : datagram_source("", options, where.size()) {
     guard lock(mutex_);
     for (const url& each : where) {
       ports_.push_back({sockets_.emplace_back(each, options_, sockets_.size(), where.size()).number()});
     }
+    name_ = name_of_ports(where, ports_);
     if (sockets_.front().is_short_of_buffer())
       tell("the receive buffer is too small for the rate; " + sockets_.front().advice());
     announce(lock);

@@ -287,6 +287,68 @@ TEST_CASE("a function of the header gives the numbers") {
   CHECK(source.counters().stray == 40);
 }
 
+TEST_CASE("a run takes the parts from several ports, and which of them came") {
+  const instrument from{.parts = 6, .ports = 3, .frame_bytes = 2, .frames = 16};
+  const auto values = sluice::input<std::uint8_t>("values", {6, 32});
+  const auto came = sluice::input<bool>("came", {6});
+  const sluice::pipeline both{sluice::inputs(came, values), sluice::outputs(sluice::cast<std::uint8_t>(came), values)};
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    CAPTURE(seed);
+    std::mt19937 random(seed);
+    // The sender may stand still at any time, so only the window gives anything up.
+    source_options options = from.options(8);
+    options.patience = 1h;
+    options.partial = true;
+    const mistreated_feed feed(from, options, 300, random);
+    const auto source = open_ports(std::vector(from.ports, loopback(protocol::udp)), options);
+    const std::vector<port_counters> ports = source->ports();
+    sluice::source& received = source->received();
+    const std::jthread sender([&](const std::stop_token& stop) {
+      const sluice::file_descriptor socket(::socket(AF_INET, SOCK_DGRAM, 0));
+      std::uint64_t sent = 0;
+      for (const auto& [time, arrival] : feed.arrivals) {
+        send_to(socket, ports[arrival.first].port, arrival.second);
+        for (++sent; source->counters().received + 200 < sent && !stop.stop_requested();)
+          std::this_thread::sleep_for(100us);
+      }
+      source->end();
+    });
+    std::vector<std::uint8_t> flags;
+    std::vector<std::uint8_t> stream;
+    const sluice::report done = both.run({received, *source}, {flags, stream},
+                                         {.device = sluice::device::parse(seed % 2 == 0 ? "cpu" : "simulated"),
+                                          .chunk = 1 + random() % 20,
+                                          .max_delay = seed < 4 ? 1h : std::chrono::nanoseconds(20us)});
+    REQUIRE(std::ranges::equal(std::as_bytes(std::span(stream)), feed.stream));
+    REQUIRE(std::ranges::equal(std::as_bytes(std::span(flags)), feed.received));
+    REQUIRE(done.dropped * 6 * 32 == std::ranges::count(feed.absent, true));
+    feed.check_counters(*source);
+  }
+}
+
+TEST_CASE("a run reads its first socket on while the second is silent, and refuses `received` alone") {
+  const auto first = sluice::input<std::uint8_t>("first");
+  const auto second = sluice::input<std::uint8_t>("second");
+  const std::array sockets{open_source(loopback(protocol::udp), {.count = 3}),
+                           open_source(loopback(protocol::udp), {.count = 1})};
+  const std::jthread sender([&](const std::stop_token& stop) {
+    const sluice::file_descriptor socket(::socket(AF_INET, SOCK_DGRAM, 0));
+    for (const int value : {1, 2, 3}) send_to(socket, sockets[0]->port(), {std::byte(value)});
+    while (sockets[0]->counters().bytes < 3 && !stop.stop_requested()) std::this_thread::sleep_for(100us);
+    send_to(socket, sockets[1]->port(), bytes(3, std::byte{10}));
+  });
+  const sluice::pipeline add{sluice::inputs(first, second), sluice::outputs(first + second)};
+  std::vector<std::uint8_t> sums;
+  add.run({*sockets[0], *sockets[1]}, {sums}, {.device = sluice::device::cpu(), .chunk = 1});
+  CHECK(sums == std::vector<std::uint8_t>{11, 12, 13});
+
+  source_options options = instrument{.parts = 1}.options(1);
+  options.partial = true;
+  const auto parts = open_source(loopback(protocol::udp), options);
+  std::vector<std::uint8_t> none;
+  CHECK_THROWS_WITH(add.run({sums, parts->received()}, {none}), doctest::Contains("describes another source"));
+}
+
 TEST_CASE("several ports end after a count or a silence") {
   const instrument from{.parts = 2, .ports = 2};
   source_options options = from.options(2);

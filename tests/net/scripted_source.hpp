@@ -99,7 +99,7 @@ class slot_reader {
     std::ranges::copy(from_.missing({stream.size(), filled_}), std::back_inserter(missing));
     std::ranges::copy(std::span(slot).first(filled_), std::back_inserter(stream));
     std::ranges::fill(slot, std::byte{0xEE});
-    std::ranges::rotate(slots_, slots_.begin() + 1);
+    std::rotate(slots_.begin(), slots_.begin() + 1, slots_.end());
     lent_ -= std::min<std::size_t>(lent_, 1);
     filled_ = 0;
     is_open_ = false;

@@ -60,11 +60,11 @@ void batch_run::wait_for_callers_stream() {
 }
 
 /// A range's first job also brings the items before its own.
-void batch_run::find_losses(std::uint64_t items) {
+void batch_run::find_losses(std::uint64_t items, std::vector<stretches> of_ordered) {
   if (!setup_.in.may_lose()) return;
   const std::uint64_t before =
       lane_.claimed_jobs() == 0 ? std::min<std::uint64_t>(run_.plan().lead_in, lane_.position()) : 0;
-  lane_.add_losses(setup_.in.losses({lane_.position() - before, before + items}));
+  lane_.add_losses(setup_.in.losses({lane_.position() - before, before + items}, std::move(of_ordered)));
 }
 
 job batch_run::claim_next() {
@@ -122,22 +122,20 @@ next_slot batch_run::pop_slot(bool wait) {
   return next;
 }
 
-/// The reader does nothing else, so that a socket's buffer is emptied while the drivers wait for the device or a sink.
-void batch_run::read_in_order() {
-  reader_->discard(lane_.position());
-  for (ordered_reader::reading got; !got.ended;) {
+/// The readers do nothing else, so that a socket's buffer is emptied while the drivers wait for the device or a sink.
+void batch_run::read_in_order(unsigned reader) {
+  reader_->read(reader, lane_.position(), [this](slot& filled, ordered_reader::reading& got) {
+    find_losses(got.items, std::move(got.losses));
+    filled.work = lane_.claim(got.items, got.ended ? ending::stream : ending::nothing, got.ended, host_seconds());
+    reader_->complete(filled);
+    ring_->push(filled);
+    if (got.broke) {
+      order_.wait_for_jobs(lane_.claimed_jobs());
+      throw std::move(*got.broke);
+    }
+    if (got.ended) return ring_->close();
     if (is_checkpoint_due()) take_checkpoint();
-    slot& empty = run_.slots().acquire(run_.waits());
-    got = reader_->read(empty, lane_.position());
-    find_losses(got.items);
-    empty.work = lane_.claim(got.items, got.ended ? ending::stream : ending::nothing, got.ended, host_seconds());
-    reader_->complete(empty);
-    ring_->push(empty);
-    if (!got.broke) continue;
-    order_.wait_for_jobs(lane_.claimed_jobs());
-    throw std::move(*got.broke);
-  }
-  ring_->close();
+  });
 }
 
 void batch_run::drive() {
@@ -167,8 +165,9 @@ report batch_run::run() {
     checkpoint_due_ = host_seconds() + checkpoint_seconds_;
     // A caller that watches for a timeout must stay free to return.
     const bool caller_drives = run_.plan().asked.timing != timing::watchdog;
-    run_.start_workers(run_.plan().drivers - (caller_drives ? 1 : 0) + (reader_ ? 1 : 0),
-                       [this](unsigned number) { reader_&& number == 1 ? read_in_order() : drive(); });
+    const unsigned readers = reader_ ? reader_->threads() : 0;
+    run_.start_workers(run_.plan().drivers - (caller_drives ? 1 : 0) + readers,
+                       [this, readers](unsigned number) { number <= readers ? read_in_order(number - 1) : drive(); });
     if (caller_drives) drive();
   });
   const bool ended_in_time = run_.wait_for_workers();

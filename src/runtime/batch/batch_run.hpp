@@ -30,12 +30,12 @@ class batch_run {
 
  private:
   void wait_for_callers_stream();
-  void find_losses(std::uint64_t items);
+  void find_losses(std::uint64_t items, std::vector<stretches> of_ordered = {});
   job claim_next();
   void load(slot& claimed);
   next_slot claim_slot(bool wait);
   next_slot pop_slot(bool wait);
-  void read_in_order();
+  void read_in_order(unsigned reader);
   [[nodiscard]] bool is_checkpoint_due() const;
   void take_checkpoint();
   void drive();

@@ -49,23 +49,29 @@ std::uint64_t input_binding::stored_bytes(std::uint64_t items) const {
   return bytes - read_before_;
 }
 
-std::vector<stretches> input_binding::losses(extent items) const {
-  std::vector<stretches> found(inputs_.size());
-  for (const auto& lossy : lossy_) {
-    const std::size_t input = lossy.first;
-    const std::size_t item_bytes = source_.input(input).item_bytes();
-    const extent bytes{lossy.second + items.position * item_bytes, items.count * item_bytes};
-    auto lost =
-        blaming([&] { return title(input); }, items.position, [&] { return inputs_[input].endpoint->missing(bytes); });
-    std::ranges::sort(lost, {}, &extent::position);
-    lost = within(united(lost, {}), bytes);
-    for (extent& each : lost) {
-      const std::uint64_t first = (each.position - lossy.second) / item_bytes;
-      each = {first, divide_up(each.position - lossy.second + each.count, item_bytes) - first};
-    }
-    found[input] = united(lost, {});
+stretches input_binding::losses_of(std::size_t input, extent items) const {
+  const auto lossy = lossy_.find(input);
+  if (lossy == lossy_.end()) return {};
+  const std::uint64_t origin = lossy->second;
+  const std::size_t item_bytes = source_.input(input).item_bytes();
+  const extent bytes{origin + items.position * item_bytes, items.count * item_bytes};
+  auto lost =
+      blaming([&] { return title(input); }, items.position, [&] { return inputs_[input].endpoint->missing(bytes); });
+  std::ranges::sort(lost, {}, &extent::position);
+  lost = within(united(lost, {}), bytes);
+  for (extent& each : lost) {
+    const std::uint64_t first = (each.position - origin) / item_bytes;
+    each = {first, divide_up(each.position - origin + each.count, item_bytes) - first};
   }
-  return found;
+  return united(lost, {});
+}
+
+std::vector<stretches> input_binding::losses(extent items, std::vector<stretches> of_ordered) const {
+  of_ordered.resize(inputs_.size());
+  for (const auto& [input, origin] : lossy_) {
+    if (inputs_[input].endpoint->random_access()) of_ordered[input] = losses_of(input, items);
+  }
+  return of_ordered;
 }
 
 std::string input_binding::title(std::size_t input) const {

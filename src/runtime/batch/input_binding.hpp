@@ -26,8 +26,10 @@ class input_binding {
   /// What the compressed sources have read since this was made, and so many items of the other inputs.
   [[nodiscard]] std::uint64_t stored_bytes(std::uint64_t items) const;
   [[nodiscard]] bool may_lose() const noexcept { return !lossy_.empty(); }
-  /// For each input: those of `items` that have a byte that its source has lost.
-  [[nodiscard]] std::vector<stretches> losses(extent items) const;
+  /// Those of `items` that have a byte that the input's source has lost.
+  [[nodiscard]] stretches losses_of(std::size_t input, extent items) const;
+  /// The same for each input. The readers of the sources without random access have asked those already.
+  [[nodiscard]] std::vector<stretches> losses(extent items, std::vector<stretches> of_ordered) const;
 
   /// Prepares for the plan's routes.
   void open(const execution_plan& plan);
