@@ -38,7 +38,7 @@ class Smoke(unittest.TestCase):
             for kind in ("figure", "skipped")
         }
         self.assertEqual(cases["figure"] | cases["skipped"], set(listed))
-        self.assertLessEqual({"chain: CPU device", "signal: fir", "io: UDP on loopback"}, cases["figure"])
+        self.assertLessEqual({"chain: CPU device", "signal: fir", "sockets: six UDP feeds"}, cases["figure"])
         self.assertEqual("chain: pinned arrays" in cases["skipped"], not ON_GPU)
         for row in rows:
             with self.subTest(row):

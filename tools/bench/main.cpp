@@ -44,6 +44,7 @@ std::vector<group> all_groups() {
       {"jobs", joined(CASES(keyed_job_cases), CASES(array_job_cases))},
       {"observe", CASES(observe_cases)},
       {"io", CASES(io_cases)},
+      {"sockets", CASES(socket_cases)},
       {"command", CASES(command_cases)},
       {"hdf5", CASES(hdf5_cases)},
       {"sweep", CASES(sweep_cases), runs::if_named},

@@ -10,9 +10,6 @@ namespace bench {
 /// The peers' scripts are compared with the rows of this name.
 inline constexpr const char* device_arrays_row = "sluice, device arrays";
 
-void tcp_on_loopback(workbench& bench);
-void udp_on_loopback(workbench& bench);
-
 /// Runs peers.py, and compares its figures with those that earlier cases left in the table.
 void run_peers(workbench& bench, const std::string& script);
 

@@ -148,8 +148,6 @@ std::vector<bench_case> io_cases() {
       {"binary formats from the page cache", needs::nothing, binary_formats},
       {"compressed captures", needs::nothing, compressed_captures},
       {"a pipe of 1 MiB", needs::nothing, pipe_of_samples},
-      {"TCP on loopback", needs::nothing, tcp_on_loopback},
-      {"UDP on loopback", needs::nothing, udp_on_loopback},
       {"simulated devices", needs::nothing, simulated_devices},
       {"from the start of a process to its first result", needs::nothing, first_result},
   };

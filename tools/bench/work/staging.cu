@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "sluice/flow/arithmetic.hpp"
 #include "sluice/flow/reduce.hpp"
 #include "sluice/flow/window.hpp"
 
@@ -33,6 +34,13 @@ struct difference {
 float_pipeline<std::uint64_t> sum_of_bits() {
   const auto x = sluice::input<float>("x");
   return {sluice::inputs(x), sluice::outputs(sluice::reduce(sluice::map(bits_of{}, x), sluice::sum<std::uint32_t>{}))};
+}
+
+sluice::pipeline<six_inputs, sluice::out<std::uint64_t>> sum_of_six() {
+  const auto named = [](const char* name) { return sluice::input<std::uint32_t>(name); };
+  const auto a = named("a"), b = named("b"), c = named("c"), d = named("d"), e = named("e"), f = named("f");
+  return {sluice::inputs(a, b, c, d, e, f),
+          sluice::outputs(sluice::reduce(a + b + c + d + e + f, sluice::sum<std::uint32_t>{}))};
 }
 
 sluice::ready::chain_pipeline chain_by_functor() {
