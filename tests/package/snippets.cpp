@@ -30,6 +30,19 @@ void from_network(const std::stop_token& stop) {
   auto lidar = net::open_source(*net::parse_url("udp://127.0.0.1:7502"),
                                 {.idle = 2s, .layout = {.sequence = net::parse_sequence("8:u16_le:16:1024")}});
 
+  const net::source_options layout{.layout = {.header_bytes = 16,
+                                              .sequence = net::parse_sequence("0:u64_le"),
+                                              .part = net::parse_part("8:u16_le:64")},
+                                   .partial = true};
+  auto antennas = net::open_ports(net::parse_urls("udp://127.0.0.1:7000-7005"), layout);
+  sluice::source& came = antennas->received();
+
+  const auto numbers = [](std::span<const std::byte> header) -> std::optional<net::datagram_numbers> {
+    if (header[0] >> 4 != std::byte{1}) return std::nullopt;
+    return net::datagram_numbers{std::to_integer<unsigned>(header[1]), std::to_integer<unsigned>(header[7])};
+  };
+  const net::packet_layout vita{20, net::sequence_field{.wrap = 16}, net::part_field{.count = 4}, numbers, 4};
+
   net::tcp_listener listener({"127.0.0.1", 7000});
   std::vector<std::future<void>> sessions;
   while (auto client = listener.accept(stop)) {
