@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <optional>
 #include <vector>
@@ -29,6 +30,9 @@ struct stream_format {
   bool scaled = false;
   /// True if they are floating-point numbers whose full scale is 1, so that integers made from them must be scaled.
   bool normalized = false;
+  /// Set for a detector's frames, which are the last two axes. An integer pixel that is all ones then has no value.
+  /// This reads which pixels the file rejects in every frame, and gives nothing if it has no mask.
+  std::function<std::vector<bool>()> pixel_mask;
 
   [[nodiscard]] std::size_t frame_bytes() const { return channels * size_of(type); }
   /// What the samples stand for. The identity unless they are `scaled`.

@@ -61,6 +61,8 @@ class end_check {
     const bool are_alike = sluice::is_complex(own_.type) == sluice::is_complex(given_.type);
     if (!is_output_ && is_scaled && are_alike && is_floating(own_.type)) return true;
     if (given_.type == own_.type) return false;
+    // Values that a source has scaled itself have no precision of their own either.
+    if (!is_output_ && given_.scale && are_alike && is_floating(given_.type) && is_floating(own_.type)) return true;
     if (is_output_ ? !is_scaled && widens_exactly(own_.type, given_.type) : widens_exactly(given_.type, own_.type))
       return true;
     refuse(fmt::format("holds {}", to_string(own_.type)),
