@@ -12,18 +12,40 @@ namespace {
 
 static_assert(sizeof(pixel_hit) == sizeof(hit<float>) && offsetof(pixel_hit, value) == offsetof(hit<float>, value));
 
+constexpr float no_value = std::numeric_limits<float>::quiet_NaN();
+
 struct above {
   float threshold;
 
   SLUICE_FN bool operator()(float value) const { return value > threshold; }
 };
 
+/// Gives NaN for a pixel that has no value.
+template <class Pixel>
+struct without_gaps {
+  Pixel gap;
+
+  SLUICE_FN float operator()(Pixel value) const { return value == gap ? no_value : static_cast<float>(value); }
+};
+
+/// What a detector's pixel is if all its bits are set.
+float gap_of(const io::stream_format& input) {
+  if (!input.pixel_mask || io::is_floating(input.type) || input.type == io::sample_type::boolean) return no_value;
+  return detail::is_unsigned(input.type) ? std::ldexp(1.0F, 8 * static_cast<int>(io::size_of(input.type))) - 1 : -1;
+}
+
 dims frame_of(const io::stream_format& input) {
-  if (!input.shape || input.shape->size() != 3 || io::is_complex(input.type)) {
+  if (!input.shape || input.shape->size() < 3 || io::is_complex(input.type)) {
     throw error("hits takes real frames of the shape (frames, rows, columns)");
   }
-  if (input.shape->at(1) == 0 || input.shape->at(2) == 0) throw error("hits takes frames that have pixels");
-  return {input.shape->at(1), input.shape->at(2)};
+  const std::span sides = std::span(*input.shape).last(2);
+  if (sides[0] == 0 || sides[1] == 0) throw error("hits takes frames that have pixels");
+  return {sides[0], sides[1]};
+}
+
+signal<std::uint32_t> counts_of(const bytes& stored, const dims& frame) {
+  constexpr io::sample_type type = io::sample_type::u32;
+  return signal<std::uint32_t>(decode<std::uint32_t>(stored, {type}, type, frame).operands.front().signal);
 }
 
 /// Without values of its own it is one value for all the pixels.
@@ -32,13 +54,11 @@ table<float, dims> per_pixel(const std::vector<float>& values, const dims& frame
 }
 
 /// NaN is above no threshold, so the mask costs nothing.
-std::vector<float> masked_gain(const hits_options& options) {
-  std::vector<float> gain = options.gain;
-  if (gain.empty()) gain.resize(options.mask.size(), 1);
-  if (!options.mask.empty() && options.mask.size() != gain.size())
-    throw usage_error("--mask and --gain differ in size");
-  for (std::size_t pixel = 0; pixel < options.mask.size(); ++pixel) {
-    if (options.mask[pixel]) gain[pixel] = std::numeric_limits<float>::quiet_NaN();
+std::vector<float> masked(std::vector<float> gain, const std::vector<bool>& mask) {
+  if (gain.empty()) gain.resize(mask.size(), 1);
+  if (!mask.empty() && mask.size() != gain.size()) throw usage_error("--mask and --gain differ in size");
+  for (std::size_t pixel = 0; pixel < mask.size(); ++pixel) {
+    if (mask[pixel]) gain[pixel] = no_value;
   }
   return gain;
 }
@@ -49,16 +69,21 @@ job hits(const io::stream_format& format, const hits_options& options) {
   if (std::isnan(options.threshold)) throw usage_error("--threshold is not a number");
   const dims frame = frame_of(format);
   const auto dark = per_pixel(options.dark, frame, 0);
-  const auto gain = per_pixel(masked_gain(options), frame, 1);
+  const std::vector<bool> own_mask = format.pixel_mask ? format.pixel_mask() : std::vector<bool>();
+  const auto gain = per_pixel(masked(masked(options.gain, options.mask), own_mask), frame, 1);
 
-  const auto find_hits = [&](const auto& pixels) {
-    return find((pixels - dark) * gain, above{static_cast<float>(options.threshold)});
+  const auto find_hits = [&]<class Pixel>(const auto& pixels, Pixel gap) {
+    return find((map(without_gaps<Pixel>{gap}, pixels) - dark) * gain, above{static_cast<float>(options.threshold)});
   };
-  const bytes stored = stored_input(format.type, format.channels);
-  return {pipeline(inputs(stored),
-                   outputs(with_samples<float>(stored, encoding_of(format), options.fuse, find_hits, frame))),
-          {.rate_hz = format.rate_hz},
-          result_kind::hits};
+  const bytes stored = stored_input(format.type, frame.count());
+  const encoding from = encoding_of(format);
+  // As floats, the highest counts of 32 bits could not be told from all ones.
+  const auto found = format.pixel_mask && format.type == io::sample_type::u32
+                         ? find_hits(counts_of(stored, frame), UINT32_MAX)
+                         : with_samples<float>(
+                               stored, from, options.fuse,
+                               [&](const auto& pixels) { return find_hits(pixels, gap_of(format)); }, frame);
+  return {pipeline(inputs(stored), outputs(found)), {.rate_hz = format.rate_hz}, result_kind::hits};
 }
 
 }  // namespace sluice::ready

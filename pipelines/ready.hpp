@@ -62,7 +62,8 @@ struct framing {
 
 struct job {
   /// It takes the bytes that each input's format describes, aligned for their type, and has one output. An item is one
-  /// frame of the format, except that `chain` and `convert` take frames of over 65,536 samples one sample at a time.
+  /// frame of the format, except that `chain` and `convert` take frames of over 65,536 samples one sample at a time,
+  /// and that an item of `hits` is the last two axes.
   any_pipeline pipeline;
   /// Its shape is given where the input's is, and always for a spectrum or a waterfall, whose rate and centre are the
   /// input's. Where the results are records, as those of `stats` are, only `channels`, the rate and the centre count.

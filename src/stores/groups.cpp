@@ -28,6 +28,22 @@ std::optional<numbered> number_of(const std::string& path) {
   return parts;
 }
 
+/// Numbers that lie on an even grid must fill it. From 1, they count one by one.
+void check_numbers(const std::string& title, const std::vector<std::uint64_t>& numbers,
+                   const std::vector<std::string>& paths, const std::function<void(const std::string&)>& notice) {
+  std::vector<std::uint64_t> steps;
+  for (std::size_t next = 1; next < numbers.size(); ++next) steps.push_back(numbers[next] - numbers[next - 1]);
+  if (steps.empty()) return;
+  const std::uint64_t usual = numbers.front() == 1 ? 1 : std::max<std::uint64_t>(std::ranges::min(steps), 1);
+  const std::size_t odd =
+      std::ranges::find_if(steps, [&](std::uint64_t step) { return step != usual; }) - steps.begin();
+  if (odd == steps.size()) return;
+  if (std::ranges::any_of(steps, [&](std::uint64_t step) { return step == 0 || step % usual != 0; }))
+    return notice(fmt::format("its datasets are numbered unevenly around {}", paths[odd]));
+  fail(title, fmt::format("number {} of its series is missing, between {} and {}", numbers[odd] + usual, paths[odd],
+                          paths[odd + 1]));
+}
+
 void drop_single_values(std::vector<found_array>& arrays) {
   const auto is_single = [](const found_array& each) { return each.shape && each.shape->empty(); };
   if (!std::ranges::all_of(arrays, is_single)) std::erase_if(arrays, is_single);
@@ -60,7 +76,7 @@ array_name split_name(const std::string& name) {
   return {name.substr(0, name.find(":/"))};
 }
 
-std::vector<std::string> numbered_series(std::span<const std::string> members,
+std::vector<std::string> numbered_series(const std::string& title, std::span<const std::string> members,
                                          const std::function<std::optional<extents>(const std::string&)>& shape_at,
                                          const std::function<void(const std::string&)>& notice) {
   std::map<std::string, std::multimap<std::uint64_t, std::string>> series;
@@ -72,15 +88,12 @@ std::vector<std::string> numbered_series(std::span<const std::string> members,
   if (series.size() != 1) return {};
 
   std::vector<std::string> paths;
-  std::uint64_t previous = 0;
-  std::optional<std::uint64_t> step;
+  std::vector<std::uint64_t> numbers;
   for (const auto& [number, path] : series.begin()->second) {
-    if (!paths.empty() && std::exchange(step, number - previous).value_or(number - previous) != *step) {
-      notice(fmt::format("its datasets are numbered unevenly around {}", paths.back()));
-    }
+    numbers.push_back(number);
     paths.push_back(path);
-    previous = number;
   }
+  check_numbers(title, numbers, paths, notice);
   if (paths.size() < members.size()) {
     notice(fmt::format("is read as its {}, without its {}", counted(paths.size(), "numbered dataset"),
                        counted(members.size() - paths.size(), "other member")));

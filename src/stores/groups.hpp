@@ -28,8 +28,8 @@ struct found_array {
 };
 
 /// The one series of numbered arrays among a group's members, if there is exactly one. `shape_at` gives nothing for
-/// what is no array of numbers.
-std::vector<std::string> numbered_series(std::span<const std::string> members,
+/// what is no array of numbers. Throws `error` about `title` if one of the series is missing.
+std::vector<std::string> numbered_series(const std::string& title, std::span<const std::string> members,
                                          const std::function<std::optional<extents>(const std::string&)>& shape_at,
                                          const std::function<void(const std::string&)>& notice);
 

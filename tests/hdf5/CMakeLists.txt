@@ -4,11 +4,17 @@ endif()
 
 # The script writes files with h5py, and the program reads them under random schedules.
 sluice_program(test-hdf5-compare SOURCES compare.cpp snippets.cpp LIBRARIES test_support sluice::hdf5)
-sluice_add_test(hdf5.h5py ${SLUICE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/h5py_test.py)
-sluice_add_test(hdf5.h5py.gpu ${SLUICE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/h5py_test.py --gpu)
+set(python ${SLUICE_PYTHON})
+if(SLUICE_BUILD_PYTHON)  # That one has netCDF4.
+  set(python ${Python_EXECUTABLE})
+endif()
+sluice_add_test(hdf5.h5py ${python} ${CMAKE_CURRENT_SOURCE_DIR}/h5py_test.py)
+sluice_add_test(hdf5.h5py.gpu ${python} ${CMAKE_CURRENT_SOURCE_DIR}/h5py_test.py --gpu)
 
 if(TARGET sluice_cli)
-  sluice_add_test(hdf5.files ${SLUICE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/files_test.py)
+  foreach(suite files references)
+    sluice_add_test(hdf5.${suite} ${SLUICE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${suite}_test.py)
+  endforeach()
   foreach(suite hits recordings)
     set(command ${SLUICE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${suite}_test.py)
     sluice_add_test(hdf5.${suite} ${command})

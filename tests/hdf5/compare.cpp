@@ -1,12 +1,15 @@
 // Reads the files that h5py_test.py has written to the folder SLUICE_HDF5_CASES. Each NAME.npy there has what h5py
-// reads from NAME.h5:/data.
+// reads from NAME.h5:/data, with the axis and the field in NAME.options.
 
 #include <doctest/doctest.h>
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
+#include <fstream>
 
 #include "sluice/flow/pipeline.hpp"
 #include "sluice/hdf5/reader.hpp"
@@ -29,6 +32,18 @@ std::vector<std::byte> read_in_pieces(source& from, std::mt19937_64& random) {
   return all;
 }
 
+/// A device's arithmetic gives NaNs of its own.
+std::vector<std::byte> with_one_nan(std::vector<std::byte> values, const io::reader& from) {
+  const auto replace = [&](auto value) {
+    for (std::size_t at = 0; at < values.size(); at += sizeof value) {
+      std::memcpy(&value, &values[at], sizeof value);
+      if (std::isnan(value)) std::memset(&values[at], 0xFF, sizeof value);
+    }
+  };
+  if (from.carries().scale) from.format().type == element_type::f32 ? replace(0.0F) : replace(0.0);
+  return values;
+}
+
 void compare_runs(io::reader& from, const std::vector<std::byte>& expected, std::mt19937_64& random) {
   // The items are frames, samples or bytes.
   const std::array widths{from.format().frame_bytes(), io::size_of(from.format().type), std::size_t{1}};
@@ -41,7 +56,7 @@ void compare_runs(io::reader& from, const std::vector<std::byte>& expected, std:
     INFO(width, " bytes an item, ", test::describe(how));
     std::vector<std::byte> got;
     copy.run({from}, {got}, how);
-    CHECK(got == expected);
+    CHECK(with_one_nan(got, from) == expected);
   }
 }
 
@@ -56,13 +71,15 @@ TEST_CASE("every file reads as h5py has it") {
     CAPTURE(name);
     std::mt19937_64 random(std::hash<std::string>()(answer.stem()));
     const auto reference = io::open_reader(answer);
-    const std::vector<std::byte> expected = read_in_pieces(*reference, random);
+    io::read_options options;
+    std::ifstream(fs::path(answer).replace_extension(".options")) >> options.axis.emplace() >> options.column;
     const auto compare = [&] {
-      const auto reader = hdf5::open_reader(name);
+      const auto reader = hdf5::open_reader(name, options);
+      const std::vector<std::byte> expected = with_one_nan(read_in_pieces(*reference, random), *reader);
       CHECK(io::name_of(reader->format().type) == io::name_of(reference->format().type));
       CHECK(reader->format().shape == reference->format().shape);
       CHECK(reader->format().channels == reference->format().channels);
-      CHECK(read_in_pieces(*reader, random) == expected);
+      CHECK(with_one_nan(read_in_pieces(*reader, random), *reader) == expected);
       compare_runs(*reader, expected, random);
       decoded_on_device += reader->compressed_form()->frames() ? 1 : 0;
     };

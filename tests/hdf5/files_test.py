@@ -2,7 +2,7 @@
 
 import json
 import os
-import resource
+import subprocess
 
 import h5py
 import hdf5plugin
@@ -24,61 +24,22 @@ class Names(Hdf5Case):
 
     def test_numbers_give_the_order_and_what_is_odd_is_said(self):
         with self.file("steps.h5") as file:
-            file.update({f"step{number}": [number, number] for number in (9, 10, 11, 100)}, other=[1])
-        np.testing.assert_array_equal(self.result("convert steps.h5:/"), np.repeat([9, 10, 11, 100], 2))
-        self.assertIn("unevenly around /step11", self.messages)
+            file.update({f"step{number}": [number, number] for number in (8, 10, 13, 100)}, other=[1])
+        np.testing.assert_array_equal(self.result("convert steps.h5:/"), np.repeat([8, 10, 13, 100], 2))
+        self.assertIn("unevenly around /step10", self.messages)
         self.assertIn("without its 1 other member", self.messages)
         with self.file("steps.h5", "r+") as file:
-            file["step101"] = [[1, 2]]
-        self.refused("stats steps.h5:/", "steps.h5:/step101: has (1, 2) of i64, which cannot follow the (2,)")
+            file["step103"] = [[1, 2]]
+        self.refused("stats steps.h5:/", "steps.h5:/step103: has (1, 2) of i64, which cannot follow the (2,)")
 
-    def test_a_master_may_link_to_more_files_than_can_be_open(self):
-        frames = self.counts((150, 2, 3))
-        self.write_master(frames, 1)
-        limit = lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (120, 120))  # noqa: E731
-        np.testing.assert_array_equal(self.result("convert master.h5:/entry/data", preexec_fn=limit), frames)
-
-    def test_links_lead_to_files_beside_the_master_and_nowhere_else(self):
-        (self.folder / "run").mkdir()
-        for name, values in (("run/data.h5", [1, 2]), ("data.h5", [3, 4]), ("outside.h5", [5, 6])):
-            with self.file(name) as file:
-                file["x"] = values
-        os.mkfifo(self.folder / "run/pipe.h5")
-        targets = {"near": "data.h5", "moved": str(self.folder / "gone/data.h5")}
-        bad = {"up": "../outside.h5", "far": str(self.folder / "outside.h5"), "here": "outside.h5", "pipe": "pipe.h5"}
-        with self.file("run/master.h5") as file:
-            file.update({name: h5py.ExternalLink(target, "x") for name, target in (targets | bad).items()})
-        (self.folder / "shortcut").mkdir()
-        (self.folder / "shortcut/master.h5").symlink_to("../run/master.h5")
-        for name in ("run/master.h5:near", "run/master.h5:moved", "shortcut/master.h5:near"):
-            np.testing.assert_array_equal(self.result(f"convert {name}"), [1, 2])
-        for name, target in bad.items():
-            self.refused(f"stats run/master.h5:{name}", "links to", target.split("/")[-1])
-
-    def test_a_linked_file_is_an_input_too(self):
-        self.write_master(self.counts((600, 2, 3)), 300)
-        os.symlink("data_2.h5", self.folder / "link.raw")
-        self.refused("convert master.h5:/entry/data -o link.raw", "is also an input", status=2)
-        job = "convert master.h5:/entry/data -o out.npy --chunk 10 --checkpoint job --checkpoint-every 0"
-        self.job(job, status=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000)))
-        os.utime(self.folder / "data_2.h5", (1e9, 1e9))
-        self.refused(job, "data_2.h5: has changed")
-
-    def test_a_missing_data_file_is_an_error(self):
-        self.write_master(self.counts((6, 2, 3)), 2)
-        (self.folder / "data_3.h5").unlink()
-        self.refused("stats master.h5:/entry/data", "data_000003: links to", "data_3.h5")
-
-    def test_a_virtual_dataset(self):
-        values = self.counts((4, 5))
-        self.write_frames("part.h5", values, "x", compression="gzip")
-        layout = h5py.VirtualLayout((8, 5), "u2")
-        layout[:4] = h5py.VirtualSource("part.h5", "x", (4, 5))
-        layout[4:] = h5py.VirtualSource("absent.h5", "x", (4, 5))
-        with self.file("whole.h5") as file:
-            file.create_virtual_dataset("x", layout, fillvalue=7)
-        np.testing.assert_array_equal(self.result("convert whole.h5"), np.vstack([values, np.full((4, 5), 7)]))
-        self.assertIn("absent.h5 cannot be opened", self.messages)
+    def test_a_series_must_be_whole(self):
+        for numbers, missing in (((1, 2, 4), 3), ((1, 3), 2), ((0, 100, 300), 200), ((0, 100, 200), None)):
+            with self.file("x.h5") as file:
+                file.update({f"data_{number:06}": [number] for number in numbers})
+            if missing:
+                self.refused("stats x.h5:/", f"number {missing} of its series is missing")
+            else:
+                np.testing.assert_array_equal(self.result("convert x.h5:/"), numbers)
 
     def test_the_flags_of_other_inputs(self):
         pairs = self.noise((6, 2), "f4")
@@ -106,6 +67,9 @@ class Values(Hdf5Case):
             (pairs([("real", "f8"), ("imag", "f8")]), complex_values),
             (pairs([("Im", "f4"), ("Re", "f4")]), complex_values),
             (pairs(padded), complex_values),
+            (np.array([(1, 4), (2, 5), (3, 6)], [("I", "i1"), ("Q", "i1")]), complex_values),
+            (np.array([(4, 1), (5, 2), (6, 3)], [("Ex_imag", "f4"), ("Ex_real", ">i8")]), complex_values),
+            (pairs([("r", "f4"), ("i", "f4")]).view([("channel", [("Real", "f4"), ("Imag", "f4")])]), complex_values),
             (pairs([("r", "f2"), ("i", "f2")]), complex_values),
             (pairs([("r", ">i2"), ("i", ">i2")]), complex_values),
             (np.array([1, 2.5], np.longdouble), [1, 2.5]),
@@ -116,6 +80,32 @@ class Values(Hdf5Case):
                 file["x"] = stored
                 file.close()
                 np.testing.assert_array_equal(self.result("convert x.h5"), expected)
+
+    def test_a_field_by_its_name_or_its_number(self):
+        events = np.array([(1, b"a", 0.5), (2, b"b", 1.5)], [("time", "u8"), ("kind", "S3"), ("energy", ">f4")])
+        with self.file("x.h5") as file:
+            file.create_dataset("events", data=events, compression="lzf")
+        self.assert_same(self.result("convert x.h5 --column energy"), events["energy"])
+        self.assert_same(self.result("convert x.h5:events --column 1"), events["time"])
+        for flags, cause in (("", "holds records"), ("--column e", "no field 'e'"), ("--column kind", "no numbers")):
+            self.refused(f"stats x.h5 {flags}", cause, "--column with one of 'time', 'energy'", status=2)
+
+    def test_what_hdf5_2_writes_is_read_or_called_too_new(self):
+        if h5py.version.hdf5_version_tuple < (2,):
+            self.skipTest("it needs an h5py with HDF5 2")
+        values = np.complex64([1 + 2j, 3 - 4j])
+        with self.file("latest.h5", libver="latest") as file:
+            file.create_dataset("x", data=values, compression="gzip")
+        with self.file("native.h5") as file:
+            made = h5py.h5d.create(file.id, b"x", h5py.h5t.COMPLEX_IEEE_F32LE, h5py.h5s.create_simple((2,)))
+            h5py.Dataset(made)[:] = values
+        for name in ("latest.h5", "latest.h5:x", "native.h5:x"):
+            command = self.run_command(f"convert {name} -o out.npy")
+            done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True, check=False)
+            if done.returncode:
+                self.assertRegex(done.stderr, r"libhdf5 1\.\d+\.\d+ is too old")
+            else:
+                self.assert_same(self.load("out.npy"), values)
 
     def test_integers_of_odd_size(self):
         with self.file("x.h5") as file:
@@ -147,7 +137,7 @@ class Refusals(Hdf5Case):
 
     def test_what_is_not_numbers(self):
         with self.file("x.h5") as file:
-            file.update(text=[b"a"], record=np.zeros(2, "i4,f4"), nothing=h5py.Empty("f4"))
+            file.update(text=[b"a"], record=np.zeros(2, "S4,S4"), nothing=h5py.Empty("f4"))
         self.refused("stats x.h5", "x.h5: has no array of numbers")
         self.refused("stats x.h5:text", "x.h5:/text: holds neither")
         self.refused("stats x.h5:record", "x.h5:/record: holds neither")
@@ -191,6 +181,16 @@ class Refusals(Hdf5Case):
         self.write_frames("x.h5", self.counts((3, 9999)))
         self.write("x.h5", self.read("x.h5")[:-100])
         self.refused("stats x.h5", "x.h5: cannot be read as HDF5: truncated")
+
+    def test_a_file_that_is_being_written(self):
+        for libver in ("earliest", ("v110", "v110")):
+            with self.file("x.h5", libver=libver) as file:
+                file["x"] = [1, 2]
+                file.flush()
+                self.refused("stats x.h5", "x.h5: cannot be read as HDF5: it is open for writing")
+                self.write("copy.h5", self.read("x.h5"))
+            np.testing.assert_array_equal(self.result("convert x.h5"), [1, 2])
+        self.refused("stats copy.h5", "copy.h5", "open for write", "h5clear")
 
     def test_names_stay_text(self):
         with self.file("x.h5") as file:

@@ -2,6 +2,7 @@
 
 import json
 
+import h5py
 import hdf5plugin
 import numpy as np
 from hdf5_case import DEVICES, ON_GPU, Hdf5Case, has_gpu, hits_of, main
@@ -35,6 +36,35 @@ class Hits(Hdf5Case):
                 self.save(frames=frames)
                 found = self.result(f"hits frames.npy --threshold -0.5 --{flag} table.npy")
                 np.testing.assert_array_equal(found, hits_of(frames, -0.5, **{flag: table}))
+
+    def test_leading_dimensions_count_frames(self):
+        scan = self.counts((3, 4, 16, 40))
+        self.write_frames("scan.h5", scan)
+        self.save(dark=scan[0, 0])
+        for self.device in DEVICES:
+            expected = hits_of(scan.reshape(12, 16, 40), 3, scan[0, 0])
+            np.testing.assert_array_equal(self.hits("scan.h5 --threshold 3 --dark dark.npy --chunk 5"), expected)
+
+    def test_what_a_master_marks_is_left_out(self):
+        self.device = DEVICES[-1]
+        mask = self.random.choice(np.uint32([0, 0, 0, 1, 1 << 15, 1 << 16, 1 << 31, 1 << 31 | 2]), (16, 40))
+        places = ["detector/pixel_mask", "detector/detectorSpecific/pixel_mask", "detector/pixel_mask_2", "detector/x"]
+        for dtype, place in zip(["u4", "u2", "i4", "u1"], places, strict=True):
+            frames = self.counts((4, 16, 40), dtype)
+            ones = ~np.zeros((), dtype)
+            frames[:, 3], frames[1, 5, :9], frames[2, 7] = ones, ones, ones - 1
+            self.write_master(frames, 2)
+            with self.file("master.h5", "r+") as file:
+                file["entry/instrument/" + place] = mask
+            expected = hits_of(frames, -5, mask=(frames == ones) | ((mask & 0xFFFF != 0) & ("mask" in place)))
+            np.testing.assert_array_equal(self.hits("master.h5:/entry/data --threshold -5"), expected)
+
+    def test_a_mask_that_is_missing_stops_only_hits(self):
+        self.write_master(frames := self.counts((2, 4, 4)), 2)
+        with self.file("master.h5", "r+") as file:
+            file["entry/instrument/detector/pixel_mask"] = h5py.ExternalLink("meta.h5", "mask")
+        self.refused("hits master.h5:/entry/data --threshold 1", "meta.h5, which is missing", "--stored")
+        self.assert_same(self.result("convert master.h5:/entry/data"), frames)
 
     def test_the_report_has_both_rates(self):
         frames = self.counts((20, 64, 64))

@@ -10,7 +10,7 @@ from hdf5_case import DATA, DEVICES, ON_GPU, Hdf5Case, has_gpu, main
 class Recordings(Hdf5Case):
     def test_eiger(self):
         for self.device in DEVICES:
-            frames = self.result(["convert", DATA / "stores/hdf5/eiger1_bslz4.h5"])
+            frames = self.result(["convert", DATA / "hdf5/eiger1_bslz4.h5"])
             self.assertEqual((frames.shape, frames.dtype), ((2, 1065, 1030), np.uint16))
             self.assertEqual((frames.sum(dtype="u8"), np.count_nonzero(frames == 65535)), (5_022_958_546, 76_328))
             found = self.result(["hits", f"{DATA}/hdf5/eiger1_bslz4.h5:/entry/data/data", "--threshold", 100])

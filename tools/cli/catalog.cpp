@@ -83,12 +83,13 @@ ready::job make_fm(const request& asked, formats in, findings& found) {
 
 ready::job make_hits(const request& asked, formats in, findings& found) {
   const auto& shape = in[0].shape;
-  if (!shape || shape->size() != 3) {
+  if (!shape || shape->size() < 3) {
     throw error(fmt::format("{}: has {}, but hits takes frames of the shape (frames, rows, columns)", asked.inputs[0],
                             shape ? counted(shape->size(), "dimension") : "no shape"));
   }
+  const std::vector<std::uint64_t> frames(shape->end() - 3, shape->end());
   const auto per_pixel = [&](const std::string& name) {
-    return name.empty() ? std::vector<float>() : read_frame(name, *shape, asked.reading.stop, found);
+    return name.empty() ? std::vector<float>() : read_frame(name, frames, asked.reading.stop, found);
   };
   const std::vector<float> mask = per_pixel(asked.mask);
   return ready::hits(

@@ -16,7 +16,7 @@ void note(const io::reader& file, findings& found) {
 }  // namespace
 
 io::number_table read_table(const std::string& name, const std::stop_token& stop, findings& found) {
-  const std::unique_ptr<io::reader> file = sluice::open(name, {.stop = stop});
+  const std::unique_ptr<io::reader> file = sluice::open(name, {.stop = stop, .axis = 0});
   io::number_table table = io::read_numbers(*file, stop);
   note(*file, found);
   return table;
@@ -24,7 +24,7 @@ io::number_table read_table(const std::string& name, const std::stop_token& stop
 
 std::vector<float> read_frame(const std::string& name, const std::vector<std::uint64_t>& frames,
                               const std::stop_token& stop, findings& found) {
-  const std::unique_ptr<io::reader> file = sluice::open(name, {.stop = stop});
+  const std::unique_ptr<io::reader> file = sluice::open(name, {.stop = stop, .axis = 0});
   const std::vector<std::uint64_t> wanted(frames.begin() + 1, frames.end());
   std::vector<std::uint64_t> shape = file->format().shape.value_or(std::vector<std::uint64_t>());
   const std::string its_shape =

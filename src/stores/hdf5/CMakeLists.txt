@@ -7,6 +7,8 @@ if(NOT SLUICE_HDF5_FOUND OR NOT TARGET sluice::stores)
   return()
 endif()
 
-sluice_library(hdf5 dataset.cpp file_set.cpp library.cpp paths.cpp reader.cpp series.cpp value_type.cpp)
+sluice_library(hdf5
+  array_set.cpp attributes.cpp dataset.cpp detector.cpp file.cpp file_set.cpp library.cpp mapped_array.cpp paths.cpp
+  reader.cpp selection.cpp value_type.cpp virtual_dataset.cpp)
 sluice_link_modules(sluice_hdf5 SLUICE_HDF5)
-target_link_libraries(sluice_hdf5 PUBLIC sluice::stores PRIVATE sluice_codecs)
+target_link_libraries(sluice_hdf5 PUBLIC sluice::stores PRIVATE sluice_codecs $<BUILD_INTERFACE:Boost::headers>)

@@ -1,17 +1,18 @@
 #include "stores/hdf5/dataset.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <system_error>
 
-#include "stores/chunk_reader.hpp"
+#include "codecs/unshuffle.hpp"
+#include "stores/read_next.hpp"
 
 namespace sluice::hdf5::detail {
 namespace {
 
-using storage = dataset_facts::storage;
-using library_coordinates = std::array<hsize_t, most_axes>;
+constexpr std::size_t most_open_datasets = 64;
+constexpr std::uint64_t never_written = UINT64_MAX;
+constexpr std::size_t unpacked_bytes = std::size_t{1} << 20U;
 
 library_coordinates for_library(const coordinates& given) {
   library_coordinates same{};
@@ -30,6 +31,19 @@ struct stated_filter {
   int id;
 };
 
+/// Nothing unless sluice knows them all.
+std::optional<std::vector<filter>> known_filters(hid_t creation) {
+  std::vector<filter> filters;
+  for (int index = 0; index < H5Pget_nfilters(creation); ++index) {
+    const stated_filter stated(creation, index);
+    const std::optional<filter> known =
+        known_filter(stated.id, std::span(stated.parameters).first(std::min(stated.count, stated.parameters.size())));
+    if (!known) return std::nullopt;
+    filters.push_back(*known);
+  }
+  return filters;
+}
+
 }  // namespace
 
 std::optional<extents> shape_of(hid_t dataset) {
@@ -40,215 +54,204 @@ std::optional<extents> shape_of(hid_t dataset) {
   return extents(sizes.begin(), sizes.begin() + rank);
 }
 
-dataset::dataset(file_set& files, const std::string& path) : files_(files), facts_{path, files.title(path)} {
-  const library_lock lock;
-  id_ = files.open(path);
-  if (H5Iget_type(id_) != H5I_DATASET) fail(facts_.title, "is not a dataset");
-  auto [file, file_name] = files.file_of(id_);
-  file_ = std::move(file);
-  if (file_name != std::filesystem::path(files.path()).filename()) facts_.title += " in " + file_name;
-  read_description();
-
-  const handle creation(checked(H5Dget_create_plist(id_), facts_.title));
-  if (H5Pget_external_count(creation) > 0) {
-    fail(facts_.title, "keeps its values in a raw file, which sluice does not follow; read that file with --type");
-  }
-  const H5D_layout_t layout = H5Pget_layout(creation);
-  if (layout == H5D_CHUNKED) read_chunking(creation);
-  if (layout == H5D_VIRTUAL) note_sources(creation);
-  if (facts_.stored_as != storage::chunks && layout != H5D_VIRTUAL) check_stored_size(creation);
-  if (layout != H5D_CONTIGUOUS || value_.converted || H5Dget_storage_size(id_) == 0) return;
-  facts_.offset = H5Dget_offset(id_);
-  facts_.stored_as = storage::contiguous;
+std::shared_ptr<open_datasets::entry> open_datasets::find(const dataset& owner) {
+  const std::lock_guard lock(mutex_);
+  const auto found = std::ranges::find(latest_, &owner, [](const auto& each) { return each.first; });
+  return found != latest_.end() ? found->second : nullptr;
 }
 
-void dataset::note_sources(hid_t creation) {
-  std::size_t count = 0;
-  checked(H5Pget_virtual_count(creation, &count), facts_.title);
-  for (std::size_t index = 0; index < count; ++index) {
-    std::string name(checked(H5Pget_virtual_filename(creation, index, nullptr, 0), facts_.title), '\0');
-    H5Pget_virtual_filename(creation, index, name.data(), name.size() + 1);
-    files_.note_source(id_, name);
-  }
+void open_datasets::add(const dataset& owner, std::shared_ptr<entry> opened) {
+  const std::lock_guard lock(mutex_);
+  if (latest_.size() == most_open_datasets) latest_.pop_back();
+  latest_.emplace_front(&owner, std::move(opened));
 }
 
-/// The library trusts the size that the type states, and reads past its buffers if the values are smaller.
-void dataset::check_stored_size(hid_t creation) const {
-  const std::size_t value_bytes = H5Tget_size(handle(H5Dget_type(id_)));
-  const auto refuse = [&] {
-    fail(facts_.title, fmt::format("is damaged: what it stores does not fit values of {} bytes", value_bytes));
-  };
-  if (H5Pget_layout(creation) != H5D_CHUNKED) {
-    const std::uint64_t stored = H5Dget_storage_size(id_);
-    if (stored != 0 && stored != product_of(facts_.shape) * value_bytes) refuse();
-    return;
-  }
-  if (std::cmp_not_equal(facts_.filters.size(), H5Pget_nfilters(creation))) return;
-  constexpr std::uint64_t most_tried = 4096;
-  for (std::uint64_t chunk = 0; chunk < std::min(facts_.grid.chunks(), most_tried); ++chunk) {
-    const library_coordinates origin = for_library(facts_.grid.box_of(chunk).start);
-    if (!files_.locate(id_, origin.data())) continue;
-    const std::optional<stored_chunk> found = find(chunk);
-    const std::size_t chunk_bytes = facts_.grid.chunk_values() * value_bytes;
-    if (found->bytes > most_filtered_bytes(chunk_bytes)) refuse();
-    buffer_pool scratch;
-    const buffer_pool::buffer stored = scratch.take(found->bytes);
-    if (file_.read_at(found->offset, {stored.get(), found->bytes}) != 0) return;  // The first read says why.
-    try {
-      return undo_filters(facts_.filters, found->skipped_filters, {stored.get(), found->bytes},
-                          {scratch.take(chunk_bytes).get(), chunk_bytes}, scratch);
-    } catch (const damaged_chunk& damaged) {
-      fail(facts_.title, name_chunk(facts_.grid, chunk) + " " + damaged.reason);
-    }
-  }
+dataset::dataset(file_set& files, open_datasets& opened, const object& stored, const value_request& wanted,
+                 placement where)
+    : files_(files),
+      opened_(opened),
+      file_path_(stored.holder->path()),
+      path_(stored.path),
+      first_frame_(where.first_frame) {
+  title = stored.title;
+  value_ = value_type_of(handle(checked(H5Dget_type(stored.id), title)), wanted, title);
+  type = value_.type;
+  if (value_.rounded) files_.notice(title, "its values are rounded to 64-bit floating point");
+  const std::optional<extents> own = shape_of(stored.id);
+  if (!own) fail(title, "has no shape, and so no values");
+  shape = *own;
+  chunking_ = {.shape = shape, .value_bytes = value_.record_bytes, .swapped_bytes = value_.swapped_bytes()};
+  shape.insert(shape.end(), value_.axes.begin(), value_.axes.end());
+  if (!has_at_most(shape, 0, most_values) || !has_at_most(*own, 0, UINT64_MAX / 2 / value_.record_bytes))
+    fail(title, fmt::format("has the shape {}; the most is 2^56 values", to_string(shape)));
+
+  const handle creation(checked(H5Dget_create_plist(stored.id), title));
+  if (H5Pget_external_count(creation) > 0)
+    fail(title, "keeps its values in a raw file, which sluice does not follow; read that file with --type");
+  H5Pget_layout(creation) == H5D_CHUNKED ? read_chunking(creation, where.axis) : read_contiguous(stored.id, creation);
 }
 
-void dataset::read_description() {
-  std::optional<value_type> numbers = value_type_of(handle(checked(H5Dget_type(id_), facts_.title)));
-  if (!numbers) fail(facts_.title, "holds neither numbers nor complex numbers");
-  value_ = std::move(*numbers);
-  facts_.type = value_.type;
-  facts_.swapped = value_.swapped;
-  if (value_.rounded) files_.notice(files_.path(), "its values are rounded to 64-bit floating point");
-  const std::optional<extents> shape = shape_of(id_);
-  if (!shape) fail(facts_.title, "has no shape, and so no values");
-  facts_.shape = *shape;
-  check_shape(facts_.title, *shape);
+void dataset::read_contiguous(hid_t id, hid_t creation) {
+  const std::uint64_t stored = H5Dget_storage_size(id);
+  const std::uint64_t records = product_of(chunking_.shape);
+  if (stored == 0 && records != 0) files_.notice(title, "was never written, and reads as its fill value");
+  if (stored == 0 || !value_.is_as_stored) return;
+  // The library trusts the size that the type states, and reads past its buffers if the values are smaller.
+  if (stored != records * value_.record_bytes)
+    fail(title, fmt::format("is damaged: what it stores does not fit values of {} bytes", value_.record_bytes));
+  if (H5Pget_layout(creation) != H5D_CONTIGUOUS) return;
+  offset_ = H5Dget_offset(id);
+  stored_as_ = storage::contiguous;
 }
 
-void dataset::read_chunking(hid_t creation) {
+void dataset::read_chunking(hid_t creation, int wanted_axis) {
   library_coordinates sizes{};
-  const int rank = checked(H5Pget_chunk(creation, most_axes, sizes.data()), facts_.title);
-  const extents chunk(sizes.begin(), sizes.begin() + rank);
-  if (chunk.empty() || chunk.size() != facts_.shape.size() || std::ranges::count(chunk, 0) != 0) {
-    fail(facts_.title, fmt::format("is damaged: chunks of {} do not fit its shape", to_string(chunk)));
-  }
-  facts_.grid = chunk_grid(facts_.shape, chunk);
-  if (!has_at_most(chunk, 0, most_chunk_bytes / facts_.value_bytes())) {
-    fail(facts_.title, fmt::format("has chunks of {}; the most is 1 GiB. h5repack can cut them", to_string(chunk)));
-  }
-  const bool is_filtered = checked(H5Pget_nfilters(creation), facts_.title) != 0;
-  const std::size_t counted_bytes = std::max(facts_.chunk_bytes(), least_counted_bytes);
-  if (is_filtered && facts_.grid.layer_chunks() > most_layer_bytes / counted_bytes) {
-    fail(facts_.title, fmt::format("has chunks of {}, so that over 4 GiB must be decoded for one frame. h5repack can "
-                                   "make them shorter on the first axis",
-                                   to_string(chunk)));
-  }
+  const int rank = checked(H5Pget_chunk(creation, most_axes, sizes.data()), title);
+  chunking_.chunk.assign(sizes.begin(), sizes.begin() + rank);
   unsigned options = 0;
   H5Pget_chunk_opts(creation, &options);
-  facts_.filters_edge_chunks = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) == 0;
-  if (read_filters(creation) && !value_.converted) {
-    facts_.stored_as = storage::chunks;
-    return;
-  }
-  require_filters(creation);
-  if (!is_filtered) return;
-  // The library's cache must hold the chunks that are in use, or it decodes them again for every read. Its size is
-  // fixed by the first open.
-  const std::size_t kept = 2 * facts_.grid.layer_chunks() + 2;
-  const std::size_t stored_value_bytes = H5Tget_size(handle(H5Dget_type(id_)));
-  const handle access(H5Pcreate(H5P_DATASET_ACCESS));
-  H5Pset_chunk_cache(access, 4 * kept + 1,
-                     std::min(kept * facts_.grid.chunk_values() * stored_value_bytes, 2 * most_layer_bytes), 1);
-  id_ = handle();
-  id_ = files_.open_dataset(facts_.path, access);
+  filters_edge_chunks_ = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) == 0;
+  const std::optional<std::vector<filter>> filters = known_filters(creation);
+  const bool is_ours = filters && value_.is_as_stored;
+  // The limits are the same for chunks that the library decodes.
+  chunking_.filters = filters.value_or(std::vector<filter>(1));
+  const auto axis = static_cast<std::size_t>(wanted_axis < 0 ? wanted_axis + std::ssize(shape) : wanted_axis);
+  if (is_ours && axis < chunking_.shape.size()) first_axis = chunking_.axis = axis;
+  make_reader(packer_);
+  grid_ = chunk_grid(chunking_.shape, chunking_.chunk);
+  if (!is_ours) return leave_to_library(creation);
+  stored_as_ = storage::chunks;
+  std::ranges::copy(packer_->shape(), shape.begin());
+  if (value_.is_plain() && value_.axes.empty()) frames = packer_->frames();
 }
 
-/// Returns whether sluice knows them all.
-bool dataset::read_filters(hid_t creation) {
-  for (int index = 0; index < H5Pget_nfilters(creation); ++index) {
-    const stated_filter stated(creation, index);
-    const std::optional<filter> known =
-        known_filter(stated.id, std::span(stated.parameters).first(std::min(stated.count, stated.parameters.size())));
-    if (!known) return false;
-    facts_.filters.push_back(*known);
-  }
-  return true;
-}
-
-void dataset::require_filters(hid_t creation) const {
+void dataset::leave_to_library(hid_t creation) {
   for (int index = 0; index < H5Pget_nfilters(creation); ++index) {
     const stated_filter stated(creation, index);
     if (H5Zfilter_avail(stated.id) > 0) continue;
     const std::string_view name = stated.name.data();
-    fail(facts_.title,
+    fail(title,
          fmt::format("needs filter {} ({}), which libhdf5 does not have; set HDF5_PLUGIN_PATH to its plug-in's folder",
                      stated.id, name.empty() ? "unnamed" : name.substr(0, name.find(';'))));
   }
+  if (chunking_.filters.empty()) return;
+  // The library's cache must hold the chunks that are in use, or it decodes them again for every read.
+  const std::size_t kept = 2 * grid_.layer_chunks() + 2;
+  const std::size_t bytes = value_.is_as_stored ? kept * grid_.chunk_values() * value_.record_bytes : SIZE_MAX;
+  access_ = handle(H5Pcreate(H5P_DATASET_ACCESS));
+  H5Pset_chunk_cache(access_, 4 * kept + 1, std::min(bytes, 2 * most_layer_bytes), 1);
+}
+
+void dataset::make_reader(std::optional<chunk_reader>& made) {
+  const std::shared_ptr<frame_store> borrowed(std::shared_ptr<void>(), static_cast<frame_store*>(this));
+  made.emplace(borrowed, chunking_, title, "h5repack can give it other chunks", opened_.buffers);
+}
+
+std::shared_ptr<open_datasets::entry> dataset::open() {
+  if (auto found = opened_.find(*this)) return found;
+  const library_lock lock;
+  if (auto found = opened_.find(*this)) return found;
+  auto made = std::make_shared<open_datasets::entry>();
+  made->holder = files_.open_file(file_path_, title + ":");
+  made->id = handle(checked(H5Dopen2(made->holder->id(), path_.c_str(), std::max<hid_t>(access_, H5P_DEFAULT)), title));
+  if (!chunking_.chunk.empty()) make_reader(made->chunks);
+  opened_.add(*this, made);
+  return made;
 }
 
 /// Returns the library's reason if it fails.
-std::optional<std::string> dataset::read_box(const box& wanted, std::byte* to) const {
+std::optional<std::string> dataset::read_box(hid_t id, const box& wanted, std::byte* to) const {
   // The library leaves values alone that were never written and have no fill value.
-  std::fill_n(to, wanted.values * facts_.value_bytes(), std::byte{});
+  std::fill_n(to, wanted.values * value_.record_bytes, std::byte{});
   const library_coordinates size = for_library(wanted.size);
-  const handle in_memory(H5Screate_simple(static_cast<int>(facts_.shape.size()), size.data(), nullptr));
-  const handle in_file(H5Dget_space(id_));
+  const handle in_memory(H5Screate_simple(static_cast<int>(chunking_.shape.size()), size.data(), nullptr));
+  const handle in_file(H5Dget_space(id));
   const bool selected =
-      facts_.shape.empty() || H5Sselect_hyperslab(in_file, H5S_SELECT_SET, for_library(wanted.start).data(), nullptr,
-                                                  size.data(), nullptr) >= 0;
-  if (selected && H5Dread(id_, value_.in_memory, in_memory, in_file, H5P_DEFAULT, to) >= 0) return std::nullopt;
+      chunking_.shape.empty() || H5Sselect_hyperslab(in_file, H5S_SELECT_SET, for_library(wanted.start).data(), nullptr,
+                                                     size.data(), nullptr) >= 0;
+  if (selected && H5Dread(id, value_.record, in_memory, in_file, H5P_DEFAULT, to) >= 0) return std::nullopt;
   return library_reason();
 }
 
 /// If the library can read a value of a chunk that it could not locate, the chunk was never written.
-std::array<std::byte, 16> dataset::fill_value(std::uint64_t chunk) const {
-  box one{.start = facts_.grid.box_of(chunk).start, .values = 1};
+std::vector<std::byte> dataset::fill_value(std::uint64_t chunk) {
+  box one{.start = grid_.box_of(chunk).start, .values = 1};
   one.size.fill(1);
-  std::array<std::byte, 16> value{};
+  std::vector<std::byte> value(value_.record_bytes);
   const library_lock lock;
-  if (const auto reason = read_box(one, value.data())) {
-    fail(facts_.title, fmt::format("{} cannot be found: {}", name_chunk(facts_.grid, chunk), *reason));
-  }
+  if (const auto reason = read_box(open()->id, one, value.data()))
+    fail(title, fmt::format("{} cannot be found: {}", name_chunk(grid_, chunk, first_frame_), *reason));
   return value;
 }
 
-std::optional<stored_chunk> dataset::find(std::uint64_t chunk) const {
-  const box held = facts_.grid.box_of(chunk);
+dataset::place dataset::find(std::uint64_t chunk) {
+  const box held = grid_.box_of(chunk);
   const library_coordinates origin = for_library(held.start);
   const library_lock lock;
-  std::optional<stored_chunk> found = files_.locate(id_, origin.data());
+  const std::shared_ptr<open_datasets::entry> opened = open();
+  std::optional<place> found = opened->holder->locate(opened->id, origin.data());
   if (!found) {
     (void)fill_value(chunk);
-    files_.notice(facts_.title, "has chunks that were never written, which read as its fill value");
-  } else if (!facts_.filters_edge_chunks && held.values != facts_.grid.chunk_values()) {
-    found->skipped_filters = UINT32_MAX;
+    files_.notice(title, "has chunks that were never written, which read as its fill value");
+    return {never_written, grid_.chunk_values() * value_.record_bytes, true};
   }
-  return found;
+  const std::uint64_t all_filters = (std::uint64_t{1} << chunking_.filters.size()) - 1;
+  found->plain = (found->skipped_filters & all_filters) == all_filters ||
+                 (!filters_edge_chunks_ && held.values != grid_.chunk_values());
+  return *found;
 }
 
-void dataset::read_stored(std::uint64_t chunk, const std::optional<stored_chunk>& found, std::size_t skip,
-                          std::span<std::byte> into) const {
-  if (!found)
-    return repeat_value(std::span<const std::byte>(fill_value(chunk)).first(facts_.value_bytes()), skip, into);
-  if (const int code = file_.read_at(found->offset + skip, into)) {
-    fail(facts_.title, fmt::format("{} cannot be read: {}", name_chunk(facts_.grid, chunk), reason_for(code)));
-  }
-  files_.bytes_read += into.size();
+void dataset::read(std::uint64_t chunk, const place& found, std::size_t skip, std::span<std::byte> into) {
+  if (found.offset == never_written) return repeat_value(fill_value(chunk), skip, into);
+  if (const int code = open()->holder->read_at(found.offset + skip, into))
+    fail(title, fmt::format("{} cannot be read: {}", name_chunk(grid_, chunk, first_frame_), reason_for(code)));
 }
 
-void dataset::read_values(std::uint64_t first, std::span<std::byte> into) const {
+std::string dataset::name(std::uint64_t chunk) { return title + ": " + name_chunk(grid_, chunk, first_frame_); }
+
+/// Plain records come in native byte order.
+void dataset::read_records(std::uint64_t first, std::span<std::byte> into) {
+  const std::shared_ptr<open_datasets::entry> opened = open();
+  if (stored_as_ == storage::chunks) return opened->chunks->read_values(first, into);
   const auto refuse = [&](const std::string& reason) {
-    const std::uint64_t frame = first / product_of(facts_.shape, 1);
-    fail(facts_.title, fmt::format("cannot be read from frame {} on: {}", frame, reason));
+    fail(title, fmt::format("cannot be read from frame {} on: {}", first / product_of(chunking_.shape, 1), reason));
   };
-  if (facts_.stored_as == storage::contiguous) {
-    if (const int code = file_.read_at(facts_.offset + first * facts_.value_bytes(), into)) refuse(reason_for(code));
-    files_.bytes_read += into.size();
-    return;
+  if (stored_as_ == storage::contiguous) {
+    if (const int code = opened->holder->read_at(offset_ + first * value_.record_bytes, into)) refuse(reason_for(code));
+  } else {
+    const library_lock lock;
+    std::byte* to = into.data();
+    for_each_box(chunking_.shape.empty() ? extents{1} : chunking_.shape, first, into.size() / value_.record_bytes,
+                 [&](const box& wanted) {
+                   if (const auto reason = read_box(opened->id, wanted, to)) refuse(*reason);
+                   to += wanted.values * value_.record_bytes;
+                   first += wanted.values;
+                 });
   }
-  const library_lock lock;
-  (void)files_.take_missing();
-  std::byte* to = into.data();
-  for_each_box(facts_.shape.empty() ? extents{1} : facts_.shape, first, into.size() / facts_.value_bytes(),
-               [&](const box& wanted) {
-                 if (const auto reason = read_box(wanted, to)) refuse(*reason);
-                 to += wanted.values * facts_.value_bytes();
-                 first += wanted.values;
-               });
-  for (const std::string& name : files_.take_missing()) {
-    files_.notice(facts_.title, fmt::format("its source {} cannot be opened, and reads as the fill value", name));
+  reverse_bytes(into, chunking_.swapped_bytes);
+}
+
+void dataset::read_samples_of_records(std::uint64_t first, std::span<std::byte> into) {
+  if (value_.is_plain()) return read_records(first, into);
+  const std::size_t most = std::max<std::size_t>(unpacked_bytes / value_.record_bytes, 1);
+  const buffer_pool::buffer records = opened_.buffers.take(most * value_.record_bytes);
+  while (!into.empty()) {
+    const std::size_t count = std::min(most, into.size() / value_.sample_bytes());
+    read_records(first, {records.get(), count * value_.record_bytes});
+    value_.unpack(records.get(), into.first(count * value_.sample_bytes()), title);
+    into = into.subspan(count * value_.sample_bytes());
+    first += count;
   }
 }
+
+void dataset::read_values(std::uint64_t first, std::span<std::byte> into) {
+  struct {
+    dataset& whole;
+    void read_values(std::uint64_t record, std::span<std::byte> to) const { whole.read_samples_of_records(record, to); }
+  } records{*this};
+  read_bytes_at(records, value_.sample_bytes(), first * io::size_of(type), into);
+}
+
+std::unique_ptr<packet> dataset::pack(std::uint64_t offset, std::size_t bytes) { return packer_->pack(offset, bytes); }
 
 }  // namespace sluice::hdf5::detail

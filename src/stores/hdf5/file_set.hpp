@@ -1,53 +1,51 @@
 #pragma once
 
-#include <atomic>
-#include <filesystem>
 #include <map>
-#include <optional>
+#include <memory>
 #include <vector>
 
-#include "stores/hdf5/library.hpp"
-#include "support/file_descriptor.hpp"
+#include "stores/hdf5/file.hpp"
 
 namespace sluice::hdf5::detail {
 
-/// Where a chunk lies in its file.
-struct stored_chunk {
-  std::uint64_t offset = 0;
-  std::size_t bytes = 0;
-  std::uint32_t skipped_filters = 0;
+/// An open group or dataset.
+struct object {
+  std::shared_ptr<file> holder;
+  std::string path;   ///< Within the holder, along hard links.
+  std::string title;  ///< For messages.
+  handle id;
+
+  [[nodiscard]] bool is_group() const { return H5Iget_type(id) == H5I_GROUP; }
 };
 
-/// A file and those that it links to, which the library reads through a file driver of sluice's own.
-///
-/// The driver is how the library tells where a chunk is: its own function for that walks the whole index for every
-/// chunk before release 1.14, which takes minutes for 100,000 chunks. It also keeps links within the file's folder.
-/// All but `notice`, `notices` and `bytes_read` need the `library_lock`. It outlives the handles that it gives.
+/// A file and those that it refers to. Each is open while one of its objects is.
+/// All but `notice`, `notices` and `bytes_read` need the `library_lock`. It outlives the objects that it gives.
 class file_set {
  public:
-  explicit file_set(std::string path);
-  file_set(const file_set&) = delete;
-  file_set& operator=(const file_set&) = delete;
-  ~file_set();
+  enum class reference : std::uint8_t { link, source };
 
-  [[nodiscard]] const std::string& path() const noexcept { return path_; }
+  explicit file_set(std::string name);
+
+  [[nodiscard]] const std::string& name() const noexcept { return name_; }
   /// How messages name an object.
-  [[nodiscard]] std::string title(const std::string& object) const { return path_ + ":" + object; }
-  /// A group or a dataset. The handle is negative if it cannot be opened.
-  [[nodiscard]] handle try_open(const std::string& object);
-  [[nodiscard]] handle open(const std::string& object);
-  [[nodiscard]] handle open_dataset(const std::string& object, hid_t access) const;
-  /// The file that holds an object.
-  [[nodiscard]] std::pair<file_descriptor, std::string> file_of(hid_t object) const;
-  /// Nothing for a chunk that was never written, or whose place cannot be read.
-  [[nodiscard]] std::optional<stored_chunk> locate(hid_t dataset, const hsize_t* origin);
-  /// The files that the library has looked for in vain since the last call.
-  [[nodiscard]] std::vector<std::string> take_missing();
+  [[nodiscard]] std::string title(const std::string& path) const { return name_ + ":" + path; }
 
-  /// Notes a file that a virtual dataset in the file of `object` will read.
-  void note_source(hid_t object, const std::filesystem::path& name);
-  /// The files that have been opened or noted so far. It takes the lock itself.
-  [[nodiscard]] std::vector<std::string> paths() const;
+  /// Follows soft and external links. Gives nothing if there is no such name, and throws `error` if a link is broken.
+  [[nodiscard]] std::optional<object> find(const std::string& path) { return find(first_, path, title(path)); }
+  [[nodiscard]] std::optional<object> find(const std::shared_ptr<file>& in, const std::string& path,
+                                           const std::string& title);
+  /// Gives nothing for a broken link too.
+  [[nodiscard]] std::optional<object> try_find(const std::shared_ptr<file>& in, const std::string& path);
+  [[nodiscard]] const std::shared_ptr<file>& first() const noexcept { return first_; }
+
+  /// The file that `holder` calls `name`, or null if there is none. Throws `error` if it cannot be read.
+  [[nodiscard]] std::shared_ptr<file> find_file(const file& holder, const std::filesystem::path& name, reference kind,
+                                                const std::string& title);
+  /// Throws `error`, whose text starts with `title`, if it cannot be read or has changed since it was first opened.
+  [[nodiscard]] std::shared_ptr<file> open_file(const std::filesystem::path& path, const std::string& title);
+
+  /// The files that have been opened so far.
+  [[nodiscard]] const std::vector<std::string>& paths() const noexcept { return paths_; }
 
   /// Each line is kept once.
   void notice(const std::string& about, const std::string& text);
@@ -57,18 +55,26 @@ class file_set {
   std::atomic<std::uint64_t> bytes_read = 0;
 
  private:
-  friend struct file_driver;
+  struct known_file {
+    std::weak_ptr<file> opened;
+    struct stat status{};
+  };
 
-  std::string path_;
-  std::vector<std::filesystem::path> folders_;  // As it was named, and with symbolic links followed.
-  std::map<std::string, std::string> missing_;  // By the last part of their names.
+  std::optional<object> walk(const std::shared_ptr<file>& in, const std::string& path, const std::string& title,
+                             unsigned& links_left);
+  object follow(const object& group, const std::string& name, const H5L_info_t& link, unsigned& links_left);
+
+  std::string name_;
+  std::map<std::filesystem::path, known_file> known_;
   std::vector<std::string> paths_;
-  stored_chunk probe_;  // A read to this address is only noted there.
-  hid_t driver_ = -1;
-  handle file_;
+  std::shared_ptr<file> latest_;  // It is often needed again at once.
+  std::shared_ptr<file> first_;
 
   mutable std::mutex notices_mutex_;
   std::vector<std::string> notices_;
 };
+
+/// The path of a group's member.
+std::string member_path(const std::string& group, const std::string& name);
 
 }  // namespace sluice::hdf5::detail

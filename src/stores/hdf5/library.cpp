@@ -1,5 +1,7 @@
 #include "stores/hdf5/library.hpp"
 
+#include <fmt/core.h>
+
 #include "support/fork_guard.hpp"
 
 namespace sluice::hdf5::detail {
@@ -27,7 +29,13 @@ std::string library_reason() {
     return 0;
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, note, &reason);
-  return reason;
+  if (reason.find("version") == std::string::npos && !reason.starts_with("unknown datatype class")) return reason;
+  unsigned major = 0, minor = 0, release = 0;
+  H5get_libversion(&major, &minor, &release);
+  return fmt::format(
+      "libhdf5 {}.{}.{} is too old for its format, unless it is damaged ({}); build sluice with a later "
+      "libhdf5, or write the file with an earlier libver",
+      major, minor, release, reason);
 }
 
 handle::~handle() {

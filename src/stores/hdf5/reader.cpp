@@ -6,43 +6,119 @@
 #include <algorithm>
 #include <cmath>
 
+#include "sluice/detail/decoding.hpp"
 #include "stores/groups.hpp"
+#include "stores/hdf5/array_set.hpp"
+#include "stores/hdf5/attributes.hpp"
+#include "stores/hdf5/detector.hpp"
 #include "stores/hdf5/paths.hpp"
-#include "stores/hdf5/series.hpp"
-#include "stores/packet.hpp"
 #include "stores/read_next.hpp"
 #include "support/printable.hpp"
-#include "support/text.hpp"
 
 namespace sluice::hdf5 {
 namespace detail {
 namespace {
 
+/// Calls `take` with each value of a small array, such as a mask.
+void for_each_number(array& of, const std::function<void(double)>& take) {
+  constexpr std::uint64_t block_values = 1 << 20;
+  if (io::is_complex(of.type)) fail(of.title, "is complex");
+  std::vector<std::byte> block;
+  std::vector<double> numbers;
+  for (std::uint64_t first = 0, all = product_of(of.shape); first < all; first += block_values) {
+    block.resize(std::min(block_values, all - first) * io::size_of(of.type));
+    of.read_values(first, block);
+    sluice::detail::decode_components(of.type, {}, block, numbers);
+    std::ranges::for_each(numbers, take);
+  }
+}
+
+/// Only the low 16 bits of a mask reject a pixel.
+std::vector<bool> read_masks(const std::string& file_name, const detector& marks) {
+  if (!marks.problem.empty()) throw error(marks.problem + "; --stored leaves out what the file marks");
+  std::vector<bool> rejected;
+  if (marks.masks.empty()) return rejected;
+  const library_lock lock;
+  array_set arrays(file_name);
+  for (const std::string& path : marks.masks) {
+    const std::shared_ptr<array> mask = arrays.open({path});
+    rejected.resize(product_of(mask->shape));
+    for_each_number(*mask, [pixel = rejected.begin()](double bits) mutable {
+      if (bits != 0 && std::fmod(bits, 65536) != 0) *pixel = true;
+      ++pixel;
+    });
+  }
+  return rejected;
+}
+
+/// The bytes of an array.
+class array_source final : public source {
+ public:
+  [[nodiscard]] std::optional<std::uint64_t> size() const override {
+    return product_of(values->shape) * io::size_of(values->type);
+  }
+  [[nodiscard]] bool random_access() const override { return true; }
+  std::optional<std::size_t> read(std::span<std::byte> into, time_point, const std::stop_token&) override {
+    return read_next(*this, position_, into);
+  }
+  void read_at(std::uint64_t offset, std::span<std::byte> into) override {
+    read_bytes_at(*values, io::size_of(values->type), offset, into);
+  }
+
+  std::shared_ptr<array> values;
+
+ private:
+  std::uint64_t position_ = 0;
+};
+
+/// Gives the numbers as they are stored. Its constructor and `attribute_of` need the `library_lock`.
 class dataset_reader final : public io::reader, stored_form {
  public:
   dataset_reader(const array_name& name, const io::read_options& options)
-      : part_(name.path.substr(std::min(name.path.find_first_not_of('/'), name.path.size()))),
-        files_(name.file),
-        values_(files_, find_datasets(files_, name.path)),
-        size_(product_of(values_.shape()) * io::size_of(values_.type())),
-        format_{.type = values_.type(), .shape = values_.shape(), .rate_hz = options.rate_hz} {
-    format_.channels = std::max<std::size_t>(product_of(values_.shape(), 1), 1);
-    check(options);
-    paths_ = files_.paths();
-    if (options.iq && !io::is_complex(format_.type)) pair_channels();
-    if (values_.frames()) frames_ = sizes_of(*values_.frames(), &values_);
+      : arrays_(name.file),
+        part_(name.path.substr(std::min(name.path.find_first_not_of('/'), name.path.size()))),
+        paths_(find_datasets(arrays_.files, name.path)) {
+    stored_.values = arrays_.open(paths_, options.column, options.axis.value_or(0));
+    extents shape = stored_.values->shape;
+    const std::size_t axis = io::detail::stream_axis(name.file, options, shape.size());
+    if (axis != stored_.values->first_axis) move_first(axis, shape);
+    check_shape(stored_.values->title, shape);
+    format_ = {
+        .type = stored_.values->type, .channels = std::max<std::size_t>(product_of(shape, 1), 1), .shape = shape};
+    if (!options.column.empty()) part_ += ", field " + options.column;
+    if (axis != 0) part_ += fmt::format(", axis {}", axis);
+    if (options.stored) return;
+    if (auto marks = axis + 2 < shape.size() ? find_detector(arrays_.files, paths_.front(), shape) : std::nullopt)
+      format_.pixel_mask = std::bind_front(read_masks, arrays_.files.first()->path().string(), std::move(*marks));
+    require_same_attributes();
+  }
+
+  std::optional<attribute> attribute_of(const std::string& name) {
+    const object first = arrays_.dataset_at(paths_.front());
+    if (name == "_ARRAY_DIMENSIONS") return attribute{.texts = axis_names(first)};
+    if (name != "channel_conversion") return read_attribute(first, name);
+    const std::string path = std::filesystem::path(paths_.front()).replace_filename(name);
+    if (!paths_.front().ends_with("/data") || !arrays_.files.find(path)) return std::nullopt;
+    const std::shared_ptr<array> factors = arrays_.open({path});
+    if (product_of(factors->shape) > format_.channels) fail(factors->title, "has more factors than there are channels");
+    attribute found{factors->type};
+    for_each_number(*factors, [&](double each) { found.numbers.push_back(each); });
+    return found;
   }
 
   [[nodiscard]] const io::stream_format& format() const override { return format_; }
   [[nodiscard]] item_format carries() const override {
     item_format described = format_.items();
-    described.name = files_.path();
+    described.name = arrays_.files.name();
     described.part = part_;
     return described;
   }
-  [[nodiscard]] std::vector<std::string> files() const override { return paths_; }
-  [[nodiscard]] std::vector<std::string> notices() const override { return files_.notices(); }
-  [[nodiscard]] std::optional<uint64_t> size() const override { return size_; }
+  [[nodiscard]] std::vector<std::string> files() const override {
+    const library_lock lock;
+    return arrays_.files.paths();
+  }
+  [[nodiscard]] std::vector<std::string> notices() const override { return arrays_.files.notices(); }
+  [[nodiscard]] std::optional<std::uint64_t> size() const override { return stored_.size(); }
   [[nodiscard]] bool random_access() const override { return true; }
   [[nodiscard]] stored_form* compressed_form() override { return this; }
 
@@ -50,59 +126,60 @@ class dataset_reader final : public io::reader, stored_form {
     return read_next(*this, position_, into);
   }
 
-  void read_at(uint64_t offset, std::span<std::byte> into) override {
-    if (offset > size_ || into.size() > size_ - offset) refuse("a read goes beyond its last sample");
-    read_bytes_at(values_, io::size_of(values_.type()), offset, into);
+  void read_at(std::uint64_t offset, std::span<std::byte> into) override {
+    if (const std::uint64_t all = size().value_or(0); offset > all || into.size() > all - offset)
+      throw usage_error(printable(arrays_.files.name() + ": a read goes beyond its last sample"));
+    transposed_ ? transposed_->read_at(offset, into) : stored_.read_at(offset, into);
   }
 
  private:
-  [[nodiscard]] uint64_t bytes_read() const override { return files_.bytes_read; }
-  [[nodiscard]] std::optional<frame_sizes> frames() const override { return frames_; }
-  [[nodiscard]] std::unique_ptr<packet> pack(uint64_t offset, std::size_t bytes) override {
-    const std::shared_ptr<frame_store> borrowed(std::shared_ptr<void>(), &values_);
-    return pack_frames(borrowed, *values_.frames(), offset, bytes);
+  [[nodiscard]] std::uint64_t bytes_read() const override { return arrays_.files.bytes_read; }
+  [[nodiscard]] std::optional<frame_sizes> frames() const override {
+    return transposed_ ? std::nullopt : stored_.values->frames;
+  }
+  [[nodiscard]] std::unique_ptr<packet> pack(std::uint64_t offset, std::size_t bytes) override {
+    return stored_.values->pack(offset, bytes);
   }
 
-  [[noreturn]] void refuse(const std::string& reason) const {
-    throw usage_error(printable(files_.path() + ": " + reason));
+  /// For what has no grid of chunks to be read along an axis.
+  void move_first(std::size_t axis, extents& shape) {
+    const extents stored = shape;
+    const auto moved = shape.begin() + static_cast<std::ptrdiff_t>(axis);
+    std::rotate(shape.begin(), moved, moved + 1);
+    if (product_of(stored) == product_of(stored, axis) || product_of(stored) == 0) return;  // No value moves.
+    if (product_of(stored, axis) > INT32_MAX)
+      fail(stored_.values->title, "has over 2^31 values from --axis on, which needs one dataset in chunks");
+    transposed_ = io::open_reader(stored_, stored_.values->title,
+                                  {.type = io::stored_type{stored_.values->type},
+                                   .axis = 1,
+                                   .shape = {stored[axis], product_of(stored, axis + 1)}});
   }
 
-  void check(const io::read_options& options) {
-    if (options.rate_hz && !(*options.rate_hz > 0 && std::isfinite(*options.rate_hz))) {
-      refuse(fmt::format("--rate must be above 0, not {}", *options.rate_hz));
+  void require_same_attributes() {
+    const auto same = [](const attribute& one, const attribute& other) {
+      return one.texts == other.texts &&
+             std::ranges::equal(std::as_bytes(std::span(one.numbers)), std::as_bytes(std::span(other.numbers)));
+    };
+    const object first = arrays_.dataset_at(paths_.front());
+    for (const std::string& path : std::span(paths_).subspan(1)) {
+      const object next = arrays_.dataset_at(path);
+      for (const std::string name : value_attributes) {
+        if (name == "offset" && !read_attribute(first, "conversion")) continue;
+        if (same(read_attribute(first, name).value_or(attribute()), read_attribute(next, name).value_or(attribute())))
+          continue;
+        fail(next.title,
+             fmt::format("has another {} than {}; read them one by one, or give --stored", name, paths_[0]));
+      }
     }
-    if (options.channels && *options.channels != format_.channels) {
-      refuse(fmt::format("has {}, not the {} of --channels", counted(format_.channels, "channel"), *options.channels));
-    }
-    if (!options.column.empty()) refuse("has no named columns, so --column does not apply; add :PATH to its name");
-    if (options.type && options.type->type != format_.type) {
-      files_.notice(files_.path(),
-                    fmt::format("is read as its own type, {}; --type is for raw samples", io::name_of(format_.type)));
-    }
-    if (options.skip_bytes != 0) files_.notice(files_.path(), "has a header of its own, so --skip does not apply");
   }
 
-  void pair_channels() {
-    const io::sample_type paired = sluice::detail::complex_of(format_.type);
-    if (paired == io::sample_type::opaque)
-      refuse(fmt::format("--iq cannot pair samples of type {}", io::name_of(format_.type)));
-    extents& shape = *format_.shape;
-    const std::size_t last = shape.size() > 1 ? shape.back() : 1;
-    if (last % 2 != 0 || last == 0) refuse("--iq needs pairs of channels, but it has " + counted(last, "channel"));
-    format_.type = paired;
-    format_.channels = std::max<std::size_t>(format_.channels / 2, 1);
-    shape.back() /= 2;
-    if (shape.back() == 1) shape.pop_back();
-  }
-
+  array_set arrays_;
   std::string part_;
-  file_set files_;
-  series values_;
   std::vector<std::string> paths_;
-  uint64_t size_;
+  array_source stored_;
+  std::unique_ptr<io::reader> transposed_;
   io::stream_format format_;
-  std::optional<frame_sizes> frames_;
-  uint64_t position_ = 0;
+  std::uint64_t position_ = 0;
 };
 
 }  // namespace
@@ -126,7 +203,10 @@ bool is_hdf5(const std::string& name) {
 }
 
 std::unique_ptr<io::reader> open_reader(const std::string& name, const io::read_options& options) {
-  return std::make_unique<detail::dataset_reader>(detail::split_name(name), options);
+  const detail::library_lock lock;
+  auto stored = std::make_unique<detail::dataset_reader>(detail::split_name(name), options);
+  const detail::attributes of = std::bind_front(&detail::dataset_reader::attribute_of, stored.get());
+  return with_conventions(std::move(stored), of, options);
 }
 
 }  // namespace sluice::hdf5
