@@ -8,15 +8,15 @@
 
 namespace sluice::stores::detail {
 
-/// Whether the kernels can take such frames, and gain by it. A block must fit a warp's shared memory.
+/// Whether the kernels can take such frames, and gain by it. A block of filter 32008 must fit a warp's shared memory.
 constexpr bool suits_gpu(const frame_layout& layout) {
   return layout.bytes >= 1024 && layout.bytes <= uint32_t{256} << 20U && layout.block_bytes >= 128 &&
-         layout.block_bytes <= 32768;
+         (layout.is_blosc || layout.block_bytes <= 32768);
 }
 
 /// Queues the kernels.
 void decode_on_gpu(const decode_job& job, cuda_stream stream);
-/// The same work with liblz4, for the simulated device.
+/// The same work with the libraries, for the simulated device.
 void decode_on_cpu(const decode_job& job);
 
 /// Decodes one compressed block into all of `planes`, or returns false.
@@ -26,7 +26,9 @@ bool decode_lz4_block(std::span<const std::byte> block, std::span<std::byte> pla
 /// Decodes one frame into all of `into`, and leaves its byte order as it is.
 damage decode_blocks(const frame_layout& layout, std::span<const std::byte> stored, std::span<std::byte> into,
                      const block_decoder& decode);
-/// The same for LZ4, or for a `plain` frame, and to native byte order.
+/// Decodes a buffer of Blosc 1, with any compressor, into all of `into`.
+damage decode_blosc(std::span<const std::byte> stored, std::span<std::byte> into);
+/// Either of those as the layout says, or a `plain` frame, and then to native byte order.
 damage decode_frame(const frame_layout& layout, std::span<const std::byte> stored, bool plain,
                     std::span<std::byte> into);
 

@@ -1,9 +1,11 @@
+#include <blosc.h>
 #include <fmt/core.h>
 #include <lz4.h>
 
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <utility>
 
 #include "codecs/decode.hpp"
 #include "codecs/unshuffle.hpp"
@@ -39,13 +41,26 @@ damage decode_blocks(const frame_layout& layout, std::span<const std::byte> stor
   return damage::none;
 }
 
+damage decode_blosc(std::span<const std::byte> stored, std::span<std::byte> into) {
+  if (stored.size() < BLOSC_MIN_HEADER_LENGTH) return damage::cut_off;
+  const uint32_t stated_bytes = little_endian_32(reinterpret_cast<const uint8_t*>(stored.data()) + 12);
+  if (stated_bytes > stored.size()) return damage::cut_off;
+  std::size_t bytes = 0;
+  if (blosc_cbuffer_validate(stored.data(), stated_bytes, &bytes) != 0) return damage::header;
+  if (bytes != into.size()) return damage::frame_size;
+  return std::cmp_equal(blosc_decompress_ctx(stored.data(), into.data(), bytes, 1), bytes) ? damage::none
+                                                                                           : damage::block;
+}
+
 damage decode_frame(const frame_layout& layout, std::span<const std::byte> stored, bool plain,
                     std::span<std::byte> into) {
   if (plain && stored.size() < into.size()) return damage::cut_off;
   if (plain) {
     std::ranges::copy(stored.first(into.size()), into.begin());
-  } else if (const damage found = decode_blocks(layout, stored, into, decode_lz4_block); found != damage::none) {
-    return found;
+  } else {
+    const damage found =
+        layout.is_blosc ? decode_blosc(stored, into) : decode_blocks(layout, stored, into, decode_lz4_block);
+    if (found != damage::none) return found;
   }
   reverse_bytes(into, layout.byte_flip + 1);
   return damage::none;
@@ -68,6 +83,9 @@ std::string describe(damage found, const frame_layout& layout) {
     case damage::frame_size: return fmt::format("is damaged: its header does not state its {} bytes", layout.bytes);
     case damage::block_size:
       return fmt::format("is damaged: its header does not state blocks of {} bytes", layout.block_bytes);
+    case damage::header: return "is damaged: its header is not that of Blosc 1";
+    case damage::compressor:
+      return "is damaged, or has another compressor than the other chunks, which only the CPU reads";
     default: return "is damaged: one of its blocks cannot be decoded";
   }
 }

@@ -1,6 +1,5 @@
 #include "codecs/filters.hpp"
 
-#include <blosc.h>
 #include <fmt/core.h>
 #include <libdeflate.h>
 #include <lzf.h>
@@ -8,8 +7,8 @@
 
 #include <algorithm>
 #include <boost/crc.hpp>
-#include <utility>
 
+#include "codecs/blosc_header.hpp"
 #include "codecs/decode.hpp"
 #include "codecs/unshuffle.hpp"
 #include "codecs/value_size.hpp"
@@ -59,14 +58,9 @@ output undo_lzf(input stored, output room) {
 }
 
 output undo_blosc(input stored, output room) {
-  require(stored.size() >= BLOSC_MIN_HEADER_LENGTH, "its header is cut off");
-  const uint32_t stated_bytes = little_endian_32(numbers(stored) + 12);
-  require(stated_bytes <= stored.size(), "its blocks reach past its end");
-  std::size_t bytes = 0;
-  require(blosc_cbuffer_validate(stored.data(), stated_bytes, &bytes) == 0, "its header is not that of Blosc 1");
-  room = reserve(room, bytes);
-  require(std::cmp_equal(blosc_decompress_ctx(stored.data(), room.data(), bytes, 1), bytes),
-          "one of its blocks cannot be decoded");
+  require(stored.size() >= blosc_header::size, "its header is cut off");
+  room = reserve(room, little_endian_32(numbers(stored) + 4));
+  if (const damage found = decode_blosc(stored, room); found != damage::none) throw damaged_chunk{describe(found, {})};
   return room;
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
-// A stored frame is a header of 12 bytes, which gives its decoded size and its block size, and then its blocks. Each
-// block is a length of 4 bytes and an LZ4 block, which decodes to bit planes: plane 8 j + k holds bit k of byte j of
-// every value. The last block may be shorter, and up to seven values follow it as they are. Numbers are big-endian.
+// A frame of filter 32008 is a header of 12 bytes, which gives its decoded size and its block size, and then its
+// blocks. Each block is a length of 4 bytes and an LZ4 block, which decodes to bit planes: plane 8 j + k holds bit k of
+// byte j of every value. The last block may be shorter, and up to seven values follow it as they are. Numbers are
+// big-endian.
 
 #include <cstddef>
 #include <cstdint>
@@ -11,6 +12,8 @@
 
 namespace sluice::stores::detail {
 
+using std::int16_t;
+using std::uint16_t;
 using std::uint32_t;
 using std::uint64_t;
 using std::uint8_t;
@@ -38,14 +41,24 @@ SLUICE_FN inline uint64_t big_endian_64(const uint8_t* at) {
   return uint64_t{big_endian_32(at)} << 32U | big_endian_32(at + 4);
 }
 
+SLUICE_FN inline void put_big_endian_32(uint8_t* at, uint32_t number) {
+  for (uint32_t byte = 0; byte < 4; ++byte) at[3 - byte] = static_cast<uint8_t>(number >> 8 * byte);
+}
+
+SLUICE_FN inline void put_little_endian_32(uint8_t* at, uint32_t number) {
+  for (uint32_t byte = 0; byte < 4; ++byte) at[byte] = static_cast<uint8_t>(number >> 8 * byte);
+}
+
 /// What is wrong with a frame. It is the code of a fault.
-enum class damage : uint8_t { none, cut_off, frame_size, block_size, block };
+enum class damage : uint8_t { none, cut_off, frame_size, block_size, block, header, compressor };
 
 struct frame_layout {
   uint32_t value_bytes = 1;  ///< 1, 2, 4, 8 or 16.
   uint32_t byte_flip = 0;    ///< Byte j of a value is stored as byte `j ^ byte_flip`.
   uint32_t bytes = 0;
   uint32_t block_bytes = 0;
+  bool is_blosc =
+      false;  ///< Then each frame states its own sizes of a value and a block, and these are the usual ones.
 
   [[nodiscard]] SLUICE_FN uint32_t tail_bytes() const { return bytes & (8 * value_bytes - 1); }
   [[nodiscard]] SLUICE_FN uint32_t shuffled_bytes() const { return bytes - tail_bytes(); }
@@ -54,7 +67,13 @@ struct frame_layout {
     const uint32_t left = shuffled_bytes() - block * block_bytes;
     return left < block_bytes ? left : block_bytes;
   }
+  /// For Blosc, the shuffled values. Otherwise whether the frame is sound, where each block starts, and where the last
+  /// one ends.
+  [[nodiscard]] SLUICE_FN uint32_t scratch_bytes() const {
+    return is_blosc ? (bytes + 15) / 16 * 16 : 4 * (blocks() + 2);
+  }
   [[nodiscard]] std::size_t most_stored_bytes() const {
+    if (is_blosc) return std::size_t{bytes} + bytes / 8 + 1024;  // That leaves room for the least blocks, of 128 bytes.
     return frame_header_bytes + std::size_t{most_lz4_bytes(bytes)} + std::size_t{blocks()} * (block_header_bytes + 2);
   }
 
@@ -62,6 +81,12 @@ struct frame_layout {
     if (stored_bytes < frame_header_bytes) return damage::cut_off;
     if (big_endian_64(frame) != bytes) return damage::frame_size;
     return big_endian_32(frame + 8) == block_bytes ? damage::none : damage::block_size;
+  }
+
+  SLUICE_FN void put_header(uint8_t* frame) const {
+    put_big_endian_32(frame, 0);
+    put_big_endian_32(frame + 4, bytes);
+    put_big_endian_32(frame + 8, block_bytes);
   }
 
   bool operator==(const frame_layout&) const = default;
@@ -90,7 +115,7 @@ struct decode_job {
   uint32_t frames = 0;
   const uint8_t* packet = nullptr;
   uint8_t* out = nullptr;
-  uint32_t* block_table = nullptr;  ///< Scratch memory: `table_words` for each frame.
+  uint8_t* scratch = nullptr;
   sluice::detail::fault_flag fault;
 
   [[nodiscard]] SLUICE_FN packet_entry entry(uint32_t frame) const {
@@ -99,13 +124,13 @@ struct decode_job {
   [[nodiscard]] SLUICE_FN const uint8_t* stored(const packet_entry& of) const {
     return packet + frames * sizeof(packet_entry) + of.offset;
   }
+  [[nodiscard]] SLUICE_FN uint8_t* scratch_of(uint32_t frame) const {
+    return scratch + std::size_t{frame} * layout.scratch_bytes();
+  }
   [[nodiscard]] SLUICE_FN frame_target target(const packet_entry& of) const {
     return {out + of.position, of.wanted_bytes, layout.byte_flip};
   }
   SLUICE_FN void raise(uint32_t frame, damage found) const { fault.raise(frame, static_cast<unsigned>(found)); }
 };
-
-/// Whether the frame is sound, where each block starts, and where the last one ends.
-SLUICE_FN constexpr uint32_t table_words(uint32_t blocks) { return blocks + 2; }
 
 }  // namespace sluice::stores::detail

@@ -137,7 +137,7 @@ SLUICE_FN bool decode_in_place(Team team, uint8_t* room, uint32_t in, uint32_t e
 template <class Team>
 SLUICE_FN bool decode_lz4(Team team, const uint8_t* stored, uint32_t stored_bytes, uint8_t* room, uint32_t bytes) {
   if (stored_bytes == 0 || stored_bytes > most_lz4_bytes(bytes)) return false;
-  const auto lead = static_cast<uint32_t>(reinterpret_cast<std::uintptr_t>(stored) % sizeof(word16));
+  const auto lead = lead_of(stored);
   const uint32_t words = (lead + stored_bytes + 15) / 16;
   const uint32_t start = room_bytes(bytes) - 16 - words * 16;
   load_words(team, room + start, stored - lead, words);

@@ -1,9 +1,10 @@
 #pragma once
 
-// What the two kernels do: one team for each frame finds its blocks, and then one warp decodes each block.
+// What the two kernels for filter 32008 do: one team for each frame finds its blocks, and then one warp decodes each
+// block.
 
 #include "codecs/lz4_block.hpp"
-#include "sluice/flow/portable.hpp"
+#include "codecs/value_group.hpp"
 
 namespace sluice::stores::detail {
 
@@ -17,7 +18,7 @@ SLUICE_FN damage follow_lengths(Team team, const frame_layout& layout, const uin
   uint32_t at = frame_header_bytes;
   for (uint32_t block = 0; block < blocks;) {
     if (at + block_header_bytes > stored_bytes) return damage::cut_off;
-    const auto lead = static_cast<uint32_t>(reinterpret_cast<std::uintptr_t>(stored + at) % sizeof(word16));
+    const auto lead = lead_of(stored + at);
     const uint32_t held = lead + stored_bytes - at < tile_bytes ? lead + stored_bytes - at : tile_bytes;
     team.each([](uint32_t) {});  // All have left the previous tile.
     load_words(team, tile, stored + at - lead, (held + 15) / 16);
@@ -37,7 +38,7 @@ SLUICE_FN damage follow_lengths(Team team, const frame_layout& layout, const uin
 template <class Team>
 SLUICE_FN void find_blocks(Team team, const decode_job& job, uint32_t frame, uint8_t* tile, uint32_t tile_bytes) {
   const packet_entry entry = job.entry(frame);
-  uint32_t* const row = job.block_table + std::size_t{frame} * table_words(job.layout.blocks());
+  auto* const row = reinterpret_cast<uint32_t*>(job.scratch_of(frame));
   damage found = entry.bytes < job.layout.bytes ? damage::cut_off : damage::none;
   if (entry.plain == 0) {
     found = follow_lengths(team, job.layout, job.stored(entry), entry.bytes, row + 1, tile, tile_bytes);
@@ -46,77 +47,6 @@ SLUICE_FN void find_blocks(Team team, const decode_job& job, uint32_t frame, uin
   row[0] = found == damage::none ? 1 : 0;
   if (found != damage::none) job.raise(frame, found);
 }
-
-/// Transposes the 8 by 8 bits of eight bytes.
-SLUICE_FN inline void transpose_bits(uint32_t& low, uint32_t& high) {
-  const auto swap_within = [](uint32_t word, uint32_t distance, uint32_t mask) {
-    const uint32_t different = (word ^ word >> distance) & mask;
-    return word ^ different ^ different << distance;
-  };
-  const uint32_t first = swap_within(swap_within(low, 7, 0x00AA00AA), 14, 0x0000CCCC);
-  const uint32_t second = swap_within(swap_within(high, 7, 0x00AA00AA), 14, 0x0000CCCC);
-  low = (first & 0x0F0F0F0FU) | (second << 4U & 0xF0F0F0F0U);
-  high = (second & 0xF0F0F0F0U) | (first >> 4U & 0x0F0F0F0FU);
-}
-
-/// Byte `from` of `source` takes the place of byte `to` of `word`.
-SLUICE_FN inline uint32_t with_byte(uint32_t word, uint32_t to, uint32_t source, uint32_t from) {
-#ifdef __CUDA_ARCH__
-  return __byte_perm(word, source, (0x3210U & ~(15U << 4 * to)) | (4 + from) << 4 * to);
-#else
-  return (word & ~(255U << 8 * to)) | (source >> 8 * from & 255U) << 8 * to;
-#endif
-}
-
-/// Eight consecutive values.
-template <uint32_t ValueBytes>
-struct value_group {
-  static constexpr uint32_t bytes = 8 * ValueBytes;
-
-  /// From one byte of each plane.
-  SLUICE_FN value_group(const uint8_t* first, uint32_t plane_bytes, uint32_t byte_flip) {
-    SLUICE_DETAIL_UNROLL
-    for (uint32_t byte = 0; byte < ValueBytes; ++byte) {
-      const uint8_t* const planes = first + (byte ^ byte_flip) * 8 * plane_bytes;
-      uint32_t halves[2] = {};
-      SLUICE_DETAIL_UNROLL
-      for (uint32_t bit = 0; bit < 8; ++bit) halves[bit / 4] += uint32_t{planes[bit * plane_bytes]} << bit % 4 * 8;
-      transpose_bits(halves[0], halves[1]);
-      SLUICE_DETAIL_UNROLL
-      for (uint32_t value = 0; value < 8; ++value) {
-        const uint32_t at = value * ValueBytes + byte;
-        words[at / 4] = with_byte(words[at / 4], at % 4, halves[value / 4], value % 4);
-      }
-    }
-  }
-
-  /// In the widest words that `to` is aligned for.
-  SLUICE_FN void store(uint8_t* to, uint32_t alignment) const {
-    if (ValueBytes > 1 && alignment % sizeof(word16) == 0) {
-      SLUICE_DETAIL_UNROLL
-      for (uint32_t at = 0; at + 4 <= bytes / 4; at += 4) {
-        reinterpret_cast<word16*>(to)[at / 4] = {words[at], words[at + 1], words[at + 2], words[at + 3]};
-      }
-    } else if (alignment % 4 == 0) {
-      SLUICE_DETAIL_UNROLL
-      for (uint32_t at = 0; at < bytes / 4; ++at) reinterpret_cast<uint32_t*>(to)[at] = words[at];
-    } else {
-      SLUICE_DETAIL_UNROLL
-      for (uint32_t at = 0; at < bytes; ++at) to[at] = static_cast<uint8_t>(words[at / 4] >> at % 4 * 8);
-    }
-  }
-
-  /// Only the bytes that fall within the target.
-  SLUICE_FN void store_clipped(const frame_target& to, std::int64_t position) const {
-    SLUICE_DETAIL_UNROLL
-    for (uint32_t at = 0; at < bytes; ++at) {
-      const auto index = static_cast<uint64_t>(position + at);
-      if (index < to.bytes) to.out[index] = static_cast<uint8_t>(words[at / 4] >> at % 4 * 8);
-    }
-  }
-
-  uint32_t words[bytes / 4] = {};
-};
 
 template <uint32_t ValueBytes, class Team>
 SLUICE_FN void unshuffle_bits(Team team, const frame_target& to, const uint8_t* planes, uint32_t bytes,
@@ -127,7 +57,8 @@ SLUICE_FN void unshuffle_bits(Team team, const frame_target& to, const uint8_t* 
   const auto alignment = static_cast<uint32_t>(reinterpret_cast<std::uintptr_t>(to.out) + position);
   team.each([&](uint32_t lane) {
     for (uint32_t index = lane; index < groups; index += warp_lanes) {
-      const group values(planes + index, groups, to.byte_flip);
+      group values;
+      values.from_bit_planes(planes + index, groups, to.byte_flip);
       const std::int64_t at = position + index * group::bytes;
       is_whole ? values.store(to.out + at, alignment) : values.store_clipped(to, at);
     }
@@ -158,7 +89,7 @@ SLUICE_FN void decode_block(Team team, const decode_job& job, uint32_t frame, ui
   if (position + bytes + tail_bytes <= 0 || position >= std::int64_t{to.bytes}) return;
 
   const uint8_t* const stored = job.stored(entry);
-  const uint32_t* const row = job.block_table + std::size_t{frame} * table_words(blocks);
+  const auto* const row = reinterpret_cast<uint32_t*>(job.scratch_of(frame));
   if (row[0] == 0) return;
   if (entry.plain != 0) return copy_plain(team, to, stored + block * layout.block_bytes, bytes + tail_bytes, position);
   const uint32_t start = row[1 + block] + block_header_bytes;

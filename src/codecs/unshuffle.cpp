@@ -15,11 +15,12 @@ constexpr std::size_t lanes = 16;
 using byte_vector [[gnu::vector_size(lanes)]] = std::uint8_t;
 using word_vector [[gnu::vector_size(lanes)]] = std::uint32_t;
 
-/// Transposes: the result has the first byte of every row, then the second, and so on.
-template <std::size_t Rows>
+/// Transposes: the result has the first byte of every row, then the second, and so on. With `lanes` for `Ways` it
+/// undoes that.
+template <std::size_t Ways, std::size_t Rows>
 [[gnu::always_inline]] inline void interleave(byte_vector (&rows)[Rows]) {
 #pragma GCC unroll 7
-  for (std::size_t mixed = 1; mixed < Rows; mixed *= 2) {
+  for (std::size_t mixed = 1; Rows > 1 && mixed < Ways; mixed *= 2) {
     byte_vector next[Rows];
 #pragma GCC unroll 8
     for (std::size_t row = 0; row < Rows / 2; ++row) {
@@ -52,6 +53,13 @@ template <std::size_t Stride>
   }
 }
 
+template <class Step>
+[[gnu::always_inline]] inline void in_vectors(std::size_t columns, const Step& step) {
+  const std::size_t whole = columns - columns % lanes;
+  for (std::size_t column = 0; column < whole; column += lanes) step(column, std::integral_constant<size_t, lanes>());
+  if (whole != columns) step(whole, columns - whole);
+}
+
 /// Turns `Planes` rows of `columns` bytes into values, a vector of each row at a time.
 template <std::size_t Planes, std::size_t ValueBytes>
 void unshuffle(const std::byte* planes, std::size_t columns, std::byte* into) {
@@ -68,12 +76,28 @@ void unshuffle(const std::byte* planes, std::size_t columns, std::byte* into) {
 #pragma GCC unroll 2
       for (std::size_t byte = 0; byte < ValueBytes; ++byte) transpose_bits<ValueBytes>(rows + byte);
     }
-    interleave(rows);
+    interleave<Planes>(rows);
     std::memcpy(into + column * Planes, rows, count * Planes);
   };
-  const std::size_t whole = columns - columns % lanes;
-  for (std::size_t column = 0; column < whole; column += lanes) step(column, std::integral_constant<size_t, lanes>());
-  if (whole != columns) step(whole, columns - whole);
+  in_vectors(columns, step);
+}
+
+template <std::size_t Planes, std::size_t ValueBytes>
+void shuffle(const std::byte* values, std::size_t columns, std::byte* planes) {
+  constexpr bool of_bits = Planes != ValueBytes;
+  const auto step = [&](std::size_t column, auto count) {
+    byte_vector rows[Planes]{};
+    std::memcpy(rows, values + column * Planes, count * Planes);
+    interleave<lanes>(rows);
+    if constexpr (of_bits) {
+      for (std::size_t byte = 0; byte < ValueBytes; ++byte) transpose_bits<ValueBytes>(rows + byte);
+    }
+    for (std::size_t plane = 0; plane < Planes; ++plane) {
+      std::memcpy(planes + plane * columns + column, &rows[of_bits ? plane % 8 * ValueBytes + plane / 8 : plane],
+                  count);
+    }
+  };
+  in_vectors(columns, step);
 }
 
 template <class Number, class Swap>
@@ -104,6 +128,16 @@ void unshuffle_bytes(const std::byte* planes, unsigned value_bytes, std::span<st
 void unshuffle_bits(const std::byte* planes, unsigned value_bytes, std::span<std::byte> into) {
   with_value_size(value_bytes,
                   [&](auto size) { unshuffle<8 * size(), size()>(planes, into.size() / (8 * size()), into.data()); });
+}
+
+void shuffle_bytes(std::span<const std::byte> values, unsigned value_bytes, std::byte* planes) {
+  with_value_size(value_bytes,
+                  [&](auto size) { shuffle<size(), size()>(values.data(), values.size() / size(), planes); });
+}
+
+void shuffle_bits(std::span<const std::byte> values, unsigned value_bytes, std::byte* planes) {
+  with_value_size(value_bytes,
+                  [&](auto size) { shuffle<8 * size(), size()>(values.data(), values.size() / (8 * size()), planes); });
 }
 
 void reverse_bytes(std::span<std::byte> numbers, unsigned number_bytes) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Puts the bytes and bits of values back in their order, on the CPU.
+// The shuffles of bytes and of bits, on the CPU.
 
 #include <cstddef>
 #include <span>
@@ -12,6 +12,9 @@ void unshuffle_bytes(const std::byte* planes, unsigned value_bytes, std::span<st
 /// `planes` has the lowest bit of every value, then the next, and so on. The values are a multiple of eight, and have
 /// 1, 2, 4, 8 or 16 bytes.
 void unshuffle_bits(const std::byte* planes, unsigned value_bytes, std::span<std::byte> into);
+/// The other way, for whole values of those sizes.
+void shuffle_bytes(std::span<const std::byte> values, unsigned value_bytes, std::byte* planes);
+void shuffle_bits(std::span<const std::byte> values, unsigned value_bytes, std::byte* planes);
 /// Changes the byte order of numbers of 1, 2, 4 or 8 bytes.
 void reverse_bytes(std::span<std::byte> numbers, unsigned number_bytes);
 

@@ -4,7 +4,6 @@
 
 #include "device/fill.hpp"
 #include "device/move.hpp"
-#include "sluice/runtime/stored_form.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -95,6 +94,20 @@ const stage& mark_absent() {
   };
   static const stage marking{.cpu = mark(false), .cuda = mark(true)};
   return marking;
+}
+
+stage encode_frames(const edge& signal, const frame_encoder& encoder) {
+  const auto encode = [&](bool on_gpu) {
+    return [=, item_bytes = signal.description.item_bytes()](const call& arguments) {
+      const extent bytes{arguments.in.known.position * item_bytes, arguments.in.known.count * item_bytes};
+      const extent frames = encoder.frames_within(bytes);
+      if (frames.count == 0) return;
+      call moved = arguments;
+      moved.buffers[0] = bytes_at(arguments, 0) + (frames.position * encoder.sizes.decoded_bytes - bytes.position);
+      encoder.encode(encoder.sizes, frames.count, moved, on_gpu);
+    };
+  };
+  return {.name = "encode " + signal.description.name, .cpu = encode(false), .cuda = encode(true)};
 }
 
 }  // namespace sluice::detail

@@ -3,6 +3,7 @@
 // The small stages that the planner adds. Each takes its signal's buffer as its last region.
 
 #include "plan/graph.hpp"
+#include "sluice/runtime/stored_form.hpp"
 
 namespace sluice::detail {
 
@@ -25,5 +26,7 @@ stage gather_items(const edge& signal, std::size_t most_bytes);
 stage decode_packet(const edge& signal);
 /// Writes a call's `absent` from its `gaps`.
 const stage& mark_absent();
+/// Compresses the whole frames of its first region into its second, and writes their sizes to its third.
+stage encode_frames(const edge& signal, const frame_encoder& encoder);
 
 }  // namespace sluice::detail

@@ -114,8 +114,10 @@ struct input_place {
 
 struct output_place {
   detail::route route = route::slot;
-  region where;       ///< Where the job's operations leave it.
-  int window = none;  ///< For records: pinned memory that gets them, if they fit.
+  region where;              ///< Where the job's operations leave it.
+  int window = none;         ///< For records: pinned memory that gets them, if they fit.
+  int encoded = none;        ///< The device buffer that gets its whole frames, compressed.
+  int encoded_sizes = none;  ///< The pinned one that gets their sizes.
 };
 
 /// A value and where it is put before the first chunk.

@@ -45,6 +45,7 @@ struct request {
   sluice::mode mode = mode::automatic;
   std::size_t pinned_budget = 0;
   std::map<std::size_t, frame_sizes> compressed;  ///< The inputs that cross the link as they are stored.
+  std::map<std::size_t, frame_encoder> encoded;   ///< The outputs that the device may compress.
 
   [[nodiscard]] bool timed() const noexcept { return timing != timing::nobody; }
   bool operator==(const request&) const = default;

@@ -70,6 +70,7 @@ route signal_places::route_of_output(std::size_t index) const {
   if (output.yield == yield::records) return route::pieces;
   if (to == location::pinned || to == location::device) return route::direct;
   if (unified_ || source_.is_on_host(source_.edges[source_.outputs[index]].producer)) return route::slot;
+  if (encoded_frames(index) != 0) return route::pieces;
   if (output.yield == yield::summary) return output.item_bytes() > window_bytes() ? route::pieces : route::slot;
   return to == location::pageable && plan_.stages_in_pieces ? route::pieces : route::slot;
 }
@@ -103,6 +104,27 @@ void signal_places::add_decoder(std::size_t input, const region& decoded) {
   decoder.decodes = static_cast<int>(input);
   decoder.scratch = writing(new_buffer(home::device, frames * frame.scratch_bytes));
   give_fault_flag(decoder);
+}
+
+std::size_t signal_places::encoded_frames(std::size_t output) const {
+  const auto found = plan_.asked.encoded.find(output);
+  if (found == plan_.asked.encoded.end()) return 0;
+  const edge& signal = source_.edges[source_.outputs[output]];
+  return capacity(signal.clock) * signal.description.item_bytes() / found->second.sizes.decoded_bytes;
+}
+
+void signal_places::add_encoder(std::size_t output) {
+  output_place& place = plan_.outputs[output];
+  const frame_encoder& encoder = plan_.asked.encoded.at(output);
+  const std::size_t frames = encoded_frames(output);
+  const region encoded = new_buffer(home::device, frames * encoder.sizes.most_packed_bytes);
+  const region sizes = new_buffer(home::pinned, frames * sizeof(std::uint32_t));
+  plan_.buffers[place.encoded = encoded.buffer].lasting = true;
+  place.encoded_sizes = sizes.buffer;
+  operation& added = add_helper(encode_frames(source_.edges[source_.outputs[output]], encoder), place.where.clock,
+                                {place.where, writing(encoded), writing(sizes)});
+  added.in_coverage = coverage::owned;
+  added.scratch = writing(new_buffer(home::device, frames * encoder.sizes.scratch_bytes));
 }
 
 void signal_places::place_output(std::size_t index) {
@@ -304,6 +326,7 @@ void signal_places::leave_on_device(std::size_t output) {
   }
   place.where.covers = coverage::owned;
   plan_.buffers[place.where.buffer].lasting = true;
+  if (encoded_frames(output) != 0) add_encoder(output);
   if (source_.output(output).yield != yield::records) return;
 
   const location to = plan_.asked.outputs[output];

@@ -52,6 +52,9 @@ class signal_places {
   [[nodiscard]] route route_of_input(std::size_t index) const;
   [[nodiscard]] route route_of_output(std::size_t index) const;
   void place_input(std::size_t index);
+  /// How many whole frames a job can give the output's encoder, or 0.
+  [[nodiscard]] std::size_t encoded_frames(std::size_t output) const;
+  void add_encoder(std::size_t output);
   void add_decoder(std::size_t input, const region& decoded);
   void place_output(std::size_t index);
   region new_signal(int signal, home where, bool on_host);

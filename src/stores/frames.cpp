@@ -30,7 +30,8 @@ frame_layout layout_of(const frame_format& format) {
   return {static_cast<uint32_t>(value_bytes),
           static_cast<uint32_t>(is_native ? 0 : io::size_of(io::component_of(format.type.type)) - 1),
           static_cast<uint32_t>(format.values * value_bytes),
-          format.block_values == 0 ? usual_block_bytes : static_cast<uint32_t>(format.block_values * value_bytes)};
+          format.block_values == 0 ? usual_block_bytes : static_cast<uint32_t>(format.block_values * value_bytes),
+          format.codec == frame_codec::blosc_lz4};
 }
 
 /// Counts what is read from the user's store.

@@ -6,7 +6,9 @@
 #include <utility>
 #include <vector>
 
+#include "codecs/blosc_header.hpp"
 #include "codecs/decode.hpp"
+#include "codecs/value_size.hpp"
 #include "support/printable.hpp"
 
 namespace sluice::stores::detail {
@@ -66,7 +68,7 @@ class frame_packet final : public packet {
                          .frames = static_cast<uint32_t>(entries_.size()),
                          .packet = static_cast<const uint8_t*>(with.buffers[0]),
                          .out = static_cast<uint8_t*>(with.buffers[1]),
-                         .block_table = static_cast<uint32_t*>(with.scratch),
+                         .scratch = static_cast<uint8_t*>(with.scratch),
                          .fault = with.fault};
     if (job.frames != 0) on_gpu ? decode_on_gpu(job, with.stream) : decode_on_cpu(job);
   }
@@ -98,23 +100,51 @@ class frame_packet final : public packet {
   std::size_t decoded_bytes_ = 0;
 };
 
-/// Rounded down to a power of two, so that similar data shares a plan and its memory.
-std::size_t sample_ratio(const frame_layout& layout, frame_store& stored) {
-  constexpr std::size_t highest = 64;
+/// Calls `look` for up to 16 frames that are spread over the store.
+void sample_frames(frame_store& stored, const std::function<void(uint64_t, const frame_store::place&)>& look) {
   const uint64_t samples = std::min<uint64_t>(stored.count(), 16);
-  std::size_t bytes = 1;
   for (uint64_t sample = 0; sample < samples; ++sample) {
+    const uint64_t frame = sample + 1 == samples ? stored.count() - 1 : stored.count() / samples * sample;
     try {
-      bytes += std::min<std::size_t>(stored.find(stored.count() / samples * sample).bytes, layout.bytes);
+      look(frame, stored.find(frame));
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the run fails when it comes to that frame.
     }
   }
-  return std::clamp<std::size_t>(std::bit_floor(samples * layout.bytes / bytes), 1, highest);
+}
+
+/// Rounded down to a power of two, so that similar data shares a plan and its memory.
+std::size_t sample_ratio(const frame_layout& layout, frame_store& stored) {
+  constexpr std::size_t highest = 64;
+  std::size_t decoded_bytes = 0;
+  std::size_t bytes = 1;
+  sample_frames(stored, [&](uint64_t, const frame_store::place& found) {
+    decoded_bytes += layout.bytes;
+    bytes += std::min<std::size_t>(found.bytes, layout.bytes);
+  });
+  return std::clamp<std::size_t>(std::bit_floor(decoded_bytes / bytes), 1, highest);
+}
+
+std::optional<frame_layout> blosc_layout(frame_layout layout, frame_store& stored) {
+  layout.is_blosc = true;
+  bool are_all_lz4 = true;
+  sample_frames(stored, [&](uint64_t frame, const frame_store::place& found) {
+    if (!are_all_lz4 || found.plain || found.bytes < blosc_header::size) return;
+    std::array<uint8_t, blosc_header::size> bytes{};
+    stored.read(frame, found, 0, std::as_writable_bytes(std::span(bytes)));
+    const blosc_header header(bytes.data(), found.bytes, layout.bytes);
+    if (header.found != damage::none && header.found != damage::compressor) return;
+    are_all_lz4 = (header.flags & blosc_header::compressor) == blosc_header::lz4;
+    layout.block_bytes = header.block_bytes;
+    if (layout.byte_flip == 0 && is_value_size(header.value_bytes)) layout.value_bytes = header.value_bytes;
+  });
+  return are_all_lz4 && layout.block_bytes != 0 ? std::optional(layout) : std::nullopt;
 }
 
 }  // namespace
 
 std::optional<frame_layout> layout_for_device(frame_layout values, const filter& only, frame_store& stored) {
+  if (!is_value_size(values.value_bytes)) return std::nullopt;
+  if (only.what == filter::kind::blosc) return blosc_layout(values, stored);
   if (only.what != filter::kind::bitshuffle_lz4 || only.value_bytes != values.value_bytes) return std::nullopt;
   values.block_bytes = only.block_bytes;
   // A detector writes its chunks past the filter, whose parameters may then say something else.
@@ -133,8 +163,9 @@ std::optional<frame_sizes> sizes_of(const frame_layout& layout, frame_store* sto
       .decoded_bytes = layout.bytes,
       .most_packed_bytes = (sizeof(packet_entry) + layout.most_stored_bytes() + 15) / 16 * 16,
       .usual_packed_bytes = layout.bytes / (stored != nullptr ? sample_ratio(layout, *stored) : presumed_ratio),
-      .scratch_bytes = table_words(layout.blocks()) * sizeof(uint32_t),
-      .codec = uint64_t{layout.block_bytes} << 32U | layout.value_bytes << 16U | layout.byte_flip << 8U};
+      .scratch_bytes = layout.scratch_bytes(),
+      .codec = uint64_t{layout.block_bytes} << 32U | layout.value_bytes << 16U | layout.byte_flip << 8U |
+               uint32_t{layout.is_blosc}};
 }
 
 std::unique_ptr<packet> pack_frames(std::shared_ptr<frame_store> stored, const frame_layout& layout, uint64_t offset,

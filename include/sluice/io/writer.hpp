@@ -48,6 +48,16 @@ class writer : public sink {
   [[nodiscard]] virtual std::optional<std::uint64_t> use_partial_file(const std::string& /*path*/) {
     return std::nullopt;
   }
+
+  // Several processes can write one store, each through a writer of its own with the same name and format.
+
+  /// What the others pass to `join`, or nothing if this is no such store. Only this writer commits.
+  [[nodiscard]] virtual std::optional<std::string> invite() { return std::nullopt; }
+  /// Call it before the first write, and then use only `write_at`.
+  virtual void join(const std::string& /*invitation*/) { throw usage_error("only one process can write this output"); }
+  /// After the last write of one that joined: what it could not store alone, for `take_over` by the one that invited.
+  [[nodiscard]] virtual std::vector<std::byte> leave() { return {}; }
+  virtual void take_over(std::span<const std::byte> /*left*/) {}
 };
 
 /// The extension picks the format: `.npy`, `.wav` (which needs a rate), `.csv`, `.json`, `.sigmf-data`, or else raw.

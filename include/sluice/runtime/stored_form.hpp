@@ -85,4 +85,34 @@ class stored_form {
   ~stored_form() = default;
 };
 
+/// How a device compresses an output's frames, which start at multiples of their size.
+struct frame_encoder {
+  /// The call's buffers are the frames, room for each at multiples of `most_packed_bytes`, and a `uint32_t` for the
+  /// size of each.
+  using function = void(const frame_sizes& sizes, std::size_t frames, const detail::call& with, bool on_gpu);
+
+  frame_sizes sizes;
+  function* encode = nullptr;
+
+  /// The frames that lie wholly within a stretch of bytes.
+  [[nodiscard]] extent frames_within(extent bytes) const {
+    const std::uint64_t first = (bytes.position + sizes.decoded_bytes - 1) / sizes.decoded_bytes;
+    const std::uint64_t end = (bytes.position + bytes.count) / sizes.decoded_bytes;
+    return {first, end > first ? end - first : 0};
+  }
+  bool operator==(const frame_encoder&) const = default;
+};
+
+/// A sink's bytes once they are compressed. What is no whole frame within a chunk still comes through `write_at`.
+class encoded_form {
+ public:
+  [[nodiscard]] virtual frame_encoder encoder() const = 0;
+  /// Takes a piece of a frame that has `stored_bytes` in all, after its first `skip`. Several threads call it at once.
+  virtual void write_encoded(std::uint64_t frame, std::size_t stored_bytes, std::size_t skip,
+                             std::span<const std::byte> piece) = 0;
+
+ protected:
+  ~encoded_form() = default;
+};
+
 }  // namespace sluice

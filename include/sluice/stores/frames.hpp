@@ -15,11 +15,17 @@
 
 namespace sluice::stores {
 
+enum class frame_codec : std::uint8_t {
+  bitshuffle_lz4,  ///< Each frame is one chunk of HDF5's filter 32008.
+  blosc_lz4,       ///< Each is a buffer of Blosc 1 with LZ4, and either shuffle or none.
+};
+
 /// What each frame decodes to. A frame need not be a whole number of a pipeline's items.
 struct frame_format {
   io::stored_type type;
   std::size_t values = 0;        ///< At most 1 GiB of them.
-  std::size_t block_values = 0;  ///< A multiple of 8, or 0 for bitshuffle's usual 8 KiB.
+  std::size_t block_values = 0;  ///< A multiple of 8, or 0 for bitshuffle's usual 8 KiB. Blosc states its own.
+  frame_codec codec = frame_codec::bitshuffle_lz4;
 };
 
 /// Frames that can be read in any order. Several threads call it at once, and any function may throw.

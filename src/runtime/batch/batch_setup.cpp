@@ -34,6 +34,7 @@ batch_setup::batch_setup(pipeline_state& of, std::span<const any_input> inputs, 
   asked.inputs = in.locations(*devices);
   asked.outputs = out.locations(*devices);
   if (!devices->about().is_host()) asked.compressed = in.compressed(how.chunk);
+  if (!devices->about().is_host()) asked.encoded = out.encoded();
   if (how.resume || how.on_checkpoint) prepare_checkpoints(of, how);
   if (!in.items()) return;
   // Rounded up, so that inputs of about one length share a plan and its memory.

@@ -78,6 +78,15 @@ std::vector<location> output_binding::locations(const device_set& devices) const
   return found;
 }
 
+std::map<std::size_t, frame_encoder> output_binding::encoded() const {
+  std::map<std::size_t, frame_encoder> found;
+  for (std::size_t index = 0; index < bound_.size(); ++index) {
+    if (!bound_[index]->placed || sink_of(index) == nullptr) continue;
+    if (const encoded_form* const form = sink_of(index)->device_encoding()) found[index] = form->encoder();
+  }
+  return found;
+}
+
 std::string output_binding::title(std::size_t output) const {
   return fmt::format("sink '{}'", source_.output(output).name);
 }
@@ -146,6 +155,8 @@ void output_binding::place(run_context& run, slot& ended, std::size_t output) {
     const host_timer timer(ended, to.end.what, result.bytes);
     blaming([&] { return title(output); }, ended.work.position,
             [&] { to.write_at(offset, {result.data, result.bytes}); });
+  } else if (run.plan().outputs[output].encoded != none) {
+    ended.owner->download(ended, output, *sink_of(output)->device_encoding(), to.end, offset, run.stop());
   } else if (at == location::pageable) {
     ended.owner->download(ended, output, to.end, offset, run.stop());
   } else {

@@ -18,6 +18,8 @@ class output_binding {
   /// Whether an output is also an input. Throws `usage_error` for any overlap that would not work.
   [[nodiscard]] bool overwrites(std::span<const any_input> inputs) const;
   [[nodiscard]] std::vector<location> locations(const device_set& devices) const;
+  /// The outputs whose sinks take what the device has compressed.
+  [[nodiscard]] std::map<std::size_t, frame_encoder> encoded() const;
 
   /// Sizes the vectors. A run that resumes has had so many items of each output.
   void open(const execution_plan& plan, std::span<const std::uint64_t> items_so_far);

@@ -52,6 +52,9 @@ class executor {
 
   // Each of these starts to move a result that is still in device memory.
   void download(slot& from, std::size_t output, const host_end& to, std::uint64_t offset, stop_state& run);
+  /// The same for a compressed result. Its whole frames go to `whole`, and only the bytes around them to `rest`.
+  void download(slot& from, std::size_t output, encoded_form& whole, const host_end& rest, std::uint64_t offset,
+                stop_state& run);
   void copy_out(slot& from, std::size_t output, address to);
   /// To the slot's own ordinary memory, where the result then lies. Without an output, all that are still there.
   void spill(slot& from, std::size_t output, stop_state& run);

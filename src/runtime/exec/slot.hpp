@@ -68,6 +68,7 @@ struct spill_buffer {
   std::byte* aligned = nullptr;
   std::size_t capacity = 0;
   host_end end;
+  host_end encoded;                 ///< For frames that the device has compressed.
   std::vector<std::byte> stitched;  ///< Records that were joined with those of the range before.
 };
 

@@ -149,6 +149,34 @@ void executor::download(slot& from, std::size_t output, const host_end& to, std:
   stager_->add(direction::down, {&from, &run, &to, offset, const_cast<std::byte*>(result.data), result.bytes});
 }
 
+void executor::download(slot& from, std::size_t output, encoded_form& whole, const host_end& rest, std::uint64_t offset,
+                        stop_state& run) {
+  const any_chunk& result = from.results.chunks[output];
+  const frame_encoder& encoder = plan_.asked.encoded.at(output);
+  const extent frames = encoder.frames_within({offset, result.bytes});
+  if (frames.count == 0) return download(from, output, rest, offset, run);
+  const output_place& place = plan_.outputs[output];
+  const std::byte* const counts = from.buffers.addresses[place.encoded_sizes].data;
+  device().host_access({counts, frames.count * sizeof(std::uint32_t)}, "the host");
+  const auto* const sizes = reinterpret_cast<const std::uint32_t*>(counts);
+  const std::size_t stride = encoder.sizes.most_packed_bytes;
+  spill_buffer& way = from.results.spills[output];
+  way.unfetched = false;
+  way.encoded = {rest.what, rest.title, [=, &whole](std::uint64_t at, std::span<std::byte> piece) {
+                   whole.write_encoded(frames.position + at / stride, sizes[at / stride], at % stride, piece);
+                 }};
+  const auto fetch_plain = [&](std::uint64_t first, std::uint64_t end) {
+    auto* const values = const_cast<std::byte*>(result.data) + (first - offset);
+    stager_->add(direction::down, {&from, &run, &rest, first, values, end - first});
+  };
+  fetch_plain(offset, frames.position * encoder.sizes.decoded_bytes);
+  for (std::size_t frame = 0; frame < frames.count; ++frame) {
+    stager_->add(direction::down, {&from, &run, &way.encoded, frame * stride,
+                                   from.buffers.addresses[place.encoded].data + frame * stride, sizes[frame]});
+  }
+  fetch_plain((frames.position + frames.count) * encoder.sizes.decoded_bytes, offset + result.bytes);
+}
+
 void executor::copy_out(slot& from, std::size_t output, address to) {
   const any_chunk& result = from.results.chunks[output];
   from.results.spills[output].unfetched = false;
