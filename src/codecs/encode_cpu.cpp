@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <array>
 
-#include "codecs/encode.hpp"
+#include "codecs/encoders.hpp"
 #include "codecs/unshuffle.hpp"
 
 namespace sluice::stores::detail {

@@ -1,5 +1,5 @@
 #include "codecs/decode.hpp"
-#include "codecs/encode.hpp"
+#include "codecs/encoders.hpp"
 #include "sluice/error.hpp"
 #ifdef __CUDACC__
 #include "codecs/blosc_decoder.hpp"

@@ -4,7 +4,7 @@
 // its place in the frame.
 
 #include "codecs/blosc_header.hpp"
-#include "codecs/encode.hpp"
+#include "codecs/encoders.hpp"
 #include "codecs/value_group.hpp"
 
 namespace sluice::stores::detail {

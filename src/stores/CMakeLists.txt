@@ -14,5 +14,7 @@ sluice_library(codecs STATIC ${shared_sources})
 sluice_link_modules(sluice_codecs SLUICE_CODECS)
 target_link_libraries(sluice_codecs PUBLIC sluice::io PRIVATE $<BUILD_INTERFACE:Boost::headers>)
 
-sluice_library(stores frames.cpp)
-target_link_libraries(sluice_stores PUBLIC sluice::io PRIVATE sluice_codecs)
+find_package(nlohmann_json 3.9 REQUIRED)  # As for sluice::io.
+sluice_library(stores
+  frames.cpp zarr/chunk_files.cpp zarr/metadata.cpp zarr/nodes.cpp zarr/reader.cpp zarr/writer.cpp)
+target_link_libraries(sluice_stores PUBLIC sluice::io PRIVATE sluice_codecs $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -255,8 +255,8 @@ std::vector<std::byte> chunk_writer::leave() {
   field_writer fields;
   fields.put_counted(description());
   fields.put_number(chunk_shape_[0]);
-  for (auto [first, end] : written_) {
-    while (first < end) {
+  for (const auto& [start, end] : written_) {
+    for (std::uint64_t first = start; first < end;) {
       const auto next = values_.lower_bound(first / chunk_bytes_);
       const bool is_held = next != values_.end() && next->first == first / chunk_bytes_;
       const std::uint64_t stop =

@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-#include "codecs/encode.hpp"
+#include "codecs/encoders.hpp"
 #include "sluice/io/writer.hpp"
 #include "sluice/runtime/stored_form.hpp"
 #include "stores/chunk_grid.hpp"

@@ -8,7 +8,7 @@ target_include_directories(test_decoders PUBLIC ${PROJECT_SOURCE_DIR}/tests ${PR
 target_link_libraries(test_decoders PUBLIC sluice::stores sluice_codecs)
 sluice_warnings(test_decoders)
 
-sluice_test(codecs GPU SOURCES decoder_test.cpp frames_test.cpp LIBRARIES test_decoders)
+sluice_test(codecs GPU SOURCES blosc_test.cpp decoder_test.cpp frames_test.cpp LIBRARIES test_decoders)
 
 if(SLUICE_FUZZ)
   target_compile_options(sluice_codecs PRIVATE -fsanitize=fuzzer-no-link)

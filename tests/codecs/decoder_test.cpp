@@ -52,7 +52,7 @@ TEST_CASE("the kernels and liblz4 decode any stretch of any valid frames") {
       given.bytes -=
           given.skip_bytes + random() % (given.layout.bytes - (given.frames.size() == 1 ? given.skip_bytes : 0));
     }
-    for (const decoder which : {decoder::liblz4, kernels()}) {
+    for (const decoder which : {decoder::libraries, kernels()}) {
       const outcome got = decode_with(which, given);
       CHECK_FALSE(got.damaged_frame);
       CHECK(std::ranges::equal(got.values, std::span(values).subspan(given.skip_bytes, given.bytes)));
@@ -74,7 +74,7 @@ TEST_CASE("a damaged frame is reported, or else decodes as liblz4 has it, and sp
       const std::size_t frame = random() % given.frames.size();
       spoil(random, given.frames[frame].bytes);
       const outcome got = decode_with(kernels(), given);
-      const outcome reference = decode_with(decoder::liblz4, given);
+      const outcome reference = decode_with(decoder::libraries, given);
       CHECK(got.damaged_frame.value_or(frame) == frame);
       reported += got.damaged_frame ? 1 : 0;
       // On the host, the same code has met the sanitizers.
@@ -83,7 +83,7 @@ TEST_CASE("a damaged frame is reported, or else decodes as liblz4 has it, and sp
       const std::size_t start = frame * given.layout.bytes;
       std::copy_n(&got.values[start], given.layout.bytes, &values[start]);
       CHECK(got.values == values);
-      values = decode_with(decoder::liblz4, sound).values;
+      values = decode_with(decoder::libraries, sound).values;
     }
   }
   CHECK(reported > trials / 2);

@@ -28,11 +28,14 @@ struct outcome {
 };
 
 enum class decoder : std::uint8_t {
-  liblz4,
+  libraries,
   kernels_on_host,  ///< The kernels' code, with a loop over the lanes.
   kernels,
 };
 
 outcome decode_with(decoder which, const packet_case& given);
+/// The same for the encoders. The values are whole frames.
+std::vector<stored_frame> encode_with(decoder which, const sluice::stores::detail::frame_layout& layout,
+                                      const byte_vector& values, std::size_t misalignment);
 
 }  // namespace test

@@ -52,6 +52,8 @@ void append_length(byte_vector& block, std::size_t length) {
   block.push_back(static_cast<std::uint8_t>(length));
 }
 
+}  // namespace
+
 /// The format wants the last match to start 12 bytes before the end or sooner, and 5 literals after it.
 byte_vector make_up_block(std::mt19937_64& random, std::size_t bytes, byte_vector& planes) {
   byte_vector block;
@@ -71,8 +73,6 @@ byte_vector make_up_block(std::mt19937_64& random, std::size_t bytes, byte_vecto
     for (std::size_t copied = 0; copied < extra + 4; ++copied) planes.push_back(planes[planes.size() - offset]);
   }
 }
-
-}  // namespace
 
 byte_vector varied_values(std::mt19937_64& random, std::size_t bytes, std::size_t value_bytes) {
   byte_vector values(bytes);

@@ -16,6 +16,9 @@ byte_vector varied_values(std::mt19937_64& random, std::size_t bytes, std::size_
 
 byte_vector encode_frame(std::span<const std::uint8_t> values, std::size_t value_bytes, std::size_t block_bytes);
 
+/// Random valid sequences that append so many bytes to `planes`, which is empty.
+byte_vector make_up_block(std::mt19937_64& random, std::size_t bytes, byte_vector& planes);
+
 /// A frame whose blocks are random valid sequences, with every kind of length and offset. Fills in what it stands for.
 byte_vector make_up_frame(std::mt19937_64& random, std::span<std::uint8_t> values, std::size_t value_bytes,
                           std::size_t block_bytes);
