@@ -158,9 +158,9 @@ input undo(const filter& applied, input stored, output room) {
     case filter::kind::lzf: return undo_lzf(stored, room);
     case filter::kind::blosc: return undo_blosc(stored, room);
     case filter::kind::sized_lz4: return undo_sized_lz4(stored, room);
-    case filter::kind::crc32c:
     case filter::kind::zstd: return undo_zstd(stored, room);
     case filter::kind::lz4: return undo_lz4(stored, room);
+    case filter::kind::crc32c:
     case filter::kind::fletcher32: return undo_checksum(applied.what, stored);
     case filter::kind::bitshuffle: return undo_plain_bitshuffle(applied, stored, room);
     case filter::kind::bitshuffle_lz4:

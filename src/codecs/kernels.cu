@@ -1,5 +1,6 @@
 #include "codecs/decode.hpp"
 #include "codecs/encoders.hpp"
+#include "codecs/tiles.hpp"
 #include "sluice/error.hpp"
 #ifdef __CUDACC__
 #include "codecs/blosc_decoder.hpp"
@@ -58,6 +59,12 @@ __global__ void __launch_bounds__(warp_lanes) place_blocks_kernel(const __grid_c
   place_block(block_team<warp_lanes>{}, job, blockIdx.x / job.blocks(), blockIdx.x % job.blocks());
 }
 
+template <uint32_t WordBytes>
+__global__ void __launch_bounds__(unshuffle_threads) gather_tiles_kernel(const __grid_constant__ tile_job job) {
+  const uint64_t index = uint64_t{blockIdx.x} * unshuffle_threads + threadIdx.x;
+  if (index < job.bytes / WordBytes) job.gather<WordBytes>(index);
+}
+
 void decode_blosc_on_gpu(const decode_job& job, cuda_stream stream) {
   const frame_layout& layout = job.layout;
   // Blosc splits only its own large blocks, as a rule.
@@ -71,6 +78,13 @@ void decode_blosc_on_gpu(const decode_job& job, cuda_stream stream) {
 }
 
 }  // namespace
+
+void gather_on_gpu(const tile_job& job, cuda_stream stream) {
+  with_value_size(job.word_bytes(), [&](auto size) {
+    const auto blocks = static_cast<uint32_t>((job.bytes / size() - 1) / unshuffle_threads + 1);
+    gather_tiles_kernel<size()><<<blocks, unshuffle_threads, 0, stream>>>(job);
+  });
+}
 
 void encode_on_gpu(const encode_job& job, cuda_stream stream) {
   const uint32_t blocks = job.frames * job.blocks();
@@ -90,6 +104,7 @@ void decode_on_gpu(const decode_job& job, cuda_stream stream) {
   });
 }
 #else
+void gather_on_gpu(const tile_job&, cuda_stream) { throw error("sluice::stores was built without CUDA"); }
 void encode_on_gpu(const encode_job&, cuda_stream) { throw error("sluice::stores was built without CUDA"); }
 void decode_on_gpu(const decode_job&, cuda_stream) { throw error("sluice::stores was built without CUDA"); }
 #endif

@@ -14,7 +14,9 @@ std::optional<frame_sizes> joined_sizes(std::span<const framed_part> parts) {
 
   std::size_t usual_bytes = 0;
   for (const framed_part& each : filled) {
-    if (!each.frames || each.frames->codec != joined.codec || each.frames->decoded_bytes != joined.decoded_bytes) {
+    if (!each.frames || each.frames->codec != joined.codec || each.frames->decoded_bytes != joined.decoded_bytes ||
+        each.frames->most_packed_bytes != joined.most_packed_bytes ||
+        each.frames->scratch_bytes != joined.scratch_bytes) {
       return std::nullopt;
     }
     usual_bytes += each.frames->usual_packed_bytes;

@@ -7,7 +7,7 @@
 
 #include "codecs/unshuffle.hpp"
 #include "stores/messages.hpp"
-#include "stores/packet.hpp"
+#include "stores/tiled_packet.hpp"
 #include "support/printable.hpp"
 
 namespace sluice::stores::detail {
@@ -136,13 +136,17 @@ void chunk_reader::read_values(std::uint64_t first, std::span<std::byte> into) {
 
 const std::optional<frame_sizes>& chunk_reader::frames() {
   std::call_once(sampled_, [&] {
-    if (format_.axis != 0 || !format_.order.empty() || format_.filters.size() != 1) return;
-    if (grid_.chunks() == 0 || !grid_.is_sequence()) return;
+    if (format_.axis != 0 || format_.filters.size() != 1 || grid_.chunks() == 0) return;
+    if (!format_.order.empty() || !grid_.is_sequence()) {
+      tiles_ = tiles_of(grid_, format_.order, format_.value_bytes);
+      if (!tiles_) return;
+    }
     const frame_layout values{static_cast<uint32_t>(format_.value_bytes), format_.swapped_bytes - 1,
                               static_cast<uint32_t>(chunk_bytes())};
     if (const std::optional<frame_layout> found = layout_for_device(values, format_.filters.front(), *stored_)) {
       layout_ = *found;
       frames_ = sizes_of(layout_, stored_.get());
+      if (frames_ && tiles_) frames_ = sizes_of(*tiles_, *frames_);
     }
   });
   return frames_;
@@ -150,7 +154,7 @@ const std::optional<frame_sizes>& chunk_reader::frames() {
 
 std::unique_ptr<packet> chunk_reader::pack(std::uint64_t offset, std::size_t bytes) {
   if (!frames()) throw error("a part of the input no longer has the codec that it had");
-  return pack_frames(stored_, layout_, offset, bytes);
+  return tiles_ ? pack_layers(stored_, layout_, *tiles_, offset, bytes) : pack_frames(stored_, layout_, offset, bytes);
 }
 
 }  // namespace sluice::stores::detail

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "codecs/filters.hpp"
-#include "codecs/layout.hpp"
+#include "codecs/tiles.hpp"
 #include "sluice/runtime/stored_form.hpp"
 #include "sluice/stores/frames.hpp"
 #include "stores/chunk_cache.hpp"
@@ -61,6 +61,7 @@ class chunk_reader {
   std::optional<chunk_cache> cache_;
   std::once_flag sampled_;
   frame_layout layout_;
+  std::optional<tile_layout> tiles_;
   std::optional<frame_sizes> frames_;
 };
 

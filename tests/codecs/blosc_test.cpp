@@ -125,7 +125,8 @@ TEST_CASE("the kernels compress counts nearly as well as c-blosc") {
       return static_cast<double>(encode_with(which, layout, values, 0)[0].bytes.size());
     };
     CAPTURE(mean);
-    CHECK(size_with(device_code()) < 1.15 * size_with(decoder::libraries));
+    // Each of their smaller blocks has a start, a length, and an end that LZ4 does not compress.
+    CHECK(size_with(device_code()) < 1.15 * size_with(decoder::libraries) + 16 * layout.blocks());
   }
 }
 

@@ -71,6 +71,8 @@ def layout_of(random, version, dtype):
         if len(item) == 2 and random.random() < 0.4:
             chunks = (items, *(int(random.integers(size // 2, size + 9)) for size in item))
         options = {"compressors": blosc(random, version, dtype, pick(random, ["lz4", "lz4", "lz4hc"]))}
+        if version == 2:
+            options["order"] = pick(random, "CCCF")
     else:
         shape = tuple(int(size) for size in random.integers(random.random() > 0.1, 12, random.integers(5)))
         chunks = tuple(int(random.integers(size // 3 + 1, size + 3)) for size in shape)

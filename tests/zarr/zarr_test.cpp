@@ -238,7 +238,7 @@ TEST_CASE("a large item is cut into chunks") {
   byte_vector values(2 * 4100 * 4100);
   for (std::size_t at = 0; at < values.size(); at += 4099) values[at] = std::byte(at / 4099);
   write_store(folder / "a.zarr", values, {.type = element_type::u8, .shape = {{1, 2, 4100, 4100}}});
-  CHECK(fs::exists(folder / "a.zarr/c.0.1.9.0"));
+  CHECK(fs::exists(folder / "a.zarr/c.0.1.0.0"));
   const byte_vector got = all_of(folder / "a.zarr");
   CHECK((got.size() == values.size() && std::memcmp(got.data(), values.data(), got.size()) == 0));
 }

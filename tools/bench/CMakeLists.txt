@@ -19,7 +19,7 @@ get_property(jobs GLOBAL PROPERTY sluice_jobs)
 list(TRANSFORM jobs APPEND _job)
 target_link_libraries(sluice-bench PRIVATE ${jobs} sluice::hdf5)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(SLUICE_WRITERS QUIET REQUIRED hdf5 liblz4 libdeflate)  # It writes its own files.
+pkg_check_modules(SLUICE_WRITERS QUIET REQUIRED blosc hdf5 liblz4 libdeflate libzstd)  # It writes its own files.
 sluice_link_modules(sluice-bench SLUICE_WRITERS)
 target_include_directories(sluice-bench PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 sluice_compile_by_folder(sluice-bench)

@@ -47,6 +47,7 @@ std::vector<group> all_groups() {
       {"sockets", CASES(socket_cases)},
       {"command", CASES(command_cases)},
       {"hdf5", CASES(hdf5_cases)},
+      {"zarr", CASES(zarr_cases)},
       {"sweep", CASES(sweep_cases), runs::if_named},
       {"signal-sweep", CASES(signal_sweep_cases), runs::if_named},
   };

@@ -111,7 +111,7 @@ std::vector<std::string> find_arrays(const array_name& name, std::vector<std::st
   if (!store.is_group(path)) return {path};
   if (!name.path.empty()) {
     std::vector<std::string> series = numbered_series(
-        store.members_of(path), [&](const std::string& member) { return store.shape_at(member); },
+        node.title, store.members_of(path), [&](const std::string& member) { return store.shape_at(member); },
         [&](const std::string& text) { notices.push_back(printable(node.title + ": " + text)); });
     if (!series.empty()) return series;
   }

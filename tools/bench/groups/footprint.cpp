@@ -115,6 +115,7 @@ std::size_t peak_resident_bytes() {
 
 void run_probe(const std::string& name) {
   if (name.starts_with("hits:")) return probe_hits(name.substr(name.find(':') + 1));
+  if (name.starts_with("zarr:")) return probe_zarr(name.substr(name.find(':') + 1));
   if (name == "sluice" || name == "by-hand") return probe_first_result(name == "by-hand");
   probe_memory(std::stoull(name));
 }

@@ -18,6 +18,7 @@ void peak_memory(workbench& bench);
 void first_result(workbench& bench);
 void run_probe(const std::string& name);
 void probe_hits(const std::string& path);
+void probe_zarr(const std::string& path);
 std::size_t peak_resident_bytes();
 
 }  // namespace bench
