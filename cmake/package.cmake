@@ -16,7 +16,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CUDAToolkit_LIBRARY_DIR})
 
 # Users of the static libraries link what those link. The CUDA toolkit is not named: it is packaged in many
 # ways, and often not at all.
-set(io_packages libsndfile1-dev libarchive-dev zlib1g-dev)
+set(io_packages libsndfile1-dev libarchive-dev libzstd-dev zlib1g-dev)
 set(stores_packages libblosc-dev liblz4-dev liblzf-dev libzstd-dev libdeflate-dev)
 set(hdf5_packages libhdf5-dev)
 set(net_packages libpcap-dev)

@@ -1,15 +1,16 @@
 find_package(PkgConfig QUIET)
 if(PkgConfig_FOUND)
-  pkg_check_modules(SLUICE_IO QUIET sndfile libarchive zlib)
+  pkg_check_modules(SLUICE_IO QUIET sndfile libarchive libzstd zlib)
 endif()
 find_package(nlohmann_json 3.9 QUIET)
 if(NOT SLUICE_IO_FOUND OR NOT nlohmann_json_FOUND)
-  message(STATUS "sluice: skipping sluice::io, which needs pkg-config, libsndfile, libarchive, zlib and nlohmann json")
+  message(STATUS "sluice: skipping sluice::io, which needs pkg-config, libsndfile, libarchive, zstd, zlib and nlohmann json")
   return()
 endif()
 
 sluice_library(io
-  bytes/archive.cpp bytes/input.cpp bytes/layers.cpp bytes/posix.cpp bytes/output_file.cpp bytes/transposed.cpp
+  bytes/archive.cpp bytes/input.cpp bytes/layers.cpp bytes/posix.cpp bytes/output_file.cpp bytes/packer.cpp
+  bytes/transposed.cpp
   csv/cells.cpp csv/delimiter.cpp csv/layout.cpp csv/marks.cpp csv/number.cpp csv/reader.cpp csv/settings.cpp
   npy/header.cpp npy/reader.cpp
   wav/chunks.cpp wav/codec.cpp wav/header.cpp wav/reader.cpp

@@ -20,6 +20,7 @@ enum class content {
   plain,
   foreign,
   compressed,
+  capture,
   archive,
   npy,
   wav,
@@ -30,7 +31,13 @@ struct signature {
   std::string_view magic;  // in which ? is any byte
   content kind = content::plain;
   const char* name = "";
+  const char* advice = "which must be unpacked or converted first";
+  char first_byte_mask = '\xff';
 };
+
+constexpr const char* through_python =
+    "which sluice does not read; convert it, or open it in Python with a library that does, and give that array to a "
+    "pipeline";
 
 constexpr auto signatures = std::to_array<signature>({
     {"\x93NUMPY", content::npy, "npy"},
@@ -43,13 +50,41 @@ constexpr auto signatures = std::to_array<signature>({
     {"fLaC", content::flac, "FLAC"},
     {"\x1f\x8b\x08", content::compressed, "gzip"},
     {"\x28\xb5\x2f\xfd", content::compressed, "Zstandard"},
-    {"\x50\x2a\x4d\x18", content::compressed, "Zstandard"},  // a skippable frame, with which pzstd starts
+    {"\x50\x2a\x4d\x18", content::compressed, "Zstandard", "which must be unpacked first",
+     '\xf0'},  // a skippable frame
     {"\xfd\x37zXZ", content::compressed, "xz"},
     {"BZh?1AY&SY", content::compressed, "bzip2"},
     {"BZh?\x17rE8P", content::compressed, "bzip2"},
-    {"\x89HDF\r\n", content::foreign, "HDF5"},
-    {"MATLAB ?.? MAT", content::foreign, "MATLAB"},
+    {"\xd4\xc3\xb2\xa1", content::capture, "pcap"},
+    {"\xa1\xb2\xc3\xd4", content::capture, "pcap"},
+    {"\x4d\x3c\xb2\xa1", content::capture, "pcap"},
+    {"\xa1\xb2\x3c\x4d", content::capture, "pcap"},
+    {"\n\r\r\n????\x4d\x3c\x2b\x1a", content::capture, "pcapng"},
+    {"\n\r\r\n????\x1a\x2b\x3c\x4d", content::capture, "pcapng"},
+    {"\x89HDF\r\n", content::foreign, "HDF5", "which is read only from a plain file, and by a build with libhdf5"},
+    {"MATLAB ?.? MAT", content::foreign, "MATLAB", "which sluice reads only as HDF5; save it with -v7.3"},
+    {"\x04\x22\x4d\x18", content::foreign, "LZ4 frame", "which sluice does not read; unpack it with lz4 -d"},
+    {"\x02\x21\x4c\x18", content::foreign, "LZ4 frame", "which sluice does not read; unpack it with lz4 -d"},
+    {"7z\xbc\xaf\x27\x1c", content::foreign, "7z"},
+    {"Rar!\x1a\x07", content::foreign, "RAR"},
     {"OggS\0"sv, content::foreign, "Ogg"},
+    {"FORM????AIF", content::foreign, "AIFF"},
+    {"ID3?\0?\0"sv, content::foreign, "MP3"},
+    {"II*\0"sv, content::foreign, "TIFF", through_python},
+    {"MM\0*"sv, content::foreign, "TIFF", through_python},
+    {"II+\0\x08\0"sv, content::foreign, "TIFF", through_python},
+    {"MM\0+\0\x08"sv, content::foreign, "TIFF", through_python},
+    {"PAR1\x15", content::foreign, "Parquet", through_python},
+    {"ARROW1\0\0"sv, content::foreign, "Arrow", through_python},
+    {"CDF\1", content::foreign, "netCDF-3", through_python},
+    {"CDF\2", content::foreign, "netCDF-3", through_python},
+    {"CDF\5", content::foreign, "netCDF-3", through_python},
+    {"SIMPLE  =                    T", content::foreign, "FITS", through_python},
+    {"TDSm?\0\0\0"sv, content::foreign, "TDMS", through_python},
+    {"SQLite format 3\0"sv, content::foreign, "SQLite", through_python},
+    {"\x89PNG\r\n", content::foreign, "PNG", through_python},
+    {"\xff\xd8\xff???JFIF", content::foreign, "JPEG", through_python},
+    {"\xff\xd8\xff???Exif", content::foreign, "JPEG", through_python},
 });
 
 constexpr std::array compression_suffixes{".gz", ".zst", ".xz", ".bz2"};
@@ -68,7 +103,10 @@ std::optional<signature> find_signature(input& bytes, source::time_point deadlin
     for (std::size_t at = 0;; ++at) {
       if (at == known.magic.size()) return known;
       if (!bytes.fill(at + 1, deadline, stop)) return std::nullopt;
-      if (at == bytes.buffered().size() || (known.magic[at] != '?' && known.magic[at] != bytes.buffered()[at])) break;
+      if (at == bytes.buffered().size()) break;
+      const char found =
+          at == 0 ? static_cast<char>(bytes.buffered()[0] & known.first_byte_mask) : bytes.buffered()[at];
+      if (known.magic[at] != '?' && known.magic[at] != found) break;
     }
   }
   const std::string_view magic = bytes.buffered().substr(std::min<std::size_t>(257, bytes.buffered().size()));
@@ -82,6 +120,8 @@ input_ptr presumed_raw(input_ptr bytes) {
     while (bytes->position() == 0) {
       const auto found = find_signature(*bytes, deadline, stop);
       if (!found) return read_result(0);
+      if (found->kind == content::foreign) bytes->from().fail("holds {} data, {}", found->name, found->advice);
+      if (found->kind == content::capture) bytes->from().fail("holds a capture, whose header came late; give --port");
       if (found->kind > content::compressed)
         bytes->from().fail("holds {} data, not raw samples; leave out --type", found->name);
       if (found->kind != content::compressed || std::exchange(unpacked, true)) break;
@@ -118,7 +158,7 @@ input_name split_name(const std::string& name) {
 }
 
 /// The parts of an archive are its SigMF recordings, or else its files, of which arrays go without their extension.
-samples open_archive(const input_ptr& bytes, const std::string& wanted, const read_options& options) {
+samples open_archive(const input_ptr& bytes, const std::string& wanted, const read_options& options, captures packets) {
   origin& from = bytes->from();
   const input_ptr archive = with_random_access(bytes);
   const std::vector<archive_member> members = list_members(archive);
@@ -142,7 +182,8 @@ samples open_archive(const input_ptr& bytes, const std::string& wanted, const re
   const std::string part = exact ? wanted : wanted.substr(0, wanted.find(':'));
   const std::string& path =
       paths[pick(from, parts, exact ? part : part_name(part), has_recordings ? "recording" : "member")];
-  const input_name inner{path, wanted.substr(std::min(part.size() + 1, wanted.size())), /*in_archive=*/true};
+  const input_name inner{path, wanted.substr(std::min(part.size() + 1, wanted.size())), /*in_archive=*/true,
+                         /*unpacked=*/false, packets};
   if (!has_recordings) return open_samples(open(path), inner, options);
   check_whole(from, inner.member, options);
   return described(from, open_sigmf(from, sigmf_pair_of(path), open), options);
@@ -156,7 +197,7 @@ samples open_samples(const input_ptr& bytes, input_name name, const read_options
   const bool named_as_text = std::ranges::count(text_extensions, extension) != 0;
   const bool named_as_headed = std::ranges::count(headed_extensions, extension) != 0;
   const bool typed = (options.type || convention_of(name.path).type) && !named_as_text;
-  const bool patient = !typed || named_as_headed || name.unpacked;
+  const bool patient = !typed || named_as_headed || name.unpacked || name.packets == captures::expected;
   if (extension == ".sigmf" || extension == ".tar") bytes->peek(tar_header_bytes);
 
   const auto found =
@@ -167,16 +208,25 @@ samples open_samples(const input_ptr& bytes, input_name name, const read_options
     name.path = without_compression_suffix(name.path);
     return open_samples(decompressed(bytes), name, options);
   }
-  if (kind == content::archive && !name.in_archive) return open_archive(bytes, name.member, options);
+  if (kind == content::archive && !name.in_archive) return open_archive(bytes, name.member, options, name.packets);
   if (options.as_bytes) check_whole(from, name.member, options);
   if (options.as_bytes) return open_raw(bytes, {.type = sample_type::u8}, {.skip_bytes = options.skip_bytes});
+  if (kind == content::capture && name.packets != captures::unknown) {
+    check_whole(from, name.member, options);
+    if (options.axis.value_or(0) != 0) from.refuse("is a capture, whose items come in order, so --axis does not apply");
+    samples packets = open_raw(bytes, {.type = sample_type::u8}, {});
+    packets.is_capture = true;
+    return packets;
+  }
   const std::string& column = name.member.empty() ? options.column : name.member;
   if (kind == content::npy) return described(from, open_npy(bytes, column), options);
   if (kind > content::archive || typed) check_whole(from, name.member, options);
   if (kind > content::archive)
     return described(from, kind == content::wav ? open_wav(bytes) : open_codec(bytes), options);
   if (kind != content::plain) {
-    if (!options.type || !typed) from.fail("holds {} data, which must be unpacked or converted first", found->name);
+    // Samples may start like a container by chance, and those inside one may be wanted.
+    const bool insists = kind != content::foreign || options.skip_bytes != 0 || convention_of(name.path).type;
+    if (!options.type || !typed || !insists) from.fail("holds {} data, {}", found->name, found->advice);
     from.notice("is read as raw samples, though it starts like {} data", found->name);
   }
   if (typed) {
@@ -194,8 +244,9 @@ samples open_samples(const input_ptr& bytes, input_name name, const read_options
   return described(from, std::move(table), options, /*skipped=*/true);
 }
 
-samples open_named(origin& from, const std::string& given, const read_options& options) {
-  const input_name name = split_name(given);
+samples open_named(origin& from, const std::string& given, const read_options& options, captures packets) {
+  input_name name = split_name(given);
+  name.packets = packets;
   // Either file of a recording may be compressed.
   const auto stored_as = [](const std::string& path) {
     const auto* suffix = std::ranges::find_if(compression_suffixes, [&](auto each) { return exists(path + each); });

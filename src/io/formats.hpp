@@ -18,6 +18,7 @@ struct samples {
   input_ptr bytes;
   bool is_flat = false;  // nothing says how many samples make an item
   bool is_raw = false;
+  bool is_capture = false;
 };
 
 /// `(frames)` for one channel, otherwise `(frames, channels)`.
@@ -51,8 +52,11 @@ void finish_format(origin& from, stream_format& format, const read_options& opti
 /// Makes `options.axis` the stream.
 void move_axis_first(origin& from, samples& opened, const read_options& options);
 
+/// Whether the caller can read a packet capture's bytes, and whether the options speak of one.
+enum class captures { unknown, possible, expected };
+
 /// Opens a name as `open_reader` describes it.
-samples open_named(origin& from, const std::string& given, const read_options& options);
+samples open_named(origin& from, const std::string& given, const read_options& options, captures packets);
 
 /// What an input is called, and what it was taken out of. Each kind of wrapping is removed once.
 struct input_name {
@@ -60,6 +64,7 @@ struct input_name {
   std::string member;  // what followed a colon
   bool in_archive = false;
   bool unpacked = false;
+  captures packets = captures::unknown;
 };
 
 /// Finds out the format from the first bytes, the name and the options.

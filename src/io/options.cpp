@@ -23,14 +23,18 @@ void pair_channels(const origin& from, stream_format& format) {
   if (format.shape->back() == 1) format.shape->pop_back();
 }
 
-/// Channels in a row take any shape of as many values.
+/// Channels in a row take any shape of as many values. An array of just that shape is one item.
 void reshape_items(const origin& from, stream_format& format, const std::vector<std::uint64_t>& item) {
   std::vector<std::uint64_t> shape = format.shape.value_or(shape_of(unknown_length, format.channels));
   const std::vector own(shape.begin() + (shape.empty() ? 0 : 1), shape.end());
+  const bool is_one_item = shape == item;
+  if (is_one_item) shape.clear();
   shape.resize(1, 1);
   shape.insert(shape.end(), item.begin(), item.end());
-  if (own != item && (own.size() > 1 || std::ranges::count(own, 0U) != 0 || channels_of(shape) != format.channels))
+  if (own != item && !is_one_item &&
+      (own.size() > 1 || std::ranges::count(own, 0U) != 0 || channels_of(shape) != format.channels))
     from.refuse("has items of the shape {}, not the {} of --shape", spelled(own), spelled(item));
+  format.channels = channels_of(shape);
   format.shape = std::move(shape);
 }
 

@@ -55,6 +55,8 @@ class origin {
 
   /// Ends the waits while the file is being opened.
   const std::stop_token stop;
+  /// Another file goes on where this one ends.
+  bool is_continued = false;
 
  private:
   [[nodiscard]] std::string line(fmt::string_view text, fmt::format_args values) const {

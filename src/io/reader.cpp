@@ -22,14 +22,17 @@ class file_reader final : public reader {
  public:
   template <class Open>
   file_reader(const std::string& name, const read_options& options, Open open, source* beneath = nullptr)
-      : from_(name, options.stop), beneath_(beneath), skipped_bytes_(options.skip_bytes), as_bytes_(options.as_bytes) {
+      : from_(name, options.stop), beneath_(beneath), first_byte_(options.skip_bytes), as_bytes_(options.as_bytes) {
     check_options(from_, options);
+    if (beneath != nullptr && !beneath->random_access()) first_byte_ += beneath->next_byte();
+    from_.is_continued = options.is_continued;
     opened_ = open(from_);
+    as_bytes_ = as_bytes_ || opened_.is_capture;
     stream_format& format = opened_.format;
     part_ = fmt::format("{}:{}:{}:{}", member_of(from_), options.column, options.skip_bytes,
                         options.type ? options.type->byte_order == std::endian::big : false);
     if (options.axis.value_or(0) != 0) part_ += fmt::format(":{}", *options.axis);
-    finish_format(from_, format, options, opened_.is_raw);
+    if (!opened_.is_capture) finish_format(from_, format, options, opened_.is_raw);
     if (format.shape && (format.shape->empty() || format.shape->front() != unknown_length)) {
       size_ = size_of(format.type);
       for (const std::uint64_t length : *format.shape) *size_ *= length;
@@ -54,17 +57,23 @@ class file_reader final : public reader {
   }
   [[nodiscard]] std::optional<std::uint64_t> size() const override { return size_; }
   [[nodiscard]] bool may_lose() const override { return beneath_ != nullptr && beneath_->may_lose(); }
+  [[nodiscard]] std::uint64_t next_byte() const override { return next_byte_; }
+  [[nodiscard]] ahead_writer* placer() override { return beneath_ != nullptr ? beneath_->placer() : nullptr; }
+  [[nodiscard]] bool trails() const override { return beneath_ != nullptr && beneath_->trails(); }
+  [[nodiscard]] bool is_capture() const { return opened_.is_capture; }
   [[nodiscard]] std::vector<extent> missing(extent bytes) override {
     if (beneath_ == nullptr) return {};
-    std::vector<extent> gaps = beneath_->missing({bytes.position + skipped_bytes_, bytes.count});
-    for (extent& gap : gaps) gap.position -= skipped_bytes_;
+    std::vector<extent> gaps = beneath_->missing({bytes.position + first_byte_, bytes.count});
+    for (extent& gap : gaps) gap.position -= first_byte_;
     return gaps;
   }
   [[nodiscard]] bool random_access() const override { return opened_.bytes->random_access(); }
 
   std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
                                   const std::stop_token& stop) override {
-    return opened_.bytes->read(into, deadline, stop);
+    const read_result count = opened_.bytes->read(into, deadline, stop);
+    next_byte_ += count.value_or(0);
+    return count;
   }
 
   void read_at(std::uint64_t offset, std::span<std::byte> into) override {
@@ -76,19 +85,32 @@ class file_reader final : public reader {
  private:
   origin from_;
   source* beneath_;
-  std::uint64_t skipped_bytes_;
+  std::uint64_t first_byte_;  // as `beneath_` counts
+  std::uint64_t next_byte_ = 0;
   bool as_bytes_;
   std::string part_;
   samples opened_;
   std::optional<std::uint64_t> size_;
 };
 
+std::unique_ptr<file_reader> open_file(const std::string& name, const read_options& options, captures packets) {
+  return std::make_unique<file_reader>(name == "-" ? "standard input" : name, options,
+                                       [&](origin& from) { return open_named(from, name, options, packets); });
+}
+
 }  // namespace
+
+file_or_capture open_file_or_capture(const std::string& name, const read_options& options, bool expects_capture) {
+  std::unique_ptr<file_reader> opened =
+      open_file(name, options, expects_capture ? captures::expected : captures::possible);
+  const bool is_capture = opened->is_capture();
+  return {std::move(opened), is_capture};
+}
+
 }  // namespace detail
 
 std::unique_ptr<reader> open_reader(const std::string& name, const read_options& options) {
-  return std::make_unique<detail::file_reader>(name == "-" ? "standard input" : name, options,
-                                               [&](auto& from) { return detail::open_named(from, name, options); });
+  return detail::open_file(name, options, detail::captures::unknown);
 }
 
 std::unique_ptr<reader> open_reader(source& bytes, const std::string& name, const read_options& options) {

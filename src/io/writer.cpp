@@ -8,7 +8,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "io/bytes/headed_output.hpp"
+#include "io/bytes/packer.hpp"
 #include "io/convert.hpp"
 #include "io/formats.hpp"
 #include "io/npy/header.hpp"
@@ -96,6 +96,7 @@ class file_writer final : public writer {
         around_(std::move(around)),
         given_{format.type, format.scaled},
         frame_bytes_(stored_bytes(format.frame_bytes())),
+        packer_(packer_for(extension_of(name))),
         file_(name, stop) {
     carries_.name = name;
     if (is_flat && !around_.needs_whole_frames) carries_.dims.reset();
@@ -107,25 +108,30 @@ class file_writer final : public writer {
     if (!promised_bytes_ && around_.header_needs_length && !file_.random_access()) {
       to_.refuse("is a pipe, but its header needs the length, which is not known yet; write a file, or raw samples");
     }
-    const std::string header = around_.header(promised_bytes_);
-    header_bytes_ = header.size();
-    file_.write(std::as_bytes(std::span(header)), stop);
+    // A compressed file's header can be corrected if it is a member of its own.
+    has_header_ = !around_.header(promised_bytes_).empty();
+    corrects_header_ = has_header_ && file_.random_access() && !(packer_ && promised_bytes_);
+    const std::string header = corrects_header_ ? stored_header(promised_bytes_) : around_.header(promised_bytes_);
+    header_bytes_ = corrects_header_ || !packer_ ? header.size() : 0;
+    corrects_header_ ? file_.write(std::as_bytes(std::span(header)), stop)
+                     : append(std::as_bytes(std::span(header)), stop);
     if (around_.text != text_style::none) speller_.emplace(format, around_.text == text_style::json_array);
-    if (around_.text == text_style::json_array) file_.write(std::as_bytes(std::span("[", 1)), stop);
+    if (around_.text == text_style::json_array) append(std::as_bytes(std::span("[", 1)), stop);
     if (!around_.companion_name.empty()) companion_.emplace(around_.companion_name, stop).write(around_.companion_text);
     for (const std::string& text : around_.notices) to_.notice("{}", text);
   }
 
   void write(std::span<const std::byte> bytes, const std::stop_token& stop) override {
     for_each_block(bytes, [&](std::span<const std::byte> block) {
-      speller_ ? write_text(block, stop) : file_.write(block, stop);
+      appended_bytes_ += block.size();
+      speller_ ? write_text(block, stop) : append(block, stop);
     });
   }
 
-  [[nodiscard]] bool random_access() const override { return file_.random_access() && !speller_; }
+  [[nodiscard]] bool random_access() const override { return file_.random_access() && !is_recoded(); }
 
   void write_at(std::uint64_t offset, std::span<const std::byte> bytes) override {
-    if (speller_) return writer::write_at(offset, bytes);
+    if (is_recoded()) return writer::write_at(offset, bytes);
     offset = header_bytes_ + (converts() ? stored_bytes(offset) : offset);
     for_each_block(bytes, [&](std::span<const std::byte> block) {
       file_.write_at(offset, block);
@@ -142,18 +148,20 @@ class file_writer final : public writer {
   }
 
   void commit() override {
-    const std::uint64_t bytes = speller_ ? spelled_bytes_ : file_.size() - header_bytes_;
+    const std::uint64_t bytes = is_recoded() ? appended_bytes_ : file_.size() - header_bytes_;
     if (around_.needs_whole_frames && bytes % frame_bytes_ != 0) {
       to_.fail("its last frame has {} of {}", bytes % frame_bytes_, counted(frame_bytes_, "byte"));
     }
-    if (random_access()) {
-      if (around_.pads_to_even_length && bytes % 2 != 0) file_.write_at(file_.size(), std::array{std::byte{0}});
-      const std::string header = around_.header(bytes);
-      file_.write_at(0, std::as_bytes(std::span(header)));
-    } else if (header_bytes_ > 0 && promised_bytes_ && promised_bytes_ != bytes) {
+    if (has_header_ && !corrects_header_ && promised_bytes_ && promised_bytes_ != bytes)
       to_.fail("its header promised {}, but {} followed", counted(*promised_bytes_, "byte"), bytes);
+    if (around_.pads_to_even_length && bytes % 2 != 0 && file_.random_access())
+      packer_ ? append(std::array{std::byte{0}}, {}) : file_.write_at(file_.size(), std::array{std::byte{0}});
+    if (around_.text == text_style::json_array) append(std::as_bytes(std::span("]\n", 2)), {});
+    end_member();
+    if (corrects_header_) {
+      const std::string header = stored_header(bytes);
+      file_.write_at(0, std::as_bytes(std::span(header)));
     }
-    if (around_.text == text_style::json_array) file_.write("]\n");
     file_.commit();
     if (companion_) companion_->commit();
     if (clipped_ > 0)
@@ -172,8 +180,9 @@ class file_writer final : public writer {
   }
 
   std::vector<std::byte> keep_for_checkpoint(std::uint64_t bytes) override {
-    const std::vector<std::byte> of_file =
-        headed_output{file_, header_bytes_}.keep(speller_ && bytes != 0 ? file_.size() : stored_bytes(bytes));
+    if (bytes != 0) end_member();
+    const std::vector<std::byte> of_file = headed_output{file_, header_bytes_}.keep(
+        is_recoded() && bytes != 0 ? file_.size() - header_bytes_ : stored_bytes(bytes));
     if (of_file.empty()) return {};
     sluice::detail::field_writer kept;
     kept.put_counted(of_file);
@@ -194,16 +203,31 @@ class file_writer final : public writer {
       to_.refuse("was begun with samples of another type");
     clipped_ = fields.take_number();
     beyond_full_scale_ = fields.take_number();
-    spelled_bytes_ = stored_bytes(bytes);
+    appended_bytes_ = stored_bytes(bytes);
+    if (packer_) packer_ = packer_for(extension_of(to_.name()));  // What it has gathered is in the file already.
     if (speller_) speller_->go_on_after(bytes / size_of(component_of(given_.type)));
   }
 
  private:
   [[nodiscard]] bool converts() const { return component_of(given_.type) != component_of(around_.stored.type); }
+  /// The file's length does not follow from that of the samples.
+  [[nodiscard]] bool is_recoded() const { return speller_ || packer_; }
   [[nodiscard]] bool stores_as_given() const { return random_access() && !converts() && !around_.watch_full_scale; }
 
   [[nodiscard]] std::uint64_t stored_bytes(std::uint64_t given_bytes) const {
     return given_bytes / size_of(component_of(given_.type)) * size_of(component_of(around_.stored.type));
+  }
+
+  [[nodiscard]] std::string stored_header(std::optional<std::uint64_t> bytes) const {
+    return packer_ ? packer_->plain_member(around_.header(bytes)) : around_.header(bytes);
+  }
+
+  void append(std::span<const std::byte> bytes, const std::stop_token& stop) {
+    packer_ ? packer_->add(bytes, [&](auto packed) { file_.write(packed, stop); }) : file_.write(bytes, stop);
+  }
+
+  void end_member() {
+    if (packer_) packer_->end_member([&](auto packed) { file_.write(packed, {}); });
   }
 
   /// Calls `take` with `bytes` in the stored type, a block at a time. Any thread may call it.
@@ -228,13 +252,12 @@ class file_writer final : public writer {
   }
 
   void write_text(std::span<const std::byte> block, const std::stop_token& stop) {
-    spelled_bytes_ += block.size();
     sluice::detail::with_component(around_.stored.type, [&]<class Component>(std::type_identity<Component>) {
       using T = std::conditional_t<std::is_arithmetic_v<Component>, Component, std::uint8_t>;  // Text holds no others.
       std::string text;
       for (std::size_t i = 0, count = block.size() / sizeof(T); i < count; text.clear()) {
         while (i < count && text.size() < (256 << 10)) speller_->append(text, element<T>(block.data(), i++));
-        file_.write(std::as_bytes(std::span(text)), stop);
+        append(std::as_bytes(std::span(text)), stop);
       }
     });
   }
@@ -247,9 +270,12 @@ class file_writer final : public writer {
   std::atomic<std::uint64_t> beyond_full_scale_ = 0;
   std::uint64_t frame_bytes_;
   std::optional<std::uint64_t> promised_bytes_;
-  std::uint64_t header_bytes_ = 0;
+  bool has_header_ = false;
+  bool corrects_header_ = false;    // at `commit`
+  std::uint64_t header_bytes_ = 0;  // in the file, unless it is compressed with the samples
   std::optional<speller> speller_;
-  std::uint64_t spelled_bytes_ = 0;
+  std::uint64_t appended_bytes_ = 0;  // of stored samples, before they are spelled or compressed
+  std::unique_ptr<packer> packer_;
   output_file file_;
   std::optional<output_file> companion_;
 };
@@ -322,8 +348,10 @@ container raw_container(const origin& to, const std::string& extension, const st
     const std::string change = rounded ? "rounded to whole numbers without scaling" : "converted";
     if (type != format.type) around.notices.push_back("the samples are " + change + ", as " + stands_for);
   } else if (names_foreign_format(extension)) {
-    to.refuse("sluice does not write {} files; it writes .npy, .wav, .csv, .json, .sigmf-data and raw samples",
-              extension);
+    to.refuse(
+        "sluice does not write {} files; it writes .npy, .wav, .csv, .json, .sigmf-data and raw samples, each also as "
+        ".gz or .zst, and .zarr and .h5",
+        extension);
   }
   return around;
 }
@@ -340,11 +368,17 @@ stream_format completed(const origin& to, stream_format format) {
 }  // namespace
 }  // namespace detail
 
+std::optional<compression> parse_compression(std::string_view name) {
+  const std::size_t index = std::ranges::find(compression_names, name) - compression_names.begin();
+  return index < compression_names.size() ? std::optional(static_cast<compression>(index)) : std::nullopt;
+}
+
 std::unique_ptr<writer> open_writer(const std::string& name, const stream_format& given, const std::stop_token& stop) {
   using namespace detail;
   const origin to(name);
   const stream_format format = completed(to, given);
-  const std::string extension = extension_of(name);
+  const std::string inner = without_packed_suffix(name);
+  const std::string extension = extension_of(inner);
   const auto open = [&](const std::string& path, container around) {
     return std::make_unique<file_writer>(path, format, std::move(around), !given.shape && given.channels == 1, stop);
   };
@@ -354,9 +388,17 @@ std::unique_ptr<writer> open_writer(const std::string& name, const stream_format
   }
   if (extension == ".npy") return open(name, npy_container(format));
   if (extension == ".wav") return open(name, wav_container(to, format));
-  const sigmf_pair pair = sigmf_pair_of(name);
-  if (name == pair.data || name == pair.meta) return open(pair.data, sigmf_container(pair.meta, format));
+  const sigmf_pair pair = sigmf_pair_of(inner);
+  if (inner == pair.data || name == pair.meta)
+    return open(pair.data + name.substr(inner.size()), sigmf_container(pair.meta, format));
+  if (inner == pair.meta) to.refuse("only the samples of a recording are compressed; name its .sigmf-data file");
   return open(name, raw_container(to, extension, format));
+}
+
+std::unique_ptr<writer> open_byte_writer(const std::string& name, const std::stop_token& stop) {
+  const stream_format bytes{.type = sample_type::u8, .shape = std::vector{unknown_length}};
+  return std::make_unique<detail::file_writer>(
+      name, bytes, detail::container{.stored = {bytes.type}, .needs_whole_frames = false}, true, stop);
 }
 
 }  // namespace sluice::io

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <string>
 #include <string_view>
 
 namespace sluice {
@@ -9,14 +10,29 @@ namespace sluice {
 /// Whether an extension, in lower case, promises a format that sluice does not write samples in.
 inline bool names_foreign_format(std::string_view extension) {
   constexpr auto known = std::to_array<std::string_view>(
-      {".npz",         ".h5",    ".hdf5",   ".hdf",  ".he5",     ".nxs",     ".nwb",   ".nc",   ".mat",
-       ".zarr",        ".sigmf", ".fits",   ".fil",  ".parquet", ".feather", ".arrow", ".pkl",  ".pt",
-       ".safetensors", ".pcap",  ".pcapng", ".gz",   ".zst",     ".xz",      ".bz2",   ".lz4",  ".zip",
-       ".tar",         ".tgz",   ".7z",     ".flac", ".mp3",     ".ogg",     ".opus",  ".m4a",  ".aac",
-       ".aif",         ".aiff",  ".au",     ".caf",  ".w64",     ".rf64",    ".mp4",   ".mkv",  ".avi",
-       ".png",         ".svg",   ".jpg",    ".jpeg", ".gif",     ".bmp",     ".tif",   ".tiff", ".pdf",
-       ".txt",         ".tsv",   ".jsonl",  ".xml",  ".yaml",    ".html",    ".xls",   ".xlsx"});
+      {".npz",    ".h5",    ".hdf5", ".hdf",     ".he5",     ".nxs",    ".nwb",    ".nc",    ".mat",         ".zarr",
+       ".sigmf",  ".fits",  ".fil",  ".parquet", ".feather", ".arrow",  ".pkl",    ".pt",    ".safetensors", ".pcap",
+       ".pcapng", ".gz",    ".zst",  ".xz",      ".bz2",     ".lz4",    ".zip",    ".tar",   ".tgz",         ".7z",
+       ".flac",   ".mp3",   ".ogg",  ".opus",    ".m4a",     ".aac",    ".aif",    ".aiff",  ".au",          ".caf",
+       ".w64",    ".rf64",  ".mp4",  ".mkv",     ".avi",     ".png",    ".svg",    ".jpg",   ".jpeg",        ".gif",
+       ".bmp",    ".tif",   ".tiff", ".pdf",     ".txt",     ".tsv",    ".jsonl",  ".xml",   ".yaml",        ".html",
+       ".xls",    ".xlsx",  ".ods",  ".docx",    ".nc4",     ".cdf",    ".grib",   ".grib2", ".h5ad",        ".cxi",
+       ".n5",     ".fit",   ".fts",  ".nii",     ".dcm",     ".mrc",    ".cbf",    ".edf",   ".tdms",        ".sgy",
+       ".segy",   ".mseed", ".pq",   ".orc",     ".avro",    ".sqlite", ".pickle", ".pth",   ".ndjson",      ".yml",
+       ".toml",   ".gzip",  ".zstd", ".lzma",    ".br",      ".rar",    ".webp",   ".mov",   ".webm",        ".wma"});
   return std::ranges::find(known, extension) != known.end();
+}
+
+/// The name without a last `.gz` or `.zst`, in any letter case. Those are what sluice compresses to.
+inline std::string without_packed_suffix(const std::string& name) {
+  for (const std::string_view suffix : {".gz", ".zst"}) {
+    const std::size_t rest = name.size() - std::min(name.size(), suffix.size());
+    const auto lower = [](char letter) {
+      return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+    };
+    if (std::ranges::equal(name.substr(rest), suffix, {}, lower)) return name.substr(0, rest);
+  }
+  return name;
 }
 
 }  // namespace sluice

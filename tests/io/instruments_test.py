@@ -41,6 +41,18 @@ class Tables(Case):
                 self.assertIn("before the samples", self.messages)
                 self.check(text, self.w, "column=CH2")
 
+    def test_header_rows_with_empty_cells(self) -> None:
+        self.check("TIME,N,CH1\ns,,V\n" + lines("{},{},{}", self.t, self.v, self.w), np.c_[self.t, self.v, self.w])
+        # Campbell Scientific's TOA5, whose first line has eight cells, however many columns follow.
+        for more in (0, 4, 7):
+            text = '"TOA5","mast","CR1000","1","Std.1","CPU:a.CR1","2","Minute"\n'
+            text += '"TIMESTAMP","RECORD","Battery","Air"' + "".join(f',"T({k})"' for k in range(more)) + "\n"
+            text += '"TS","RN","Volts","Deg C"' + ',""' * more + '\n"","","Min","Avg"' + ',"Smp"' * more + "\n"
+            text += lines('"2020-01-01 00:{0:02}:00",{0},{1},{2}' + ',"NAN"' * more + "", range(24), self.v, self.w)
+            self.check(text, self.w, "column=Air")
+            self.check(text, np.c_[np.arange(24), self.v, self.w, np.full((24, more), np.nan)])
+            self.assertIn("('TIMESTAMP')", self.messages)
+
     def test_settings_above_one_column(self) -> None:
         for pattern, head in itertools.product(["{}", "{},"], ["Length,4\n" * 9, "Length,4,\nRate,1e6,\nData,\n"]):
             self.check(head + lines(pattern, self.v[:4]), self.v[:4])

@@ -9,6 +9,7 @@ import subprocess
 import tarfile
 import time
 import unittest
+import warnings
 import zipfile
 from collections.abc import Callable
 
@@ -18,6 +19,10 @@ from io_case import COPY, Case, chunk, wav
 
 def zstd(data: bytes) -> bytes:
     return subprocess.run(["zstd", "-c"], input=data, capture_output=True, check=True).stdout
+
+
+def unzstd(data: bytes) -> bytes:
+    return subprocess.run(["zstd", "-dc"], input=data, capture_output=True, check=True).stdout
 
 
 PACKERS: dict[str, Callable[[bytes], bytes]] = {
@@ -95,6 +100,46 @@ class Compressed(Packed):
         for process, pack in zip(pipes, PACKERS.values(), strict=True):
             self.assertEqual(process.communicate(pack(self.raw), timeout=60)[0], self.raw)
 
+    def test_zstd_with_any_window_and_after_any_skippable_frame(self) -> None:
+        command = ["zstd", "-c", "--long=31"]
+        long = subprocess.run(command, input=self.raw, capture_output=True, check=True).stdout
+        for first in range(0x50, 0x60):
+            skippable = bytes([first, 0x2A, 0x4D, 0x18, 2, 0, 0, 0, 7, 7])
+            self.assert_same(self.read(skippable + long + skippable, "type=i16"), self.x)
+
+    def test_every_format_is_written_compressed(self) -> None:
+        raw = self.random.integers(0, 9, 2_500_001, dtype="u1").tobytes()
+        cases = [("npy", raw), ("wav", raw[:1001]), ("csv", raw[:999]), ("json", b"\1"), ("i16", b""), ("npy", b"")]
+        for extension, content in [*cases, ("sigmf-data", raw[:9])]:
+            # The length of a pipe shows only at its end.
+            for source in (self.file("in.u8", content), content):
+                plain = self.copy(source, f"out.{extension}", "type=u8", "rate=8000").read_bytes()
+                for suffix, unpack in (("gz", gzip.decompress), ("ZST", unzstd)):
+                    with self.subTest(name := f"packed.{extension}.{suffix}"):
+                        packed = self.copy(source, name, "type=u8", "rate=8000").read_bytes()
+                        self.assertEqual(unpack(packed), plain)
+                        self.assertLess(len(packed), 2000 + len(plain) * 0.6)
+        self.assert_same(self.read(self.folder / "packed.sigmf-data.gz", "narrow"), np.frombuffer(raw[:9], "u1"))
+
+    def test_other_containers_are_named_and_never_taken_for_samples(self) -> None:
+        for name, start in [
+            ("LZ4 frame", bytes.fromhex("04224d18604082")),
+            ("TIFF", b"II*\0\x08\0\0\0"),
+            ("TIFF", b"MM\0*\0\0\0\x08"),
+            ("TIFF", b"II+\0\x08\0\0\0"),
+            ("Parquet", b"PAR1\x15\4"),
+            ("netCDF-3", b"CDF\1\0\0\0\0"),
+            ("netCDF-3", b"CDF\2\0\0\0\0"),
+            ("Arrow", b"ARROW1\0\0"),
+        ]:
+            content = start + bytes(100)
+            for source in (content, gzip.compress(content), self.file("in.dat", content)):
+                for options in ([], ["type=u8"]):
+                    self.assert_refused(source, f"holds {name} data", *options)
+                    self.assertNotRegex(self.messages, "raw|--type")
+        self.assert_same(self.read(content, "type=u8", "skip=8"), np.zeros(100, "u1"))
+        self.assert_same(self.read(b"PAR1,PAR2\n1,2\n3,4\n"), [[1.0, 2], [3, 4]])
+
     def test_one_layer_is_removed(self) -> None:
         once = gzip.compress(self.raw)
         self.assertEqual(self.read(gzip.compress(once), "type=u8").tobytes(), once)
@@ -129,6 +174,19 @@ class Archives(Packed):
             self.assert_same(self.read(f"{path}:时.csv:b"), [2.0, 4.0])
             self.assert_same(self.read(f"{path}:x.s16.gz"), self.x)
             self.assert_refused(f"{path}:inner.zip", "must be unpacked")
+
+    def test_the_last_member_of_a_name_counts(self) -> None:
+        members = [("a.u8", b"old"), ("b.u8", b"other"), ("a.u8", b"new")]
+        with tarfile.open(self.folder / "in.tar", "w") as tarred, zipfile.ZipFile(self.folder / "in.zip", "w") as zips:
+            for name, body in members:
+                tarred.add(self.file(name, body), name)
+                with warnings.catch_warnings():
+                    warnings.simplefilter("ignore")
+                    zips.writestr(name, body)
+        for archive in ("in.tar", "in.zip"):
+            self.assertEqual(self.read(self.folder / f"{archive}:a.u8").tobytes(), b"new")
+            self.assert_refused(self.folder / archive, "has 2 members")
+        self.assertEqual(self.read(tar({"./a": b"old", "a": b"new"}), "type=u8").tobytes(), b"new")
 
     def test_a_cut_archive(self) -> None:
         data, meta = {"a.sigmf-data": self.raw}, {"a.sigmf-meta": META}

@@ -28,6 +28,8 @@ struct read_options {
   std::vector<std::uint64_t> shape;     ///< of an item of raw samples
   std::uint64_t start = 0;              ///< the first item, which `sluice::open` alone heeds
   std::optional<std::uint64_t> end;     ///< the item after the last, likewise
+  std::vector<std::uint16_t> ports;     ///< whose datagrams are read from a capture, likewise
+  bool is_continued = false;            ///< another file follows, so it is an error if this one ends within an item
 };
 
 /// Samples in their stored type, neither widened nor scaled. One read may end inside an item; the stream never does.
@@ -50,6 +52,14 @@ std::unique_ptr<reader> open_reader(const std::string& name, const read_options&
 std::unique_ptr<reader> open_reader(source& bytes, const std::string& name, const read_options& options);
 
 namespace detail {
+
+struct file_or_capture {
+  std::unique_ptr<reader> opened;
+  bool is_capture = false;  ///< It then gives its bytes.
+};
+
+/// As `open_reader`, but it tells a packet capture. With `expects_capture` it waits for a pipe's first bytes.
+file_or_capture open_file_or_capture(const std::string& name, const read_options& options, bool expects_capture);
 
 // For the reader of a store, which `name` is. Both throw `usage_error` if the options do not fit.
 

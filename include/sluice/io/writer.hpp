@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "sluice/io/stream_format.hpp"
@@ -20,6 +22,9 @@ struct shared_output {
 
 /// How a store compresses its chunks. `lz4` is bitshuffle with LZ4.
 enum class compression : std::uint8_t { none, lz4, zstd, gzip };
+inline constexpr std::array<std::string_view, 4> compression_names{"none", "lz4", "zstd", "gzip"};
+
+std::optional<compression> parse_compression(std::string_view name);
 
 /// Messages call each member by its command-line flag.
 struct write_options {
@@ -60,11 +65,14 @@ class writer : public sink {
   virtual void take_over(std::span<const std::byte> /*left*/) {}
 };
 
-/// The extension picks the format: `.npy`, `.wav` (which needs a rate), `.csv`, `.json`, `.sigmf-data`, or else raw.
-/// That of any other well-known format is refused. `-` is standard output. Samples that the format cannot hold as they
-/// are, such as scaled integers in an npy file, are converted. Blocks until a FIFO has a reader, or throws `cancelled`
-/// once `stop` is requested.
+/// The extension picks the format: `.npy`, `.wav` (which needs a rate), `.csv`, `.json`, `.sigmf-data`, or else raw;
+/// and `.gz` or `.zst` after it compresses the file. That of any other well-known format is refused. `-` is standard
+/// output. Samples that the format cannot hold as they are, such as scaled integers in an npy file, are converted.
+/// Blocks until a FIFO has a reader, or throws `cancelled` once `stop` is requested.
 std::unique_ptr<writer> open_writer(const std::string& name, const stream_format& format,
                                     const std::stop_token& stop = {});
+
+/// The same for bytes that are written as they are, whatever the extension, unless it is `.gz` or `.zst`.
+std::unique_ptr<writer> open_byte_writer(const std::string& name, const std::stop_token& stop = {});
 
 }  // namespace sluice::io

@@ -3,9 +3,12 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <zlib.h>
+#include <zstd.h>
+#include <zstd_errors.h>
 
 #include <clocale>
 #include <condition_variable>
+#include <map>
 #include <thread>
 
 #include "io/bytes/layers.hpp"
@@ -45,6 +48,29 @@ conversion gunzip(const origin& from) {
       if (status < Z_OK && (status != Z_BUF_ERROR || ended)) damaged(from, stream->msg);
     } while (stream->avail_out > 0 && !rest.empty());
     out.resize(out.size() - stream->avail_out);
+  };
+}
+
+/// libzstd unpacks zstd, because libarchive refuses the windows of `zstd --long`, which go up to 2 GiB.
+conversion unzstd(const origin& from) {
+  const std::shared_ptr<ZSTD_DCtx> context(ZSTD_createDCtx(), ZSTD_freeDCtx);
+  if (!context) throw std::bad_alloc();
+  ZSTD_DCtx_setParameter(context.get(), ZSTD_d_windowLogMax, ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
+  return [&from, context, is_within_frame = false](std::string_view& rest, std::string& out, bool ended) mutable {
+    if (rest.empty() && !is_within_frame) return;
+    out.resize(block_bytes);
+    ZSTD_inBuffer packed{rest.data(), rest.size(), 0};
+    ZSTD_outBuffer room{out.data(), out.size(), 0};
+    do {
+      const std::size_t status = ZSTD_decompressStream(context.get(), &room, &packed);
+      if (ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation)
+        from.fail("needs more memory to unpack than there is");
+      if (ZSTD_isError(status) != 0) damaged(from, ZSTD_getErrorName(status));
+      is_within_frame = status != 0;
+    } while (room.pos < room.size && packed.pos < packed.size);
+    rest.remove_prefix(packed.pos);
+    out.resize(room.pos);
+    if (ended && is_within_frame && out.empty()) damaged(from, nullptr);
   };
 }
 
@@ -104,7 +130,6 @@ class libarchive_reader {
     } else {
       archive_read_support_format_empty(archive_.get());
       archive_read_support_format_raw(archive_.get());
-      archive_read_support_filter_zstd(archive_.get());
       archive_read_support_filter_xz(archive_.get());
       archive_read_support_filter_bzip2(archive_.get());
     }
@@ -178,6 +203,8 @@ class background_reader {
 input_ptr decompressed(const input_ptr& packed) {
   origin& from = packed->from();
   if (packed->buffered().starts_with('\x1f')) return converted(packed, gunzip(from));
+  if (!packed->buffered().starts_with('\xfd') && !packed->buffered().starts_with('B'))
+    return converted(packed, unzstd(from));
   const auto reader = std::make_shared<libarchive_reader>(packed, /*has_members=*/false);
   input_ptr unpacked = streamed(from, std::bind_front(&libarchive_reader::read, reader));
   if (packed->random_access()) return unpacked;
@@ -187,11 +214,17 @@ input_ptr decompressed(const input_ptr& packed) {
 std::vector<archive_member> list_members(const input_ptr& archive) {
   libarchive_reader walk(archive, /*has_members=*/true);
   std::vector<archive_member> members;
+  std::map<std::string, std::size_t> last_entry;
   for (std::size_t index = 1; archive_entry* const entry = walk.next_entry(); ++index) {
-    const char* const name = archive_entry_pathname(entry);
-    if (archive_entry_filetype(entry) != AE_IFREG) continue;
-    members.push_back({name != nullptr ? name : std::to_string(index), index, *walk.size(), walk.offset_of(entry)});
+    const char* const given = archive_entry_pathname(entry);
+    const std::string name = given != nullptr ? given : std::to_string(index);
+    last_entry[std::filesystem::path(name).lexically_normal()] = index;
+    if (archive_entry_filetype(entry) == AE_IFREG)
+      members.push_back({name, index, *walk.size(), walk.offset_of(entry)});
   }
+  std::erase_if(members, [&](const archive_member& each) {
+    return each.entry != last_entry[std::filesystem::path(each.name).lexically_normal()];
+  });
   return members;
 }
 

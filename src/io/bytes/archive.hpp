@@ -17,7 +17,7 @@ struct archive_member {
   std::optional<std::uint64_t> offset;  // if it is stored as it is
 };
 
-/// `archive` needs random access.
+/// `archive` needs random access. Of several entries with one name the last counts, as it does on unpacking.
 std::vector<archive_member> list_members(const input_ptr& archive);
 
 /// A stored member keeps random access. Any other is read in order, and its checksum is verified.

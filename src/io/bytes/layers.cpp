@@ -117,6 +117,11 @@ input_ptr limited(const input_ptr& bytes, std::uint64_t count, const std::functi
 input_ptr whole_frames(const input_ptr& bytes, std::size_t frame_bytes) {
   const auto report = [&from = bytes->from(), frame_bytes](std::uint64_t found) {
     if (found % frame_bytes == 0) return;
+    if (from.is_continued) {
+      from.fail(
+          "ends {} into a frame of {}, and another file follows; if they are pieces of one file, join them with cat",
+          counted(found % frame_bytes, "byte"), frame_bytes);
+    }
     from.notice("left out {} at the end, as a frame takes {}", counted(found % frame_bytes, "spare byte"), frame_bytes);
   };
   if (bytes->random_access()) return limited(bytes, *bytes->size() / frame_bytes * frame_bytes, report);

@@ -12,7 +12,6 @@
 #include <filesystem>
 #include <thread>
 
-#include "io/bytes/headed_output.hpp"
 #include "io/origin.hpp"
 #include "support/stored_file.hpp"
 #include "support/waiter.hpp"

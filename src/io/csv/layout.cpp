@@ -37,8 +37,12 @@ void name_columns(origin& from, const preview& table, rows_view before, std::vec
   };
   const auto* header = &before.back();
   const bool has_units = width > 1 && before.size() > 1 && !header->cells.empty() && names_all(header[-1]);
-  if (has_units) --header;
-  std::vector<std::string> names = names_in(*header, table.delimiter, columns.size(), has_units);
+  // Loggers add a third row, which says for some columns how they were measured.
+  const bool has_three = width > 1 && before.size() > 2 && header->cell(0).empty() && !header->cells.empty() &&
+                         !header[-1].has(cell_kind::number) && !header[-1].cell(0).empty() && names_all(header[-2]) &&
+                         header[-1].cells.size() == header[-2].cells.size();
+  header -= has_three ? 2 : has_units ? 1 : 0;
+  std::vector<std::string> names = names_in(*header, table.delimiter, columns.size(), has_units || has_three);
   // One name is short where a date and a time share it, or where R has numbered the rows.
   const auto filled = std::ranges::count_if(columns, is_filled);
   if (!names.empty() && std::ssize(names) < filled) {

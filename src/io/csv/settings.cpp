@@ -71,9 +71,13 @@ std::size_t first_sample_row(rows_view rows, const std::vector<cell_kind>& kinds
     }
     return each.cells.size() >= kinds.size() && has_number(each);
   };
+  // Under a row of names, another may leave the columns empty that have no unit.
   const auto is_header = [&](const preview_row& each) {
+    const bool may_have_blanks = &each != rows.data() && !has_number((&each)[-1]) &&
+                                 (&each)[-1].cells.size() == kinds.size() && has_over_numbers(each, text, rows.back());
     for (std::size_t i = 0; i < kinds.size(); ++i) {
-      if (kinds[i] == number && each.kind(i) != text && !(i == 0 && each.cell(0).empty())) return false;
+      if (kinds[i] == number && each.kind(i) != text && !((i == 0 || may_have_blanks) && each.cell(i).empty()))
+        return false;
       if (kinds[i] == timestamp && each.kind(i) == timestamp) return false;
     }
     return each.has(text);
