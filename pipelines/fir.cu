@@ -35,7 +35,7 @@ signal<Value> filtered(const signal<Value>& x, [[maybe_unused]] const io::stream
   // Overlap-save waits for up to 20 samples for each tap. That must not hold up a slow live input.
   const double wait_samples = 20 * static_cast<double>(options.taps.size());
   const double wait_seconds = std::chrono::duration<double>(schedule{}.max_delay).count();
-  if (input.shape || wait_samples <= wait_seconds * input.rate_hz.value_or(0)) {
+  if (length_of(input) || wait_samples <= wait_seconds * input.rate_hz.value_or(0)) {
     return fft::convolve(x, taps_as<Tap>(options), options.decimate);
   }
 #endif

@@ -96,6 +96,7 @@ struct spectrum_options {
   window_kind window = window_kind::hann;
   std::size_t average = 0;  ///< Frames in each row of a waterfall, or 0 for one spectrum of all.
   bool fuse = true;
+  bool in_double = false;  ///< Computes and gives float64, whatever the input.
 };
 
 struct fm_options {
@@ -115,6 +116,12 @@ struct pulses_options {
 };
 
 /// Each table is empty, or has a value for each pixel of a frame.
+struct stats_options {
+  /// Unless it is 0, a second input has a `bool` for each of an item's so many equal parts. Only those that are true
+  /// count.
+  std::size_t parts = 0;
+};
+
 struct hits_options {
   double threshold = 0;
   std::vector<float> dark;
@@ -126,7 +133,7 @@ struct hits_options {
 job chain(const io::stream_format& a, const io::stream_format& b, const io::stream_format& d,
           const chain_options& options = {});
 job convert(const io::stream_format& input);
-job stats(const io::stream_format& input);
+job stats(const io::stream_format& input, const stats_options& options = {});
 /// Throws `error` for a tap that is not finite in the result's precision.
 job fir(const io::stream_format& input, const fir_options& options);
 /// Throws `error` for an input whose shape is shorter than a frame, and in a build without `sluice::fft`.

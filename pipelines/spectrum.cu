@@ -79,11 +79,9 @@ job spectrum(const io::stream_format& input, const spectrum_options& options) {
   const std::optional<std::uint64_t> length = length_of(input);
   if (length) require_one_frame(*length, options.fft);
   const bool two_sided = io::is_complex(input.type);
-  job made{with_value(input.type, two_sided, [&]<class Value>(Value) { return welch<Value>(input, options); }),
-           {.type = is_double(input.type) ? type_of<double> : type_of<float>,
-            .channels = input.channels,
-            .rate_hz = input.rate_hz,
-            .centre_hz = input.centre_hz},
+  const io::sample_type real = options.in_double || is_double(input.type) ? type_of<double> : type_of<float>;
+  job made{with_value(real, two_sided, [&]<class Value>(Value) { return welch<Value>(input, options); }),
+           {.type = real, .channels = input.channels, .rate_hz = input.rate_hz, .centre_hz = input.centre_hz},
            options.average == 0 ? result_kind::spectrum : result_kind::waterfall,
            {options.fft, options.fft - options.overlap, options.average}};
   const std::size_t bins = two_sided ? options.fft : options.fft / 2 + 1;

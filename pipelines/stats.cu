@@ -124,12 +124,41 @@ struct describe {
   }
 };
 
+struct received_value {
+  double value;
+  bool came;
+};
+
+struct with_receipt {
+  SLUICE_FN received_value operator()(double value, bool came) const { return {value, came}; }
+};
+
+struct describe_received {
+  using total = describe::total;
+
+  SLUICE_FN total identity() const { return describe().identity(); }
+  SLUICE_FN total lift(received_value x) const { return x.came ? describe().lift(x.value) : identity(); }
+  SLUICE_FN total combine(const total& earlier, const total& later) const { return describe().combine(earlier, later); }
+  SLUICE_FN channel_stats finish(const total& all) const { return describe().finish(all); }
+};
+
+any_pipeline stats_of_received(encoding from, std::size_t channels, std::size_t parts) {
+  if (channels % parts != 0) throw usage_error("the parts of an item must have equally many channels");
+  const bytes stored = stored_input(from.type, channels);
+  const auto received = input<bool>("received", dims{parts, 1});
+  const auto values = decode<double>(stored, from, type_of<double>, dims{parts, channels / parts});
+  return pipeline(inputs(stored, received),
+                  outputs(reduce(map(with_receipt{}, values, received), describe_received{})));
+}
+
 }  // namespace
 
-job stats(const io::stream_format& input) {
+job stats(const io::stream_format& input, const stats_options& options) {
   const encoding components{io::component_of(input.type), encoding_of(input).scaling};
   const std::size_t channels = input.channels * (io::is_complex(input.type) ? 2 : 1);
-  return {on_samples<double>(components, channels, true, [](const auto& x) { return reduce(x, describe{}); }),
+  return {options.parts != 0
+              ? stats_of_received(components, channels, options.parts)
+              : on_samples<double>(components, channels, true, [](const auto& x) { return reduce(x, describe{}); }),
           {.channels = channels, .rate_hz = input.rate_hz, .centre_hz = input.centre_hz},
           result_kind::stats};
 }

@@ -3,7 +3,7 @@ if(NOT TARGET sluice::io OR NOT TARGET sluice::net)
   return()
 endif()
 
-sluice_library(open open.cpp)
+sluice_library(open concatenation.cpp create.cpp datagrams.cpp open.cpp patterns.cpp range.cpp source_pool.cpp)
 target_link_libraries(sluice_open PUBLIC sluice::io sluice::net)
 if(TARGET sluice::hdf5)
   target_link_libraries(sluice_open PRIVATE sluice::hdf5)

@@ -2,7 +2,7 @@ if(NOT TARGET sluice_cli)
   return()
 endif()
 
-foreach(suite checkpoint device failures large live metrics pipelines recordings usage)
+foreach(suite checkpoint datagrams device failures large live metrics pipelines recordings streams usage)
   sluice_add_test(cli.${suite} ${SLUICE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/${suite}_test.py)
 endforeach()
 sluice_add_test(cli.gpu

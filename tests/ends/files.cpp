@@ -131,6 +131,35 @@ TEST_CASE("a run that failed goes on into the same file, unless its input has ch
   }
 }
 
+TEST_CASE("a compressed file goes on after a checkpoint") {
+  floats values(3000);
+  for (std::size_t at = 0; at < values.size(); ++at) values[at] = static_cast<float>(at * at % 101);
+  for (const std::string name : {"y.npy.gz", "known.npy.zst", "y.csv.zst", "y.f32.gz"}) {
+    CAPTURE(name);
+    const scratch_folder folder;
+    sluice::io::stream_format format;
+    if (name.starts_with("known")) format.shape = {values.size()};
+    std::vector<std::byte> saved;
+    const auto run = [&](const sluice::schedule& how) {
+      const auto out = sluice::create(folder / name, format);
+      const auto x = sluice::input<float>("x");
+      sluice::pipeline{sluice::inputs(x), sluice::outputs(x)}.run({values}, {*out}, how);
+      out->commit();
+    };
+    const auto keep_and_fail = [&](std::span<const std::byte> taken) {
+      if (!saved.empty()) throw std::runtime_error("power cut");
+      saved.assign(taken.begin(), taken.end());
+    };
+    const sluice::schedule first{
+        .device = accelerator(), .chunk = 100, .on_checkpoint = keep_and_fail, .checkpoint_every = {}};
+    CHECK(contains(error_from([&] { run(first); }), "power cut"));
+    run({.device = accelerator(), .chunk = 777, .resume = saved});
+    CHECK(std::ranges::equal(sluice::io::read_numbers(folder / name).values, values,
+                             [](auto found, double wanted) { return found == wanted; }));
+    CHECK(folder.files() == 1);
+  }
+}
+
 TEST_CASE("open listens on a socket") {
   const auto samples = sluice::open("udp://127.0.0.1:0", {.type = {{element_type::ci16}}});
   CHECK((samples->carries().type == element_type::ci16 && sluice::socket_of(*samples)->port() != 0));

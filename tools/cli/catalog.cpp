@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <filesystem>
 
+#include "cli/inputs.hpp"
 #include "cli/values.hpp"
+#include "sluice/open/open.hpp"
 #include "support/text.hpp"
 
 namespace sluice::cli {
@@ -56,13 +59,47 @@ ready::job make_chain(const request& asked, formats in, findings& /*found*/) {
       "", [&] { return ready::chain(in[0], in[1], in[2], {.fuse = asked.fuse}); }, name_operands(asked));
 }
 
+ready::job make_stats(const request& asked, formats in, findings& /*found*/) {
+  const net::source_options& listening = asked.listening;
+  return ready::stats(in[0], {.parts = listening.partial && listening.layout.part ? listening.layout.part->count : 0});
+}
+
 ready::job make_fir(const request& asked, formats in, findings& found) {
   const ready::fir_options filter = read_filter(asked, found);
   return naming_files(asked.taps + ": ", [&] { return ready::fir(in[0], filter); });
 }
 
-ready::job make_spectrum(const request& asked, formats in, findings& /*found*/) {
+/// Judged by pieces from across a file, or by its start if it can only be read in order.
+bool has_powers_beyond_float(const request& asked) {
+  constexpr std::size_t pieces = 8;
+  const std::unique_ptr<io::reader> file = sluice::open(asked.inputs[0], asked.reading, asked.listening);
+  std::vector<float> values(4096);
+  float largest = 0;
+  for (std::size_t piece = 0; piece < pieces; ++piece) {
+    std::span room = std::as_writable_bytes(std::span(values));
+    if (file->random_access()) {
+      const std::uint64_t offset = *file->size() / pieces / sizeof(float) * piece * sizeof(float);
+      room = room.first(std::min<std::uint64_t>(room.size(), *file->size() - offset));
+      file->read_at(offset, room);
+    } else {
+      for (std::optional<std::size_t> count; !room.empty(); room = room.subspan(*count)) {
+        count = file->read(room, source::time_point::max(), asked.reading.stop);
+        if (count.value_or(0) == 0) break;
+      }
+    }
+    for (const float value : values) largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
+  }
+  // The bins of such samples go down to 1e-14 of their square.
+  return largest != 0 && (largest < 1e-12F || largest > 1e18F);
+}
+
+ready::job make_spectrum(const request& asked, formats in, findings& found) {
   ready::spectrum_options options = asked.spectrum;
+  if (io::component_of(in[0].type) == io::sample_type::f32 && !options.in_double && !is_stream(asked.inputs[0]) &&
+      asked.inputs[0] != "-" && has_powers_beyond_float(asked)) {
+    options.in_double = true;
+    found.notices.push_back(asked.inputs[0] + ": has powers that float32 cannot hold, so its spectrum is float64");
+  }
   // Its history is of the samples as they are stored. An unfused job kept those only of 8 and 16 bits.
   const io::sample_type part = io::component_of(in[0].type);
   const bool is_short_integer = io::size_of(part) <= 2 && !io::is_floating(part) && part != io::sample_type::boolean;
@@ -112,7 +149,7 @@ constexpr auto pipeline_table = std::to_array<pipeline_entry>({
     {"convert", "IN", 1, "The samples as read, in the output's format.", "radio.cu8 --rate 2.4M", "radio.sigmf-data",
      [](const request&, formats in, findings&) { return ready::convert(in[0]); }},
     {"stats", "IN", 1, "Count, NaNs, minimum, maximum, mean and variance of each channel, as JSON.", "speech.wav", "",
-     [](const request&, formats in, findings&) { return ready::stats(in[0]); }},
+     make_stats},
     {"fir", "IN --taps TAPS", 1, "Filters and decimates, as scipy.signal.lfilter does.",
      "speech.wav --taps 0.25,0.5,0.25 --decimate 2", "smooth.wav", make_fir},
     {"spectrum", "IN --fft N", 1, "A power spectrum or a waterfall, as scipy.signal.welch gives.",

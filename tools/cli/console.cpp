@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <mutex>
+#include <set>
 
 #include "sluice/io/output_file.hpp"
 #include "sluice/io/printable.hpp"
@@ -43,6 +45,15 @@ void say(std::string_view line) { to_standard_error("sluice: " + io::printable(l
 
 void say(const std::vector<std::string>& lines) {
   for (const std::string& line : lines) say(line);
+}
+
+void say_once(const std::vector<std::string>& lines) {
+  static std::mutex mutex;
+  static std::set<std::string> said;
+  const std::scoped_lock lock(mutex);
+  for (const std::string& line : lines) {
+    if (said.insert(line).second) say(line);
+  }
 }
 
 void print(std::string_view text) { io::output_file("-").write(text); }

@@ -19,6 +19,8 @@ double seconds_since_start();
 /// One line on standard error, in which nothing can steer a terminal.
 void say(std::string_view line);
 void say(const std::vector<std::string>& lines);
+/// The same, less the lines that it has said before. Any thread may call it.
+void say_once(const std::vector<std::string>& lines);
 /// Writes the program's own text to standard output, or throws.
 void print(std::string_view text);
 

@@ -53,6 +53,34 @@ double parse_deemphasis(flag_text value) {
   return seconds;
 }
 
+void parse_range(io::read_options& to, std::string_view value) {
+  const std::size_t colon = value.find(':');
+  if (colon == std::string_view::npos)
+    throw usage_error("'" + std::string(value) + "' is no range such as 100:200, 100: or :200");
+  to.start = colon == 0 ? 0 : parse_count(value.substr(0, colon));
+  to.end = colon + 1 == value.size() ? std::nullopt : std::optional(parse_count(value.substr(colon + 1), to.start));
+}
+
+int parse_axis(std::string_view value) {
+  constexpr std::uint64_t most_axes = 64;
+  const bool from_last = value.starts_with('-');
+  return (from_last ? -1 : 1) * static_cast<int>(parse_count(value.substr(from_last ? 1 : 0), 0, most_axes));
+}
+
+std::vector<std::uint64_t> parse_shape(std::string_view value) {
+  std::vector<std::uint64_t> shape;
+  for (std::size_t start = 0, end = 0; end != std::string_view::npos; start = end + 1) {
+    end = value.find_first_of(",x", start);
+    shape.push_back(parse_count(value.substr(start, end - start), 1));
+  }
+  return shape;
+}
+
+io::compression parse_compress(flag_text value) {
+  if (const auto found = io::parse_compression(value)) return *found;
+  refuse_unknown("compression", value, {io::compression_names.begin(), io::compression_names.end()});
+}
+
 std::vector<flag> input_flags() {
   return {
       {"--type", "T", "Of raw samples: u8 i8 i16 i32 i64 f32 f64 cu8 ci8 ci16 cf32 cf64, or as in SigMF",
@@ -66,6 +94,14 @@ std::vector<flag> input_flags() {
       {"--iq", "", "Reads two channels as I and Q", [](request& to, flag_text) { to.reading.iq = true; }},
       {"--column", "NAME", "The one column of text, or field of records, to read",
        [](request& to, flag_text value) { to.reading.column = value; }},
+      {"--shape", "N,N", "The dimensions of an item of raw samples or datagrams, such as 512,512",
+       [](request& to, flag_text value) { to.reading.shape = parse_shape(value); }},
+      {"--axis", "N", "The axis of an array that is the stream (0)",
+       [](request& to, flag_text value) { to.reading.axis = parse_axis(value); }},
+      {"--range", "A:B", "Reads only items A up to B; either may be left out",
+       [](request& to, flag_text value) { parse_range(to.reading, value); }},
+      {"--stored", "", "Leaves out the scale, offset and fill value that a store declares",
+       [](request& to, flag_text) { to.reading.stored = true; }},
   };
 }
 
@@ -79,6 +115,12 @@ std::vector<flag> socket_flags() {
        [](request& to, flag_text value) { to.listening.layout.header_bytes = parse_count(value, 0, 65'526); }},
       {"--sequence", "FIELD", "A datagram's counter, as OFFSET:TYPE[:STEP[:WRAP]], such as 8:u16_le:16",
        [](request& to, flag_text value) { to.listening.layout.sequence = net::parse_sequence(value); }},
+      {"--part", "FIELD", "Which of several senders or tiles a datagram is, as OFFSET:TYPE:COUNT",
+       [](request& to, flag_text value) { to.listening.layout.part = net::parse_part(value); }},
+      {"--partial", "", "Keeps a stretch that lacks some parts, with silence in those",
+       [](request& to, flag_text) { to.listening.partial = true; }},
+      {"--port", "N", "The destination port to read from a capture, or a range such as 7000-7005",
+       [](request& to, flag_text value) { to.reading.ports = net::parse_ports(value); }},
       {"--max-gap", "BYTES", "The most that is filled for one loss; a longer jump is a restart (256M)",
        [](request& to, flag_text value) {
          to.listening.max_gap_bytes = parse_count(value, 0, std::uint64_t{1} << 40U);
@@ -115,8 +157,11 @@ std::vector<flag> schedule_flags() {
 
 std::vector<flag> output_flags() {
   return {
-      {"--output", "OUTPUT", ".npy, .wav, .csv, .json or .sigmf-data; anything else, - and tcp:// are raw",
+      {"--output", "OUTPUT",
+       ".npy, .wav, .csv, .json, .sigmf-data, .zarr or .h5; others and - are raw; .gz or .zst packs",
        [](request& to, flag_text value) { to.output = value; }},
+      {"--compress", "C", "For .zarr and .h5: lz4, zstd, gzip or none",
+       [](request& to, flag_text value) { to.compress = parse_compress(value); }},
       {"--report", "F.json", "Counters, times and the bottleneck; F.txt gives a table",
        [](request& to, flag_text value) { to.report = value; }},
       {"--trace", "F.json", "A timeline for ui.perfetto.dev; F.svg gives a picture of a few chunks",
@@ -163,6 +208,8 @@ std::vector<flag> spectrum_flags() {
        [](request& to, flag_text value) { to.spectrum.window = parse_window(value); }},
       {"--average", "M", "Gives a waterfall, with a row for each M frames",
        [](request& to, flag_text value) { to.spectrum.average = parse_count(value, 1, largest_group); }},
+      {"--double", "", "Computes and gives float64, for powers that float32 cannot hold",
+       [](request& to, flag_text) { to.spectrum.in_double = true; }},
   };
 }
 
@@ -220,7 +267,7 @@ std::vector<flag_group> flag_groups() {
       {"Plan", command::explain, "", {dot}},
       {"Search", command::tune, "", tune_flags()},
       {"What an input does not say", {}, "", input_flags()},
-      {"Socket inputs", {}, "", socket_flags()},
+      {"Sockets and captures", {}, "", socket_flags()},
       {"Schedule", {}, "", schedule_flags(), false},
   };
 }

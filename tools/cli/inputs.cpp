@@ -9,10 +9,10 @@
 #include <numeric>
 
 #include "cli/catalog.hpp"
-#include "cli/checkpoint_file.hpp"
 #include "cli/console.hpp"
 #include "cli/values.hpp"
 #include "sluice/open/open.hpp"
+#include "sluice/open/sources.hpp"
 #include "support/text.hpp"
 
 namespace sluice::cli {
@@ -31,25 +31,13 @@ constexpr auto datagram_counters = std::to_array<std::pair<const char*, std::uin
     {"late", &net::counters::late},
     {"stray", &net::counters::stray},
     {"malformed", &net::counters::malformed},
+    {"incomplete", &net::counters::incomplete},
     {"kernel_drops", &net::counters::kernel_drops},
     {"restarts", &net::counters::restarts},
     {"gaps", &net::counters::gaps},
     {"ragged", &net::counters::ragged},
     {"other_senders", &net::counters::other_senders},
 });
-
-void check_names(const request& asked) {
-  if (std::ranges::count(asked.all_read(), "-") > 1) throw usage_error("only one input can be standard input");
-  const net::source_options& given = asked.listening;
-  const bool has_socket =
-      std::ranges::any_of(asked.inputs, [](auto& name) { return net::parse_url(name).has_value(); });
-  const bool for_sockets = given.count || given.idle || given.layout.header_bytes != 0 || given.layout.sequence ||
-                           given.max_gap_bytes != net::source_options{}.max_gap_bytes;
-  if (!has_socket && for_sockets) {
-    throw usage_error(
-        "--count, --idle, --header, --sequence and --max-gap are for sockets; --skip passes over a file's header");
-  }
-}
 
 void describe_datagrams(const std::string& name, const net::socket_source& socket, std::vector<std::string>& lines) {
   const net::counters seen = socket.counters();
@@ -73,15 +61,31 @@ void describe_datagrams(const std::string& name, const net::socket_source& socke
       name, counted(seen.ragged, "datagram", digit_style::grouped), seen.first_ragged_offset_bytes));
 }
 
+std::string ports_and_parts_as_json(const net::socket_source& socket) {
+  std::string json = R"(, "ports": [)";
+  for (const net::port_counters& each : socket.ports()) {
+    json += fmt::format(R"({}{{"port": {}, "received": {}, "lost": {}, "kernel_drops": {}}})",
+                        json.ends_with('[') ? "" : ", ", each.port, each.received, each.lost, each.kernel_drops);
+  }
+  json += R"(], "parts": [)";
+  for (const net::part_counters& each : socket.parts()) {
+    json += fmt::format(R"({}{{"arrived": {}, "lost": {}, "port": {}}})", json.ends_with('[') ? "" : ", ", each.arrived,
+                        each.lost, each.port);
+  }
+  return json + "]";
+}
+
 }  // namespace
 
 bool is_stream(const std::string& name) {
   namespace fs = std::filesystem;
-  if (net::parse_url(name)) return true;
+  if (!net::parse_urls(name).empty()) return true;
   std::error_code ignored;
   const fs::file_status status = fs::status(name == "-" ? "/dev/stdin" : name, ignored);
   return fs::is_fifo(status) || fs::is_socket(status) || fs::is_character_file(status);
 }
+
+namespace {
 
 /// Stands for a socket that `explain` does not open.
 class no_bytes final : public source {
@@ -91,48 +95,67 @@ class no_bytes final : public source {
   }
 };
 
+std::shared_ptr<io::reader> open_input(const std::string& name, const request& asked, const std::stop_token& interrupt,
+                                       source& unopened) {
+  io::read_options reading = asked.reading;
+  reading.stop = interrupt;
+  if (asked.command == command::explain && !net::parse_urls(name).empty())
+    return io::open_reader(unopened, name, detail::reading_of_datagrams(name, reading, asked.listening.layout));
+  net::source_options listening = asked.listening;
+  listening.on_notice = [](const std::string& line) { say_once({line}); };
+  return sluice::open(name, reading, listening);
+}
+
+}  // namespace
+
 /// One input. As a source it is the reader, except that an interrupt or a broken connection ends it.
-class inputs::input final : public source {
+class inputs::input final : public forwarding<> {
  public:
-  input(inputs& owner, const std::string& name, const request& asked, const std::stop_token& interrupt)
-      : url(net::parse_url(name)), owner_(owner), interrupt_(interrupt) {
-    io::read_options options = asked.reading;
-    options.stop = interrupt;
-    const bool pretends = url && options.type && asked.command == command::explain;
-    reader = pretends ? io::open_reader(unopened_, name, options) : sluice::open(name, options, asked.listening);
-    socket = socket_of(*reader);
-    if (socket != nullptr) {
-      if (url->protocol != net::protocol::tcp) url->address.port = socket->port();
-      end_socket_.emplace(interrupt, [this] { socket->end(); });
+  input(inputs& owner, const std::string& name, const std::shared_ptr<io::reader>& opened,
+        const std::stop_token& interrupt)
+      : forwarding(opened),
+        urls(net::parse_urls(name)),
+        title(opened->carries().name),
+        socket(socket_of(*opened)),
+        reader(*opened),
+        live(is_stream(name) && !opened->size()),
+        owner_(owner),
+        interrupt_(interrupt) {
+    if (socket == nullptr || !live) return;
+    if (urls.size() == 1 && urls[0].protocol != net::protocol::tcp) {
+      urls[0].address.port = socket->port();
+      title = to_string(urls[0]);
     }
-    live = is_stream(name) && !reader->size();
+    end_socket_.emplace(interrupt, [this] { socket->end(); });
   }
 
-  [[nodiscard]] item_format carries() const override { return reader->carries(); }
-  [[nodiscard]] std::vector<std::string> notices() const override { return reader->notices(); }
+  [[nodiscard]] bool has_datagrams() const {
+    return socket != nullptr && (urls.empty() || urls[0].protocol == net::protocol::udp);
+  }
 
   std::optional<std::size_t> read(std::span<std::byte> into, time_point deadline,
                                   const std::stop_token& stop) override {
     owner_.announce_sockets();
-    if (url) return read_socket(into, deadline, stop);
+    if (socket != nullptr) return read_socket(into, deadline, stop);
     if (interrupt_.stop_requested()) return drain(into, stop);
     std::stop_source either;
     const auto wake = [&] { either.request_stop(); };
     const std::stop_callback on_stop(stop, wake);
     const std::stop_callback on_interrupt(interrupt_, wake);
-    return reader->read(into, deadline, either.get_token());
+    return reader.read(into, deadline, either.get_token());
   }
 
-  std::optional<net::url> url;
+  std::vector<net::url> urls;  ///< One for each port of a socket.
+  std::string title;
+  net::socket_source* socket;  ///< Or a capture.
+  io::reader& reader;
+  bool live;
   std::string failure;
-  net::socket_source* socket = nullptr;
-  std::unique_ptr<io::reader> reader;
-  bool live = false;
 
  private:
   std::optional<std::size_t> read_socket(std::span<std::byte> into, time_point deadline, const std::stop_token& stop) {
     try {
-      if (failure.empty()) return reader->read(into, deadline, stop);
+      if (failure.empty()) return reader.read(into, deadline, stop);
     } catch (const error& broken) {
       failure = broken.what();
     }
@@ -142,32 +165,41 @@ class inputs::input final : public source {
   /// Gives what has already arrived, and then ends.
   std::optional<std::size_t> drain(std::span<std::byte> into, const std::stop_token& stop) {
     if (drained_bytes_ >= most_drained_bytes) return std::nullopt;
-    const std::size_t count = reader->read(into, std::chrono::steady_clock::now(), stop).value_or(0);
+    const std::size_t count = reader.read(into, std::chrono::steady_clock::now(), stop).value_or(0);
     drained_bytes_ += count == 0 ? most_drained_bytes : count;
     return count;
   }
 
-  no_bytes unopened_;
   inputs& owner_;
   std::stop_token interrupt_;
   std::optional<std::stop_callback<std::function<void()>>> end_socket_;
   std::size_t drained_bytes_ = 0;
 };
 
-inputs::inputs(const request& asked, const std::stop_token& interrupt) {
-  check_names(asked);
+inputs::inputs(const request& asked, const std::stop_token& interrupt, const std::optional<saved_job>& resumed)
+    : unopened_(std::make_unique<no_bytes>()) {
+  if (std::ranges::count(asked.all_read(), "-") > 1) throw usage_error("only one input can be standard input");
   std::vector<io::stream_format> formats;
   for (const std::string& name : asked.inputs) {
-    input& made = *opened_.emplace_back(std::make_unique<input>(*this, name, asked, interrupt));
-    arguments_.emplace_back(made.live ? static_cast<source&>(made) : *made.reader);
-    formats.push_back(made.reader->format());
+    input& made = *opened_.emplace_back(
+        std::make_unique<input>(*this, name, open_input(name, asked, interrupt, *unopened_), interrupt));
+    arguments_.emplace_back(made.live ? static_cast<source&>(made) : made.reader);
+    formats.push_back(made.reader.format());
+  }
+  const auto is_socket = [](const auto& each) { return each->socket != nullptr || !each->urls.empty(); };
+  if ((asked.listening.idle || detail::describes_datagrams(asked.reading, asked.listening)) &&
+      std::ranges::none_of(opened_, is_socket)) {
+    throw usage_error(
+        "--count, --idle, --header, --sequence, --part, --partial, --port and --max-gap are for sockets and captures; "
+        "--skip passes over a file's header");
   }
   request interruptible = asked;
   interruptible.reading.stop = interrupt;
-  if (const auto before = read_job(asked.checkpoint))
-    interruptible.lowering = detail::origin_of_checkpoint(before->run).lowering;
+  if (resumed) interruptible.lowering = detail::origin_of_checkpoint(resumed->run).lowering;
   job_ = asked.pipeline->make(interruptible, formats, found_);
   detail::set_lowering(*definition_of(job_->pipeline), interruptible.lowering);
+  if (job_->pipeline.inputs().size() > opened_.size())
+    arguments_.emplace_back(opened_[0]->socket != nullptr ? opened_[0]->socket->received() : *unopened_);
 }
 
 inputs::~inputs() = default;
@@ -176,21 +208,21 @@ inputs::~inputs() = default;
 void inputs::announce_sockets() {
   if (std::exchange(announced_, true)) return;
   for (const auto& each : opened_) {
-    if (each->socket != nullptr && each->url->protocol != net::protocol::tcp)
-      say("listening on " + to_string(*each->url));
+    if (each->socket != nullptr && !each->urls.empty() && each->urls[0].protocol != net::protocol::tcp)
+      say("listening on " + each->title);
   }
 }
 
 std::optional<std::uint64_t> inputs::items() const {
   for (std::size_t index = 0; index < opened_.size(); ++index) {
-    if (const auto bytes = opened_[index]->reader->size()) return *bytes / job_->pipeline.inputs()[index].item_bytes();
+    if (const auto bytes = opened_[index]->reader.size()) return *bytes / job_->pipeline.inputs()[index].item_bytes();
   }
   return std::nullopt;
 }
 
 std::vector<std::string> inputs::files() const {
   std::vector<std::string> all;
-  for (const auto& each : opened_) std::ranges::move(each->reader->files(), std::back_inserter(all));
+  for (const auto& each : opened_) std::ranges::move(each->reader.files(), std::back_inserter(all));
   all.insert(all.end(), found_.files.begin(), found_.files.end());
   return all;
 }
@@ -221,9 +253,8 @@ std::vector<any_output> inputs::outputs(sink& result) {
 std::vector<std::string> inputs::notices(bool ended) const {
   std::vector<std::string> lines = found_.notices;
   for (const auto& each : opened_) {
-    std::ranges::move(each->reader->notices(), std::back_inserter(lines));
-    if (!ended || each->socket == nullptr || each->url->protocol != net::protocol::udp) continue;
-    describe_datagrams(to_string(*each->url), *each->socket, lines);
+    std::ranges::move(each->reader.notices(), std::back_inserter(lines));
+    if (ended && each->has_datagrams()) describe_datagrams(each->title, *each->socket, lines);
   }
   if (const auto count = std::reduce(not_finite_.begin(), not_finite_.end()); ended && count != 0) {
     lines.push_back(fmt::format("the input has NaN or infinity in {}, which spoil only the results next to them",
@@ -245,7 +276,7 @@ std::string inputs::counters_as_json() const {
       places += fmt::format(R"({}{{"offset_bytes": {}, "filled_bytes": {}, "datagrams": {}}})",
                             places.empty() ? "" : ", ", gap.offset_bytes, gap.filled_bytes, gap.datagrams);
     }
-    json += ", \"latest_gaps\": [" + places + "]}";
+    json += ", \"latest_gaps\": [" + places + "]" + ports_and_parts_as_json(*opened_[index]->socket) + "}";
   }
   return json.empty() ? json : json + "]";
 }
@@ -257,7 +288,7 @@ std::string inputs::counters_as_metrics() const {
     std::string samples;
     for (std::size_t index = 0; index < opened_.size(); ++index) {
       const input& each = *opened_[index];
-      if (each.socket == nullptr || each.url->protocol != net::protocol::udp) continue;
+      if (!each.has_datagrams()) continue;
       samples += fmt::format("{}{{input=\"{}\"}} {}\n", name, index, each.socket->counters().*counter);
     }
     if (samples.empty()) break;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/checkpoint_file.hpp"
 #include "cli/files.hpp"
 #include "cli/request.hpp"
 
@@ -18,8 +19,8 @@ bool is_stream(const std::string& name);
 class inputs {
  public:
   /// `interrupt` abandons the wait for a header or a connection, and later ends the inputs if they are live.
-  /// `explain` opens no socket.
-  inputs(const request& asked, const std::stop_token& interrupt);
+  /// `explain` opens no socket. The job keeps its state as the one that is `resumed` did.
+  inputs(const request& asked, const std::stop_token& interrupt, const std::optional<saved_job>& resumed);
   ~inputs();
 
   [[nodiscard]] const ready::job& job() const { return *job_; }
@@ -49,6 +50,7 @@ class inputs {
 
   void announce_sockets();
 
+  std::unique_ptr<source> unopened_;
   std::vector<std::unique_ptr<input>> opened_;
   std::vector<any_input> arguments_;
   std::optional<ready::job> job_;

@@ -5,7 +5,7 @@
 
 #include "cli/catalog.hpp"
 #include "cli/console.hpp"
-#include "sluice/io/output_file.hpp"
+#include "sluice/open/open.hpp"
 #include "support/extensions.hpp"
 #include "support/stored_file.hpp"
 
@@ -13,18 +13,6 @@ namespace sluice::cli {
 namespace {
 
 namespace fs = std::filesystem;
-
-class file_writer final : public io::writer {
- public:
-  file_writer(const std::string& name, const patience& waits) : file_(name, waits.opening) {}
-
-  void write(std::span<const std::byte> bytes, const std::stop_token& stop) override { file_.write(bytes, stop); }
-  void commit() override { file_.commit(); }
-  [[nodiscard]] std::vector<std::string> notices() const override { return {}; }
-
- private:
-  io::output_file file_;
-};
 
 class socket_writer final : public io::writer {
  public:
@@ -56,7 +44,7 @@ class socket_writer final : public io::writer {
 /// These hold text or a picture. The writers of samples check their own names.
 void check_extensions(const request& asked) {
   const auto check = [&](const std::string& name, std::string_view allowed) {
-    const std::string extension = extension_of(name);
+    const std::string extension = &name == &asked.metrics ? extension_of(name) : format_of(name);
     const bool is_of_samples = extension == ".npy" || extension == ".wav" || extension == ".csv";
     if (extension == allowed || !(names_foreign_format(extension) || (is_of_samples && &name != &asked.output))) return;
     throw usage_error(name + ": sluice does not write this as a " + extension + " file");
@@ -75,9 +63,10 @@ void check_extensions(const request& asked) {
 std::vector<fs::path> files_of_output(const std::string& name) {
   if (name == "-") return {"/dev/stdout"};
   if (net::parse_url(name)) return {};
-  if (!extension_of(name).starts_with(".sigmf-")) return {name};
-  const std::string stem = name.substr(0, name.rfind('.'));
-  return {name, stem + ".sigmf-data", stem + ".sigmf-meta"};
+  if (!format_of(name).starts_with(".sigmf-")) return {name};
+  const std::string inner = without_packed_suffix(name);
+  const std::string stem = inner.substr(0, inner.rfind('.'));
+  return {name, stem + ".sigmf-data" + name.substr(inner.size()), stem + ".sigmf-meta"};
 }
 
 std::string extension_of(const std::string& name) {
@@ -86,6 +75,8 @@ std::string extension_of(const std::string& name) {
   for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return extension;
 }
+
+std::string format_of(const std::string& name) { return extension_of(without_packed_suffix(name)); }
 
 void check_outputs(const request& asked, const std::vector<std::string>& read) {
   if (asked.checkpoint == "-" || net::parse_url(asked.checkpoint) || net::parse_url(asked.metrics)) {
@@ -108,6 +99,8 @@ void check_outputs(const request& asked, const std::vector<std::string>& read) {
     }
   }
   check_extensions(asked);
+  if (asked.compress && (asked.pipeline->example_output.empty() || net::parse_url(asked.output)))
+    throw usage_error("--compress is for .zarr and .h5; other files are compressed if their names end in .gz or .zst");
   if (!asked.plot.empty() && asked.pipeline->example_output.empty()) {
     throw usage_error("--plot draws samples and spectra, which " + std::string(asked.pipeline->name) +
                       " does not give; 'run convert IN -o /dev/null --plot F.png' draws the input");
@@ -117,7 +110,7 @@ void check_outputs(const request& asked, const std::vector<std::string>& read) {
 std::unique_ptr<io::writer> open_bytes(const std::string& name, const patience& waits) {
   if (const auto where = net::parse_url(name))
     return std::make_unique<socket_writer>(*where, io::stream_format{}, waits);
-  return std::make_unique<file_writer>(name, waits);
+  return io::open_byte_writer(name, waits.opening);
 }
 
 std::unique_ptr<io::writer> open_result(const request& asked, const ready::job& job, const patience& waits) {
@@ -127,7 +120,7 @@ std::unique_ptr<io::writer> open_result(const request& asked, const ready::job& 
   }
   const auto where = net::parse_url(asked.output);
   auto samples = where ? std::make_unique<socket_writer>(*where, job.output, waits)
-                       : io::open_writer(asked.output, job.output, waits.opening);
+                       : create(asked.output, job.output, {asked.compress, waits.opening});
   return asked.plot.empty() ? std::move(samples) : with_picture(std::move(samples), asked, job, waits);
 }
 

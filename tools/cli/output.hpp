@@ -35,5 +35,7 @@ std::vector<std::filesystem::path> files_of_output(const std::string& name);
 
 /// In lower case, with its dot. A socket's address has none.
 std::string extension_of(const std::string& name);
+/// The same, but that before a `.gz` or `.zst`.
+std::string format_of(const std::string& name);
 
 }  // namespace sluice::cli

@@ -15,8 +15,8 @@ namespace {
 
 constexpr std::size_t help_column = 24;
 constexpr std::string_view about_inputs =
-    "An input is a file, FILE.h5:/PATH, - (standard input), tcp://HOST:PORT, tcp-listen://HOST:PORT or "
-    "udp://HOST:PORT.\n";
+    "An input is a file, FILE.h5:/PATH, STORE.zarr, a pattern in quotes such as 'part_*.npy', a pcap capture,\n"
+    "- (standard input), tcp://HOST:PORT, tcp-listen://HOST:PORT or udp://HOST:PORT[-PORT].\n";
 
 std::string joined(std::initializer_list<std::string_view> words) {
   std::string line;
@@ -138,8 +138,11 @@ class parser {
     const pipeline_entry& chosen = *asked_.pipeline;
     asked_.inputs.assign(operands.begin() + 1, operands.end());
     if (asked_.inputs.size() != chosen.inputs) {
+      const bool is_more = asked_.inputs.size() > chosen.inputs;
       throw usage_error(joined({chosen.name, "takes", counted(chosen.inputs, "input", digit_style::grouped) + ",",
-                                "not", std::to_string(asked_.inputs.size()) + ";", "for example:", example()}));
+                                "not", std::to_string(asked_.inputs.size()) + ";",
+                                is_more ? "a pattern in quotes, such as 'part_*.npy', makes one of several files;" : "",
+                                "for example:", example()}));
     }
     if (asked_.output.empty() && chosen.example_output.empty()) asked_.output = "-";
     if (asked_.output.empty() && asked_.command == command::run) {
@@ -177,7 +180,8 @@ class parser {
     for (const flag_group& group : groups_) {
       for (const flag& each : group.flags) {
         const std::string name(each.name);
-        const bool decides = group.decides_result || name == "--output" || name == "--plot" || name == "--no-fuse";
+        const bool decides = group.decides_result || name == "--output" || name == "--compress" || name == "--plot" ||
+                             name == "--no-fuse";
         if (!decides || app_.count(name) == 0) continue;
         asked_.settings[name] = each.value.empty() ? "" : app_.get_option(name)->results().back();
       }

@@ -139,7 +139,7 @@ class record_writer final : public io::writer {
 }  // namespace
 
 std::unique_ptr<io::writer> open_records(const std::string& name, ready::result_kind kind, const patience& waits) {
-  const std::string extension = extension_of(name);
+  const std::string extension = format_of(name);
   if (extension == ".wav" || extension.starts_with(".sigmf-")) {
     throw usage_error(name + ": this result is a table and no signal; write .json, .csv or .npy");
   }

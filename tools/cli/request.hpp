@@ -9,6 +9,7 @@
 
 #include "ready.hpp"
 #include "sluice/io/reader.hpp"
+#include "sluice/io/writer.hpp"
 #include "sluice/net/socket.hpp"
 
 namespace sluice::cli {
@@ -28,6 +29,7 @@ struct request {
   net::source_options listening;
 
   std::string output;
+  std::optional<io::compression> compress;
   std::string report;
   std::string trace;
   std::string plot;

@@ -38,16 +38,19 @@ std::string spell(const std::map<std::string, std::string>& settings, const std:
 
 }  // namespace
 
-resumable_output::resumable_output(const request& asked, const inputs& in, const patience& waits)
+job_file::job_file(const std::string& name)
+    : path(followed(name)), reservation(reserve_name(path)), found(read_job(name)) {}
+
+resumable_output::resumable_output(const request& asked, const job_file& progress, const inputs& in,
+                                   const patience& waits)
     : asked_(asked),
       stop_(waits.closing),
       item_bytes_(in.job().pipeline.outputs().front().item_bytes()),
-      checkpoint_path_(followed(asked.checkpoint)),
-      reservation_(reserve_name(checkpoint_path_)),
+      checkpoint_path_(progress.path),
       partial_path_(partial_path_for(asked, 1)) {
   saved_.settings = asked.settings;
   stamp_inputs(in);
-  load(in.job().pipeline);
+  if (progress.found) load(*progress.found, in.job().pipeline);
   (void)io::output_file(checkpoint_path_);  // Whatever would stop the first checkpoint should show now.
   saved_.results.bytes != 0 ? reopen_partial() : start_partial();
   saved_.partial = partial_path_.filename();
@@ -90,10 +93,7 @@ void resumable_output::stamp_inputs(const inputs& in) {
   }
 }
 
-void resumable_output::load(const any_pipeline& job) {
-  const std::optional<saved_job> found = read_job(asked_.checkpoint);
-  if (!found) return;
-  const saved_job& before = *found;
+void resumable_output::load(const saved_job& before, const any_pipeline& job) {
   if (!asked_.accepts_changes) {
     require_same_settings(before);
     require_same_files(before);

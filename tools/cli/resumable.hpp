@@ -8,12 +8,21 @@
 
 namespace sluice::cli {
 
+/// The file of `--checkpoint`, which no other process can use while this lives.
+struct job_file {
+  explicit job_file(const std::string& name);
+
+  std::filesystem::path path;
+  file_descriptor reservation;
+  std::optional<saved_job> found;
+};
+
 /// The output of a job with `--checkpoint`. Results go, as the pipeline gives them, into a partial file that outlasts
 /// the process. At `commit` that file becomes the output if the format stores them so, and is otherwise converted.
 class resumable_output final : public io::writer {
  public:
-  /// Reads the checkpoint, if there is one. Throws, and changes no file, if the job cannot go on from it.
-  resumable_output(const request& asked, const inputs& in, const patience& waits);
+  /// Throws, and changes no file, if the job cannot go on from the checkpoint that was found.
+  resumable_output(const request& asked, const job_file& progress, const inputs& in, const patience& waits);
   /// Without a commit, the files stay if there is a checkpoint.
   ~resumable_output() override;
 
@@ -30,7 +39,7 @@ class resumable_output final : public io::writer {
 
  private:
   void stamp_inputs(const inputs& in);
-  void load(const any_pipeline& job);
+  void load(const saved_job& before, const any_pipeline& job);
   void require_same_settings(const saved_job& before) const;
   void require_same_files(const saved_job& before) const;
   void reopen_partial();
@@ -43,7 +52,6 @@ class resumable_output final : public io::writer {
   std::stop_token stop_;
   std::size_t item_bytes_;
   std::filesystem::path checkpoint_path_;
-  file_descriptor reservation_;  // Of that name.
   std::filesystem::path partial_path_;
   std::vector<std::string> file_names_;  // One for each stamp.
   saved_job saved_;                      // While `saving_` is valid, its thread owns it.

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <set>
-
 #include "cli/catalog.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
@@ -64,9 +62,8 @@ class session {
 
  private:
   /// A notice may come from its file and again from the report.
-  void tell(std::vector<std::string> lines) {
-    std::erase_if(lines, [this](const std::string& line) { return !told_.insert(line).second; });
-    if (crew_.leads()) say(lines);
+  void tell(const std::vector<std::string>& lines) const {
+    if (crew_.leads()) say_once(lines);
   }
 
   /// The run itself says what it leaves unused.
@@ -87,7 +84,8 @@ class session {
     for (const std::string& name : asked_.inputs) {
       if (crew_.splits() && (name == "-" || is_stream(name))) refuse_to_split(name, "is a pipe or a socket");
     }
-    in_.emplace(asked_, received_.first());
+    if (!asked_.checkpoint.empty()) job_file_.emplace(asked_.checkpoint);
+    in_.emplace(asked_, received_.first(), job_file_ ? job_file_->found : std::nullopt);
     check_outputs(asked_, in_->files());
     tell(in_->notices(false));
     for (std::size_t index = 0; crew_.splits() && index < asked_.inputs.size(); ++index) {
@@ -104,7 +102,7 @@ class session {
 
   std::unique_ptr<io::writer> open_output() {
     if (asked_.checkpoint.empty()) return open_result(asked_, in_->job(), waits_);
-    auto resumable = std::make_unique<resumable_output>(asked_, *in_, waits_);
+    auto resumable = std::make_unique<resumable_output>(asked_, *job_file_, *in_, waits_);
     resumable->attach(how_);
     resumed_at_ = resumable->position();
     return resumable;
@@ -141,7 +139,7 @@ class session {
     if (!in_->items()) require_result(resumed_at_ + done.items);
     if (report_) write_report(done);
     if (trace_) {
-      const bool as_picture = extension_of(asked_.trace) == ".svg";
+      const bool as_picture = format_of(asked_.trace) == ".svg";
       write(*trace_, as_picture ? inspect::to_svg(done, {.title = std::string(asked_.pipeline->name)})
                                 : inspect::to_perfetto(done));
     }
@@ -151,7 +149,7 @@ class session {
   void write_report(const report& done) {
     const link_speed link = done.device == "cpu" ? link_speed{} : measure_link(how_.device);
     say(inspect::diagnose(done, link).verdict);
-    if (extension_of(asked_.report) == ".txt") return write(*report_, inspect::to_text(done, link));
+    if (format_of(asked_.report) == ".txt") return write(*report_, inspect::to_text(done, link));
     std::string json = inspect::to_json(done, link);
     const std::string sockets = in_->counters_as_json();
     if (!sockets.empty()) json.insert(json.find('{') + 1, "\n  \"sockets\": " + sockets + ",");
@@ -177,9 +175,9 @@ class session {
   const signals& received_;
   schedule how_;
   patience waits_;
+  std::optional<job_file> job_file_;
   std::optional<inputs> in_;
   std::optional<metrics_file> metrics_;
-  std::set<std::string> told_;
   std::uint64_t resumed_at_ = 0;
   std::string unevenness_;  // Why several live inputs failed, if nothing interrupted them.
   std::unique_ptr<io::writer> report_;

@@ -65,7 +65,7 @@ class sample final : public source {
 }  // namespace
 
 void explain(const request& asked, const signals& received) {
-  inputs in(asked, received.first());
+  inputs in(asked, received.first(), read_job(asked.checkpoint));
   say(in.notices(false));
   nowhere discarded;
   const explanation plan =
@@ -74,7 +74,7 @@ void explain(const request& asked, const signals& received) {
 }
 
 void tune(const request& asked, const signals& received) {
-  inputs in(asked, received.first());
+  inputs in(asked, received.first(), read_job(asked.checkpoint));
   say(in.notices(false));
   const any_pipeline& pipeline = in.job().pipeline;
   std::uint64_t items = std::max<std::uint64_t>(asked.sample_bytes / in.item_bytes(), 1);
