@@ -1,6 +1,7 @@
 """Maps against NumPy."""
 
 import operator
+from fractions import Fraction
 
 import numpy as np
 import sluice
@@ -112,6 +113,17 @@ class Ufuncs(ArithmeticCase):
             )
             self.assert_as_numpy(smooth | powers, *ordinary, ulps=40)
 
+    def test_complex_logarithms_near_the_unit_circle(self):
+        turns = np.exp(1j * self.random.uniform(-np.pi, np.pi, 2000))
+        near = turns * (1 + self.random.normal(size=2000) * 10 ** self.random.uniform(-9, -0.5, 2000))
+        for dtype in ("c8", "c16"):
+            values = near.astype(dtype)
+            # The square of the magnitude, exactly.
+            excess = [Fraction(float(z.real)) ** 2 + Fraction(float(z.imag)) ** 2 - 1 for z in values]
+            expected = (np.log1p(np.array(excess, float)) / 2).astype(values.real.dtype)
+            for found in self.results(np.log, values):
+                np.testing.assert_array_max_ulp(found.real, expected, 8)
+
 
 class Types(ArithmeticCase):
     def test_mixed_types_promote_as_in_numpy(self):
@@ -217,6 +229,21 @@ class Expressions(ArithmeticCase):
             pipeline = sluice.Pipeline([a, b], [middle * 2])
             self.assert_same(pipeline.run(*np.ones((2, 9), "f4"), device=DEVICE, observe="timing"), np.full(9, 4, "f4"))
             self.assertEqual([part.kind for part in pipeline.report.parts].count("stage"), kernels)
+
+    def test_no_value_under_a_mask_is_used(self):
+        x, masked = sluice.input("x", float, 3), np.ma.array([1, 9e36, 3], mask=[0, 1, 0])
+        gain = sluice.parameter(np.ones(3))
+        for use in (
+            lambda: x + masked,
+            lambda: x * np.ma.masked,
+            lambda: np.where(x > 0, x, [masked]),
+            lambda: sluice.table(masked),
+            lambda: sluice.fir(x, masked),
+            lambda: sluice.stage(print, x, state=masked),
+            lambda: sluice.Pipeline([x], [x * gain]).set(gain, masked),
+        ):
+            self.assertRaisesRegex(TypeError, "mask", use)
+        self.assert_gives([[2.0, 3]], lambda y: y + np.ma.array([1, 2], mask=False), np.ones((1, 2)))
 
     def test_mistakes_are_refused_by_name(self):
         x, z = sluice.input("x", "f4", 3), sluice.input("z", "c8", 2)

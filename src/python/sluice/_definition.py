@@ -11,6 +11,8 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from ._types import unmasked
+
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
@@ -38,7 +40,7 @@ def _frozen(given: Any) -> Any:
         return [_frozen(each) for each in given]
     if isinstance(given, Iterator):
         return tuple(given)
-    return np.asarray(given).copy() if hasattr(given, "__array__") or hasattr(given, "__buffer__") else given
+    return unmasked(given).copy() if hasattr(given, "__array__") or hasattr(given, "__buffer__") else given
 
 
 def defines(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -12,7 +12,7 @@ import numpy.typing as npt
 from . import _native, _program
 from ._definition import Defined, defines, fuses
 from ._program import Number, Operand, Program
-from ._types import TYPE_NAMES, DType, Shape, ShapeLike, as_dtype, as_shape, port_of
+from ._types import TYPE_NAMES, DType, Shape, ShapeLike, as_dtype, as_shape, port_of, unmasked
 
 LONGEST_FORMULA = 60
 CUT = "..."  # Stands for a formula that was too long.
@@ -198,7 +198,7 @@ def input(name: str, dtype: npt.DTypeLike, shape: ShapeLike = ()) -> Signal:
 
 
 def _constant(values: npt.ArrayLike, dtype: npt.DTypeLike | None, changeable: bool) -> Operand:
-    array = np.asarray(values, dtype)
+    array = unmasked(values, dtype)
     its_type = as_dtype(array.dtype.newbyteorder("="))
     return Operand(_native.Constant(array.astype(its_type).tobytes(), changeable, array.shape), its_type, array.shape)
 
@@ -230,7 +230,7 @@ def as_signal(value: Value) -> Signal:
     """Numbers become literals, and arrays tables."""
     if isinstance(value, Signal):
         return value
-    array = np.asarray(value)
+    array = unmasked(value)
     if array.ndim != 0 or array.dtype.kind == "V" or array.dtype not in TYPE_NAMES:
         return table(array)
     parts = (array.real, array.imag) if array.dtype.kind == "c" else (array,)
@@ -251,7 +251,7 @@ def setting_of(which: Parameter, value: npt.ArrayLike) -> tuple[_native.Constant
     constant = constant_of(which) if isinstance(which, Parameter) else None
     if constant is None:
         raise TypeError(f"set takes what sluice.parameter gave, not {which!r}")
-    array = np.asarray(value)
+    array = unmasked(value)
     if array.shape != which.shape:
         raise ValueError(f"the parameter has the shape {which.shape}, but its new value has {array.shape}")
     are_integers = array.dtype.kind in "iu" and which.dtype.kind in "iu"

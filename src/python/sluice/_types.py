@@ -66,6 +66,16 @@ def as_dtype(given: npt.DTypeLike) -> DType:
     return dtype
 
 
+def unmasked(given: Any, dtype: npt.DTypeLike | None = None) -> npt.NDArray[Any]:
+    """`np.asarray`, which would take the values under a mask for data."""
+    if isinstance(given, list | tuple) and not all(type(each) in (int, float, complex) for each in given):
+        for each in given:
+            unmasked(each)
+    elif isinstance(given, np.ma.MaskedArray) and np.ma.getmaskarray(given).tobytes().strip(b"\0"):
+        raise TypeError("an array has masked values, and its mask would be lost; give .filled() of it")
+    return np.asarray(given, dtype)
+
+
 def numbers_in(dtype: DType) -> list[tuple[DType, int]]:
     """The real numbers that make up a value, and their offsets."""
     if dtype.kind == "c":

@@ -99,7 +99,15 @@ def _exp(z: Complex) -> Complex:
 
 
 def _log(z: Complex) -> Complex:
-    return Complex(_magnitude(z).call("log"), z.im.call("atan2", z.re))
+    """Near the unit circle it takes the squares exactly, and 1 from them without rounding."""
+    size, angle = _magnitude(z).call("log"), z.im.call("atan2", z.re)
+    if not fuses():
+        return Complex(size, angle)
+    larger, smaller = abs(z.re).call("maximum", abs(z.im)), abs(z.re).call("minimum", abs(z.im))
+    first, second = larger * larger, smaller * smaller
+    excess = (first < 0.5).choose((first - 0.5) + (second - 0.5), (first - 1) + second)
+    excess = excess + larger.call("fma", larger, -first) + smaller.call("fma", smaller, -second)
+    return Complex((abs(size) < 0.25).choose(excess.call("log1p") * 0.5, size), angle)
 
 
 def _square_root(z: Complex) -> Complex:
