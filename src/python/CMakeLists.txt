@@ -17,7 +17,7 @@ add_subdirectory(../jit jit)
 
 nanobind_add_module(_native NB_DOMAIN sluice NB_SUPPRESS_WARNINGS
   native/arrays.cpp native/definitions.cpp native/files.cpp native/gil.cpp native/module.cpp
-  native/python_stage.cpp native/runs.cpp stages/filters.cpp stages/imported.cpp)
+  native/python_stage.cpp native/runs.cpp native/streams.cpp stages/filters.cpp stages/imported.cpp)
 if(SLUICE_HAS_CUDA)
   target_sources(_native PRIVATE stages/gpu_threads.cpp)
   list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_headers)

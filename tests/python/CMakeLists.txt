@@ -9,7 +9,7 @@ function(package_test name file)
     "PYTHONPATH=${PROJECT_BINARY_DIR}/python;PYTHONDONTWRITEBYTECODE=1")
 endfunction()
 
-foreach(suite arithmetic checkpoints files filters folds fusion gaps own_stages process runs stored)
+foreach(suite arithmetic checkpoints files filters folds fusion gaps own_stages process runs stored streams)
   package_test(${suite} ${suite})
   package_test(${suite}.gpu ${suite} --gpu)
 endforeach()

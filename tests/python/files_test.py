@@ -4,6 +4,7 @@ import gzip
 import json
 import socket
 import threading
+import warnings
 
 import numpy as np
 import scipy.io.wavfile
@@ -122,6 +123,25 @@ class Files(PackageCase):
         once.run(both := mapped(), out=both)
         self.assert_same(np.load(name), np.r_[values[:50] * 2, values[:50] * 4])
 
+    def test_a_list_or_a_pattern_is_one_stream(self):
+        values = self.values("i4", 2, 120, 3)
+        names = [self.folder / f"part_{number}.npy" for number in range(12)]
+        for name, part in zip(names, np.split(values, 12, axis=1), strict=True):
+            np.save(name, part)
+        for given in (names, self.folder / "part_*.npy", iter([self.folder / "part_?.npy", *names[10:]])):
+            source = sluice.open(given, axis=1, start=15, stop=111)
+            self.assertEqual((source.length, source.shape), (96, (2, 3)))
+            found = doubling("i4", (2, 3)).run(source, device=DEVICE, chunk=7)
+            self.assert_same(found, 2 * np.moveaxis(values, 1, 0)[15:111])
+        source = sluice.open(names, axis=1)
+        np.save(names[0], values)
+        with self.assertRaisesRegex(sluice.RunError, "part_0.npy: has changed"):
+            doubling("i4", (2, 3)).run(source)
+        values.tofile(self.folder / "raw")
+        self.assertEqual(sluice.open(self.folder / "raw", dtype="i4", shape=(120, 3)).length, 2)
+        with self.assertRaises(FileNotFoundError):
+            sluice.open(self.folder / "none_*.npy")
+
     def test_mistakes_are_refused_by_name(self):
         doubles, raw = self.folder / "doubles.npy", self.folder / "raw"
         np.save(doubles, np.ones((4, 2)))
@@ -174,6 +194,23 @@ class Sockets(PackageCase):
                 peer.sendto(bytes([number, 0, number + 1]), ("127.0.0.1", source.local_port))
         self.assert_same(doubling("i2").run(source, device=DEVICE), np.int16([2, 0, 6]))
         self.assertEqual(source.counters["lost"], 1)
+
+    def test_received_says_which_parts_came(self):
+        layout = {"dtype": np.int8, "header": 2, "sequence": "0:u8", "part": "1:u8:3", "partial": True}
+        source = sluice.open("udp://127.0.0.1:0", count=7, idle=30, **layout)
+        came = np.array([[1, 1, 1], [0, 1, 0], [1, 1, 1]], bool)
+        with socket.socket(type=socket.SOCK_DGRAM) as peer:
+            for stretch, part in np.argwhere(came):
+                peer.sendto(bytes([stretch, part, 5, 5]), ("127.0.0.1", source.local_port))
+        x, received = sluice.input("x", np.int8, 3), sluice.input("received", bool, 3)
+        pipeline = sluice.Pipeline([x, received], [np.where(received, x, -1)])
+        with warnings.catch_warnings(action="ignore"):
+            found = pipeline.run(source, source.received, device=DEVICE)
+        self.assert_same(found, np.where(came.repeat(2, 0), 5, -1).astype("i1"))
+        self.assertEqual([each["lost"] for each in source.parts], [1, 0, 1])
+        self.assertEqual([each["port"] for each in source.ports], [source.local_port])
+        with self.assertRaisesRegex(ValueError, "partial"):
+            _ = sluice.open("udp://127.0.0.1:0", dtype=np.int8).received
 
 
 if __name__ == "__main__":

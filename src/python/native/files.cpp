@@ -8,6 +8,7 @@
 #include "python/native/parts.hpp"
 #include "sluice/io/writer.hpp"
 #include "sluice/open/open.hpp"
+#include "sluice/open/sources.hpp"
 
 namespace sluice::binding {
 namespace {
@@ -29,40 +30,71 @@ net::packet_layout layout_from(std::size_t header_bytes, const std::optional<std
   return {header_bytes, sequence ? std::optional(net::parse_sequence(*sequence)) : std::nullopt};
 }
 
+/// Python calls it later on its main thread, so the thread that has the notice never waits for the GIL.
+void log_notice(const std::string& line) {
+  const auto log = [](void* erased) {
+    const std::unique_ptr<std::string> text(static_cast<std::string*>(erased));
+    try {
+      nb::module_::import_("sluice._files").attr("log")(text_of(*text));
+      return 0;
+    } catch (nb::python_error& raised) {
+      raised.restore();
+      return -1;
+    }
+  };
+  auto* const text = new std::string(line);
+  if (Py_IsInitialized() == 0 || Py_AddPendingCall(log, text) != 0) delete text;
+}
+
 net::source_options listening_from(std::optional<double> idle_seconds, std::optional<std::uint64_t> count,
                                    std::size_t header_bytes, const std::optional<std::string>& sequence,
-                                   std::optional<std::uint64_t> max_gap_bytes) {
-  net::source_options options{.count = count, .layout = layout_from(header_bytes, sequence)};
+                                   std::optional<std::uint64_t> max_gap_bytes, const std::optional<std::string>& part,
+                                   bool partial) {
+  net::source_options options{
+      .count = count, .layout = layout_from(header_bytes, sequence), .partial = partial, .on_notice = log_notice};
+  if (part) options.layout.part = net::parse_part(*part);
   if (max_gap_bytes) options.max_gap_bytes = *max_gap_bytes;
   if (idle_seconds) options.idle = std::chrono::nanoseconds(static_cast<std::int64_t>(*idle_seconds * 1e9));
   return options;
 }
 
-std::shared_ptr<io::reader> open_reader(const nb::bytes& given_name, const net::source_options& listening,
-                                        const std::optional<std::string>& type, std::optional<std::size_t> channels,
-                                        std::optional<double> rate_hz, std::uint64_t skip_bytes, bool iq,
-                                        const std::string& column, const std::stop_source& stop) {
-  const std::string name = name_from(given_name);
-  const bool as_bytes = type == "bytes";
-  const io::read_options reading{type && !as_bytes ? std::optional(type_from(*type)) : std::nullopt,
-                                 rate_hz,
-                                 channels,
-                                 skip_bytes,
-                                 iq,
-                                 column,
-                                 stop.get_token(),
-                                 as_bytes};
+std::shared_ptr<io::reader> open_reader(const std::vector<nb::bytes>& given_names, io::read_options reading,
+                                        const net::source_options& listening, const std::optional<std::string>& type,
+                                        const std::optional<std::string>& ports, const std::stop_source& stop) {
+  std::vector<std::string> names(given_names.size());
+  std::ranges::transform(given_names, names.begin(), name_from);
+  reading.as_bytes = type == "bytes";
+  if (type && !reading.as_bytes) reading.type = type_from(*type);
+  if (ports) reading.ports = net::parse_ports(*ports);
+  reading.stop = stop.get_token();
   const gil_released released;
-  return open(name, reading, listening);
+  return open_all(names, reading, listening);
 }
+
+/// Which parts of each of another reader's items came.
+class received_reader final : public forwarding<io::reader> {
+ public:
+  explicit received_reader(const std::shared_ptr<io::reader>& samples)
+      : forwarding({samples, &socket_of(*samples)->received()}),
+        format_{.type = element_type::boolean, .channels = socket_of(*samples)->parts().size()} {
+    format_.shape = {io::unknown_length, format_.channels};
+  }
+
+  [[nodiscard]] const io::stream_format& format() const override { return format_; }
+
+ private:
+  io::stream_format format_;
+};
 
 std::shared_ptr<io::writer> open_writer(const nb::bytes& given_name, const std::string& type, std::size_t channels,
                                         std::optional<std::uint64_t> length, std::vector<std::uint64_t> shape,
-                                        bool is_stream, std::optional<double> rate_hz, const std::stop_source& stop) {
+                                        bool is_stream, std::optional<double> rate_hz,
+                                        const std::optional<std::string>& compress, const std::stop_source& stop) {
   const std::string name = name_from(given_name);
   if (is_stream) shape.insert(shape.begin(), length.value_or(io::unknown_length));
   const gil_released released;
-  return io::open_writer(name, {type_from(type).type, channels, std::move(shape), rate_hz}, stop.get_token());
+  return create(name, {type_from(type).type, channels, std::move(shape), rate_hz},
+                {compress ? io::parse_compression(*compress) : std::nullopt, stop.get_token()});
 }
 
 nb::dict counters_of(const net::socket_source& socket) {
@@ -78,6 +110,7 @@ nb::dict counters_of(const net::socket_source& socket) {
                                     {"other_senders", seen.other_senders},
                                     {"malformed", seen.malformed},
                                     {"lost", seen.lost},
+                                    {"incomplete", seen.incomplete},
                                     {"kernel_drops", seen.kernel_drops},
                                     {"restarts", seen.restarts},
                                     {"gaps", seen.gaps},
@@ -113,24 +146,53 @@ void bind_files(nb::module_& module) {
   nb::class_<io::writer, sink>(module, "Writer")
       .def("commit", &io::writer::commit, nb::call_guard<gil_released>())
       .def("notices", [](const io::writer& self) { return texts_of(self.notices()); });
+  nb::class_<io::read_options>(module, "Reading")
+      .def(nb::init<>())
+      .def_rw("channels", &io::read_options::channels)
+      .def_rw("rate", &io::read_options::rate_hz)
+      .def_rw("skip", &io::read_options::skip_bytes)
+      .def_rw("iq", &io::read_options::iq)
+      .def_rw("column", &io::read_options::column)
+      .def_rw("stored", &io::read_options::stored)
+      .def_rw("axis", &io::read_options::axis)
+      .def_rw("shape", &io::read_options::shape)
+      .def_rw("start", &io::read_options::start)
+      .def_rw("stop", &io::read_options::end);
   nb::class_<net::source_options>(module, "Listening")
       .def(nb::new_(&listening_from), "idle_seconds"_a.none(), "count"_a.none(), "header_bytes"_a, "sequence"_a.none(),
-           "max_gap_bytes"_a.none());
+           "max_gap_bytes"_a.none(), "part"_a.none(), "partial"_a);
   nb::class_<net::socket_source>(module, "SocketSource")
       .def_prop_ro("port", &net::socket_source::port)
       .def("end", &net::socket_source::end)
-      .def("counters", counters_of);
+      .def("counters", counters_of)
+      .def("ports",
+           [](const net::socket_source& self) {
+             nb::list all;
+             for (const net::port_counters& each : self.ports())
+               all.append(nb::make_tuple(each.port, each.received, each.lost, each.kernel_drops));
+             return all;
+           })
+      .def("parts", [](const net::socket_source& self) {
+        nb::list all;
+        for (const net::part_counters& each : self.parts())
+          all.append(nb::make_tuple(each.arrived, each.lost, each.port));
+        return all;
+      });
   nb::class_<net::socket_sink, sink>(module, "SocketSink")
       .def_prop_ro("port", &net::socket_sink::port)
       .def(
           "close", [](net::socket_sink& self, const std::stop_source& stop) { self.close(stop.get_token()); },
           nb::call_guard<gil_released>());
 
-  module.def("is_url", [](const nb::bytes& name) { return net::parse_url(name_from(name)).has_value(); });
-  module.def("open_reader", open_reader, "name"_a, "listening"_a, "type"_a.none(), "channels"_a.none(),
-             "rate_hz"_a.none(), "skip_bytes"_a, "iq"_a, "column"_a, "stop"_a);
+  module.attr("compressions") = std::vector<std::string>(io::compression_names.begin(), io::compression_names.end());
+  module.def("is_url", [](const nb::bytes& name) { return !net::parse_urls(name_from(name)).empty(); });
+  module.def("open_reader", open_reader, "names"_a, "reading"_a, "listening"_a, "type"_a.none(), "ports"_a.none(),
+             "stop"_a);
+  module.def("open_received", [](const std::shared_ptr<io::reader>& samples) -> std::shared_ptr<io::reader> {
+    return std::make_shared<received_reader>(samples);
+  });
   module.def("open_writer", open_writer, "name"_a, "type"_a, "channels"_a, "length"_a.none(), "shape"_a, "is_stream"_a,
-             "rate_hz"_a.none(), "stop"_a);
+             "rate_hz"_a.none(), "compress"_a.none(), "stop"_a);
   module.def(
       "open_socket_sink",
       [](const std::string& url, std::size_t header_bytes, const std::optional<std::string>& sequence,

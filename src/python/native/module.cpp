@@ -91,6 +91,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   bind_definitions(module);
   bind_arrays(module);
   bind_files(module);
+  bind_streams(module);
   bind_reports(module);
   bind_runs(module);
 }

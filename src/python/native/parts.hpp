@@ -9,6 +9,7 @@ namespace sluice::binding {
 void bind_definitions(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_files(nb::module_& module);
+void bind_streams(nb::module_& module);
 void bind_runs(nb::module_& module);
 
 }  // namespace sluice::binding

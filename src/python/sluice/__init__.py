@@ -12,7 +12,7 @@ memory. Without a GPU the same pipeline runs on the CPU.
 
 from . import _native, _types
 from ._absent import fill, present
-from ._arguments import Port, pinned_empty
+from ._arguments import pinned_empty
 from ._check import CheckResult, check
 from ._errors import Cancelled, Error, RunError
 from ._files import Reader, Writer, open
@@ -43,6 +43,7 @@ from ._math import (
 )
 from ._native import Explanation, Report, Stop
 from ._pipeline import Pipeline
+from ._ports import Port
 from ._records import filter, find, runs
 from ._reducers import Reducer, argmax, argmin, max, mean, min, one_pole, sum
 from ._reductions import histogram, period, reduce, reduce_axis, reduce_by_key, reduce_every, scan, scan_by_key

@@ -1,30 +1,27 @@
 """Checks the arrays and files of one call, and lends them to the runtime without copying."""
 
+import functools
 import math
 import os
+import threading
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
 from . import _native
 from ._files import Reader, Writer
+from ._lazy import CalledOutput, LazyInput, LazyOutput, is_lazy, is_same
 from ._libraries import HOST, LEGACY_STREAM, NUMPY, TORCH, NumPy, for_any_thread, library_of
 from ._mapped import MappedPages, mapped_pages, memmap_under
-from ._types import TYPE_NAMES, DType, Shape, ShapeLike, as_dtype, whole_number
+from ._pieces import Feeder, is_pieces
+from ._ports import Port, check_array
+from ._types import TYPE_NAMES, ShapeLike, as_dtype, whole_number
+from ._values import as_numpy, as_plain, columns_of, is_table, package_of, widened
 
 DLPACK_GPUS = (2, 13)  # Device memory, and managed memory.
 DLPACK_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
-
-
-class Port(NamedTuple):
-    """An input or an output of a pipeline. `kind` is "fixed", "records" or "summary"."""
-
-    name: str
-    dtype: DType
-    shape: Shape
-    kind: str = "fixed"
 
 
 def pinned_empty(shape: ShapeLike, dtype: npt.DTypeLike = float, device: str = "auto") -> npt.NDArray[Any]:
@@ -39,21 +36,10 @@ def pinned_empty(shape: ShapeLike, dtype: npt.DTypeLike = float, device: str = "
     return _native.pinned_bytes(count, device).view(its_type).reshape(sizes)
 
 
-def _check(side: str, port: Port, dtype: DType | str, shape: Shape) -> None:
-    # A C++ struct goes with any type of its size.
-    if isinstance(dtype, str) or dtype.hasobject or port.dtype not in (dtype, np.dtype((np.void, dtype.itemsize))):
-        raise TypeError(f"{side} '{port.name}' holds {port.dtype}, but its array holds {dtype}")
-    if (shape == () or shape[1:] != port.shape) and not (port.kind == "summary" and shape == port.shape):
-        wanted = (
-            port.shape if port.kind == "summary" else f"(n, {', '.join(map(str, port.shape))})".replace(", )", ",)")
-        )
-        raise ValueError(f"{side} '{port.name}' needs an array of shape {wanted}, not {shape}")
-
-
 def _checked_on_gpu(side: str, port: Port, array: _native.DeviceArray) -> _native.DeviceArray:
     code, bits = array.type
     name = "bool" if code == 6 else f"{DLPACK_KINDS.get(code, 'type')}{bits}"
-    _check(side, port, np.dtype(name) if name in np.sctypeDict else name, tuple(array.shape))
+    check_array(side, port, np.dtype(name) if name in np.sctypeDict else name, tuple(array.shape))
     if not array.contiguous:
         raise ValueError(f"{side} '{port.name}' is a strided array on a GPU; make it contiguous first")
     return array
@@ -64,6 +50,21 @@ def _is_read_only(array: Any) -> bool:
     return bool(getattr(array, "__cuda_array_interface__", {"data": (0, False)})["data"][1])
 
 
+def _is_foreign(given: Any) -> bool:
+    """Whether it is neither an array in memory, nor a file or its name."""
+    if hasattr(given, "__dlpack__") or isinstance(given, Reader | str | os.PathLike):
+        return False
+    try:
+        memoryview(given)
+    except TypeError:
+        return True
+    return False
+
+
+def is_lazy_output(given: Any) -> bool:
+    return type(given) is not np.ndarray and _is_foreign(given) and is_lazy(given) and package_of(given) != "pandas"
+
+
 class Arguments:
     """`inputs` and `outputs` are what the runtime takes, and they keep the memory alive."""
 
@@ -72,14 +73,21 @@ class Arguments:
     library: NumPy = NUMPY  # That of the first device array, or else of the first input.
     only_arrays = True  # So the time that a run takes does not depend on a disk or a peer.
     has_lengths = True  # All the outputs are arrays whose lengths are known.
+    has_sources = False  # Only the runtime can tell their length and check their type.
     readers: Sequence[tuple[int, Reader]] = ()
+    streamed: Sequence[LazyInput | CalledOutput] = ()
+    feeder: Feeder | None = None
     mapped: Sequence[MappedPages] = ()
     may_overlap = False  # In a way that the runtime cannot see.
     other_streams: Sequence[int] = ()  # The current ones of further libraries, if the first array chose `stream`.
     _in_order: tuple[NumPy, int] | None = None  # A library and a GPU whose current stream is `stream`.
 
-    def __init__(self, ports: Sequence[Port], given: Sequence[Any], stream: int | None = LEGACY_STREAM) -> None:
+    def __init__(
+        self, ports: Sequence[Port], given: Sequence[Any], stream: int | None = LEGACY_STREAM, for_run: bool = False
+    ) -> None:
         """`stream` is made to wait for each device array. With None it is the current one of the first."""
+        if for_run and len(given) == 1 and type(given[0]) is not np.ndarray and _is_foreign(given[0]):
+            given = self._spread(ports, given[0])
         if len(given) != len(ports):
             names = ", ".join(port.name for port in ports)
             raise TypeError(f"the pipeline's inputs are ({names}), but it was given {len(given)}")
@@ -91,9 +99,47 @@ class Arguments:
         self.results: list[Any] = []
         for index, each in enumerate(given):
             port = ports[index]
-            self.inputs.append(self._reader(port, each) if type(each) is Reader else self._array("input", port, each))
-        if self.items is None and not self.readers:
+            if type(each) is Reader:
+                self.inputs.append(self._reader(port, each))
+            elif for_run and type(each) is not np.ndarray and _is_foreign(each):
+                self.inputs.append(self._foreign(port, each))
+            else:
+                self.inputs.append(self._array("input", port, each))
+        if self.items is None and not self.has_sources:
             self.items = self.inputs[0].shape[0]
+
+    def _spread(self, ports: Sequence[Port], given: Any) -> Sequence[Any]:
+        """One table or iterator may hold all the inputs."""
+        if is_table(given) and package_of(given) != "pyarrow":
+            return columns_of(given, ports)
+        return self._fed(ports, given) if not is_lazy(given) and is_pieces(given) else [given]
+
+    def _fed(self, ports: Sequence[Port], given: Any) -> list[_native.Source]:
+        self.feeder = self.feeder or Feeder()
+        return self.feeder.add(ports, given)
+
+    def _foreign(self, port: Port, given: Any) -> Any:
+        if is_table(given) and package_of(given) != "pyarrow":
+            (given,) = columns_of(given, [port])
+            if not _is_foreign(given):
+                return self._array("input", port, given)
+        if package_of(given) == "pandas" and is_lazy(given):
+            return self._array("input", port, widened(as_plain(as_numpy(given, port), port), port))
+        if is_lazy(given) and package_of(given) != "polars":
+            lazy = LazyInput(port, given, self._one_at_a_time)
+            self.streamed = (*self.streamed, lazy)
+            given = lazy.source
+        elif is_pieces(given):
+            (given,) = self._fed([port], given)
+        elif not isinstance(given, _native.Source):
+            return self._array("input", port, given)
+        self.only_arrays, self.has_sources = False, True
+        self.ends.append(None)
+        return given
+
+    @functools.cached_property
+    def _one_at_a_time(self) -> threading.Lock:
+        return threading.Lock()
 
     def _array(self, side: str, port: Port, array: Any) -> Any:
         if type(array) is not np.ndarray:
@@ -106,7 +152,7 @@ class Arguments:
                 return _checked_on_gpu(side, port, array)
         shape = array.shape
         if array.dtype is not port.dtype or not shape or shape[1:] != port.shape:
-            _check(side, port, array.dtype, shape)
+            check_array(side, port, array.dtype, shape)
         self.ends.append(array)
         if array.base is not None and (under := memmap_under(array)) is not None:
             self.may_overlap = True
@@ -187,7 +233,7 @@ class Arguments:
             )
         if any(each is reader for _, each in self.readers) and not source.random_access:
             raise ValueError(f"{reader.name} can be read only once, but it is given for two inputs")
-        self.only_arrays = False
+        self.only_arrays, self.has_sources = False, True
         self.readers = (*self.readers, (len(self.inputs), reader))
         self.ends.append(reader)
         return source
@@ -212,6 +258,15 @@ class Arguments:
             self.only_arrays = self.has_lengths = False
             self.ends.append(given)
             handle = given._sink(port.dtype, port.shape, length, port.kind != "summary")
+        elif isinstance(given, CalledOutput) or is_lazy_output(given):
+            if not isinstance(given, CalledOutput):
+                if any(is_same(getattr(each, "array", None), given) for each in self.streamed):
+                    raise ValueError(f"output '{port.name}' is also an input or another output; give it its own array")
+                given = LazyOutput(port, length, given, self._one_at_a_time)
+            self.only_arrays = self.has_lengths = False
+            self.streamed = (*self.streamed, given)
+            self.ends.append(None)
+            handle = given.connect(port)
         else:
             handle = self._array("output", port, given)
             if length is not None and port.kind == "fixed" and handle.shape[0] != length:

@@ -2,6 +2,7 @@
 
 import errno
 import inspect
+import logging
 import math
 import os
 import re
@@ -14,10 +15,13 @@ import numpy.typing as npt
 from . import _native
 from ._errors import Cancelled, Error
 from ._threads import interruptibly
-from ._types import NAMED_TYPES, TYPE_NAMES, DType, Shape, as_dtype, whole_number
+from ._types import NAMED_TYPES, TYPE_NAMES, DType, Shape, ShapeLike, as_dtype, as_shape, whole_number
 
 Opened = TypeVar("Opened")
 Name = str | os.PathLike[str]
+
+
+FOR_DATAGRAMS = {"idle", "count", "header", "sequence", "max_gap", "part", "partial", "port"}
 
 
 class ReadOptions(TypedDict, total=False):
@@ -27,15 +31,24 @@ class ReadOptions(TypedDict, total=False):
     skip: int
     iq: bool
     column: str | int
+    start: int
+    stop: int
+    axis: int
+    shape: ShapeLike
+    stored: bool
     idle: float
     max_gap: int
     count: int
     header: int
     sequence: str
+    part: str
+    partial: bool
+    port: int | str
 
 
 class WriteOptions(TypedDict, total=False):
     rate: float
+    compress: str
     header: int
     sequence: str
     payload: int
@@ -43,8 +56,9 @@ class WriteOptions(TypedDict, total=False):
 
 def _with_keywords(message: object) -> str:
     """The library's messages call each option by its command-line flag."""
-    flags = r"(?<![\w/-])--(type|channels|rate|skip|iq|column|header|sequence)\b"
-    return re.sub(flags, lambda found: f"{found[1].replace('type', 'dtype')}=", str(message))
+    flags = "type|channels|rate|skip|iq|column|range|axis|shape|stored|count|header|sequence|part|partial|port|compress"
+    renamed = {"type": "dtype", "range": "start= or stop"}
+    return re.sub(rf"(?<![\w/-])--({flags})\b", lambda found: f"{renamed.get(found[1], found[1])}=", str(message))
 
 
 def _blocking(call: Callable[[_native.Stop], Opened]) -> Opened:
@@ -62,18 +76,35 @@ def _blocking(call: Callable[[_native.Stop], Opened]) -> Opened:
         raise OSError(*numbers[:1], message) from None
 
 
-def _check_options(name: str, options: Any, is_socket: bool, allowed: Any, for_sockets: set[str]) -> None:
-    for keyword in options:
+def _check_options(options: Any, allowed: Any) -> None:
+    least = {"channels": 1, "count": 1, "payload": 1, "skip": 0, "header": 0, "start": 0, "stop": 0}
+    for keyword, value in options.items():
         if keyword not in allowed.__annotations__:
             raise TypeError(
                 f"open got an unexpected keyword '{keyword}'; it takes {', '.join(allowed.__annotations__)}"
             )
-        if keyword in for_sockets and not is_socket:
-            raise ValueError(f"{keyword}= is for sockets, and {name} is none")
-        if keyword in ("channels", "skip", "count", "header", "payload"):
-            whole_number(keyword, options[keyword], 0 if keyword in ("skip", "header") else 1)
-        if keyword in ("rate", "idle") and not 0 < options[keyword] < (math.inf if keyword == "rate" else 1e9):
-            raise ValueError(f"{keyword} is {options[keyword]}; it must be above 0, and finite")
+        if keyword in least:
+            options[keyword] = whole_number(keyword, value, least[keyword])
+        if keyword == "axis":
+            options[keyword] = whole_number(keyword, value, -64, 64)
+        if keyword in ("rate", "idle") and not 0 < value < (math.inf if keyword == "rate" else 1e9):
+            raise ValueError(f"{keyword} is {value}; it must be above 0, and finite")
+        if keyword == "compress" and value not in _native.compressions:
+            raise ValueError(f"compress is {value!r}; give one of {', '.join(_native.compressions)}")
+
+
+def _refuse_without_socket(name: str, options: Any, for_sockets: set[str]) -> None:
+    for keyword in sorted(for_sockets.intersection(options)):
+        raise ValueError(f"{keyword}= is for sockets, and {name} is none")
+
+
+def _reading(options: ReadOptions) -> _native.Reading:
+    reading = _native.Reading()
+    conversions: dict[str, Callable[[Any], Any]] = {"iq": bool, "stored": bool, "column": str, "shape": as_shape}
+    for keyword, value in options.items():
+        if hasattr(reading, keyword):
+            setattr(reading, keyword, conversions[keyword](value) if keyword in conversions else value)
+    return reading
 
 
 def _type_name(dtype: DType) -> str:
@@ -103,28 +134,27 @@ def warn(notices: Iterable[str]) -> None:
         warnings.warn(_with_keywords(line), RuntimeWarning, stacklevel=level)
 
 
+def log(notice: str) -> None:
+    """For what cannot wait until the run has ended."""
+    logging.getLogger("sluice").warning("%s", _with_keywords(notice))
+
+
 class Reader:
-    """A file or a socket that a run reads. `dtype` and `shape` are those of an item, as it is stored.
+    """Files or a socket that a run reads. `dtype` and `shape` are those of an item.
 
     `length` counts the items, and is None if that shows only at the end. `rate` and `centre` are in hertz, or None.
     """
 
     __module__ = "sluice"
 
-    def __init__(self, name: str, options: ReadOptions) -> None:
+    def __init__(self, name: str, opened: _native.Reader, is_bytes: bool = False) -> None:
         """Use `sluice.open`."""
         self.name = name
-        is_socket = _native.is_url(os.fsencode(name))
-        _check_options(name, options, is_socket, ReadOptions, {"idle", "count", "header", "sequence", "max_gap"})
-        stored = _stored_type(options["dtype"]) if "dtype" in options else None
-        get: Callable[..., Any] = options.get
-        listening = _native.Listening(get("idle"), get("count"), get("header", 0), get("sequence"), get("max_gap"))
-        reading = (stored, get("channels"), get("rate"), get("skip", 0), get("iq", False), str(get("column", "")))
-        opened = _blocking(lambda stop: _native.open_reader(os.fsencode(name), listening, *reading, stop))
         self._reader: _native.Reader | None = opened
         self._socket = opened.socket
+        self._received: Reader | None = None
         self._scaling = opened.scaling
-        self._is_bytes = stored == "bytes"
+        self._is_bytes = is_bytes
         self._is_spent = False
         self.dtype: DType = NAMED_TYPES[opened.type]
         self.shape: Shape = (opened.channels,) if opened.channels > 1 else ()
@@ -150,12 +180,34 @@ class Reader:
         """What a socket has seen, such as `received` and `lost`."""
         return self._open_socket().counters()
 
+    @property
+    def ports(self) -> list[dict[str, int]]:
+        """For each UDP port: its number as `port`, and `received`, `lost` and `kernel_drops`."""
+        names = ("port", "received", "lost", "kernel_drops")
+        return [dict(zip(names, each, strict=True)) for each in self._open_socket().ports()]
+
+    @property
+    def parts(self) -> list[dict[str, int]]:
+        """For each part: the datagrams that `arrived` and were `lost`, and the `port` of the latest."""
+        return [dict(zip(("arrived", "lost", "port"), each, strict=True)) for each in self._open_socket().parts()]
+
+    @property
+    def received(self) -> "Reader":
+        """With `partial`, a second input for the same run: for each item and part, whether it came."""
+        self._open_socket()
+        if self._received is None:
+            opened = _blocking(lambda _: _native.open_received(self._source()))
+            self._received = Reader(f"{self.name} (received)", opened)
+        return self._received
+
     def end(self) -> None:
         """From any thread or a signal handler: a socket delivers what has arrived, and its run finishes normally."""
         self._open_socket().end()
 
     def close(self) -> None:
         """A run that is reading it goes on."""
+        if self._received is not None:
+            self._received.close()
         self._reader = self._socket = None
 
     def __enter__(self) -> Self:
@@ -186,8 +238,13 @@ class Writer:
         self._rate = options.get("rate")
         self._socket: _native.SocketSink | None = None
         self._is_socket = _native.is_url(os.fsencode(name))
-        _check_options(name, options, self._is_socket, WriteOptions, {"header", "sequence", "payload"})
-        if self._is_socket:
+        _check_options(options, WriteOptions)
+        self._compress = options.get("compress")
+        if not self._is_socket:
+            _refuse_without_socket(name, options, {"header", "sequence", "payload"})
+        elif self._compress is not None:
+            raise ValueError(f"compress= is for .zarr and .h5, and {name} is a socket")
+        else:
             sending = (options.get("header", 0), options.get("sequence"), options.get("payload", 1024))
             self._socket = _blocking(lambda stop: _native.open_socket_sink(name, *sending, stop))
 
@@ -216,7 +273,7 @@ class Writer:
             if self._socket is None:
                 raise ValueError(f"{self.name} has been closed")
             return self._socket
-        layout = (_type_name(dtype), math.prod(shape), length, shape, is_stream, self._rate)
+        layout = (_type_name(dtype), math.prod(shape), length, shape, is_stream, self._rate, self._compress)
         return _blocking(lambda stop: _native.open_writer(os.fsencode(self.name), *layout, stop))
 
     def _complete(self, sink: _native.Sink, told: list[str]) -> None:
@@ -228,14 +285,32 @@ class Writer:
             warn(line for line in sink.notices() if line not in told)
 
 
+def _open_reader(paths: list[str], options: ReadOptions) -> Reader:
+    _check_options(options, ReadOptions)
+    stored = _stored_type(options["dtype"]) if "dtype" in options else None
+    get: Callable[..., Any] = options.get
+    listening = _native.Listening(
+        *(get("idle"), get("count"), get("header", 0), get("sequence"), get("max_gap")),
+        get("part"),
+        bool(get("partial")),
+    )
+    arguments = (_reading(options), listening, stored, str(options["port"]) if "port" in options else None)
+    opened = _blocking(lambda stop: _native.open_reader(list(map(os.fsencode, paths)), *arguments, stop))
+    name = paths[0] if len(paths) == 1 else f"{paths[0]} to {paths[-1]}"
+    if opened.socket is None:
+        _refuse_without_socket(name, options, FOR_DATAGRAMS)
+    return Reader(name, opened, stored == "bytes")
+
+
 @overload
-def open(name: Name, mode: Literal["r"] = "r", **options: Unpack[ReadOptions]) -> Reader: ...
+def open(name: Name | Iterable[Name], mode: Literal["r"] = "r", **options: Unpack[ReadOptions]) -> Reader: ...
 @overload
 def open(name: Name, mode: Literal["w"], **options: Unpack[WriteOptions]) -> Writer: ...
-def open(name: Name, mode: str = "r", **options: Any) -> Reader | Writer:
+def open(name: Name | Iterable[Name], mode: str = "r", **options: Any) -> Reader | Writer:
     """Opens a file, or a `tcp://`, `tcp-listen://` or `udp://` address, to give to `Pipeline.run`.
 
-    The formats and the keywords are those of the command line. Raw files and sockets need a `dtype`. With
+    A list of files, or a pattern such as `"part_*.npy"`, is read as one stream, of which `start` and `stop` pick items.
+    The formats and the other keywords are those of the command line. Raw files and sockets need a `dtype`. With
     `dtype=bytes` nothing is parsed, and the bytes go with an input of any type.
 
     >>> x = sluice.input("x", np.int16)
@@ -243,10 +318,15 @@ def open(name: Name, mode: str = "r", **options: Any) -> Reader | Writer:
     >>> sluice.open("sums.npy")
     <sluice.Reader sums.npy: int16, shape (), length 2>
     """
-    path = os.fsdecode(name)
-    if "\0" in path:
-        raise ValueError(f"the name {path!r} holds a null character")
+    is_list = isinstance(name, Iterable) and not isinstance(name, str | bytes)
+    names: Any = name if is_list else [name]
+    paths = list(map(os.fsdecode, names))
+    for path in paths:
+        if "\0" in path:
+            raise ValueError(f"the name {path!r} holds a null character")
+    if isinstance(name, set | frozenset) or (is_list and mode == "w"):
+        raise TypeError("files are read as one stream from a list, which has an order, and written one at a time")
     if mode not in ("r", "w"):
         raise ValueError(f"mode is {mode!r}; give r or w")
     given: Any = {keyword: value for keyword, value in options.items() if value is not None}
-    return Reader(path, given) if mode == "r" else Writer(path, given)
+    return _open_reader(paths, given) if mode == "r" else Writer(paths[0], given)

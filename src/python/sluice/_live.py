@@ -9,10 +9,11 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy.typing as npt
 
 from . import _native
-from ._arguments import Arguments, Port
+from ._arguments import Arguments
 from ._files import Reader, warn
 from ._fingerprint import Fingerprint
 from ._libraries import LEGACY_STREAM
+from ._ports import Port
 from ._run import Hooks
 from ._schedule import Settings
 from ._signal import Parameter, setting_of

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ._arguments import Port
 from ._definition import Call, evaluate
 from ._files import Reader
+from ._ports import Port
 from ._signal import Signal, input
 from ._types import DType
 

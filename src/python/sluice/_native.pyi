@@ -217,6 +217,38 @@ class Writer(Sink):
     def commit(self) -> None: ...
     def notices(self) -> list[str]: ...
 
+class BlockSource(Source):
+    def __init__(
+        self, item: Port, files: Sequence[bytes], starts: Sequence[int], ahead: int, kept: int, on_failure: int, /
+    ) -> None: ...
+    def next_wanted(self) -> int | None: ...
+    def provide(self, index: int, values: npt.NDArray[Any] | None) -> None: ...
+    def close(self) -> None: ...
+
+class PieceQueues:
+    is_open: bool
+    def __init__(self, on_failure: int, /) -> None: ...
+    def add(self) -> Source: ...
+    def next_wanted(self, seconds: float, /) -> int | None: ...
+    def put(self, index: int, values: npt.NDArray[Any], /) -> None: ...
+    def end(self, index: int, has_failed: bool, /) -> None: ...
+    def close(self) -> None: ...
+
+class CallbackSink(Sink):
+    def __init__(self, callback: int, /) -> None: ...
+
+class Reading:
+    channels: int | None
+    rate: float | None
+    skip: int
+    iq: bool
+    column: str
+    stored: bool
+    axis: int | None
+    shape: Sequence[int]
+    start: int
+    stop: int | None
+
 class Listening:
     def __init__(
         self,
@@ -225,29 +257,28 @@ class Listening:
         header_bytes: int,
         sequence: str | None,
         max_gap_bytes: int | None,
+        part: str | None,
+        partial: bool,
     ) -> None: ...
 
 class SocketSource:
     port: int
     def end(self) -> None: ...
     def counters(self) -> dict[str, int]: ...
+    def ports(self) -> list[tuple[int, int, int, int]]: ...
+    def parts(self) -> list[tuple[int, int, int]]: ...
 
 class SocketSink(Sink):
     port: int
     def close(self, stop: Stop, /) -> None: ...
 
+compressions: list[str]
+
 def is_url(name: bytes, /) -> bool: ...
 def open_reader(
-    name: bytes,
-    listening: Listening,
-    type: str | None,
-    channels: int | None,
-    rate_hz: float | None,
-    skip_bytes: int,
-    iq: bool,
-    column: str,
-    stop: Stop,
+    names: Sequence[bytes], reading: Reading, listening: Listening, type: str | None, ports: str | None, stop: Stop
 ) -> Reader: ...
+def open_received(samples: Reader, /) -> Reader: ...
 def open_writer(
     name: bytes,
     type: str,
@@ -256,6 +287,7 @@ def open_writer(
     shape: Sequence[int],
     is_stream: bool,
     rate_hz: float | None,
+    compress: str | None,
     stop: Stop,
 ) -> Writer: ...
 def open_socket_sink(

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._arguments import Port
 from ._files import Reader, Writer
 from ._mapped import memmap_under
+from ._ports import Port
 
 MOST_WORK = 1_000_000  # For telling whether strided arrays share memory. After that they count as sharing it.
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+import threading
+from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any, Unpack
 
 import numpy.typing as npt
 
 from . import _native, _run
-from ._arguments import Arguments, Port
+from ._arguments import Arguments, is_lazy_output
 from ._definition import Lowering, defines, lowering
 from ._files import Reader, Writer, warn
 from ._fingerprint import Fingerprint, fingerprint
@@ -17,9 +18,12 @@ from ._libraries import HOST, LEGACY_STREAM, stream_handle
 from ._live import Live
 from ._migration import defined_again, with_conversions
 from ._overlap import require_separate
+from ._pieces import Results
+from ._ports import Port
 from ._schedule import Schedule, Settings
 from ._signal import Parameter, Signal, require_stream, setting_of, stored, wire_of
 from ._stage import PythonStage
+from ._threads import CANCEL_SECONDS
 from ._types import DType, dtype_of, whole_number
 
 
@@ -89,13 +93,14 @@ class Pipeline:
         on_checkpoint: Callable[[bytes], object] | None = None,
         **schedule: Unpack[Schedule],
     ) -> Any:
-        """Runs over whole arrays or files. It gives an array, or a tuple if there are several outputs.
+        """Runs over whole arrays, files, lazy arrays or iterators. It gives an array, or a tuple for several outputs.
 
-        `out` is an array or a file for the output, or a list with one of those or None for each. Device arrays are
-        used in the order of their library's current stream, and the results are complete when it returns.
+        One table or iterator may hold all the inputs. `out` is an array, a lazy array or a file for the output, or a
+        list with one of those or None for each. Device arrays are used in the order of their library's current stream,
+        and the results are complete when it returns.
         """
-        given = Arguments(self.inputs, inputs, LEGACY_STREAM if after is None else stream_handle(after))
-        if given.readers:
+        given = Arguments(self.inputs, inputs, LEGACY_STREAM if after is None else stream_handle(after), True)
+        if given.has_sources:
             self._measure(given)
         targets = self._targets(out)
         hooks, subject, before = None, self, None
@@ -112,7 +117,7 @@ class Pipeline:
                 require_separate((*self.inputs, *self.outputs), given.ends, len(inputs))
             report = _run.run(subject._native, given, self._settings(schedule, given.gpu), subject._stages, hooks)
             self._latest_report = report
-            if resume is not None or given.readers or not given.has_lengths:
+            if resume is not None or given.has_sources or not given.has_lengths:
                 _run.complete_results(self.outputs, given, targets, report, resume)
         except BaseException:
             given.outputs = []  # The traceback must not keep unfinished files open, since a resumed run needs them.
@@ -123,6 +128,42 @@ class Pipeline:
         if notices := report.warnings:
             warn(notices)
         return given.results[0] if len(targets) == 1 else tuple(given.results)
+
+    def iterate(
+        self,
+        *inputs: Any,
+        progress: bool | Callable[[int], object] | None = None,
+        resume: bytes | None = None,
+        **schedule: Unpack[Schedule],
+    ) -> Generator[Any, None, None]:
+        """Runs over what `run` takes, and yields the results in pieces as they come. Closing it cancels the run.
+
+        A piece is a NumPy array. For several outputs it is a tuple, with an empty array for each that has nothing new.
+
+        >>> x = sluice.input("x", np.int64)
+        >>> sums = sluice.Pipeline([x], [sluice.scan(x, sluice.sum)])
+        >>> np.concatenate(list(sums.iterate(np.arange(n) for n in (2, 3))))
+        array([0, 1, 1, 2, 4])
+        """
+        results, stop = Results(self.outputs), _native.Stop()
+
+        def work() -> None:
+            try:
+                self.run(*inputs, out=results.outputs, progress=progress, stop=stop, resume=resume, **schedule)
+                results.end()
+            except BaseException as raised:
+                results.end(raised)
+
+        running = threading.Thread(target=work, name="sluice", daemon=True)
+        running.start()
+        try:
+            while (pieces := results.take()) is not None:
+                yield pieces[0] if len(pieces) == 1 else tuple(pieces)
+        finally:
+            stop.request()
+            results.end()
+            if running is not threading.current_thread():
+                running.join(CANCEL_SECONDS)
 
     def start(
         self,
@@ -164,10 +205,10 @@ class Pipeline:
         """What `run` would do with these arguments, or without any what `start` would. It moves no data."""
         if not inputs:
             return self._native.explain_start(self._settings(schedule, HOST).native)
-        given = Arguments(self.inputs, inputs)
+        given = Arguments(self.inputs, inputs, for_run=True)
         self._measure(given)
         for index, (port, target) in enumerate(zip(self.outputs, self._targets(out), strict=True)):
-            is_array = target is not None and not isinstance(target, Writer)
+            is_array = target is not None and not isinstance(target, Writer) and not is_lazy_output(target)
             length = self._length(index, given.items) if is_array or given.gpu != HOST else None
             given.add_output(port, length, target if is_array else None)
         return self._native.explain(given.inputs, given.outputs, self._settings(schedule, given.gpu).native)

@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from . import _native
-from ._arguments import Arguments, Port
-from ._files import Writer
+from ._arguments import Arguments
+from ._files import Writer, warn
+from ._lazy import CalledOutput, LazyOutput
 from ._libraries import HOST, LEGACY_STREAM
+from ._ports import Port
 from ._schedule import Settings, inspect_checkpoint
 from ._stage import PythonStage
 from ._threads import Callback, interruptibly
@@ -107,13 +109,20 @@ def _run_with_hooks(
         numbers = (progress.number if progress else 0, on_checkpoint.number if on_checkpoint else 0)
         options = _native.RunOptions(stops, *numbers, after, hooks.resume)
         on_gpu = given.library.on_gpu(given.gpu) if given.gpu != HOST else contextlib.nullcontext()
-        with lending(stages, given), on_gpu:
-            return pipeline.run(given.inputs, given.outputs, settings.native, options)
+        try:
+            with lending(stages, given), on_gpu:
+                return pipeline.run(given.inputs, given.outputs, settings.native, options)
+        finally:
+            if given.feeder is not None:
+                given.feeder.close()
 
     refused = False
     try:
-        with _progress(given, hooks.progress) as progress:
-            return interruptibly(functools.partial(work, progress), interrupt.request)
+        with _progress(given, hooks.progress) as progress, contextlib.ExitStack() as streams:
+            for each in given.streamed:
+                streams.enter_context(each.running())
+            feed = None if given.feeder is None else given.feeder.feed
+            return interruptibly(functools.partial(work, progress), interrupt.request, feed)
     except ValueError:
         refused = True
         raise
@@ -132,6 +141,13 @@ def complete_results(
         result = found[index]
         if type(result) is Writer:
             result._complete(given.outputs[index], report.warnings)
+            continue
+        if isinstance(result, CalledOutput):
+            if isinstance(result, LazyOutput):
+                found[index] = result.array
+                if result.unwritten:
+                    rest = f"its array's other {result.unwritten} stay as they were"
+                    warn([f"output '{port.name}' has {result.written} items; {rest}"])
             continue
         if type(result) is _native.Growing:
             result = result.take().view(port.dtype).reshape(-1, *port.shape)

@@ -65,27 +65,32 @@ def _help(jobs: Jobs) -> None:
         take_one()
 
 
-def _in_background(work: Callable[[], Result]) -> Future[Result] | None:
-    """Python runs signal handlers only on its main thread, so that one alone hands work to a helper."""
-    if threading.current_thread() is not threading.main_thread() or _exiting.is_set():
+def _in_background(work: Callable[[], Result], from_any_thread: bool = False) -> Future[Result] | None:
+    """Python runs signal handlers only on its main thread, so that one alone needs to hand work to a helper."""
+    if not (from_any_thread or threading.current_thread() is threading.main_thread()) or _exiting.is_set():
         return None
-    if not _idle_helpers:
-        jobs: Jobs = queue.SimpleQueue()
+    try:
+        jobs = _idle_helpers.pop()
+    except IndexError:
+        jobs = queue.SimpleQueue()
         try:
             threading.Thread(target=_help, args=(jobs,), name="sluice", daemon=True).start()
         except RuntimeError:  # The interpreter is exiting.
             return None
-        _idle_helpers.append(jobs)
     future: Future[Result] = Future()
-    _idle_helpers.pop().put((work, future))
+    jobs.put((work, future))
     return future
 
 
-def interruptibly(work: Callable[[], Result], cancel: Callable[[], object]) -> Result:
-    """Signal handlers run meanwhile. If one raises, `cancel` must make `work` end soon."""
+def interruptibly(
+    work: Callable[[], Result], cancel: Callable[[], object], meanwhile: Callable[[], object] | None = None
+) -> Result:
+    """Signal handlers run meanwhile, and so does that function. If one raises, `cancel` must make `work` end soon."""
     future = None
     try:
-        future = _in_background(work)
+        future = _in_background(work, meanwhile is not None)
+        if meanwhile is not None:
+            meanwhile() if future is not None else cancel()
         while future is not None and not _ends_within(future, SIGNAL_SECONDS):
             pass
     except BaseException:
@@ -113,6 +118,10 @@ def _ends_within(future: Future[Any], seconds: float) -> bool:
     except TimeoutError:
         return False
     return True
+
+
+def is_exiting() -> bool:
+    return _exiting.is_set()
 
 
 def _stop_for_exit() -> None:
