@@ -75,6 +75,24 @@ void plain_frames(workbench& bench) {
   bench.compare("HDF5 / npy", as_hdf5 / as_npy, {at_least(0.9), at_least(1)});
 }
 
+void virtual_frames(workbench& bench) {
+  const detector_frames& frames = frames_for(bench);
+  const scratch_folder folder;
+  const std::size_t count = count_for(bench, full_frames);
+  const std::size_t most_files = count / detector_frames::distinct;
+  frames.write_bitshuffled(folder / "one.h5", count);
+  frames.write_virtual(folder / "few.h5", count, most_files / 8);
+  frames.write_virtual(folder / "many.h5", count, most_files);
+  const auto from = [&](std::string name, const std::string& path) {
+    return find_hits(std::move(name), frames, {}, [path] { return sluice::hdf5::open_reader(path); });
+  };
+  const auto [one, few, many] = bench.race(bench.rounds(), from("one file", folder / "one.h5"),
+                                           from("virtual, 128 frames in a file", folder / "few.h5"),
+                                           from("virtual, 16 frames in a file", folder / "many.h5"));
+  bench.compare("a virtual dataset over one file", few / one, {at_least(0.85), at_least(1)});
+  bench.compare("the same with 16 frames in a file", many / one);
+}
+
 /// A chunk of the run is a small part of one of the file's, so the threads have to share those.
 void gzipped_frames(workbench& bench) {
   const detector_frames& frames = frames_for(bench);
@@ -133,6 +151,7 @@ std::vector<bench_case> hdf5_cases() {
   return {
       {"hits, bitshuffle and LZ4", needs::nothing, compressed_frames},
       {"hits, uncompressed", needs::nothing, plain_frames},
+      {"hits, a virtual dataset", needs::nothing, virtual_frames},
       {"gzip chunks", needs::nothing, gzipped_frames},
       {"memory", needs::nothing, memory_for_frames},
   };

@@ -151,6 +151,22 @@ void detector_frames::write_bitshuffled(const std::string& path, std::size_t fra
   write_chunks(path, frames_, frames, side_, 32008, {0, 5, 2, 0, 2}, bitshuffled);
 }
 
+void detector_frames::write_virtual(const std::string& path, std::size_t frames, std::size_t files) const {
+  const new_dataset whole(path, frames, side_, [&](hid_t creation) {
+    const std::array<hsize_t, 3> all{frames, side_, side_};
+    const std::array<hsize_t, 3> each{frames / files, side_, side_};
+    const hid_t here = done(H5Screate_simple(all.size(), all.data(), nullptr));
+    const hid_t there = done(H5Screate_simple(each.size(), each.data(), nullptr));
+    for (std::array<hsize_t, 3> start{}; start[0] < frames; start[0] += each[0]) {
+      const std::string source = fmt::format("{}.{}", path, start[0]);
+      write_bitshuffled(source, each[0]);
+      done(H5Sselect_hyperslab(here, H5S_SELECT_SET, start.data(), nullptr, each.data(), nullptr));
+      done(H5Pset_virtual(creation, here, source.c_str(), "data", there));
+    }
+    return std::min(H5Sclose(here), H5Sclose(there));
+  });
+}
+
 void detector_frames::write_gzipped(const std::string& path, std::size_t frames) const {
   write_chunks(path, frames_, frames, side_, H5Z_FILTER_DEFLATE, {4}, gzipped);
 }

@@ -26,6 +26,8 @@ class detector_frames {
 
   // Each writes the dataset /data, with a frame in a chunk.
   void write_bitshuffled(const std::string& path, std::size_t frames) const;
+  /// A virtual dataset over so many bitshuffled files, each with a multiple of `distinct` frames.
+  void write_virtual(const std::string& path, std::size_t frames, std::size_t files) const;
   void write_gzipped(const std::string& path, std::size_t frames) const;
   /// The dataset is contiguous, and the user block is an npy header for it, so the file is also an npy file.
   void write_plain(const std::string& path, std::size_t frames) const;
