@@ -58,6 +58,7 @@ class Hits(Hdf5Case):
                 file["entry/instrument/" + place] = mask
             expected = hits_of(frames, -5, mask=(frames == ones) | ((mask & 0xFFFF != 0) & ("mask" in place)))
             np.testing.assert_array_equal(self.hits("master.h5:/entry/data --threshold -5"), expected)
+        np.testing.assert_array_equal(self.hits("master.h5:/entry/data --threshold 9 --stored"), hits_of(frames, 9))
 
     def test_a_mask_that_is_missing_stops_only_hits(self):
         self.write_master(frames := self.counts((2, 4, 4)), 2)

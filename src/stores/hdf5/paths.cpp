@@ -45,17 +45,20 @@ std::optional<extents> shape_of_numbers(const std::optional<object>& found) {
 
 std::vector<found_array> find_arrays(file_set& files, const object& group, const std::string& path) {
   std::vector<found_array> found;
+  std::vector<found_array> variables;  // Without the coordinates of netCDF's axes.
   for (const link& each : links_in(group, path, depth::all)) {
     // MATLAB keeps the contents of cells there.
     if (each.kind == H5L_TYPE_SOFT || each.path.starts_with("/#refs#/") || found.size() > most_searched_arrays)
       continue;
     if (const std::optional<object> member = files.try_find(files.first(), each.path); !member) {
       found.push_back({each.path});
+      variables.push_back(found.back());
     } else if (const auto shape = shape_of_numbers(member)) {
       found.push_back({each.path, shape});
+      if (!shape->empty() && text_attribute(*member, "CLASS") != "DIMENSION_SCALE") variables.push_back(found.back());
     }
   }
-  return found;
+  return variables.size() == 1 ? variables : found;
 }
 
 /// The member that a NeXus group calls its signal or its default. Dectris names a signal that it does not write.
