@@ -1,5 +1,5 @@
 // Reads the files that h5py_test.py has written to the folder SLUICE_HDF5_CASES. Each NAME.npy there has what h5py
-// reads from NAME.h5:/data, with the axis and the field in NAME.options.
+// reads from NAME.h5:/data, with the axis and the field in NAME.options. The script then reads each NAME.written.h5.
 
 #include <doctest/doctest.h>
 
@@ -13,6 +13,7 @@
 
 #include "sluice/flow/pipeline.hpp"
 #include "sluice/hdf5/reader.hpp"
+#include "sluice/hdf5/writer.hpp"
 #include "sluice/runtime/stored_form.hpp"
 #include "support/devices.hpp"
 
@@ -60,6 +61,18 @@ void compare_runs(io::reader& from, const std::vector<std::byte>& expected, std:
   }
 }
 
+void write_again(io::reader& from, const fs::path& path, std::mt19937_64& random) {
+  io::stream_format format = from.format();
+  if (!format.shape->empty() && from.size() != 0 && random() % 2 == 0) format.shape->front() = io::unknown_length;
+  const auto out = hdf5::open_writer(path, format, {.compress = static_cast<io::compression>(random() % 4)});
+  const signal<std::byte> stored = input<std::byte>("IN", format.frame_bytes());
+  const std::size_t items = *from.size() / format.frame_bytes();
+  schedule how = test::random_schedule(random, std::min<std::size_t>(items, 16));
+  how.chunk = 1 + items / *how.chunk;
+  pipeline(inputs(stored), outputs(stored)).run({from}, {*out}, how);
+  out->commit();
+}
+
 TEST_CASE("every file reads as h5py has it") {
   const char* const folder = std::getenv("SLUICE_HDF5_CASES");
   REQUIRE(folder != nullptr);
@@ -81,6 +94,7 @@ TEST_CASE("every file reads as h5py has it") {
       CHECK(reader->format().channels == reference->format().channels);
       CHECK(with_one_nan(read_in_pieces(*reader, random), *reader) == expected);
       compare_runs(*reader, expected, random);
+      write_again(*io::open_reader(answer), fs::path(answer).replace_extension(".written.h5"), random);
       decoded_on_device += reader->compressed_form()->frames() ? 1 : 0;
     };
     CHECK_NOTHROW(compare());

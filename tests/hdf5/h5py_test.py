@@ -1,4 +1,5 @@
 """A seeded property test: h5py, hdf5plugin and netCDF4 write random datasets, and test-hdf5-compare reads them.
+It also writes them again, for h5py and netCDF4 to read.
 
 usage: h5py_test.py [--gpu] [--files N] [--seed N] [--keep FOLDER]
 """
@@ -253,6 +254,28 @@ def write_case(random, path):
     np.save(path.with_suffix(".npy"), np.moveaxis(values, axis, 0).copy() if axis else values)
 
 
+def write_long_case(random, path):
+    """It takes several of the chunks that sluice writes."""
+    dtype, item = any_type(random), pick(random, [(), (3,), (70, 33), (2**20 + 5,)])
+    items = int(random.integers(4 << 20, 5 << 20)) // (dtype.itemsize * int(np.prod(item))) + 1
+    values = np.resize(values_of(random, (100_003,), dtype), (items, *item))
+    with h5py.File(path, "w") as file:
+        file["data"] = values
+    np.save(path.with_suffix(".npy"), values)
+
+
+def check_written(path):
+    expected = np.load(path.with_suffix(".npy"))
+    expected = expected.astype(expected.dtype.newbyteorder("="))
+    with h5py.File(path.with_suffix(".written.h5")) as file:
+        values, needs_plug_in = np.asarray(file["data"][()]), file["data"].compression not in (None, "gzip")
+    assert (values.shape, values.dtype, values.tobytes()) == (expected.shape, expected.dtype, expected.tobytes()), path
+    if netCDF4 and not needs_plug_in and expected.size and expected.dtype.kind in "iuf" and expected.dtype != "f2":
+        with netCDF4.Dataset(path.with_suffix(".written.h5")) as file:
+            file.set_auto_mask(False)
+            assert file["data"][...].tobytes() == expected.tobytes(), path
+
+
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--gpu", action="store_true")
@@ -265,9 +288,13 @@ def main():
         return status
     with tempfile.TemporaryDirectory() as scratch:
         folder = asked.keep or Path(scratch)
-        for number in range(asked.files):
-            write_case(np.random.default_rng([asked.seed, number]), folder / f"case{number}.h5")
-        return subprocess.run(program, env={**os.environ, "SLUICE_HDF5_CASES": str(folder)}, check=False).returncode
+        paths = [folder / f"case{number}.h5" for number in range(asked.files)]
+        for number, path in enumerate(paths):
+            (write_long_case if number % 50 == 0 else write_case)(np.random.default_rng([asked.seed, number]), path)
+        done = subprocess.run(program, env={**os.environ, "SLUICE_HDF5_CASES": str(folder)}, check=False)
+        for path in paths if done.returncode == 0 else []:
+            check_written(path)
+        return done.returncode
 
 
 if __name__ == "__main__":

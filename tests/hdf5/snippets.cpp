@@ -3,6 +3,7 @@
 #include <iostream>
 #include <sluice/hdf5/frames.hpp>
 #include <sluice/hdf5/reader.hpp>
+#include <sluice/hdf5/writer.hpp>
 #include <sluice/sluice.hpp>
 
 void from_a_file(const sluice::pipeline<sluice::in<std::uint16_t>, sluice::out<float>>& analysis) {
@@ -10,6 +11,11 @@ void from_a_file(const sluice::pipeline<sluice::in<std::uint16_t>, sluice::out<f
   std::vector<float> result;
   const sluice::report done = analysis.run({*file}, {result});  // any pipeline whose input has its type
   std::cout << done.input_bytes << " bytes were stored in " << done.stored_bytes << '\n';
+
+  const auto out = sluice::hdf5::open_writer("out.h5:/result", {.type = sluice::io::sample_type::f32},
+                                             {.compress = sluice::io::compression::lz4});
+  analysis.run({*file}, {*out});
+  out->commit();
 }
 
 class frames_in_memory final : public sluice::hdf5::frame_store {

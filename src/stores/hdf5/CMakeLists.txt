@@ -8,7 +8,7 @@ if(NOT SLUICE_HDF5_FOUND OR NOT TARGET sluice::stores)
 endif()
 
 sluice_library(hdf5
-  array_set.cpp attributes.cpp dataset.cpp detector.cpp file.cpp file_set.cpp library.cpp mapped_array.cpp paths.cpp
-  reader.cpp selection.cpp value_type.cpp virtual_dataset.cpp)
+  array_set.cpp attributes.cpp dataset.cpp detector.cpp file.cpp file_set.cpp library.cpp mapped_array.cpp
+  metadata.cpp paths.cpp reader.cpp selection.cpp value_type.cpp virtual_dataset.cpp writer.cpp)
 sluice_link_modules(sluice_hdf5 SLUICE_HDF5)
 target_link_libraries(sluice_hdf5 PUBLIC sluice::stores PRIVATE sluice_codecs $<BUILD_INTERFACE:Boost::headers>)
