@@ -1,4 +1,4 @@
-// Lines across seams, against a loop over the whole text.
+// Lines and other records across seams, against a loop over the whole text.
 #pragma once
 
 #include "sluice/flow/text.hpp"
@@ -6,7 +6,9 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <set>
 
+#include "folds/chain.hpp"
 #include "folds/hash.hpp"
 #include "sluice/flow/records.hpp"
 #include "sluice/sluice.hpp"
@@ -31,6 +33,24 @@ struct digest_of {
   }
   SLUICE_FN digest operator()(text_view line) const { return {line.detached(), line.hash()}; }
 };
+
+/// As `test::record_format` says.
+struct length_field {
+  std::size_t at;
+  std::size_t bytes;
+  std::size_t added;
+
+  SLUICE_FN std::size_t operator()(text_view header) const {
+    return header.substr(at, bytes).little_endian<std::uint32_t>(0) + added;
+  }
+};
+
+auto digests_of_records(const test::record_format& form) {
+  const auto in = sluice::input<char>("bytes");
+  const auto records = sluice::split(in, length_field{form.header - form.field_bytes, form.field_bytes, form.added},
+                                     {.header = form.header, .skip = form.skip, .longest = form.longest});
+  return sluice::pipeline(sluice::inputs(in), sluice::outputs(sluice::emit<digest>({}, digest_of{}, records)));
+}
 
 text_view view_of(std::string_view letters) { return {letters.data(), letters.size()}; }
 std::string string_of(text_view view) { return {view.begin(), view.end()}; }
@@ -153,6 +173,53 @@ TEST_CASE("a record that is too long fails the run at its start, whether it ends
   }
 }
 
+TEST_CASE("records that hold their length are found across seams and checkpoints, and a bad one fails at its start") {
+  std::set<std::string> outcomes;
+  for (std::uint64_t seed = 0; seed < (test::on_gpu() ? 120 : 24); ++seed) {
+    const auto [form, all] = test::random_records(seed, seed % 30 == 29 ? 20'000'000 : seed % 4 == 0 ? 200'000 : 3000);
+    const test::found_records expected = test::records_by_hand(form, all);
+    std::vector<digest> records;
+    records.reserve(expected.records.size());
+    for (const auto& [start, size] : expected.records)
+      records.push_back({{start, size}, view_of({&all[start], size}).hash()});
+    const std::string reasons[] = {"the record that starts there is longer than",
+                                   "the record that starts there has a length below", "the stream ends within"};
+    const std::string reason = expected.fault ? reasons[expected.fault->second] : "";
+    outcomes.insert(reason);
+
+    INFO("seed ", seed);
+    const auto subject = digests_of_records(form);
+    std::vector<digest> found;
+    const auto check = [&](const std::function<void()>& run) {
+      found.clear();
+      const std::string message = test::error_from(run);
+      if (expected.fault) {
+        CHECK_MESSAGE(
+            test::contains(message, "failed at item " + std::to_string(expected.fault->first) + ": " + reason),
+            message);
+      } else {
+        CHECK_MESSAGE((message.empty() && found == records), message);
+      }
+    };
+    const auto agrees = [&](const sluice::schedule& how) { check([&] { subject.run({all}, {found}, how); }); };
+    agrees({.device = test::accelerator(), .chunk = sluice::whole});
+    test::for_random_schedules(seed, 2, all.size(), agrees);
+    check([&] {
+      const auto keep = [&](sluice::chunk<digest> more) { test::append(found, more); };
+      const std::size_t cut = seed * 7919 % (all.size() + 1);
+      auto first = subject.start(keep, {.device = test::accelerator(), .chunk = all.size() / 5 + 1});
+      first.push(std::span(all).first(cut));
+      first.flush();
+      const std::vector<std::byte> saved = first.suspend();
+      auto second =
+          subject.start(keep, {.device = test::devices().back(), .chunk = all.size() / 3 + 1, .resume = saved});
+      second.push(std::span(all).subspan(cut));
+      second.finish();
+    });
+  }
+  CHECK(outcomes.size() == 4);
+}
+
 TEST_CASE("a view finds its fields, and knows where they lie") {
   const text_view line("  one\t two  ,,x", 15, 100);
   CHECK(string_of(line.field(0)) == "one");
@@ -164,6 +231,10 @@ TEST_CASE("a view finds its fields, and knows where they lie") {
   CHECK(line.field(3, ',').empty());
   CHECK(line.substr(7, 3) == view_of("two"));
   CHECK(line.substr(99).detached() == text_place{115, 0});
+  CHECK(view_of("a\x01\xFF").big_endian<std::uint16_t>(1) == 0x01FF);
+  CHECK(view_of("a\x01\xFF").little_endian<std::int16_t>(1) == -255);
+  CHECK(view_of("a\x01\xFF").big_endian<std::uint64_t>(1) == 0x01FF'0000'0000'0000U);
+  CHECK(view_of("a").little_endian<std::uint32_t>(5) == 0);
   CHECK(view_of("a").hash() == 0xAF63'DC4C'8601'EC8CU);
 }
 
@@ -172,6 +243,7 @@ TEST_CASE("what split cannot take, and views as outputs, are refused") {
   CHECK(test::contains(test::error_from([] { sluice::split(sluice::input<char>("pairs", 2)); }),
                        "(), but 'pairs' has (2,)"));
   CHECK(test::contains(test::error_from([&] { sluice::split(in, ',', {.longest = 0}); }), "from 1 to 2^30, not 0"));
+  CHECK(test::contains(test::error_from([&] { sluice::split(in, length_field{}, {}); }), "needs a `header` from 1 to"));
   CHECK(test::contains(test::error_from([] { sluice::contains(std::string(256, 'x')); }), "at most 255 bytes"));
   CHECK(test::contains(
       test::error_from([&] { sluice::pipeline(sluice::inputs(in), sluice::outputs(sluice::split(in))); }),
