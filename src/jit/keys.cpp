@@ -6,25 +6,25 @@
 #include "sluice/flow/runs.hpp"
 
 namespace sluice::jit {
+namespace {
+
+detail::gpu_code key_kernels_for(detail::keyed_result kind, const std::string& reducer, const input& values,
+                                 const std::string& value_type) {
+  return kernels_for("keys.cuh", values.evaluator("input", value_type),
+                     fmt::format("key_kernels<keyed_result({}), {}, input>", static_cast<int>(kind), reducer));
+}
+
+}  // namespace
 
 wire add_keyed(bool scans, const detail::key_request& asked, const wire& keys, const std::optional<wire>& times,
                const input& values, const reducer_choice& reducer) {
   using enum detail::keyed_result;
-  const detail::keyed_result kind = scans ? running : times ? periods : asked.keys != 0 ? by_key : entries;
-  const auto chosen = with_reducer<chosen_reducer, extras::none>(
-      reducer, values.values.type, [&]<class Reducer, class T>(Reducer own, T) {
-        using loops = detail::reducer_loops<Reducer, T>;
-        auto* code = &loops::template for_keys<entries>;
-        if (kind == running) code = &loops::template for_keys<running>;
-        if (kind == periods) code = &loops::template for_keys<periods>;
-        if (kind == by_key) code = &loops::template for_keys<by_key>;
-        return chosen_reducer{code(own), spelled<Reducer>(), spelled<T>()};
-      });
-  return detail::add_keyed(
-      kind, asked, keys, times ? &*times : nullptr, values, chosen.code,
-      kernels_for("keys.cuh", values.evaluator("input", chosen.values),
-                  fmt::format("fold_kernels<keyed_fold<keyed_result({}), {}>, sorted_source<input>>",
-                              static_cast<int>(kind), chosen.type)));
+  const detail::keyed_result kind = scans ? running : times || asked.keys == 0 ? records : by_key;
+  return with_reducer<wire, extras::none>(reducer, values.values.type, [&]<class Reducer, class T>(Reducer own, T) {
+    return detail::add_keyed(kind, asked, keys, times ? &*times : nullptr, values,
+                             scans ? detail::code_for_keys<true, T>(own) : detail::code_for_keys<false, T>(own),
+                             key_kernels_for(kind, spelled<Reducer>(), values, spelled<T>()));
+  });
 }
 
 wire add_runs(const input& values, element_type type, const reducer_choice& reducer) {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "jit/program.hpp"
-#include "sluice/detail/launchers.hpp"
+#include "sluice/detail/key_code.hpp"
 
 namespace sluice::jit {
 

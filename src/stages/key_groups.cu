@@ -1,17 +1,17 @@
-// CUB's device-wide sort needs the number of items on the host, and after a search or a split only the device knows it.
-// So each pass of this radix sort is two kernels on CUB's block-wide ranking, in which a block has a stretch of items.
+// CUB's device-wide sort and scan need the number of items on the host, and after a search or a split only the device
+// knows it. So each pass here is two kernels on CUB's block-wide parts, in which a block has a stretch of items.
 #include "stages/key_groups.hpp"
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 #include "sluice/error.hpp"
-#include "sluice/kernels/fold_cut.hpp"
 
 #ifdef __CUDACC__
 #include <cub/block/block_radix_rank.cuh>
 
-#include "sluice/kernels/warp.cuh"
+#include "sluice/kernels/key_index.cuh"
 #endif
 
 namespace sluice::detail {
@@ -21,36 +21,45 @@ using gpu_fold_tuning::digit_bits;
 using gpu_fold_tuning::most_sort_blocks;
 
 constexpr unsigned digits = 1U << digit_bits;
-constexpr std::size_t numbering_bytes = 256;
-constexpr std::size_t counters_size = most_sort_blocks * digits;
 constexpr std::size_t most_items = std::size_t{1} << 30U;
-
-static_assert(sizeof(group_numbering) <= numbering_bytes);
-
-/// The length of each array in scratch memory.
-SLUICE_FN std::size_t array_size(std::size_t items) { return divide_up(items, 64) * 64; }
-
-unsigned sort_passes(const keyed_chunk& chunk) {
-  const std::size_t labels = chunk.table.is_direct() ? chunk.table.capacity() : chunk.items.known.count;
-  return static_cast<unsigned>(divide_up(std::bit_width(std::max<std::size_t>(labels, 2) - 1), digit_bits));
-}
 
 }  // namespace
 
-key_groups key_groups_in(void* scratch, const keyed_chunk& chunk) {
-  const std::size_t size = array_size(chunk.items.known.count);
-  std::uint32_t* const counters = static_cast<std::uint32_t*>(scratch) + numbering_bytes / sizeof(std::uint32_t);
-  std::uint32_t* const buffers = counters + counters_size + size;
-  const std::uint32_t* const labels = buffers + sort_passes(chunk) % 2 * 2 * size;
-  return {chunk,        static_cast<group_numbering*>(scratch), counters, counters + counters_size, buffers, labels,
-          labels + size};
-}
-
-std::size_t key_groups_bytes(std::size_t items) {
+key_groups lay_out_groups(const keyed_chunk& chunk, bool sorts, std::size_t total_bytes, scratch_layout& room) {
+  const key_table& table = chunk.table;
+  const std::size_t items = chunk.items.known.count;
   if (items > most_items) {
     throw usage_error("a keyed stage takes at most 2^30 items a chunk on a GPU, not " + std::to_string(items));
   }
-  return numbering_bytes + (counters_size + 5 * array_size(items)) * sizeof(std::uint32_t);
+  key_groups groups{chunk, sorts};
+  const auto take_pairs = [&room](sorted_labels(&pairs)[2], std::size_t count) {
+    for (sorted_labels& each : pairs) each = {room.take<std::uint32_t>(count), room.take<std::uint32_t>(count)};
+  };
+  groups.digit_counts = room.take<std::uint32_t>(most_sort_blocks * digits);
+  if (sorts) take_pairs(groups.rows, items);
+  groups.most_groups = table.capacity();
+  if (table.is_direct()) return groups;
+
+  // Without periods, one key too many is enough to find the item at which the run fails.
+  const std::size_t most = table.has_periods() ? items : std::min<std::size_t>(items, table.capacity() + 1);
+  groups.most_groups = static_cast<std::uint32_t>(most);
+  groups.slice_items = static_cast<std::uint32_t>(
+      std::max({most, gpu_fold_tuning::least_slice_keys, divide_up(items, gpu_fold_tuning::most_key_slices)}));
+  groups.total_bytes = static_cast<std::uint32_t>(sorts ? total_bytes : sizeof(group_slot::total));
+  groups.facts = room.take<group_facts>(1);
+  groups.banks = room.take<bank_facts>(table.banks() + 1);
+  groups.tallies = room.take<group_tally>(digits);
+  groups.slots = room.take<group_slot>(groups.slots_for(items));
+  groups.first_bits = room.take<std::uint32_t>(divide_up(items, 32));
+  groups.item_slots = room.take<std::uint32_t>(items);
+  groups.firsts = room.take<std::uint32_t>(most);
+  groups.counts = room.take<std::uint32_t>(most);
+  groups.totals = room.take<std::byte>(most * table.columns() * groups.total_bytes);
+  groups.starts = room.take<std::int64_t>(table.has_periods() ? most : 0);
+  groups.entries = room.take<std::uint32_t>(most);
+  groups.fresh_before = room.take<std::uint32_t>(most + 1);
+  if (table.banks() != 1) take_pairs(groups.ranked, most);
+  return groups;
 }
 
 #ifdef __CUDACC__
@@ -60,96 +69,188 @@ namespace {
 constexpr unsigned threads = digits;
 constexpr int per_thread = gpu_fold_tuning::sort_tile_values;
 constexpr unsigned tile = threads * per_thread;
+constexpr std::uint32_t none = key_groups::none;
 
-constexpr std::uint32_t none = key_table::no_entry;
-/// In `numbers`, for the first item of a group that has no number yet. Other items have `none`.
-constexpr std::uint32_t unnumbered = none - 1;
-
-unsigned blocks_of(const keyed_chunk& chunk) {
-  return static_cast<unsigned>(std::clamp<std::size_t>(divide_up(chunk.items.known.count, tile), 1, most_sort_blocks));
+unsigned blocks_of(std::size_t count, std::size_t per_block, std::size_t most) {
+  return static_cast<unsigned>(std::clamp<std::size_t>(divide_up(count, per_block), 1, most));
 }
 
-__device__ row_range block_stretch(const keyed_chunk& chunk) {
-  return row_range{0, chunk.items.get().count}.share(blockIdx.x, gridDim.x, threads);
+__device__ row_range block_stretch(std::size_t count) {
+  return row_range{0, count}.share(blockIdx.x, gridDim.x, threads);
 }
 
-/// A hash table of the chunk's groups, with two slots an item, in the buffers that the sort's first pass writes.
-/// A slot holds the first item of a group.
-struct chunk_index {
-  std::uint32_t* slots;
-  std::uint32_t size;
+template <class Visit>
+__device__ void for_own_indices(std::size_t count, const Visit& visit) {
+  for (std::size_t at = blockIdx.x * threads + threadIdx.x; at < count; at += gridDim.x * threads) visit(at);
+}
 
-  __device__ explicit chunk_index(const key_groups& groups)
-      : slots(groups.buffers + 2 * array_size(groups.chunk.items.known.count)),
-        size(static_cast<std::uint32_t>(2 * groups.chunk.items.get().count)) {}
+__global__ void __launch_bounds__(threads)
+    clear_index_kernel(const __grid_constant__ key_groups groups, unsigned long long identity) {
+  const std::size_t items = groups.chunk.items.get().count;
+  const group_slot empty{none, 0, group_slot::no_tag, identity, 0};
+  uint4 halves[2];
+  memcpy(halves, &empty, sizeof empty);
+  for_own_indices(2 * std::size_t{groups.slots_for(items)}, [&](std::size_t half) {
+    reinterpret_cast<uint4*>(groups.slots)[half] = half % 2 == 0 ? halves[0] : halves[1];
+  });
+  for_own_indices(divide_up(items, 32), [&](std::size_t word) { groups.first_bits[word] = 0; });
+  for_own_indices(1, [&](std::size_t) { *groups.facts = {none}; });
+}
 
-  /// Returns the slot of an item's group. Most items of a frequent key only read it.
-  __device__ std::uint32_t enter(const keyed_chunk& chunk, std::uint32_t item, std::int64_t period_start) const {
-    const std::uint64_t key = chunk.keys[item];
-    std::uint32_t slot = __umulhi(static_cast<std::uint32_t>(mixed_bits(key + mixed_bits(period_start))), size);
-    for (;; slot = slot + 1 == size ? 0 : slot + 1) {
-      std::uint32_t held = *static_cast<volatile std::uint32_t*>(slots + slot);
-      if (held == none) held = atomicCAS(slots + slot, none, item);
-      if (held == none) return slot;
-      if (chunk.keys[held] != key) continue;
-      if (chunk.table.has_periods() && !chunk.table.in_period(chunk.times[held], period_start)) continue;
-      if (item < held) atomicMin(slots + slot, item);
-      return slot;
-    }
+/// For a sort, which needs each item's slot.
+__global__ void __launch_bounds__(threads)
+    find_groups_kernel(const __grid_constant__ key_groups groups, unsigned slice) {
+  find_groups(groups, slice, [&](std::uint32_t item, bool is_inside, bool, unsigned peers, std::uint32_t slot) {
+    slot = __shfl_sync(whole_warp, slot, __ffs(peers) - 1);
+    if (is_inside) groups.item_slots[item] = slot;
+  });
+}
+
+// A Tally goes over `size()` things twice. It first calls `begin` and `look(index)`, and then `put(index, before)` with
+// the sum of the `tally_of` those before, and `end` with that of all.
+
+struct add_tallies {
+  static constexpr std::int64_t no_time = lowest<std::int64_t>;
+
+  __device__ static group_tally identity() { return {0, no_time}; }
+  __device__ group_tally operator()(const group_tally& a, const group_tally& b) const {
+    return {a.count + b.count, a.latest > b.latest ? a.latest : b.latest};
   }
 };
 
-__global__ void __launch_bounds__(threads) clear_index_kernel(const __grid_constant__ key_groups groups) {
-  const chunk_index index(groups);
-  for (std::size_t slot = blockIdx.x * threads + threadIdx.x; slot < index.size; slot += gridDim.x * threads) {
-    index.slots[slot] = none;
-  }
+/// Adds a block's tallies to `running`, and returns what that was before the calling thread's.
+__device__ group_tally tally_block(const group_tally& own, group_tally& running) {
+  using block_scan = cub::BlockScan<group_tally, threads, cub::BLOCK_SCAN_WARP_SCANS>;
+  __shared__ block_scan::TempStorage scanning;
+  group_tally before;
+  group_tally of_block;
+  block_scan(scanning).ExclusiveScan(own, before, running, add_tallies(), of_block);
+  __syncthreads();
+  running = add_tallies()(running, of_block);
+  return before;
 }
 
-/// Leaves each item's slot in `numbers`. Of a warp's items of one group, only the first goes to the index.
-__global__ void __launch_bounds__(threads) find_groups_kernel(const __grid_constant__ key_groups groups) {
-  const keyed_chunk& chunk = groups.chunk;
-  const chunk_index index(groups);
-  const auto count = static_cast<std::uint32_t>(chunk.items.get().count);
-  const unsigned lane = threadIdx.x % warp_threads;
-  for (std::uint32_t item = blockIdx.x * threads + threadIdx.x; item - lane < count; item += gridDim.x * threads) {
-    const unsigned busy = __ballot_sync(whole_warp, item < count);
-    if (item >= count) continue;
-    unsigned peers = __match_any_sync(busy, static_cast<unsigned long long>(chunk.keys[item]));
-    std::int64_t period_start = 0;
-    if (chunk.table.has_periods()) {
-      if (!chunk.table.has_start(chunk.times[item])) {
-        chunk.raise(item, start_does_not_fit);
-      } else if (item != 0 && chunk.times[item] < chunk.times[item - 1]) {
-        chunk.raise(item, time_falls);
-      }
-      period_start = chunk.table.start_of_period(chunk.times[item]);
-      peers &= __match_any_sync(busy, static_cast<long long>(period_start));
+template <class Tally>
+__global__ void __launch_bounds__(threads) tally_kernel(const __grid_constant__ Tally things) {
+  things.begin();
+  const row_range own = block_stretch(things.size());
+  group_tally of_thread = add_tallies::identity();
+  for (std::size_t at = own.begin + threadIdx.x; at < own.end; at += threads) {
+    things.look(at);
+    of_thread = add_tallies()(of_thread, things.tally_of(at));
+  }
+  group_tally of_block = add_tallies::identity();
+  tally_block(of_thread, of_block);
+  if (threadIdx.x == 0) things.groups.tallies[blockIdx.x] = of_block;
+}
+
+template <class Tally>
+__global__ void __launch_bounds__(threads) put_tallied_kernel(const __grid_constant__ Tally things) {
+  const row_range own = block_stretch(things.size());
+  group_tally running = add_tallies::identity();
+  tally_block(threadIdx.x < blockIdx.x ? things.groups.tallies[threadIdx.x] : add_tallies::identity(), running);
+  for (std::size_t at = own.begin + threadIdx.x; at - threadIdx.x < own.end; at += threads) {
+    const group_tally before = tally_block(at < own.end ? things.tally_of(at) : add_tallies::identity(), running);
+    if (at < own.end) things.put(at, before);
+  }
+  if (blockIdx.x + 1 == gridDim.x && threadIdx.x == 0) things.end(running);
+}
+
+template <class Tally>
+void take_tally(const Tally& things, std::size_t most, cuda_stream stream) {
+  const unsigned blocks = blocks_of(most, threads, threads);
+  tally_kernel<<<blocks, threads, 0, stream>>>(things);
+  put_tallied_kernel<<<blocks, threads, 0, stream>>>(things);
+}
+
+/// Numbers the groups by their first items, and checks each time against those before it in the chunk.
+struct first_items {
+  key_groups groups;
+
+  __device__ std::size_t size() const { return groups.chunk.items.get().count; }
+  __device__ void begin() const {}
+  __device__ void look(std::size_t) const {}
+  __device__ bool has_time(std::size_t item) const {
+    return groups.table().has_periods() && groups.chunk.is_present(item) &&
+           groups.table().has_start(groups.chunk.times[item]);
+  }
+  __device__ group_tally tally_of(std::size_t item) const {
+    return {groups.first_bits[item / 32] >> item % 32 & 1U,
+            has_time(item) ? groups.chunk.times[item] : add_tallies::no_time};
+  }
+  __device__ void put(std::size_t item, const group_tally& before) const {
+    const group_tally own = tally_of(item);
+    if (has_time(item) && own.latest < before.latest &&
+        groups.table().has_closed(groups.table().start_of_period(own.latest), before.latest)) {
+      groups.chunk.raise(item, period_has_closed);
+      atomicMin(&groups.facts->groups, before.count);
     }
-    const unsigned leader = __ffs(peers) - 1;
-    const std::uint32_t slot = lane == leader ? index.enter(chunk, item, period_start) : 0;
-    groups.numbers[item] = __shfl_sync(busy, slot, leader);
+    if (own.count == 0) return;
+    group_slot& slot = groups.slots[groups.item_slots[item]];
+    if (groups.sorts) slot.number = least_of(before.count, groups.most_groups);
+    if (before.count >= groups.most_groups) return;
+    groups.firsts[before.count] = static_cast<std::uint32_t>(item);
+    if (groups.sorts) return;
+    const group_slot totalled = slot;
+    groups.counts[before.count] = totalled.count;
+    reinterpret_cast<unsigned long long*>(groups.totals)[before.count] = totalled.total;
   }
-}
+  __device__ void end(const group_tally& all) const {
+    atomicMin(&groups.facts->groups, least_of(all.count, groups.most_groups));
+    groups.facts->latest = all.latest;
+  }
+};
 
-__device__ std::uint32_t label_of(const key_groups& groups, std::size_t item) {
-  const keyed_chunk& chunk = groups.chunk;
-  const bool refused = chunk.table.refuses(chunk.keys[item]);
-  if (refused) chunk.raise(item, key_does_not_fit);
-  if (chunk.table.is_direct()) return refused ? 0 : static_cast<std::uint32_t>(chunk.keys[item]);
-  const std::uint32_t first = chunk_index(groups).slots[groups.numbers[item]];
-  groups.numbers[item] = first == item ? unnumbered : none;
-  return first;
-}
+/// Finds the entries that groups have, counts the others, and checks each period against the chunks before.
+struct fresh_groups {
+  key_groups groups;
 
-/// One pass of the sort. The first has no order to read, and makes the labels.
+  __device__ std::size_t size() const { return groups.facts->groups; }
+  __device__ void begin() const {
+    const key_table& table = groups.table();
+    for_own_indices(table.banks() + 1, [&](std::size_t bank) {
+      const key_table::header& head = table.head(bank == table.banks() ? 0 : bank);
+      const auto is_earlier = [&](std::uint32_t rank) { return groups.bank_at(rank) < bank; };
+      groups.banks[bank] = {head.period_start, static_cast<std::uint32_t>(head.used),
+                            groups.first_without(0, groups.facts->groups, is_earlier), 0};
+      if (bank == 0) groups.facts->latest_before = head.latest;
+    });
+  }
+  __device__ void look(std::size_t rank) const {
+    const key_table& table = groups.table();
+    const std::uint32_t item = groups.firsts[groups.number_at(rank)];
+    const std::uint32_t bank = groups.bank_at(rank);
+    std::int64_t start = 0;
+    if (table.has_periods()) {
+      groups.starts[rank] = start = table.start_of_period(groups.chunk.times[item]);
+      if (table.has_closed(start, table.head().latest)) groups.chunk.raise(item, period_has_closed);
+    }
+    const bool continues = table.head(bank).used != 0 && table.head(bank).period_start == start;
+    groups.entries[rank] = continues ? table.slot_of(bank, groups.chunk.key(item)) : none;
+  }
+  __device__ group_tally tally_of(std::size_t rank) const { return {groups.entries[rank] == none ? 1U : 0U, 0}; }
+  __device__ void put(std::size_t rank, const group_tally& before) const { groups.fresh_before[rank] = before.count; }
+  __device__ void end(const group_tally& all) const { put(size(), all); }
+};
+
+/// One pass of a sort of the items, or of the groups. The first makes the labels, and has no order to read.
 struct sort_pass {
-  std::uint32_t* labels;
-  const std::uint32_t* order;
-  std::uint32_t* to_labels;
-  std::uint32_t* to_order;
+  sorted_labels from;
+  sorted_labels to;
   unsigned shift;
+  bool sorts_groups;
 
+  __device__ std::size_t size(const key_groups& groups) const {
+    return sorts_groups ? groups.facts->groups : groups.chunk.items.get().count;
+  }
+  __device__ std::uint32_t label_of(const key_groups& groups, std::size_t at) const {
+    const keyed_chunk& chunk = groups.chunk;
+    if (sorts_groups) return chunk.table.bank_of(chunk.table.start_of_period(chunk.times[groups.firsts[at]]));
+    if (!chunk.is_present(at)) return groups.most_groups;
+    // An item that fails the run may join any group, which spares the sort a label.
+    if (chunk.table.is_direct()) return is_admitted(chunk, at) ? static_cast<std::uint32_t>(chunk.keys[at]) : 0;
+    return groups.item_slots[at] != none ? groups.slots[groups.item_slots[at]].number : groups.most_groups - 1;
+  }
   __device__ std::uint32_t Digit(std::uint32_t label) const { return label >> shift & (digits - 1); }  // CUB's name.
 };
 
@@ -158,14 +259,14 @@ __global__ void __launch_bounds__(threads)
   __shared__ std::uint32_t counts[digits];
   counts[threadIdx.x] = 0;
   __syncthreads();
-  const row_range own = block_stretch(groups.chunk);
+  const row_range own = block_stretch(pass.size(groups));
   for (std::size_t item = own.begin + threadIdx.x; item < own.end; item += threads) {
-    const std::uint32_t label = pass.order == nullptr ? label_of(groups, item) : pass.labels[item];
-    if (pass.order == nullptr) pass.labels[item] = label;
+    const std::uint32_t label = pass.shift == 0 ? pass.label_of(groups, item) : pass.from.labels[item];
+    if (pass.shift == 0) pass.from.labels[item] = label;
     atomicAdd(counts + pass.Digit(label), 1U);
   }
   __syncthreads();
-  groups.counters[blockIdx.x * digits + threadIdx.x] = counts[threadIdx.x];
+  groups.digit_counts[blockIdx.x * digits + threadIdx.x] = counts[threadIdx.x];
 }
 
 __global__ void __launch_bounds__(threads)
@@ -176,14 +277,14 @@ __global__ void __launch_bounds__(threads)
   __shared__ block_rank::TempStorage ranking;
   __shared__ std::uint32_t tile_starts[digits + 1];  // Of each digit among the tile's ranks.
   __shared__ std::uint32_t places[digits];           // Of each digit's next item in the output.
-  const row_range own = block_stretch(groups.chunk);
+  const row_range own = block_stretch(pass.size(groups));
   if (own.begin == own.end) return;
 
   std::uint32_t in_all = 0;
   std::uint32_t in_earlier = 0;
 #pragma unroll 16
   for (unsigned block = 0; block < gridDim.x; ++block) {
-    const std::uint32_t count = groups.counters[block * digits + threadIdx.x];
+    const std::uint32_t count = groups.digit_counts[block * digits + threadIdx.x];
     in_all += count;
     in_earlier += block < blockIdx.x ? count : 0;
   }
@@ -198,8 +299,8 @@ __global__ void __launch_bounds__(threads)
     std::uint32_t items[per_thread];
     for (int k = 0; k < per_thread; ++k) {
       const std::size_t at = first + k * warp_threads;
-      labels[k] = at < own.end ? pass.labels[at] : none;
-      items[k] = at < own.end && pass.order != nullptr ? pass.order[at] : static_cast<std::uint32_t>(at);
+      labels[k] = at < own.end ? pass.from.labels[at] : none;
+      items[k] = at < own.end && pass.shift != 0 ? pass.from.order[at] : static_cast<std::uint32_t>(at);
     }
     int ranks[per_thread];
     int tile_start[1];
@@ -212,129 +313,63 @@ __global__ void __launch_bounds__(threads)
       if (first + k * warp_threads >= own.end) continue;
       const std::uint32_t digit = pass.Digit(labels[k]);
       const std::uint32_t to = places[digit] + ranks[k] - tile_starts[digit];
-      pass.to_labels[to] = labels[k];
-      pass.to_order[to] = items[k];
+      pass.to.labels[to] = labels[k];
+      pass.to.order[to] = items[k];
     }
     place += tile_starts[threadIdx.x + 1] - tile_start[0];
     __syncthreads();
   }
 }
 
-/// The start of the period that is open after the chunk.
-__device__ std::int64_t final_period(const keyed_chunk& chunk, const key_table::header& before) {
-  const std::size_t count = chunk.items.get().count;
-  return chunk.table.has_periods() && count != 0 ? chunk.table.start_of_period(chunk.times[count - 1])
-                                                 : before.period_start;
-}
-
-/// Gives the groups that have an entry its number. Each block counts its other groups: all, and those that stay open.
-__global__ void __launch_bounds__(threads) look_up_kernel(const __grid_constant__ key_groups groups) {
-  const keyed_chunk& chunk = groups.chunk;
-  const key_table& table = chunk.table;
-  const key_table::header before = table.head();
-  const std::int64_t open_period = final_period(chunk, before);
-  const row_range own = block_stretch(chunk);
-  std::uint32_t fresh = 0;
-  std::uint32_t open = 0;
-  for (std::size_t item = own.begin + threadIdx.x; item - threadIdx.x < own.end; item += threads) {
-    bool is_fresh = item < own.end && groups.numbers[item] == unnumbered;
-    const auto lies_in = [&](std::int64_t start) {
-      return !table.has_periods() || table.in_period(chunk.times[item], start);
-    };
-    if (is_fresh && lies_in(before.period_start)) {
-      const std::uint32_t held = table.index()[table.slot_of(chunk.keys[item])];
-      is_fresh = held == none;
-      if (!is_fresh) groups.numbers[item] = held;
-    }
-    fresh += __syncthreads_count(is_fresh);
-    open += __syncthreads_count(is_fresh && lies_in(open_period));
-  }
-  if (threadIdx.x != 0) return;
-  groups.counters[2 * blockIdx.x] = fresh;
-  groups.counters[2 * blockIdx.x + 1] = open;
-  if (blockIdx.x != 0) return;
-  const bool continues = before.used != 0 && open_period == before.period_start && !chunk.last;
-  *groups.numbering = {before, 0, table.has_periods() && !continues};
-  if (table.has_periods() && own.end != 0 && chunk.times[0] < before.last_time && table.has_start(chunk.times[0])) {
-    chunk.raise(0, time_falls);
-  }
-}
-
-__global__ void __launch_bounds__(threads) number_kernel(const __grid_constant__ key_groups groups) {
-  using block_scan = cub::BlockScan<std::uint32_t, threads, cub::BLOCK_SCAN_WARP_SCANS>;
-  __shared__ block_scan::TempStorage scanning;
-  __shared__ std::uint32_t fresh, open, earlier;
-  if (threadIdx.x == 0) fresh = open = earlier = 0;
-  __syncthreads();
-  if (threadIdx.x < gridDim.x) {
-    atomicAdd(&fresh, groups.counters[2 * threadIdx.x]);
-    atomicAdd(&open, groups.counters[2 * threadIdx.x + 1]);
-    if (threadIdx.x < blockIdx.x) atomicAdd(&earlier, groups.counters[2 * threadIdx.x]);
-  }
-  __syncthreads();
-
-  const keyed_chunk& chunk = groups.chunk;
-  const key_table& table = chunk.table;
-  const key_table::header before = groups.numbering->before;
-  const extent items = chunk.items.get();
-  const auto all = static_cast<std::uint32_t>(before.used + fresh);
-  const std::uint32_t closed = !groups.numbering->closes ? 0 : chunk.last ? all : all - open;
-  if (blockIdx.x == 0 && threadIdx.x == 0) {
-    groups.numbering->closed = closed;
-    table.head() = {least_of(all - closed, table.capacity()), before.records + closed, final_period(chunk, before),
-                    table.has_periods() && items.count != 0 ? chunk.times[items.count - 1] : before.last_time,
-                    before.overflow};
-    if (table.has_periods()) *chunk.records = {before.records, closed};
-  }
-
-  const row_range own = block_stretch(chunk);
-  auto next = static_cast<std::uint32_t>(before.used + earlier);
-  for (std::size_t item = own.begin + threadIdx.x; item - threadIdx.x < own.end; item += threads) {
-    const bool is_fresh = item < own.end && groups.numbers[item] == unnumbered;
-    std::uint32_t rank = 0;
-    std::uint32_t in_tile = 0;
-    block_scan(scanning).ExclusiveSum(is_fresh ? 1U : 0U, rank, in_tile);
-    const std::uint32_t number = next + rank;
-    next += in_tile;
-    if (is_fresh) groups.numbers[item] = number;
-    if (is_fresh && number >= closed && number - closed < table.capacity()) {
-      table.open_entry(number - closed, chunk.keys[item], items.position + item);
-      std::uint32_t slot = table.home_slot(chunk.keys[item]);
-      while (atomicCAS(table.index() + slot, none, number - closed) != none) slot = table.next_slot(slot);
-    }
-    __syncthreads();
-  }
-}
-
-}  // namespace
-
-void sort_groups(const key_groups& groups, cuda_stream stream) {
-  const keyed_chunk& chunk = groups.chunk;
-  const unsigned blocks = blocks_of(chunk);
-  if (!chunk.table.is_direct()) {
-    clear_index_kernel<<<blocks, threads, 0, stream>>>(groups);
-    find_groups_kernel<<<per_thread * blocks, threads, 0, stream>>>(groups);
-  }
-  const std::size_t size = array_size(chunk.items.known.count);
-  for (unsigned index = 0; index < sort_passes(chunk); ++index) {
-    std::uint32_t* const from = groups.buffers + index % 2 * 2 * size;
-    std::uint32_t* const to = groups.buffers + (index + 1) % 2 * 2 * size;
-    const sort_pass pass{from, index == 0 ? nullptr : from + size, to, to + size, index * digit_bits};
+/// Leaves the result in the first of the pairs.
+void sort_labels(const key_groups& groups, bool sorts_groups, std::size_t labels, cuda_stream stream) {
+  const sorted_labels* const pairs = sorts_groups ? groups.ranked : groups.rows;
+  const unsigned blocks = blocks_of(groups.chunk.items.known.count, tile, most_sort_blocks);
+  const std::size_t passes = divide_up(std::bit_width(std::max<std::size_t>(labels, 2) - 1), digit_bits);
+  for (unsigned index = 0; index < passes; ++index) {
+    const sort_pass pass{pairs[(passes - index) % 2], pairs[(passes - index - 1) % 2], index * digit_bits,
+                         sorts_groups};
     count_digits_kernel<<<blocks, threads, 0, stream>>>(groups, pass);
     scatter_kernel<<<blocks, threads, 0, stream>>>(groups, pass);
   }
 }
 
-void look_up_groups(const key_groups& groups, cuda_stream stream) {
-  look_up_kernel<<<blocks_of(groups.chunk), threads, 0, stream>>>(groups);
+}  // namespace
+
+void number_groups(const key_groups& groups, std::span<const std::byte> identity, const slice_launcher& total_slice,
+                   cuda_stream stream) {
+  const std::size_t items = groups.chunk.items.known.count;
+  unsigned long long word = 0;
+  if (!groups.sorts) std::memcpy(&word, identity.data(), identity.size());
+  clear_index_kernel<<<blocks_of(items, threads, threads), threads, 0, stream>>>(groups, word);
+  for (unsigned slice = 0; slice < divide_up(items, groups.slice_items); ++slice) {
+    const std::size_t own = std::min<std::size_t>(items, groups.slice_items);
+    if (groups.sorts) {
+      find_groups_kernel<<<blocks_of(own, threads, threads), threads, 0, stream>>>(groups, slice);
+    } else {
+      total_slice(slice, own);
+    }
+  }
+  take_tally(first_items{groups}, items, stream);
+  if (groups.table().banks() != 1) sort_labels(groups, true, groups.table().banks(), stream);
 }
-void number_groups(const key_groups& groups, cuda_stream stream) {
-  number_kernel<<<blocks_of(groups.chunk), threads, 0, stream>>>(groups);
+
+void sort_rows(const key_groups& groups, cuda_stream stream) {
+  const keyed_chunk& chunk = groups.chunk;
+  const bool may_leave_out =
+      chunk.absent != nullptr || (!chunk.table.is_direct() && groups.most_groups < chunk.items.known.count);
+  sort_labels(groups, false, groups.most_groups + (may_leave_out ? 1 : 0), stream);
+}
+
+void look_up_groups(const key_groups& groups, cuda_stream stream) {
+  take_tally(fresh_groups{groups}, groups.most_groups, stream);
 }
 #else
-void sort_groups(const key_groups&, cuda_stream) { throw error("sluice was built without CUDA"); }
-void look_up_groups(const key_groups& groups, cuda_stream stream) { sort_groups(groups, stream); }
-void number_groups(const key_groups& groups, cuda_stream stream) { sort_groups(groups, stream); }
+void sort_rows(const key_groups&, cuda_stream) { throw error("sluice was built without CUDA"); }
+void number_groups(const key_groups& groups, std::span<const std::byte>, const slice_launcher&, cuda_stream stream) {
+  sort_rows(groups, stream);
+}
+void look_up_groups(const key_groups& groups, cuda_stream stream) { sort_rows(groups, stream); }
 #endif
 
 }  // namespace sluice::detail

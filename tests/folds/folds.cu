@@ -1,4 +1,5 @@
 // One source for all, since each would spend about eight seconds in CUB's headers and repeat the others' kernels.
+#include "folds/gaps.cuh"
 #include "folds/groups.cuh"
 #include "folds/keys.cuh"
 #include "folds/streams.cuh"

@@ -43,6 +43,21 @@ struct length_of_name {
   SLUICE_FN std::size_t operator()(sluice::text_view line) const { return line.field(1, ',').size(); }
 };
 
+/// A byte for the type, and two for the length of what follows.
+struct message_length {
+  SLUICE_FN int operator()(sluice::text_view header) const { return 3 + header.big_endian<std::uint16_t>(1); }
+};
+
+struct type_of {
+  SLUICE_FN char operator()(sluice::text_view message) const { return message[0]; }
+};
+
+struct route {
+  std::uint64_t from;
+  std::uint64_t to;
+  char kind;
+};
+
 }  // namespace
 
 TEST_CASE("the manual's reductions") {
@@ -90,6 +105,22 @@ TEST_CASE("the manual's keys") {
   CHECK(totals == list<std::int64_t>{20, 0, 80});
   CHECK(entries == list<sluice::keyed<std::int64_t>>{{2, 3, 80}, {0, 1, 20}, {0, 0, 0}});
   CHECK(records == list<sluice::keyed_period<std::int64_t>>{{0, 2, 1, 10}, {0, 0, 1, 20}, {10, 2, 2, 70}});
+
+  const auto at = sluice::input<int>("at");          // 9 11 8 14
+  const auto trip = sluice::input<route>("trip");    // A  A A  B
+  const auto riders = sluice::input<int>("riders");  // 1  2 3  4
+  const auto by_route = sluice::reduce_by_key(trip, riders, add, {.capacity = 9, .per = sluice::period(at, 10, 5)});
+  // {0, A, 2, 4} {10, A, 1, 2} {10, B, 1, 4}
+  list<sluice::keyed_period<std::int64_t, route>> routes;
+  sluice::pipeline(sluice::inputs(at, trip, riders), sluice::outputs(by_route))
+      .run({list<int>{9, 11, 8, 14}, list<route>{{1, 2, 'A'}, {1, 2, 'A'}, {1, 2, 'A'}, {1, 2, 'B'}},
+            list<int>{1, 2, 3, 4}},
+           {routes}, {.device = sluice::device::cpu()});
+  const auto brief = [](const auto& each) {
+    return sluice::keyed_period<std::int64_t>{each.start, static_cast<std::uint64_t>(each.key.kind), each.count,
+                                              each.total};
+  };
+  CHECK(std::ranges::equal(routes, decltype(records){{0, 'A', 2, 4}, {10, 'A', 1, 2}, {10, 'B', 1, 4}}, {}, brief));
 }
 
 TEST_CASE("the manual's records") {
@@ -112,4 +143,9 @@ TEST_CASE("the manual's records") {
   CHECK(results(text, lengths, {letters.begin(), letters.end()}) == list<std::size_t>{3, 4});
   CHECK(results(text, errors, {letters.begin(), letters.end()}) ==
         list<sluice::hit<sluice::text_place>>{{1, 0, 0, {8, 10}}});
+
+  const auto bytes = sluice::input<char>("bytes");  // "v1", 'A' 0 2 "hi", 'B' 0 0
+  const auto messages = sluice::split(bytes, message_length{}, {.header = 3, .skip = 2});
+  const auto types = sluice::map(type_of{}, messages);  // 'A' 'B'
+  CHECK(results(bytes, types, {'v', '1', 'A', 0, 2, 'h', 'i', 'B', 0, 0}) == list<char>{'A', 'B'});
 }

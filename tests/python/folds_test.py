@@ -139,6 +139,26 @@ class Keys(PackageCase):
             rows,
         )
 
+    def test_records_as_keys_and_items_that_come_late(self):
+        random = np.random.default_rng(1)
+        ends = [("address", "u8"), ("port", "i2")]
+        key = np.zeros(3000, [("protocol", "i1"), ("source", ends), ("target", ends), ("is_reply", "?")])
+        for field in (key["protocol"], key["source"]["port"], key["target"]["address"], key["is_reply"]):
+            field[:] = random.choice([0, -1], 3000).astype(field.dtype)
+        time, x = np.arange(3000) - random.integers(0, 151, 3000), random.integers(0, 1500, 3000)
+        groups = {}
+        for its_key, its_time, value in zip(key.tolist(), time.tolist(), x.tolist(), strict=True):
+            groups.setdefault((its_time // 100 * 100, its_key), []).append(value)
+        expected = sorted(((*group, len(values), sum(values)) for group, values in groups.items()), key=lambda r: r[0])
+
+        def define(key, time, x, lateness=150):
+            return sluice.reduce_by_key(key, x, sluice.sum, capacity=16, per=sluice.period(time, 100, lateness))
+
+        for found in self.results(define, key, time, x):
+            self.assertEqual(found.tolist(), expected)
+        with self.assertRaisesRegex(sluice.RunError, "its period has closed"):
+            self.results(lambda key, time, x: define(key, time, x, 50), key, time, x)
+
     def test_a_key_out_of_range_fails_the_run(self):
         key = sluice.input("key", "i4")
         totals = sluice.Pipeline([key], [sluice.reduce_by_key(key, key, sluice.sum, keys=3)])

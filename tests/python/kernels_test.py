@@ -40,6 +40,7 @@ class Kernels(PackageCase):
             (sluice.reduce_axis(wide, 0, sluice.min), 2),
             (sluice.scan(single.astype("u1"), sluice.max), 5),
             (sluice.scan_by_key(key, wide, sluice.sum, capacity=9), 4),
+            (sluice.reduce_by_key(sluice.record(a=key, b=key), single.astype("i2"), sluice.min, capacity=9), 2),
             (sluice.histogram(wide, 8, 0, 1), 1),
             (sluice.find(wide, wide > 1), 2),
             (x[single > 1], 2),

@@ -4,7 +4,7 @@
 // types, and throws `usage_error` for what does not fit. src/stages has them.
 
 #include "sluice/detail/stage_input.hpp"
-#include "sluice/kernels/key_table.hpp"
+#include "sluice/kernels/reducers.hpp"
 #include "sluice/kernels/runs.hpp"
 #include "sluice/kernels/searches.hpp"
 
@@ -58,10 +58,6 @@ struct reducer_code {
   void (*fold)(const void*, value_rows group, std::size_t groups, void* totals) = nullptr;
   /// Moves a row of totals on, and stores the results after each row `out_step` apart.
   void (*scan)(const void*, value_rows rows, void* totals, void* out, std::size_t out_step) = nullptr;
-  /// Folds row k onto the totals that start at `entries[k] * columns`. `running`, if set, gets each new result.
-  void (*fold_by_key)(const void*, value_rows rows, const std::uint32_t* entries, std::size_t columns, void* totals,
-                      void* running) = nullptr;
-  void (*give_totals)(const void*, const keyed_chunk& chunk, std::size_t cells, void* out) = nullptr;
   /// Adds so many absent items to each of `count` totals. Null for a reducer that does not count those.
   void (*add_absent)(const void*, std::uint64_t items, std::size_t count, void* totals) = nullptr;
 };
@@ -82,19 +78,6 @@ struct histogram_options {
 };
 
 wire add_histogram(const stage_input& input, const histogram_options& options, const gpu_code& kernels);
-
-/// What a keyed stage was asked for. Exactly one of `keys` and `capacity` is not zero.
-struct key_request {
-  std::string name;
-  std::size_t keys = 0;
-  std::size_t capacity = 0;
-  std::int64_t period = 0;      ///< Zero for none.
-  bool unsigned_times = false;  ///< They were converted to `int64_t`, so a negative one was too large for that.
-};
-
-/// Keys are `std::uint64_t`, and the times that periods need are `std::int64_t`.
-wire add_keyed(keyed_result kind, key_request asked, const wire& keys, const wire* times, const stage_input& input,
-               const reducer_code& code, const gpu_code& kernels);
 
 /// A `runs_fold` without its types.
 struct runs_code {

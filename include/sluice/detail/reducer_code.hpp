@@ -233,27 +233,6 @@ struct reducer_loops {
     });
   }
 
-  template <bool Running>
-  static void fold_by_key(const void* given, value_rows block, const std::uint32_t* entries, std::size_t columns,
-                          void* totals, void* running) {
-    const Reducer reducer = own(given);
-    const auto add = [&](std::size_t cell, std::size_t index, [[maybe_unused]] std::size_t out_index) {
-      total& into = static_cast<total*>(totals)[cell];
-      into = folded(reducer, into, static_cast<const T*>(block.values)[index]);
-      if constexpr (Running) static_cast<result*>(running)[out_index] = reducer.finish(into);
-    };
-    for (std::size_t row = 0; columns == 1 && row < block.rows; ++row) add(entries[row], row, row);
-    for (std::size_t row = 0; columns != 1 && row < block.rows; ++row) {
-      const std::size_t first = entries[row] * columns;
-      for (std::size_t at = 0; at < block.width; ++at) add(first + at, row * block.step + at, row * columns + at);
-    }
-  }
-
-  template <class Out>
-  static void give_totals(const void* given, const keyed_chunk& chunk, std::size_t cells, void* out) {
-    for (std::size_t cell = 0; cell < cells; ++cell) give_total(own(given), chunk, cell, static_cast<Out*>(out));
-  }
-
   static reducer_code common(const Reducer& reducer) {
     static_assert(std::is_trivially_copyable_v<total>, "sluice: a reducer's accumulator must be trivially copyable");
     const total identity = reducer.identity();
@@ -271,14 +250,6 @@ struct reducer_loops {
   static reducer_code for_scan(const Reducer& reducer) {
     reducer_code code = for_reduction(reducer);
     code.scan = scan;
-    return code;
-  }
-  template <keyed_result Kind>
-  static reducer_code for_keys(const Reducer& reducer) {
-    reducer_code code = common(reducer);
-    code.result = port_with_dims<keyed_output_t<Kind, result>>({});
-    code.fold_by_key = fold_by_key < Kind == keyed_result::running > ;
-    if constexpr (Kind != keyed_result::running) code.give_totals = give_totals<keyed_output_t<Kind, result>>;
     return code;
   }
 };

@@ -1,10 +1,9 @@
 #pragma once
 
-// The keyed stages on a GPU, which sorts a chunk's items by group and scans them with a restart at each group. Only the
-// last steps of that wait for the state.
+// The kernels of the keyed stages that need the reducer's type. key_groups.hpp has the method.
 
 #include "sluice/kernels/fold.cuh"
-#include "sluice/kernels/key_groups.hpp"
+#include "sluice/kernels/key_index.cuh"
 
 namespace sluice::detail {
 
@@ -36,12 +35,10 @@ struct sorted_source {
 template <keyed_result Kind, class Reducer>
 struct keyed_fold {
   using total = accumulator_t<Reducer>;
+  using finished = result_t<Reducer>;
   using value = group_total<total>;
 
-  // The first three are the `keyed_arguments`.
-  key_groups groups;
-  total* aside;
-  keyed_output_t<Kind, result_t<Reducer>>* out;
+  keyed_arguments given;
   Reducer reducer;
 
   __device__ value identity() const { return {reducer.identity(), 0, false}; }
@@ -56,69 +53,198 @@ struct keyed_fold {
   __device__ void carry(std::size_t, const value&, const value&) const {}
 
   __device__ void store(std::size_t row, std::size_t column, const value&, const value& group) const {
-    const bool ends = groups.ends_group(row);
+    const bool ends = groups().ends_group(row);
     if (ends || Kind == keyed_result::running) store_total(row, column, group, ends);
   }
   /// Out of line, as each row of an unrolled tile would have a copy.
   __device__ __noinline__ void store_total(std::size_t row, std::size_t column, const value group, bool ends) const {
-    if (ends && column == 0) groups.check_room(row);
-    const std::uint32_t number = groups.number_of(row);
-    std::uint32_t entry_id = number;
-    if constexpr (Kind == keyed_result::periods) {
-      if (number < groups.numbering->closed) return close(row, column, number, group);
-      entry_id -= groups.numbering->closed;
-    }
-    if (entry_id >= table().capacity()) return;
-    if (ends && column == 0 && !table().is_direct()) table().counts()[entry_id] += group.length;
-    const total all = reducer.combine(kept(entry_id, column), group.total);
-    if constexpr (Kind == keyed_result::running) {
-      out[groups.order[row] * table().columns() + column] = reducer.finish(all);
-      if (ends) aside_for(row, entry_id, column) = all;
+    if constexpr (Kind == keyed_result::records) {
+      const std::uint32_t number = groups().rows[0].labels[row];
+      if (number == groups().most_groups) return;
+      of_group(number, column) = group.total;
+      if (column == 0) groups().counts[number] = group.length;
+    } else if constexpr (Kind == keyed_result::by_key) {
+      if (const std::uint32_t entry_id = entry_of(row); entry_id != key_groups::none) {
+        kept(entry_id, column) = reducer.combine(kept(entry_id, column), group.total);
+      }
     } else {
-      kept(entry_id, column) = all;
+      const std::uint32_t entry_id = entry_of(row);
+      if (entry_id == key_groups::none) return;
+      const total all = reducer.combine(kept(entry_id, column), group.total);
+      static_cast<finished*>(chunk().out)[groups().rows[0].order[row] * table().columns() + column] =
+          reducer.finish(all);
+      if (!ends) return;
+      aside_for(row, entry_id, column) = all;
+      if (column == 0 && !table().is_direct()) table().counts()[entry_id] += group.length;
     }
   }
 
-  /// The work of a kernel for each cell: before the numbering for periods, and else after the scan.
   __device__ void for_cells(std::size_t first, std::size_t step) const {
+    const auto for_rows = [&](std::size_t rows, std::size_t columns, const auto& visit) {
+      for (std::size_t cell = first; cell < rows * columns; cell += step) {
+        const std::size_t row = columns == 1 ? cell : cell / columns;
+        visit(row, cell - row * columns);
+      }
+    };
     const std::size_t columns = table().columns();
     if constexpr (Kind == keyed_result::running) {
-      for (std::size_t cell = first; cell < groups.chunk.items.get().count * columns; cell += step) {
-        const std::size_t row = cell / columns;
-        if (!groups.ends_group(row) || groups.number_of(row) >= table().capacity()) continue;
-        kept(groups.number_of(row), cell % columns) = aside_for(row, groups.number_of(row), cell % columns);
+      if (given.step == keyed_step::keep_totals) {
+        return for_rows(chunk().items.get().count, columns, [&](std::size_t row, std::size_t column) {
+          if (!groups().ends_group(row) || entry_of(row) == key_groups::none) return;
+          kept(entry_of(row), column) = aside_for(row, entry_of(row), column);
+        });
       }
-    } else if constexpr (Kind == keyed_result::periods) {
-      if (!groups.numbering->closes) return;
-      for (std::size_t slot = first; slot < table().index_size(); slot += step)
-        table().index()[slot] = key_table::no_entry;
-      for (std::size_t cell = first; cell < table().head().used * columns; cell += step) {
-        give_total(reducer, groups.chunk, cell, out);
-        aside[cell] = kept(0, cell);
-        kept(0, cell) = reducer.identity();
+    } else if (given.step == keyed_step::give_summary) {
+      if (Kind == keyed_result::records && first == 0) chunk().raise_overflow();
+      return for_rows(table().capacity(), columns, [&](std::size_t entry_id, std::size_t column) {
+        const std::size_t cell = entry_id * columns + column;
+        give(kept(entry_id, column), Kind == keyed_result::records ? chunk().begin_record(cell, 0, entry_id)
+                                                                   : static_cast<finished*>(chunk().out) + cell);
+      });
+    }
+    if constexpr (Kind == keyed_result::records) {
+      if (given.step == keyed_step::add_to_entries) {
+        for_rows(table().banks(), 1, [&](std::size_t bank, std::size_t) {
+          bank_facts& before = groups().banks[bank];
+          if (before.used != 0 && groups().closes(before.start))
+            before.first_record = groups().first_record_of(before.start);
+        });
+        return for_rows(groups().facts->groups, columns, [&](std::size_t rank, std::size_t column) {
+          if (groups().entries[rank] != key_groups::none) add_group(rank, groups().entries[rank], column);
+        });
       }
-    } else {
-      for (std::size_t cell = first; cell < table().capacity() * columns; cell += step) {
-        give_total(reducer, groups.chunk, cell, out);
+      for (std::uint32_t bank = 0; given.step == keyed_step::close_banks && bank < table().banks(); ++bank) {
+        const bank_facts before = groups().banks[bank];
+        if (before.used == 0 || !groups().closes(before.start)) continue;
+        for_rows(table().index_size(), 1,
+                 [&](std::size_t slot, std::size_t) { table().index(bank)[slot] = key_groups::none; });
+        for_rows(before.used, columns, [&](std::size_t place, std::size_t column) {
+          const std::size_t entry_id = bank * table().capacity() + place;
+          give(kept(entry_id, column),
+               chunk().begin_record((before.first_record + place) * columns + column, before.start, entry_id));
+          kept(entry_id, column) = reducer.identity();
+        });
       }
+    }
+    if constexpr (Kind != keyed_result::by_key) {
+      if (given.step != keyed_step::place_groups) return;
+      for_rows(table().banks(), 1, [&](std::size_t bank, std::size_t) { groups().settle(bank); });
+      for_rows(groups().facts->groups, Kind == keyed_result::running ? 1 : columns,
+               [&](std::size_t rank, std::size_t column) { place_group(rank, column); });
     }
   }
 
-  __device__ const key_table& table() const { return groups.chunk.table; }
-  __device__ total& kept(std::uint32_t entry_id, std::size_t column) const {
+  __device__ void place_group(std::size_t rank, std::size_t column) const {
+    std::uint32_t entry_id = groups().entries[rank];
+    if (entry_id != key_groups::none && table().has_periods()) return;
+    if (entry_id == key_groups::none) {
+      const std::uint32_t number = groups().number_at(rank);
+      const std::uint32_t item = groups().firsts[number];
+      const std::int64_t start = table().has_periods() ? groups().starts[rank] : 0;
+      const std::uint32_t place = groups().keys_before(rank, start);
+      if (place >= table().capacity()) return chunk().raise(item, key_does_not_fit);
+      if (Kind == keyed_result::records && groups().closes(start)) {
+        const std::size_t cell = (groups().first_record_of(start) + place) * table().columns() + column;
+        return give(of_group(number, column),
+                    chunk().begin_record(cell, start, chunk().key(item), groups().counts[number]));
+      }
+      entry_id = groups().bank_at(rank) * table().capacity() + place;
+      if (column == 0) {
+        table().open_entry(entry_id, chunk().key(item), chunk().items.get().position + item);
+        std::uint32_t* const index = table().index(groups().bank_at(rank));
+        std::uint32_t slot = table().home_slot(chunk().key(item));
+        while (atomicCAS(index + slot, key_groups::none, entry_id) != key_groups::none) slot = table().next_slot(slot);
+      }
+    }
+    if constexpr (Kind == keyed_result::running) {
+      groups().entries[rank] = entry_id;
+    } else {
+      add_group(rank, entry_id, column);
+    }
+  }
+
+  __device__ void add_group(std::size_t rank, std::uint32_t entry_id, std::size_t column) const {
+    const std::uint32_t number = groups().number_at(rank);
+    if (column == 0) {
+      atomicAdd(reinterpret_cast<unsigned long long*>(table().counts() + entry_id), groups().counts[number]);
+    }
+    kept(entry_id, column) = reducer.combine(kept(entry_id, column), of_group(number, column));
+  }
+  __device__ void give(const total& all, void* to) const { *static_cast<finished*>(to) = reducer.finish(all); }
+
+  __device__ const key_groups& groups() const { return given.groups; }
+  __device__ const keyed_chunk& chunk() const { return given.groups.chunk; }
+  __device__ const key_table& table() const { return given.groups.chunk.table; }
+  /// For a sorted row of a stage without periods.
+  __device__ std::uint32_t entry_of(std::size_t row) const {
+    const std::uint32_t label = groups().rows[0].labels[row];
+    return label == groups().most_groups ? key_groups::none : table().is_direct() ? label : groups().entries[label];
+  }
+  __device__ total& kept(std::size_t entry_id, std::size_t column) const {
     return table().template totals<total>()[entry_id * table().columns() + column];
   }
-  __device__ total& aside_for(std::size_t row, std::uint32_t entry_id, std::size_t column) const {
-    return aside[(table().capacity() <= groups.chunk.items.known.count ? entry_id : row) * table().columns() + column];
+  __device__ total& of_group(std::size_t number, std::size_t column) const {
+    return *reinterpret_cast<total*>(groups().totals + (number * table().columns() + column) * groups().total_bytes);
   }
-  /// A group's record. If its key had an entry, the record is there already, without this chunk's items.
-  __device__ void close(std::size_t row, std::size_t column, std::uint32_t number, const value& group) const {
-    const std::size_t cell = number * table().columns() + column;
-    const bool continues = number < groups.numbering->before.used;
-    const std::uint32_t item = groups.order[row];
-    out[cell] = {table().start_of_period(groups.chunk.times[item]), groups.chunk.keys[item],
-                 (continues ? out[cell].count : 0) + group.length,
-                 reducer.finish(continues ? reducer.combine(aside[cell], group.total) : group.total)};
+  __device__ total& aside_for(std::size_t row, std::uint32_t entry_id, std::size_t column) const {
+    const std::size_t place = table().capacity() <= chunk().items.known.count ? entry_id : row;
+    return static_cast<total*>(given.aside)[place * table().columns() + column];
+  }
+};
+
+template <class Reducer>
+inline constexpr bool is_sum = false;
+template <class T, class Result>
+inline constexpr bool is_sum<sum<T, Result>> = true;
+
+/// The word holds a total in its first bytes.
+template <class Reducer>
+__device__ void combine_atomically([[maybe_unused]] const Reducer& reducer, unsigned long long* word,
+                                   accumulator_t<Reducer> more) {
+  if constexpr (is_sum<Reducer>) {
+    atomicAdd(word, more);
+  } else {
+    for (unsigned long long seen = *static_cast<volatile unsigned long long*>(word), before = ~seen; seen != before;) {
+      accumulator_t<Reducer> all;
+      memcpy(&all, &seen, sizeof all);
+      all = reducer.combine(all, more);
+      unsigned long long after = before = seen;
+      memcpy(&after, &all, sizeof all);
+      if (after != before) seen = atomicCAS(word, before, after);
+    }
+  }
+}
+
+/// For items of one value. A warp first combines its values of one group, so that a frequent key costs no more.
+template <class Reducer, class Evaluator>
+__global__ void __launch_bounds__(fold_threads)
+    total_groups_kernel(const __grid_constant__ keyed_fold<keyed_result::records, Reducer> fold, unsigned slice,
+                        const __grid_constant__ sorted_source<Evaluator> source) {
+  const Reducer& reducer = fold.reducer;
+  find_groups(fold.groups(), slice, [&](std::uint32_t item, bool, bool has_group, unsigned peers, std::uint32_t slot) {
+    const accumulator_t<Reducer> own = has_group ? reducer.lift(source.from[item]) : reducer.identity();
+    accumulator_t<Reducer> all = own;
+    for (unsigned rest = peers & (peers - 1); __any_sync(whole_warp, rest != 0); rest &= rest - 1) {
+      const accumulator_t<Reducer> other = from_lane(own, __ffs(rest) - 1);
+      if (rest != 0) all = reducer.combine(all, other);
+    }
+    if (slot == key_groups::none) return;
+    atomicAdd(&fold.groups().slots[slot].count, __popc(peers));
+    combine_atomically(reducer, &fold.groups().slots[slot].total, all);
+  });
+}
+
+template <keyed_result Kind, class Reducer, class Evaluator>
+struct key_kernels {
+  template <unsigned Which>
+  static constexpr auto at() {
+    if constexpr (Which != total_groups) {
+      return fold_kernels<keyed_fold<Kind, Reducer>, sorted_source<Evaluator>>::template at<Which>();
+    } else if constexpr (Kind == keyed_result::records && ignores_order<Reducer>) {
+      return &total_groups_kernel<Reducer, Evaluator>;
+    } else {
+      return nullptr;
+    }
   }
 };
 

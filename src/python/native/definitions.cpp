@@ -130,7 +130,7 @@ void bind_values(nb::module_& module) {
       .value("by_position", jit::values_check::by_position)
       .value("by_state", jit::values_check::by_state);
   nb::class_<detail::key_request>(module, "Keys")
-      .def(nb::init<std::string, std::size_t, std::size_t, std::int64_t, bool>());
+      .def(nb::init<std::string, std::size_t, std::size_t, std::int64_t, bool, std::int64_t>());
   const nb::class_<owned_by_python<void>> memory(module, "Memory");
 }
 

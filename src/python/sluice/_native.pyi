@@ -117,7 +117,9 @@ class Reducer:
     def __init__(self, kind: ReducerKind, gain: float, feedback: float, /) -> None: ...
 
 class Keys:
-    def __init__(self, name: str, keys: int, capacity: int, period: int, unsigned_times: bool, /) -> None: ...
+    def __init__(
+        self, name: str, keys: int, capacity: int, period: int, unsigned_times: bool, lateness: int, /
+    ) -> None: ...
 
 class Input:
     @overload

@@ -8,11 +8,12 @@ import numpy as np
 from . import _native
 from ._definition import defines, fuses
 from ._fold import Fold
+from ._keys import key_of, words_of
 from ._math import floating_type, in_step, record
 from ._reducers import Reducer, fold_of
 from ._shapes import frames
 from ._signal import Signal, implements, input_of, require_stream, stored, wire_of
-from ._types import I64, U64, as_axis, choice, whole_number
+from ._types import I64, as_axis, choice, whole_number
 
 _ALL = "sum mean min max argmin argmax"
 _PLAIN = "sum mean min max"
@@ -96,21 +97,35 @@ class Period(NamedTuple):
     is_unsigned: bool = False
 
 
-def period(time: Signal, length: int) -> Period:
-    """Periods that start at multiples of `length`. `time` has an integer for each item, and never falls."""
-    return Period(_integers("times", time).astype(I64), whole_number("length", length, 1), time.dtype.kind == "u")
+class LatePeriod(NamedTuple):
+    """A type of its own, since checkpoints know a `Period` by all its fields."""
+
+    time: Signal
+    length: int
+    is_unsigned: bool
+    lateness: int
 
 
-def _integers(what: str, x: Signal) -> Signal:
-    if require_stream(x).dtype.kind not in "biu":
-        raise TypeError(f"{what} must be integers, but '{x.name}' holds {x.dtype}")
-    if math.prod(x.shape) != 1:
+def period(time: Signal, length: int, lateness: int = 0) -> Period | LatePeriod:
+    """Periods that start at multiples of `length`. `time` has an integer for each item.
+
+    A period closes at the first item whose time is `lateness` or more past its end. Until then its items may come in
+    any order, and one that comes later fails the run.
+    """
+    if _one_each("times", time).dtype.kind not in "biu":
+        raise TypeError(f"times must be integers, but '{time.name}' holds {time.dtype}")
+    prompt = Period(time.astype(I64), whole_number("length", length, 1), time.dtype.kind == "u")
+    return LatePeriod(*prompt, int(lateness)) if whole_number("lateness", lateness) else prompt
+
+
+def _one_each(what: str, x: Signal) -> Signal:
+    if math.prod(require_stream(x).shape) != 1:
         raise ValueError(f"{what} must be one for each item, but '{x.name}' has the shape {x.shape}")
     return x
 
 
 def _keyed(
-    scans: bool, key: Signal, fold: Fold, keys: int | None, capacity: int | None, per: Period | None
+    scans: bool, key: Signal, fold: Fold, keys: int | None, capacity: int | None, per: Period | LatePeriod | None
 ) -> _native.Wire:
     if (keys is None) == (capacity is None):
         raise TypeError("give either keys=, for keys from 0 to keys - 1, or capacity=, for so many keys of any value")
@@ -120,8 +135,9 @@ def _keyed(
         0 if capacity is None else whole_number("capacity", capacity, 1),
         0 if per is None else per.length,
         per is not None and per.is_unsigned,
+        per.lateness if isinstance(per, LatePeriod) else 0,
     )
-    stored_keys = wire_of(_integers("keys", key).astype(U64), ())
+    stored_keys = wire_of(words_of(_one_each("keys", key)), ())
     values = fold._replace(values=in_step(fold.values, key, per and per.time)[0]).input()
     return _native.keyed(scans, which, stored_keys, per and wire_of(per.time, ()), values, fold.reducer)
 
@@ -141,9 +157,9 @@ def reduce_by_key(
     *,
     keys: int | None = None,
     capacity: int | None = None,
-    per: Period | None = None,
+    per: Period | LatePeriod | None = None,
 ) -> Signal:
-    """Reduces the items of each key.
+    """Reduces the items of each key, which is an integer or a `record` of integers.
 
     With `keys`, which run from 0, it is a summary with each result at its key. With `capacity` it is a summary of so
     many records (key, count, total), in the order of their first items, and the unused ones have a count of 0. With
@@ -159,10 +175,10 @@ def reduce_by_key(
     if per is None and keys is not None:
         return fold.result(wire, (keys, *x.shape), key)
     start = [("start", I64)] if per else []
-    layout = total_fields(fold, "reduce_by_key", *start, ("key", U64), ("count", I64))
+    layout = total_fields(fold, "reduce_by_key", *start, ("key", words_of(key).dtype), ("count", I64))
     found = stored(wire, layout, x.shape if per else (capacity or 0, *x.shape), x, key, *([per.time] if per else []))
     fields = {name: found[name] for name in layout.names or ()}
-    return record(**fields | {"key": found["key"].astype(key.dtype), "total": fold.finish(found["total"])})
+    return record(**fields | {"key": key_of(found["key"], key.dtype), "total": fold.finish(found["total"])})
 
 
 @defines
