@@ -1,4 +1,5 @@
 // The examples that use keys and text, against the link on a GPU and against their plain loops on one core.
+#include "examples/flows.hpp"
 #include "examples/log.hpp"
 #include "examples/neighbours.hpp"
 #include "examples/ticks.hpp"
@@ -24,6 +25,23 @@ struct log_work {
   expectation expected() {
     return {[this] { poison(std::span(found.offsets)), found.values.clear(); },
             [this] { require(log_job::agree(found, plain), "an offset or a count is wrong"); }};
+  }
+};
+
+template <std::uint32_t Snapshot>
+struct flows_work {
+  flows_job::pipeline pipeline = flows_job::define();
+  std::span<char> input;
+  std::vector<flows_job::flow> found;
+  std::vector<flows_job::flow> plain;
+
+  flows_work(arena from, std::size_t bytes) : input(flows_job::make_up(from.take<char>(bytes), Snapshot)) {}
+
+  void solve() { flows_job::by_plain_loop(input, plain); }
+  void run(const sluice::schedule& how) { pipeline.run({input}, {found}, how); }
+  [[nodiscard]] std::size_t result_bytes() const { return std::span(plain).size_bytes(); }
+  expectation expected() {
+    return {[this] { found.clear(); }, [this] { require(found == plain, "a flow is wrong"); }};
   }
 };
 
@@ -113,10 +131,15 @@ std::vector<bench_case> keyed_job_cases() {
   constexpr std::size_t rows_bytes = neighbours_work::most_distinct_rows * neighbours_job::features * sizeof(float);
   return {
       {"log", needs::gpu, [](workbench& bench) { against_the_link<log_work>(bench, 0.9, 0.7); }},
+      {"flows, whole frames", needs::gpu,
+       [](workbench& bench) { against_the_link<flows_work<1514>>(bench, 0.8, 0.8); }},
+      {"flows, 64 bytes of each frame", needs::gpu,
+       [](workbench& bench) { against_the_link<flows_work<64>>(bench, 0.8, 0.8); }},
       {"ticks, even keys", needs::gpu, [](workbench& bench) { against_the_link<ticks_work<0>>(bench, 0.8, 0.55); }},
       {"ticks, one hot key", needs::gpu, [](workbench& bench) { against_the_link<ticks_work<90>>(bench, 0.8, 0.55); }},
       {"neighbours", needs::gpu, [](workbench& bench) { against_the_link<neighbours_work>(bench, 0.9, 0.7); }},
       {"log on one core", needs::nothing, [](workbench& bench) { on_one_core<log_work>(bench, 128 * MiB); }},
+      {"flows on one core", needs::nothing, [](workbench& bench) { on_one_core<flows_work<1514>>(bench, 128 * MiB); }},
       {"ticks on one core", needs::nothing, [](workbench& bench) { on_one_core<ticks_work<0>>(bench, 128 * MiB); }},
       {"neighbours on one core", needs::nothing,
        [](workbench& bench) { on_one_core<neighbours_work>(bench, rows_bytes); }},
