@@ -36,6 +36,16 @@ struct channel_stats {
   double variance;
 };
 
+/// In place of `channel_stats` where the job's output has the type `i64` or `u64`. The extremes have that type's bits.
+struct integer_stats {
+  std::uint64_t count;
+  std::uint64_t nan_count;
+  std::uint64_t min;
+  std::uint64_t max;
+  double mean;
+  double variance;
+};
+
 struct pulse {
   std::uint64_t start;
   std::uint64_t length;
@@ -120,6 +130,7 @@ struct stats_options {
   /// Unless it is 0, a second input has a `bool` for each of an item's so many equal parts. Only those that are true
   /// count.
   std::size_t parts = 0;
+  bool exact_integers = false;  ///< Gives `integer_stats` for `i64` and `u64` without parts, and rounds no value.
 };
 
 struct hits_options {

@@ -1,5 +1,6 @@
 // The count, range, mean and variance of each channel.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -142,6 +143,56 @@ struct describe_received {
   SLUICE_FN channel_stats finish(const total& all) const { return describe().finish(all); }
 };
 
+/// For 64-bit integers, which a double would round. It describes their distances from the first.
+struct describe_integers {
+  std::uint64_t sign_bit;  ///< Flipped, so that signed values are in order too.
+
+  struct total {
+    std::uint64_t first;
+    std::uint64_t min;
+    std::uint64_t max;
+    describe::total distances;
+  };
+
+  SLUICE_FN static double distance(std::uint64_t to, std::uint64_t from) {
+    return to >= from ? static_cast<double>(to - from) : -static_cast<double>(from - to);
+  }
+
+  SLUICE_FN total identity() const { return {0, 0, 0, describe().identity()}; }
+  SLUICE_FN total lift(std::uint64_t x) const { return {x ^ sign_bit, x ^ sign_bit, x ^ sign_bit, describe().lift(0)}; }
+
+  SLUICE_FN total combine(const total& earlier, total later) const {
+    if (earlier.distances.count == 0) return later;
+    if (later.distances.count == 0) return earlier;
+    later.distances.spread.pivot += distance(later.first, earlier.first);
+    return {earlier.first, later.min < earlier.min ? later.min : earlier.min,
+            later.max > earlier.max ? later.max : earlier.max, describe().combine(earlier.distances, later.distances)};
+  }
+
+  [[nodiscard]] total lift_all(std::span<const std::uint64_t> values) const {
+    total all = values.empty() ? identity() : lift(values[0]);
+    all.distances = describe().identity();
+    for (std::array<double, describe::block_values> block; !values.empty();) {
+      const std::size_t count = std::min(values.size(), block.size());
+      for (std::size_t at = 0; at < count; ++at) {
+        const std::uint64_t x = values[at] ^ sign_bit;
+        all.min = std::min(all.min, x);
+        all.max = std::max(all.max, x);
+        block[at] = distance(x, all.first);
+      }
+      all.distances = describe().combine(all.distances, describe().lift_all(std::span(block).first(count)));
+      values = values.subspan(count);
+    }
+    return all;
+  }
+
+  SLUICE_FN integer_stats finish(const total& all) const {
+    const channel_stats spread = describe().finish(all.distances);
+    return {spread.count,   0, all.min ^ sign_bit, all.max ^ sign_bit, distance(all.first, sign_bit) + spread.mean,
+            spread.variance};
+  }
+};
+
 any_pipeline stats_of_received(encoding from, std::size_t channels, std::size_t parts) {
   if (channels % parts != 0) throw usage_error("the parts of an item must have equally many channels");
   const bytes stored = stored_input(from.type, channels);
@@ -154,6 +205,14 @@ any_pipeline stats_of_received(encoding from, std::size_t channels, std::size_t 
 }  // namespace
 
 job stats(const io::stream_format& input, const stats_options& options) {
+  if (options.exact_integers && options.parts == 0 && !input.scaled &&
+      (input.type == io::sample_type::i64 || input.type == io::sample_type::u64)) {
+    const bytes stored = stored_input(input.type, input.channels);
+    const describe_integers reducer{input.type == io::sample_type::i64 ? std::uint64_t{1} << 63U : 0};
+    return {pipeline(inputs(stored), outputs(reduce(viewed_as<std::uint64_t>(stored), reducer))),
+            {.type = input.type, .channels = input.channels, .rate_hz = input.rate_hz},
+            result_kind::stats};
+  }
   const encoding components{io::component_of(input.type), encoding_of(input).scaling};
   const std::size_t channels = input.channels * (io::is_complex(input.type) ? 2 : 1);
   return {options.parts != 0

@@ -347,6 +347,11 @@ container raw_container(const origin& to, const std::string& extension, const st
     const bool rounded = is_floating(format.type) && !is_floating(*type) && !around.stored.scaled;
     const std::string change = rounded ? "rounded to whole numbers without scaling" : "converted";
     if (type != format.type) around.notices.push_back("the samples are " + change + ", as " + stands_for);
+  } else if (extension == ".zarr" || extension == ".h5" || extension == ".hdf5") {
+    to.refuse(
+        "sluice does not write {} files in this way; a store takes --compress in place of .gz or .zst, and needs "
+        "sluice::create and a build with its libraries",
+        extension);
   } else if (names_foreign_format(extension)) {
     to.refuse(
         "sluice does not write {} files; it writes .npy, .wav, .csv, .json, .sigmf-data and raw samples, each also as "

@@ -67,13 +67,23 @@ class joint_writer final : public io::writer {
   joint_writer(MPI_Comm ranks, const std::function<std::unique_ptr<io::writer>()>& open, std::stop_token stop)
       : all_(ranks), stop_(std::move(stop)) {
     io::shared_output shared;
+    std::string invitation;
     all_.together([&] {
       if (all_.leads()) whole_ = open();
-      if (all_.leads() && all_.size() > 1) shared = whole_->share().value_or(shared);
+      if (!all_.leads() || all_.size() == 1) return;
+      invitation = whole_->invite().value_or("");
+      if (invitation.empty()) shared = whole_->share().value_or(shared);
     });
+    all_.broadcast(invitation, 0);
+    is_store_ = !invitation.empty();
+    if (is_store_) {
+      all_.together([&] {
+        if (!all_.leads()) (joined_ = open())->join(invitation);
+      });
+    }
     all_.broadcast(shared.path, 0);
     data_offset_ = all_.collect(shared.data_offset)[0];
-    placed_ = all_.size() == 1 ? whole_->random_access() : !shared.path.empty();
+    placed_ = all_.size() == 1 ? whole_->random_access() : is_store_ || !shared.path.empty();
     part_.place_in(std::move(shared.path));
     share_format();
   }
@@ -94,7 +104,11 @@ class joint_writer final : public io::writer {
 
   void write_at(std::uint64_t offset, std::span<const std::byte> bytes) override {
     if (!placed_) return writer::write_at(offset, bytes);
-    return whole_ ? whole_->write_at(offset, bytes) : pages_.write_at(data_offset_ + offset, bytes);
+    return own() != nullptr ? own()->write_at(offset, bytes) : pages_.write_at(data_offset_ + offset, bytes);
+  }
+
+  [[nodiscard]] encoded_form* device_encoding() override {
+    return placed_ && own() != nullptr ? own()->device_encoding() : nullptr;
   }
 
   void commit() override {
@@ -112,6 +126,8 @@ class joint_writer final : public io::writer {
   }
 
  private:
+  [[nodiscard]] io::writer* own() const { return whole_ ? whole_.get() : joined_.get(); }
+
   /// Every rank must convert its part alike.
   void share_format() {
     if (whole_) carries_ = whole_->carries();
@@ -127,16 +143,19 @@ class joint_writer final : public io::writer {
     all_.broadcast(carries_.name, 0);
   }
 
-  /// Rank 0 writes every page that holds bytes of more than one rank.
+  /// Rank 0 writes every page, or chunk of a store, that holds bytes of more than one rank.
   void write_leftovers() {
-    std::vector<std::byte> own;
-    all_.together([&] { own = pages_.take_leftovers(); });
-    const std::vector<std::vector<std::byte>> leftovers = all_.gather(std::move(own));
+    std::vector<std::byte> left;
+    all_.together([&] { left = joined_ ? joined_->leave() : pages_.take_leftovers(); });
+    const std::vector<std::vector<std::byte>> leftovers = all_.gather(std::move(left));
     all_.together([&] {
-      if (!whole_) return;
-      for (const std::vector<std::byte>& records : leftovers) {
+      for (std::size_t rank = 1; whole_ && rank < leftovers.size(); ++rank) {
+        if (is_store_) {
+          whole_->take_over(leftovers[rank]);
+          continue;
+        }
         detail::whole_pages::write_leftovers(
-            records, [&](std::uint64_t offset, auto bytes) { whole_->write_at(offset - data_offset_, bytes); });
+            leftovers[rank], [&](std::uint64_t offset, auto bytes) { whole_->write_at(offset - data_offset_, bytes); });
       }
     });
   }
@@ -159,7 +178,9 @@ class joint_writer final : public io::writer {
 
   detail::group all_;
   std::stop_token stop_;
-  std::unique_ptr<io::writer> whole_;  ///< On rank 0 alone.
+  std::unique_ptr<io::writer> whole_;   ///< On rank 0 alone.
+  std::unique_ptr<io::writer> joined_;  ///< On the others, if it is a store that all can write.
+  bool is_store_ = false;
   item_format carries_;
   part_file part_;
   detail::whole_pages pages_{[this](std::uint64_t offset, auto bytes) { part_.write_at(offset, bytes); }};

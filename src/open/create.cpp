@@ -1,13 +1,40 @@
+#include <algorithm>
+#include <filesystem>
+
 #include "sluice/open/open.hpp"
 #include "support/printable.hpp"
 
+#ifdef SLUICE_HAS_ZARR
+#include "sluice/stores/zarr.hpp"
+#endif
+
 namespace sluice {
+namespace {
+
+bool is_named_as_zarr(const std::string& name) {
+  constexpr std::string_view wanted = ".zarr";
+  const std::string extension = std::filesystem::path(name.substr(0, name.find_last_not_of('/') + 1)).extension();
+  return std::ranges::equal(extension, wanted, {}, [](char letter) { return letter | ('a' - 'A'); });
+}
+
+}  // namespace
+
+std::vector<std::string> detail::files_of_store(const std::string& name) {
+  if (is_named_as_zarr(name)) return {name, name + "/zarr.json", name + "/.zarray"};
+  return {};
+}
 
 std::unique_ptr<io::writer> create(const std::string& name, const io::stream_format& format,
                                    const io::write_options& options) {
-  if (options.compress)
+  if (name.find(".zarr:") != std::string::npos)
+    throw usage_error(printable(name + ": a Zarr store is written as one array, so it takes no :/path"));
+#ifdef SLUICE_HAS_ZARR
+  if (is_named_as_zarr(name)) return zarr::open_writer(name, format, options);
+#endif
+  if (options.compress) {
     throw usage_error(printable(
         name + ": --compress is for .zarr and .h5; other files are compressed if their names end in .gz or .zst"));
+  }
   return io::open_writer(name, format, options.stop);
 }
 

@@ -11,6 +11,9 @@
 #ifdef SLUICE_HAS_HDF5
 #include "sluice/hdf5/reader.hpp"
 #endif
+#ifdef SLUICE_HAS_ZARR
+#include "sluice/stores/zarr.hpp"
+#endif
 
 namespace sluice {
 namespace {
@@ -24,6 +27,9 @@ store_opener opener_of_store(const std::string& name, const io::read_options& re
   if (name == "-" || reading.as_bytes) return nullptr;
 #ifdef SLUICE_HAS_HDF5
   if (hdf5::is_hdf5(name)) return hdf5::open_reader;
+#endif
+#ifdef SLUICE_HAS_ZARR
+  if (zarr::is_zarr(name)) return zarr::open_reader;
 #endif
   return nullptr;
 }

@@ -1,6 +1,7 @@
 """--checkpoint: however a file job stops, the same command ends with the output of an unbroken run."""
 
 import gzip
+import json
 import os
 import re
 import resource
@@ -163,6 +164,15 @@ class Resuming(Checkpoints):
         self.job(f"{spectrum} -o out.npy {SAVING}")
         self.assertGreater(self.position(), 0)
         np.testing.assert_allclose(self.load("out.npy"), self.load("whole.npy"), rtol=1e-4)
+
+    def test_stats_of_integers_that_began_in_doubles(self):
+        self.save(x=self.x.astype("i8"))
+        os.utime(self.folder / "x.npy", (1e9, 1e9))
+        shutil.copy(STORED / "integer-stats-2", self.folder / "job")
+        (found,) = json.loads(self.job(f"stats x.npy {SAVING}"))["channels"]
+        self.assertGreater(self.position(), 0)
+        self.assertEqual((found["count"], found["max"]), (2000, self.x.max()))
+        self.assertAlmostEqual(found["variance"], self.x.var())
 
     def test_changes_that_are_called_harmless(self):
         self.stop_at_a_full_disk()

@@ -85,7 +85,7 @@ class Failures(Case):
 
     def test_an_extension_of_a_format_that_is_not_written(self):
         self.save(x=np.ones(10))
-        for extension in ".npz", ".H5", ".flac", ".npy.xz", ".tif.gz", ".h5.zst", ".gz.gz", ".parquet", ".txt":
+        for extension in ".npz", ".flac", ".npy.xz", ".tif.gz", ".h5.zst", ".gz.gz", ".parquet", ".txt":
             self.assert_refused(f"convert x.npy -o y{extension}", 2, "does not write")
         self.assert_refused("stats x.npy -o y.parquet", 2, "does not write")
         self.assert_refused("stats x.npy --report r.csv", 2, "does not write")

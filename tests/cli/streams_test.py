@@ -150,6 +150,19 @@ class Outputs(Case):
             self.assertEqual(gzip.decompress(self.read(f"packed.{extension}.gz")), self.read(f"plain.{extension}"))
         self.assertEqual(json.loads(gzip.decompress(self.read("report.json.gz")))["items"], 4)
 
+    def test_stats_of_large_integers_are_exact(self):
+        for dtype, centre in (("i8", 1_700_000_000 * 10**9), ("i8", 100 - 2**63), ("u8", 2**64 - 101), ("i8", 0)):
+            steps = self.random.integers(-100, 100, (3000, 2))
+            self.save(x=(steps.astype(object) + centre).astype(dtype))
+            for flags in ("--chunk 700", "--device simulated"):
+                for found, column in zip(
+                    json.loads(self.job(f"stats x.npy {flags}"))["channels"], steps.T, strict=True
+                ):
+                    self.assertEqual((found["min"] - centre, found["max"] - centre), (column.min(), column.max()))
+                    moments = [centre + column.mean(), column.var()]
+                    np.testing.assert_allclose([float(found["mean"]), found["variance"]], moments, 1e-12)
+        self.assertIsNone(json.loads(self.job("stats x.npy --range :0"))["channels"][0]["min"])
+
     def test_a_spectrum_beyond_float32_is_float64(self):
         x = self.noise(4096, "f4")
         self.save(x=x)

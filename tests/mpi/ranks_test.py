@@ -90,6 +90,15 @@ class Ranks(OnRanks):
             for name in names:
                 self.assertTrue(self.read(f"joint.{name}") == self.read(f"alone.{name}"), name)
 
+    def test_a_range_of_many_files_into_a_store(self):
+        x = self.noise((1500, 1000), "i2")
+        self.save(**{f"part_{number}": part for number, part in enumerate(np.split(x, 15))})
+        for output in ("out.zarr", "out.npy.zst"):
+            self.job(f"convert part_*.npy --range 7: -o {output}")
+            self.alone(f"convert {output} -o alone.npy")
+            self.assert_same(self.load("alone.npy"), x[7:])
+        self.assertEqual([name for name in self.files() if "partial" in name], [])
+
     def test_what_cannot_be_split_is_refused_by_name(self):
         self.save(x=self.noise(1000, "c8"))
         self.write("x.csv", "1\n2\n")

@@ -162,6 +162,22 @@ class LazyArrays(Small):
                 mistake()
 
 
+class Stores(PackageCase):
+    def test_zarr_python_and_h5py_read_what_open_writes(self):
+        x = self.values("i2", 3000, 2, 5)
+        for name, read in (("a.zarr", zarr.open_array),):
+            for compress in (None, "zstd", "none"):
+                copying(x=("i2", (2, 5))).run(iter([x]), out=sluice.open(self.folder / name, "w", compress=compress))
+                self.assert_same(read(self.folder / name)[:], x)
+            source = sluice.open(self.folder / name, axis=2, start=1)
+            self.assert_same(copying(x=("i2", (3000, 2))).run(source, device=DEVICE), np.moveaxis(x, 2, 0)[1:])
+        with self.assertRaisesRegex(ValueError, "also an input"):
+            source = zarr.open_array(self.folder / "a.zarr")
+            copying(x=("i2", (2, 5))).run(source, out=sluice.open(self.folder / "a.zarr", "w"))
+        with self.assertRaisesRegex(ValueError, "one of none, lz4"):
+            sluice.open("a.zarr", "w", compress="blosc")
+
+
 class Iterators(Small):
     def pieces(self, values):
         """All in one buffer, which is used again."""

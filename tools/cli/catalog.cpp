@@ -61,7 +61,16 @@ ready::job make_chain(const request& asked, formats in, findings& /*found*/) {
 
 ready::job make_stats(const request& asked, formats in, findings& /*found*/) {
   const net::source_options& listening = asked.listening;
-  return ready::stats(in[0], {.parts = listening.partial && listening.layout.part ? listening.layout.part->count : 0});
+  ready::stats_options options{.parts = listening.partial && listening.layout.part ? listening.layout.part->count : 0,
+                               .exact_integers = true};
+  ready::job exact = ready::stats(in[0], options);
+  try {
+    if (!asked.resumed.empty()) std::ignore = exact.pipeline.accept_changes(asked.resumed);
+    return exact;
+  } catch (const usage_error&) {  // A job that began in doubles keeps its state so.
+    options.exact_integers = false;
+    return ready::stats(in[0], options);
+  }
 }
 
 ready::job make_fir(const request& asked, formats in, findings& found) {

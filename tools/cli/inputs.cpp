@@ -195,7 +195,10 @@ inputs::inputs(const request& asked, const std::stop_token& interrupt, const std
   }
   request interruptible = asked;
   interruptible.reading.stop = interrupt;
-  if (resumed) interruptible.lowering = detail::origin_of_checkpoint(resumed->run).lowering;
+  if (resumed) {
+    interruptible.lowering = detail::origin_of_checkpoint(resumed->run).lowering;
+    interruptible.resumed = resumed->run;
+  }
   job_ = asked.pipeline->make(interruptible, formats, found_);
   detail::set_lowering(*definition_of(job_->pipeline), interruptible.lowering);
   if (job_->pipeline.inputs().size() > opened_.size())

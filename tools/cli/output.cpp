@@ -49,7 +49,7 @@ void check_extensions(const request& asked) {
     if (extension == allowed || !(names_foreign_format(extension) || (is_of_samples && &name != &asked.output))) return;
     throw usage_error(name + ": sluice does not write this as a " + extension + " file");
   };
-  if (asked.pipeline->example_output.empty()) check(asked.output, ".txt");
+  if (asked.pipeline->example_output.empty() && !is_store(asked.output)) check(asked.output, ".txt");
   check(asked.report, ".txt");
   check(asked.trace, ".svg");
   check(asked.metrics, ".txt");
@@ -63,6 +63,8 @@ void check_extensions(const request& asked) {
 std::vector<fs::path> files_of_output(const std::string& name) {
   if (name == "-") return {"/dev/stdout"};
   if (net::parse_url(name)) return {};
+  if (const std::vector<std::string> store = detail::files_of_store(name); !store.empty())
+    return {store.begin(), store.end()};
   if (!format_of(name).starts_with(".sigmf-")) return {name};
   const std::string inner = without_packed_suffix(name);
   const std::string stem = inner.substr(0, inner.rfind('.'));
@@ -75,6 +77,8 @@ std::string extension_of(const std::string& name) {
   for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return extension;
 }
+
+bool is_store(const std::string& name) { return !net::parse_url(name) && !detail::files_of_store(name).empty(); }
 
 std::string format_of(const std::string& name) { return extension_of(without_packed_suffix(name)); }
 
@@ -99,7 +103,7 @@ void check_outputs(const request& asked, const std::vector<std::string>& read) {
     }
   }
   check_extensions(asked);
-  if (asked.compress && (asked.pipeline->example_output.empty() || net::parse_url(asked.output)))
+  if (asked.compress && !is_store(asked.output))
     throw usage_error("--compress is for .zarr and .h5; other files are compressed if their names end in .gz or .zst");
   if (!asked.plot.empty() && asked.pipeline->example_output.empty()) {
     throw usage_error("--plot draws samples and spectra, which " + std::string(asked.pipeline->name) +
@@ -113,11 +117,13 @@ std::unique_ptr<io::writer> open_bytes(const std::string& name, const patience& 
   return io::open_byte_writer(name, waits.opening);
 }
 
+bool gives_records(const ready::job& job) {
+  using enum ready::result_kind;
+  return job.kind == stats || job.kind == pulses || job.kind == hits;
+}
+
 std::unique_ptr<io::writer> open_result(const request& asked, const ready::job& job, const patience& waits) {
-  if (job.kind == ready::result_kind::stats || job.kind == ready::result_kind::pulses ||
-      job.kind == ready::result_kind::hits) {
-    return open_records(asked.output, job.kind, waits);
-  }
+  if (gives_records(job)) return open_records(asked, job, waits);
   const auto where = net::parse_url(asked.output);
   auto samples = where ? std::make_unique<socket_writer>(*where, job.output, waits)
                        : create(asked.output, job.output, {asked.compress, waits.opening});

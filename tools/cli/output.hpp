@@ -24,13 +24,17 @@ std::unique_ptr<io::writer> open_result(const request& asked, const ready::job& 
 
 /// A file, pipe or socket that takes bytes as they are.
 std::unique_ptr<io::writer> open_bytes(const std::string& name, const patience& waits);
-/// Takes the records of `stats`, `pulses` or `hits`.
-std::unique_ptr<io::writer> open_records(const std::string& name, ready::result_kind kind, const patience& waits);
+/// True for `stats`, `pulses` and `hits`, whose results `open_records` takes.
+bool gives_records(const ready::job& job);
+std::unique_ptr<io::writer> open_records(const request& asked, const ready::job& job, const patience& waits);
 /// Passes samples on to `next`, and draws them in a PNG file that is committed after it.
 std::unique_ptr<io::writer> with_picture(std::unique_ptr<io::writer> next, const request& asked, const ready::job& job,
                                          const patience& waits);
 
-/// The paths that an output stands for: itself, or the two files of a SigMF recording.
+/// True for the name of a Zarr store or an HDF5 file.
+bool is_store(const std::string& name);
+
+/// The paths that an output stands for: itself, the two files of a SigMF recording, or a store with its metadata.
 std::vector<std::filesystem::path> files_of_output(const std::string& name);
 
 /// In lower case, with its dot. A socket's address has none.

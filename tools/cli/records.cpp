@@ -1,11 +1,14 @@
 // Writes the results of `stats`, `pulses` and `hits` as JSON, CSV or a table of numbers.
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
 #include <cstddef>
 #include <cstring>
+#include <limits>
 
 #include "cli/output.hpp"
+#include "sluice/open/open.hpp"
 
 namespace sluice::cli {
 namespace {
@@ -22,7 +25,8 @@ struct table {
   std::vector<field> fields;
 };
 
-table table_of(ready::result_kind kind) {
+table table_of(const ready::job& job) {
+  const ready::result_kind kind = job.kind;
   using ready::channel_stats;
   using ready::pixel_hit;
   using ready::pulse;
@@ -42,12 +46,14 @@ table table_of(ready::result_kind kind) {
              {"length", offsetof(pulse, length), u64},
              {"peak", offsetof(pulse, peak)}}};
   }
+  static_assert(sizeof(channel_stats) == sizeof(ready::integer_stats));
+  const element_type extreme = io::is_floating(job.output.type) ? f64 : job.output.type;
   return {"channels",
           sizeof(channel_stats),
           {{"count", offsetof(channel_stats, count), u64},
            {"nan_count", offsetof(channel_stats, nan_count), u64},
-           {"min", offsetof(channel_stats, min)},
-           {"max", offsetof(channel_stats, max)},
+           {"min", offsetof(channel_stats, min), extreme},
+           {"max", offsetof(channel_stats, max), extreme},
            {"mean", offsetof(channel_stats, mean)},
            {"variance", offsetof(channel_stats, variance)}}};
 }
@@ -55,11 +61,17 @@ table table_of(ready::result_kind kind) {
 /// Calls `take` with a field's value, in its own type.
 template <class Take>
 auto with_value(const std::byte* row, const field& which, Take take) {
+  // A row of `stats` starts with its count, and no values have no extremes.
+  const bool is_extreme = which.name == "min" || which.name == "max";
+  if (is_extreme &&
+      std::ranges::all_of(std::span(row, sizeof(std::uint64_t)), [](std::byte each) { return each == std::byte{}; }))
+    return take(std::numeric_limits<double>::quiet_NaN());
   const auto as = [&](auto number) {
     std::memcpy(&number, row + which.offset, sizeof number);
     return take(number);
   };
   switch (which.type) {
+    case io::sample_type::i64: return as(std::int64_t{});
     case io::sample_type::u32: return as(std::uint32_t{});
     case io::sample_type::u64: return as(std::uint64_t{});
     case io::sample_type::f32: return as(float{});
@@ -138,18 +150,19 @@ class record_writer final : public io::writer {
 
 }  // namespace
 
-std::unique_ptr<io::writer> open_records(const std::string& name, ready::result_kind kind, const patience& waits) {
+std::unique_ptr<io::writer> open_records(const request& asked, const ready::job& job, const patience& waits) {
+  const std::string& name = asked.output;
   const std::string extension = format_of(name);
   if (extension == ".wav" || extension.starts_with(".sigmf-")) {
     throw usage_error(name + ": this result is a table and no signal; write .json, .csv or .npy");
   }
-  table columns = table_of(kind);
-  if (extension == ".npy") {
+  table columns = table_of(job);
+  if (extension == ".npy" || is_store(name)) {
     const io::stream_format format{.type = io::sample_type::f64, .channels = columns.fields.size()};
-    return std::make_unique<record_writer>(io::open_writer(name, format, waits.opening), std::move(columns),
+    return std::make_unique<record_writer>(create(name, format, {asked.compress, waits.opening}), std::move(columns),
                                            style::numbers, waits.closing);
   }
-  const bool json = extension == ".json" || (extension != ".csv" && kind == ready::result_kind::stats);
+  const bool json = extension == ".json" || (extension != ".csv" && job.kind == ready::result_kind::stats);
   return std::make_unique<record_writer>(open_bytes(name, waits), std::move(columns), json ? style::json : style::csv,
                                          waits.closing);
 }

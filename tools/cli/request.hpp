@@ -43,6 +43,7 @@ struct request {
   bool any_gpu = false;  ///< `--device cuda`, without a number.
   bool fuse = true;
   detail::lowering lowering = detail::lowering::fused;  ///< That of the job that it resumes.
+  std::span<const std::byte> resumed;  ///< The library's checkpoint of that job, while the new one is made.
 
   std::string taps;
   std::size_t decimate = 1;

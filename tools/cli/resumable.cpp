@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "cli/console.hpp"
 #include "sluice/io/output_file.hpp"
@@ -22,11 +23,11 @@ fs::path followed(const std::string& name) {
 /// It lies beside the output, so that it can be renamed. Later numbers are for when the name is taken.
 fs::path partial_path_for(const request& asked, unsigned number) {
   std::error_code ignored;
-  const bool has_file = asked.output != "-" && !net::parse_url(asked.output) &&
-                        (is_file(asked.output) || !fs::exists(asked.output, ignored));
-  const std::string stem = has_file
-                               ? followed(asked.output).string() + "." + fs::path(asked.checkpoint).filename().string()
-                               : followed(asked.checkpoint).string();
+  const std::string output = is_store(asked.output) ? files_of_output(asked.output).front().string() : asked.output;
+  const bool has_file = output != "-" && !net::parse_url(output) && !output.ends_with('/') &&
+                        (is_file(output) || !fs::exists(output, ignored));
+  const std::string stem = has_file ? followed(output).string() + "." + fs::path(asked.checkpoint).filename().string()
+                                    : followed(asked.checkpoint).string();
   return stem + (number > 1 ? "." + std::to_string(number) : "") + ".partial";
 }
 
@@ -46,20 +47,15 @@ resumable_output::resumable_output(const request& asked, const job_file& progres
     : asked_(asked),
       stop_(waits.closing),
       item_bytes_(in.job().pipeline.outputs().front().item_bytes()),
+      is_direct_(is_store(asked.output) && !gives_records(in.job()) && asked.plot.empty()),
       checkpoint_path_(progress.path),
       partial_path_(partial_path_for(asked, 1)) {
   saved_.settings = asked.settings;
   stamp_inputs(in);
   if (progress.found) load(*progress.found, in.job().pipeline);
   (void)io::output_file(checkpoint_path_);  // Whatever would stop the first checkpoint should show now.
-  saved_.results.bytes != 0 ? reopen_partial() : start_partial();
   saved_.partial = partial_path_.filename();
-  try {
-    open_result(in.job(), waits);
-  } catch (...) {
-    if (resumed_from_.empty()) fs::remove(partial_path_);
-    throw;
-  }
+  is_direct_ ? void(result_ = cli::open_result(asked, in.job(), waits)) : open_with_partial(in.job(), waits);
   if (resumed_from_.empty()) return;
   say(fmt::format("resuming from {}, after {}", asked.checkpoint, counted(position_, "item", digit_style::grouped)));
 }
@@ -69,7 +65,7 @@ resumable_output::~resumable_output() {
   if (is_committed_) return;
   std::error_code ignored;
   if (saved_.run.empty()) {
-    fs::remove(partial_path_, ignored);
+    if (partial_) fs::remove(partial_path_, ignored);
   } else {
     say(asked_.checkpoint + " keeps the progress; the same command goes on from there");
   }
@@ -141,6 +137,17 @@ void resumable_output::require_same_files(const saved_job& before) const {
   }
 }
 
+void resumable_output::open_with_partial(const ready::job& job, const patience& waits) {
+  saved_.results.bytes != 0 ? reopen_partial() : start_partial();
+  saved_.partial = partial_path_.filename();
+  try {
+    open_result(job, waits);
+  } catch (...) {
+    if (resumed_from_.empty()) fs::remove(partial_path_);
+    throw;
+  }
+}
+
 void resumable_output::reopen_partial() {
   const synced_results& synced = saved_.results;
   fs::path found = partial_path_;
@@ -208,11 +215,13 @@ void resumable_output::attach(schedule& how) {
 
 void resumable_output::save(std::vector<std::byte> run) {
   saved_job next = saved_;
-  next.results.bytes = inspect_checkpoint(run).outputs.front() * item_bytes_;
-  next.results.inode = partial_->inode();
-  next.results.samples = partial_->checksum_of_samples(next.results.offset, next.results.bytes);
+  if (partial_) {
+    next.results.bytes = inspect_checkpoint(run).outputs.front() * item_bytes_;
+    next.results.inode = partial_->inode();
+    next.results.samples = partial_->checksum_of_samples(next.results.offset, next.results.bytes);
+    partial_->sync();
+  }
   next.run = std::move(run);
-  partial_->sync();
   io::output_file file(checkpoint_path_);
   file.write(encode(next), {});
   stored_file(file.share(), O_WRONLY).sync();
@@ -221,13 +230,26 @@ void resumable_output::save(std::vector<std::byte> run) {
   sync_folder_of(checkpoint_path_);
 }
 
-void resumable_output::write(std::span<const std::byte> bytes, const std::stop_token& /*stop*/) {
+void resumable_output::write(std::span<const std::byte> bytes, const std::stop_token& stop) {
+  if (is_direct_) return result_->write(bytes, stop);
   write_at(appended_bytes_, bytes);
   appended_bytes_ += bytes.size();
 }
 
 void resumable_output::write_at(std::uint64_t offset, std::span<const std::byte> bytes) {
-  partial_->write_at(data_offset_.value_or(0) + offset, bytes);
+  is_direct_ ? result_->write_at(offset, bytes) : partial_->write_at(data_offset_.value_or(0) + offset, bytes);
+}
+
+std::vector<std::byte> resumable_output::keep_for_checkpoint(std::uint64_t bytes) {
+  return is_direct_ ? result_->keep_for_checkpoint(bytes) : std::vector<std::byte>();
+}
+
+void resumable_output::resume_after(std::uint64_t bytes, std::span<const std::byte> kept) {
+  if (is_direct_) return result_->resume_after(bytes, kept);
+  if (saved_.results.bytes != 0 || bytes == 0) return;
+  throw usage_error(fmt::format(
+      "{0}: its results so far lie in a store, so the job can go on only into that; remove {0} to start again",
+      asked_.checkpoint));
 }
 
 void resumable_output::convert_partial() {
@@ -244,10 +266,12 @@ void resumable_output::convert_partial() {
 /// The checkpoint goes only when the output is on the disk under its name.
 void resumable_output::commit() {
   if (saving_.valid()) saving_.get();
-  data_offset_ ? partial_->sync() : convert_partial();
+  if (partial_) data_offset_ ? partial_->sync() : convert_partial();
   result_->commit();
   if (data_offset_) partial_->set_label("");  // It is the output now.
   for (const fs::path& output : files_of_output(asked_.output)) {
+    if (fs::is_directory(output) && ::syncfs(file_descriptor(::open(output.c_str(), O_RDONLY | O_CLOEXEC)).get()) != 0)
+      throw error(output.string() + ": cannot write: " + std::generic_category().message(errno));
     if (!is_file(output)) continue;
     stored_file(output, O_WRONLY).sync();
     sync_folder_of(fs::weakly_canonical(output));
@@ -255,7 +279,7 @@ void resumable_output::commit() {
   is_committed_ = true;
   fs::remove(checkpoint_path_);
   sync_folder_of(checkpoint_path_);
-  if (!data_offset_) fs::remove(partial_path_);
+  if (partial_ && !data_offset_) fs::remove(partial_path_);
 }
 
 }  // namespace sluice::cli

@@ -19,6 +19,7 @@ struct job_file {
 
 /// The output of a job with `--checkpoint`. Results go, as the pipeline gives them, into a partial file that outlasts
 /// the process. At `commit` that file becomes the output if the format stores them so, and is otherwise converted.
+/// A store keeps its own unfinished results, and gets them directly.
 class resumable_output final : public io::writer {
  public:
   /// Throws, and changes no file, if the job cannot go on from the checkpoint that was found.
@@ -34,6 +35,10 @@ class resumable_output final : public io::writer {
   void write(std::span<const std::byte> bytes, const std::stop_token& stop) override;
   [[nodiscard]] bool random_access() const override { return true; }
   void write_at(std::uint64_t offset, std::span<const std::byte> bytes) override;
+  [[nodiscard]] item_format carries() const override { return is_direct_ ? result_->carries() : item_format{}; }
+  [[nodiscard]] encoded_form* device_encoding() override { return is_direct_ ? result_->device_encoding() : nullptr; }
+  std::vector<std::byte> keep_for_checkpoint(std::uint64_t bytes) override;
+  void resume_after(std::uint64_t bytes, std::span<const std::byte> kept) override;
   void commit() override;
   [[nodiscard]] std::vector<std::string> notices() const override { return result_->notices(); }
 
@@ -42,6 +47,7 @@ class resumable_output final : public io::writer {
   void load(const saved_job& before, const any_pipeline& job);
   void require_same_settings(const saved_job& before) const;
   void require_same_files(const saved_job& before) const;
+  void open_with_partial(const ready::job& job, const patience& waits);
   void reopen_partial();
   void start_partial();
   void open_result(const ready::job& job, const patience& waits);
@@ -51,6 +57,7 @@ class resumable_output final : public io::writer {
   const request& asked_;
   std::stop_token stop_;
   std::size_t item_bytes_;
+  bool is_direct_;
   std::filesystem::path checkpoint_path_;
   std::filesystem::path partial_path_;
   std::vector<std::string> file_names_;  // One for each stamp.

@@ -27,7 +27,7 @@ class team {
   virtual void together(const std::function<void()>& step) { step(); }
   /// What a bare `--device cuda` stands for.
   virtual device own_gpu() { return device::cuda(); }
-  /// Only the leader calls `open`. All commit the result.
+  /// The leader calls `open`, and the others do if they can write to it too. All commit the result.
   virtual std::unique_ptr<io::writer> share(const opener& open) { return open(); }
   virtual report run(const any_pipeline& what, std::span<const any_input> inputs, std::span<const any_output> outputs,
                      const schedule& how) {

@@ -21,7 +21,8 @@ namespace sluice::mpi {
 std::unique_ptr<io::writer> open_writer(MPI_Comm ranks, const std::string& name, const io::stream_format& format,
                                         const std::stop_token& stop = {});
 
-/// The same for any writer, which rank 0 alone makes by calling `open`.
+/// The same for any writer, which rank 0 makes by calling `open`. The others call it too only if that writer invites
+/// them, as that of a Zarr store does, and then write their own chunks.
 std::unique_ptr<io::writer> share_writer(MPI_Comm ranks, const std::function<std::unique_ptr<io::writer>()>& open,
                                          const std::stop_token& stop = {});
 

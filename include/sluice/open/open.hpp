@@ -31,6 +31,9 @@ namespace sluice {
 
 namespace detail {
 
+/// The paths that `create` would replace for a store of that name, and none for another name.
+std::vector<std::string> files_of_store(const std::string& name);
+
 /// Whether any option that only datagrams have is set.
 bool describes_datagrams(const io::read_options& reading, const net::source_options& listening);
 
