@@ -4,6 +4,9 @@
 #include "sluice/open/open.hpp"
 #include "support/printable.hpp"
 
+#ifdef SLUICE_HAS_HDF5
+#include "sluice/hdf5/writer.hpp"
+#endif
 #ifdef SLUICE_HAS_ZARR
 #include "sluice/stores/zarr.hpp"
 #endif
@@ -21,6 +24,9 @@ bool is_named_as_zarr(const std::string& name) {
 
 std::vector<std::string> detail::files_of_store(const std::string& name) {
   if (is_named_as_zarr(name)) return {name, name + "/zarr.json", name + "/.zarray"};
+#ifdef SLUICE_HAS_HDF5
+  if (hdf5::is_output_name(name)) return {hdf5::file_of_output(name)};
+#endif
   return {};
 }
 
@@ -30,6 +36,9 @@ std::unique_ptr<io::writer> create(const std::string& name, const io::stream_for
     throw usage_error(printable(name + ": a Zarr store is written as one array, so it takes no :/path"));
 #ifdef SLUICE_HAS_ZARR
   if (is_named_as_zarr(name)) return zarr::open_writer(name, format, options);
+#endif
+#ifdef SLUICE_HAS_HDF5
+  if (hdf5::is_output_name(name)) return hdf5::open_writer(name, format, options);
 #endif
   if (options.compress) {
     throw usage_error(printable(

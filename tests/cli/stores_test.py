@@ -9,7 +9,7 @@ import hdf5plugin
 import numpy as np
 from cli_case import ON_GPU, Case, main
 
-OUTPUTS = ("out.zarr",)
+OUTPUTS = ("out.zarr", "out.h5:/entry/x")
 
 
 class Stores(Case):
@@ -37,13 +37,13 @@ class Stores(Case):
             with h5py.File(self.folder / f"run_{number}.h5", "w") as file:
                 file.create_dataset("data", data=part, chunks=(min(3, len(part)), 64, 64), **hdf5plugin.Bitshuffle())
                 file.create_dataset("even", data=part, chunks=(1, 64, 64), **hdf5plugin.Bitshuffle())
-                file.create_dataset("scaled", data=part).attrs["scale_factor"] = 2.0**number
+                file.create_dataset("scaled", data=part).attrs["scale_factor"] = 2.0 + number
             self.job(f"convert x.npy -o run_{number}.zarr")
         for name, expected in [
             ("run_*.h5:/data", self.x),
             ("run_*.h5:/even", self.x),
             ("run_*.h5:/scaled --stored", self.x),
-            ("run_*.h5:/scaled", self.x * np.repeat([1.0, 2, 4, 8], [7, 1, 22, 10])[:, None, None]),
+            ("run_*.h5:/scaled", self.x * np.repeat([2.0, 3, 4, 5], [7, 1, 22, 10])[:, None, None]),
             ("run_*.zarr", np.tile(self.x, (4, 1, 1))),
         ]:
             with self.subTest(name):

@@ -93,7 +93,7 @@ class Ranks(OnRanks):
     def test_a_range_of_many_files_into_a_store(self):
         x = self.noise((1500, 1000), "i2")
         self.save(**{f"part_{number}": part for number, part in enumerate(np.split(x, 15))})
-        for output in ("out.zarr", "out.npy.zst"):
+        for output in ("out.zarr", "out.h5", "out.npy.zst"):
             self.job(f"convert part_*.npy --range 7: -o {output}")
             self.alone(f"convert {output} -o alone.npy")
             self.assert_same(self.load("alone.npy"), x[7:])

@@ -30,6 +30,11 @@ def copying(**dtypes):
     return sluice.Pipeline(signals, signals)
 
 
+def read_hdf5(path):
+    with h5py.File(path) as file:
+        return file["data"][:]
+
+
 class Sliced:
     """Notes its slices, and takes one call at a time."""
 
@@ -165,8 +170,8 @@ class LazyArrays(Small):
 class Stores(PackageCase):
     def test_zarr_python_and_h5py_read_what_open_writes(self):
         x = self.values("i2", 3000, 2, 5)
-        for name, read in (("a.zarr", zarr.open_array),):
-            for compress in (None, "zstd", "none"):
+        for name, read in (("a.zarr", zarr.open_array), ("a.h5", read_hdf5)):
+            for compress in (None, "gzip", "none"):
                 copying(x=("i2", (2, 5))).run(iter([x]), out=sluice.open(self.folder / name, "w", compress=compress))
                 self.assert_same(read(self.folder / name)[:], x)
             source = sluice.open(self.folder / name, axis=2, start=1)

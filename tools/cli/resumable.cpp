@@ -94,6 +94,12 @@ void resumable_output::load(const saved_job& before, const any_pipeline& job) {
     require_same_settings(before);
     require_same_files(before);
   }
+  const bool was_direct = before.results.bytes == 0;
+  if (was_direct != is_direct_ && inspect_checkpoint(before.run).outputs.front() != 0) {
+    throw usage_error(fmt::format(
+        "{0}: its results so far lie in {1}, so the job cannot go on into this output; remove {0} to start again",
+        asked_.checkpoint, was_direct ? "a store" : "a plain file"));
+  }
   saved_.results = before.results;
   if (!before.partial.empty()) partial_path_.replace_filename(fs::path(before.partial).filename());
   // The settings and the stamps say that it is the same job, however a release builds its pipeline.
@@ -245,11 +251,7 @@ std::vector<std::byte> resumable_output::keep_for_checkpoint(std::uint64_t bytes
 }
 
 void resumable_output::resume_after(std::uint64_t bytes, std::span<const std::byte> kept) {
-  if (is_direct_) return result_->resume_after(bytes, kept);
-  if (saved_.results.bytes != 0 || bytes == 0) return;
-  throw usage_error(fmt::format(
-      "{0}: its results so far lie in a store, so the job can go on only into that; remove {0} to start again",
-      asked_.checkpoint));
+  if (is_direct_) result_->resume_after(bytes, kept);
 }
 
 void resumable_output::convert_partial() {
