@@ -6,6 +6,7 @@
 
 #include "net/ending.hpp"
 #include "net/sequence.hpp"
+#include "sluice/detail/streaming_copier.hpp"
 
 namespace sluice::net::detail {
 namespace {
@@ -34,8 +35,8 @@ assembler::assembler(const source_options& options, counters& totals, loss_ledge
       losses_(losses),
       has_queued_(std::move(has_queued)),
       readers_(readers),
-      senders_highest_(has_parts_ ? parts_ : readers, INT64_MIN),
-      suspects_(field_, senders_highest_.size(), longest_step_, has_parts_, totals) {}
+      senders_(has_parts_ ? parts_ : readers),
+      suspects_(field_, senders_.size(), longest_step_, has_parts_, totals) {}
 
 // Which stretch a datagram belongs to.
 
@@ -44,7 +45,7 @@ bool assembler::pass(const datagram& taken) {
     return false;
   after_silence_ = false;
   highest_number_ = taken.number;
-  senders_highest_[0] = ++highest_index_;
+  senders_[0].highest_index = ++highest_index_;
   fate_of(highest_index_) = fate::whole;
   next_index_ = highest_index_ + 1;
   ++totals_.delivered;
@@ -162,7 +163,7 @@ void assembler::renumber() {
   next_index_.reset();
   highest_index_ = 0;
   fates_.fill(fate::lost);
-  std::ranges::fill(senders_highest_, INT64_MIN);
+  std::ranges::fill(senders_, sender_state{});
   for (reader_state& each : readers_) each.highest_index = INT64_MIN;
 }
 
@@ -174,7 +175,7 @@ bool assembler::admit(const datagram& taken, std::int64_t index, time_point now,
   const bool is_sealed = next_index_ && index < *next_index_;
   const std::size_t rank = is_sealed ? 0 : rank_of(index);
   stretch* within = rank < open_.size() && open_[rank]->index == index ? open_[rank] : nullptr;
-  if (is_sealed || (within != nullptr && within->came[taken.part])) {
+  if (is_sealed || (within != nullptr && within->came.contains(taken.part))) {
     ++(is_sealed && fate_of(index) != fate::whole ? totals_.late : totals_.repeated);
     note_discard(reader_of(taken));
     return true;
@@ -189,7 +190,7 @@ bool assembler::admit(const datagram& taken, std::int64_t index, time_point now,
   after_silence_ = false;
   suspects_.clear(sender_of(taken), now);
   losses_.hear(taken.part, index, taken.port);
-  std::int64_t& senders_highest = senders_highest_[sender_of(taken)];
+  std::int64_t& senders_highest = senders_[sender_of(taken)].highest_index;
   index < senders_highest ? void(++totals_.reordered) : void(senders_highest = index);
   if (index > highest_index_ || !highest_number_) {
     highest_index_ = index;
@@ -197,17 +198,27 @@ bool assembler::admit(const datagram& taken, std::int64_t index, time_point now,
   }
   if (index == next_index_) progressed_ = now;
   within->arrived = now;
-  within->came[taken.part] = true;
+  within->came.insert(taken.part);
   ++within->parts_came;
 
-  std::byte* const to = within->bytes.data() + taken.part * taken.payload.size();
+  const pending_copy move{taken.payload, within->bytes.data() + taken.part * taken.payload.size(), within,
+                          within->is_in_slot};
   if (later == nullptr) {
-    std::ranges::copy(taken.payload, to);
+    copy({&move, 1});
   } else {
     ++within->copies_under_way;
-    later->push_back({taken.payload, to, within});
+    later->push_back(move);
   }
   return true;
+}
+
+/// No core reads a slot soon, and to fetch its lines first would take longer than the copy.
+void assembler::copy(std::span<const pending_copy> all) {
+  sluice::detail::streaming_copier copier;
+  for (const pending_copy& each : all) {
+    each.is_to_slot ? copier.copy(each.to, each.from.data(), each.from.size())
+                    : void(std::ranges::copy(each.from, each.to));
+  }
 }
 
 void assembler::finish_copies(std::span<const pending_copy> done) {
@@ -222,16 +233,17 @@ std::size_t assembler::rank_of(std::int64_t index) const {
   return std::ranges::lower_bound(open_, index, {}, &stretch::index) - open_.begin();
 }
 
-/// Whether one of several readers may open another stretch. It may always within the window, which nothing else moves.
+/// Whether one of several readers may open another stretch.
 bool assembler::has_room(std::int64_t index, std::size_t rank, std::size_t bytes, bool is_within_loans) const {
-  if (rank <= window_ + 1 && sealed_.empty()) return true;
   // A reader that lags must still be able to tell which way round its counter has gone.
   const auto ahead = static_cast<std::uint64_t>(rank == 0 ? 0 : index - open_.front()->index);
-  if (ahead > greatest_value(field_) / field_.step / 4) return false;
-  const std::size_t in_own_memory = loans_.in_use() ? 0 : run_ahead_bytes / std::max<std::size_t>(bytes, 1);
-  const std::size_t beyond_window =
-      is_within_loans ? run_ahead_stretches : std::min(in_own_memory, run_ahead_stretches);
-  return open_.size() + sealed_.size() < window_ + 2 + beyond_window;
+  // What lies outside the slots is copied twice, so a reader that has passed them waits for more.
+  const std::size_t in_own_memory =
+      loans_.in_use() ? 0 : window_ + 2 + run_ahead_bytes / std::max<std::size_t>(bytes, 1);
+  const std::size_t most = std::min(is_within_loans ? SIZE_MAX : in_own_memory, window_ + run_ahead_stretches);
+  if (open_.size() + sealed_.size() < most && ahead <= greatest_value(field_) / field_.step / 4) return true;
+  // Unless nothing else would move: the first stretch is given up only once the window behind it is full.
+  return sealed_.empty() && (rank == 0 || (rank <= window_ + 1 && have_all_reached(open_.front()->index + 1)));
 }
 
 stretch* assembler::open_stretch(std::int64_t index, std::size_t rank, std::size_t bytes, bool may_wait) {
@@ -245,11 +257,13 @@ stretch* assembler::open_stretch(std::int64_t index, std::size_t rank, std::size
   stretch& opened = reuses ? *free_.back() : pool_.emplace_back();
   if (reuses) free_.pop_back();
   opened.index = index;
-  opened.bytes = has_place && place.size() >= bytes ? place.first(bytes) : opened.own(bytes);
-  opened.came.assign(parts_, false);
+  opened.is_in_slot = has_place && place.size() >= bytes;
+  opened.bytes = opened.is_in_slot ? place.first(bytes) : opened.own(bytes);
+  opened.parts = parts_;
+  opened.came.clear(parts_);
   opened.parts_came = 0;
   ++progress_;
-  stretches_in_slots_ += opened.is_in_slot() ? 1 : 0;
+  stretches_in_slots_ += opened.is_in_slot ? 1 : 0;
   open_.insert(open_.begin() + static_cast<std::ptrdiff_t>(rank), &opened);
   return &opened;
 }
@@ -260,8 +274,9 @@ void assembler::leave_slots() {
   while (copying_readers_ != 0) std::this_thread::yield();
   for (const auto* held : {&sealed_, &open_}) {
     for (stretch* const each : *held) {
-      if (!each->is_in_slot()) continue;
+      if (!each->is_in_slot) continue;
       const std::span<std::byte> in_slot = each->bytes;
+      each->is_in_slot = false;
       each->bytes = each->own(in_slot.size());
       std::ranges::copy(in_slot, each->bytes.begin());
     }
@@ -376,13 +391,13 @@ void assembler::count_bytes(std::size_t bytes) {
   if (bytes != 0) usual_bytes_ = bytes;
 }
 
-stretch* assembler::next_sealed() {
+stretch* assembler::next_sealed(std::size_t rank) {
   if (has_shifted_) leave_slots();
-  return can_be_read() ? sealed_.front() : nullptr;
+  return rank < sealed_.size() && sealed_[rank]->copies_under_way == 0 ? sealed_[rank] : nullptr;
 }
 
 void assembler::pop_sealed() {
-  stretches_in_slots_ -= sealed_.front()->is_in_slot() ? 1 : 0;
+  stretches_in_slots_ -= sealed_.front()->is_in_slot ? 1 : 0;
   free_.push_back(sealed_.front());
   sealed_.pop_front();
   ++progress_;

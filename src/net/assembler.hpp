@@ -28,6 +28,7 @@ class assembler {
     std::span<const std::byte> from;
     std::byte* to = nullptr;
     stretch* within = nullptr;
+    bool is_to_slot = false;
   };
 
   enum class activity : std::uint8_t {
@@ -52,6 +53,7 @@ class assembler {
   bool push(const datagram& taken, time_point now, std::vector<pending_copy>* later = nullptr);
   /// A reader holds this up, without the lock, from the end of its pushes to the end of its copies.
   [[nodiscard]] std::atomic<unsigned>& copying_readers() { return copying_readers_; }
+  static void copy(std::span<const pending_copy> all);
   static void finish_copies(std::span<const pending_copy> done);
   void set_activity(std::size_t reader, activity now);
   /// Says that a reader has pushed all that came before that time.
@@ -76,8 +78,9 @@ class assembler {
 
   // The side of whoever reads the stream.
 
-  /// The first sealed stretch, once it has been copied; or null. It is at its place if that is in a slot.
-  [[nodiscard]] stretch* next_sealed();
+  /// The sealed stretch with so many before it, once it has been copied; or null. It is at its place if that is in a
+  /// slot.
+  [[nodiscard]] stretch* next_sealed(std::size_t rank);
   void pop_sealed();
   [[nodiscard]] bool has_sealed() const { return !sealed_.empty(); }
   [[nodiscard]] bool can_be_read() const { return has_sealed() && sealed_.front()->copies_under_way == 0; }
@@ -95,7 +98,11 @@ class assembler {
   static constexpr std::int64_t history_stretches = 1024;
   enum class fate : std::uint8_t { lost, incomplete, whole };
 
-  struct reader_state {
+  struct alignas(cache_line_bytes) sender_state {
+    std::int64_t highest_index = INT64_MIN;
+  };
+
+  struct alignas(cache_line_bytes) reader_state {
     activity doing = activity::reading;
     std::int64_t highest_index = INT64_MIN;
     unsigned discards_in_a_row = 0;
@@ -147,7 +154,7 @@ class assembler {
   std::vector<reader_state> readers_;
   std::uint64_t changes_ = 0;
   std::uint64_t progress_ = 0;  // It grows with whatever may let a reader that waits go on.
-  std::vector<std::int64_t> senders_highest_;
+  std::vector<sender_state> senders_;
   suspects suspects_;
 
   std::deque<stretch> pool_;
@@ -157,7 +164,6 @@ class assembler {
   slot_loans loans_;
   bool has_shifted_ = false;  // A stretch of another length was sealed, so those in slots are misplaced.
   std::size_t stretches_in_slots_ = 0;
-  std::atomic<unsigned> copying_readers_ = 0;
 
   std::optional<std::uint64_t> highest_number_;
   std::int64_t highest_index_ = 0;
@@ -168,6 +174,7 @@ class assembler {
   time_point progressed_;
   std::size_t usual_bytes_ = 0;
   std::uint64_t sealed_bytes_ = 0;
+  alignas(cache_line_bytes) std::atomic<unsigned> copying_readers_ = 0;
 };
 
 }  // namespace sluice::net::detail

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "net/corner_turn.hpp"
-#include "support/host.hpp"
+#include "sluice/support/threads.hpp"
 #include "support/printable.hpp"
 #include "support/text.hpp"
 
@@ -62,7 +62,7 @@ class datagram_source::presence_source final : public source {
         count += more;
         left_bytes_ -= more;
       }
-      lock_soon(lock);
+      lock.lock();
     }
     return count;
   }
@@ -82,14 +82,6 @@ datagram_source::datagram_source(std::string name, const source_options& options
       has_several_readers_(readers > 1) {}
 
 datagram_source::~datagram_source() = default;
-
-void datagram_source::lock_soon(guard& lock) {
-  for (int tries = 0; tries < 200; ++tries) {
-    if (lock.try_lock()) return;
-    for (int pauses = 0; pauses < 4; ++pauses) sluice::detail::relax();
-  }
-  lock.lock();
-}
 
 // From datagrams to the assembler.
 
@@ -153,47 +145,80 @@ void datagram_source::finish() {
 std::optional<std::size_t> datagram_source::read(std::span<std::byte> into, time_point deadline,
                                                  const std::stop_token& stop) {
   if (into.empty() || stop.stop_requested()) return 0;
-  guard lock(mutex_, std::defer_lock);
-  lock_soon(lock);
+  guard lock(mutex_);
   if (!assembler_.loans().follow(into, totals_.bytes)) assembler_.leave_slots();
   const std::size_t count = fill(into, deadline, stop, lock);
   const bool is_over = count == 0 && is_finished_ && !assembler_.has_sealed();
-  if (presence_) has_read_.notify_all();
   announce(lock);
+  const bool has_presence = presence_ != nullptr;
+  lock.unlock();
+  if (has_presence) has_read_.notify_all();
   return is_over ? std::nullopt : std::optional(count);
 }
 
 std::size_t datagram_source::write_sealed(std::span<std::byte> into, guard& lock) {
+  pieces_.clear();
   std::size_t count = 0;
-  for (stretch* first = nullptr; count < into.size() && (first = assembler_.next_sealed()) != nullptr;) {
-    const bool is_in_place = first->is_whole() && first->fill_before == 0 && first->is_in_slot();
-    if (!is_in_place && has_several_readers_) lock.unlock();
-    const std::size_t written = write_stretch(*first, into.subspan(count));
-    if (!lock) lock_soon(lock);
-    count += written;
-    totals_.bytes += written;
-    written_of_first_ += written;
-    if (written_of_first_ < first->fill_before + first->bytes.size()) continue;
+  std::size_t copied_bytes = 0;
+  for (stretch* next = nullptr; count < into.size() && (next = assembler_.next_sealed(pieces_.size())) != nullptr;) {
+    const std::uint64_t done = pieces_.empty() ? written_of_first_ : 0;
+    const std::size_t bytes =
+        std::min<std::uint64_t>(next->fill_before + next->bytes.size() - done, into.size() - count);
+    pieces_.push_back({next, done, into.subspan(count, bytes)});
+    count += bytes;
+    const bool is_in_place = next->is_in_slot && !next->is_absent && next->fill_before == 0;
+    copied_bytes += is_in_place ? next->bytes.size() / next->parts * (next->parts - next->parts_came) : bytes;
+  }
+  if (copied_bytes != 0) write_pieces(copied_bytes, lock);
+  for (const piece& each : pieces_) {
+    written_of_first_ = each.done + each.into.size();
+    if (written_of_first_ < each.of->fill_before + each.of->bytes.size()) break;
     written_of_first_ = 0;
     assembler_.pop_sealed();
   }
+  totals_.bytes += count;
   return count;
 }
 
-/// Writes some of the fill before a stretch, or else of the stretch.
-std::size_t datagram_source::write_stretch(stretch& sealed, std::span<std::byte> into) {
+/// Several ports bring more than one core can copy or turn.
+void datagram_source::write_pieces(std::size_t copied_bytes, guard& lock) {
+  constexpr std::size_t least_bytes_for_a_thread = std::size_t{256} << 10U;
+  constexpr std::size_t most_threads = 4;
+  const std::size_t threads =
+      has_several_readers_ ? std::min(copied_bytes / least_bytes_for_a_thread, most_threads) : 1;
+  if (has_several_readers_) lock.unlock();
+  std::span<const piece> rest = pieces_;
+  // The rest of a stretch may lie in `turned_`, which the last piece needs if it is not a whole one.
+  if (rest.front().done != 0) {
+    write_piece(rest.front());
+    rest = rest.subspan(1);
+  }
+  const auto write_some = [&](std::size_t first, std::size_t end) {
+    for (const piece& each : rest.subspan(first, end - first)) write_piece(each);
+  };
+  threads > 1 && rest.size() > 1
+      ? sluice::detail::parallel_for(rest.size(), (rest.size() + threads - 1) / threads, write_some)
+      : write_some(0, rest.size());
+  if (!lock) lock.lock();
+}
+
+void datagram_source::write_piece(const piece& part_of_stream) {
+  auto [of, done, into] = part_of_stream;
+  const stretch& sealed = *of;
   const int silence = std::to_integer<int>(options_.fill);
   const std::uint64_t fill_bytes = sealed.fill_before + (sealed.is_absent ? sealed.bytes.size() : 0);
-  if (written_of_first_ < fill_bytes) {
-    const std::size_t count = std::min<std::uint64_t>(fill_bytes - written_of_first_, into.size());
+  if (done < fill_bytes) {
+    const std::size_t count = std::min<std::uint64_t>(fill_bytes - done, into.size());
     std::memset(into.data(), silence, count);
-    return count;
+    into = into.subspan(count);
+    done += count;
   }
-  const std::size_t done = written_of_first_ - sealed.fill_before;
-  const std::size_t parts = sealed.came.size();
+  if (into.empty()) return;
+  done -= sealed.fill_before;
+  const std::size_t parts = sealed.parts;
   for (std::size_t part = 0; done == 0 && !sealed.is_whole() && part < parts; ++part) {
     const std::size_t part_bytes = sealed.bytes.size() / parts;
-    if (!sealed.came[part]) std::memset(&sealed.bytes[part * part_bytes], silence, part_bytes);
+    if (!sealed.came.contains(part)) std::memset(&sealed.bytes[part * part_bytes], silence, part_bytes);
   }
   std::span<const std::byte> bytes = sealed.bytes;
   if (options_.interleave) {
@@ -203,9 +228,7 @@ std::size_t datagram_source::write_stretch(stretch& sealed, std::span<std::byte>
     if (done == 0) turn_corner(bytes, turned, parts, options_.frame_bytes);
     bytes = {turned, bytes.size()};
   }
-  bytes = bytes.subspan(done, std::min(bytes.size() - done, into.size()));
-  if (bytes.data() != into.data()) std::ranges::copy(bytes, into.begin());
-  return bytes.size();
+  if (&bytes[done] != into.data()) std::memcpy(into.data(), &bytes[done], into.size());
 }
 
 /// One port without parts needs no slots, since it gets nearly all in order.
@@ -214,8 +237,7 @@ ahead_writer* datagram_source::placer() {
 }
 
 void datagram_source::lend(std::span<const std::span<std::byte>> areas) {
-  guard lock(mutex_, std::defer_lock);
-  lock_soon(lock);
+  const guard lock(mutex_);
   assembler_.loans().lend(areas, totals_.bytes);
 }
 
@@ -239,8 +261,7 @@ source& datagram_source::received() {
 // What it reports.
 
 std::vector<extent> datagram_source::missing(extent bytes) {
-  guard lock(mutex_, std::defer_lock);
-  lock_soon(lock);
+  const guard lock(mutex_);
   return losses_.take_missing(bytes);
 }
 

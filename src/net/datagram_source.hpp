@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "net/assembler.hpp"
+#include "support/wait_policy.hpp"
 
 namespace sluice::net::detail {
 
@@ -26,7 +27,7 @@ class datagram_source : public socket_source, private ahead_writer {
   [[nodiscard]] source& received() final;
 
  protected:
-  using guard = std::unique_lock<std::mutex>;
+  using guard = std::unique_lock<sluice::detail::brief_mutex>;
 
   /// `readers` is 1, or the number of ports.
   datagram_source(std::string name, const source_options& options, std::size_t readers);
@@ -59,8 +60,6 @@ class datagram_source : public socket_source, private ahead_writer {
   void lose_last(std::uint64_t datagrams) { losses_.lose_stretches(assembler_.sealed_bytes(), datagrams, 0); }
   /// A line for `notices` and `on_notice`.
   void tell(const std::string& line);
-  /// Takes the lock. It is held so briefly that to spin is cheaper than to sleep.
-  static void lock_soon(guard& lock);
   /// Gives `on_notice` what it has not heard, without the lock.
   void announce(guard& lock);
 
@@ -69,8 +68,9 @@ class datagram_source : public socket_source, private ahead_writer {
 
   std::string name_;
   const source_options options_;
-  mutable std::mutex mutex_;  // Guards all that follows.
-  net::counters totals_;
+  // It guards all that follows, and has a cache line of its own, since threads spin on it.
+  alignas(cache_line_bytes) mutable sluice::detail::brief_mutex mutex_;
+  alignas(cache_line_bytes) net::counters totals_;
   std::vector<port_counters> ports_;
   loss_ledger losses_;
   assembler assembler_;
@@ -79,12 +79,20 @@ class datagram_source : public socket_source, private ahead_writer {
  private:
   class presence_source;
 
+  /// What one read gets of a stretch and the fill before it.
+  struct piece {
+    const stretch* of;
+    std::uint64_t done;  ///< The bytes that earlier reads got.
+    std::span<std::byte> into;
+  };
+
   void lend(std::span<const std::span<std::byte>> areas) final;
   void take_back() final;
 
   void count(const datagram& taken);
   [[nodiscard]] bool is_from_sender(const datagram& taken) const;
-  std::size_t write_stretch(stretch& sealed, std::span<std::byte> into);
+  void write_pieces(std::size_t copied_bytes, guard& lock);
+  void write_piece(const piece& part_of_stream);
   void update_drops(std::span<port_counters> ports, guard& lock) const;
   void describe_losses(std::vector<std::string>& lines) const;
 
@@ -102,6 +110,7 @@ class datagram_source : public socket_source, private ahead_writer {
 
   // Only the thread in `read` uses these.
   std::uint64_t written_of_first_ = 0;  // Of the first sealed stretch, and the fill before it.
+  std::vector<piece> pieces_;
   std::vector<std::byte> turned_;
 };
 

@@ -60,7 +60,7 @@ void loss_ledger::add_gap(const gap& found) {
   missing_.push_back({found.offset_bytes, found.filled_bytes});
 }
 
-void loss_ledger::add_lacking(extent bytes, const std::vector<bool>& came) {
+void loss_ledger::add_lacking(extent bytes, std::optional<part_set> came) {
   if (!keeps_presence_) return;
   if (!lacking_.empty() && end_of(lacking_.back().bytes) == bytes.position && lacking_.back().came == came) {
     lacking_.back().bytes.count += bytes.count;
@@ -70,7 +70,7 @@ void loss_ledger::add_lacking(extent bytes, const std::vector<bool>& came) {
     forgotten_until_ = end_of(lacking_.front().bytes);
     lacking_.pop_front();
   }
-  lacking_.push_back({bytes, came});
+  lacking_.push_back({bytes, std::move(came)});
 }
 
 void loss_ledger::lose_stretches(std::uint64_t offset, std::uint64_t stretches, std::uint64_t fill_bytes) {
@@ -97,7 +97,7 @@ void loss_ledger::count_parts(std::uint64_t offset, const stretch& sealed, bool 
 
   std::vector<std::size_t> silent;
   for (std::size_t part = 0; part < parts_.size(); ++part) {
-    if (sealed.came[part]) continue;
+    if (sealed.came.contains(part)) continue;
     part_state& each = parts_[part];
     ++each.holes;
     each.holes_in_a_row =
@@ -152,7 +152,8 @@ void loss_ledger::read_presence(std::uint64_t offset, std::span<std::byte> row) 
   const bool is_whole = lacking_.empty() || lacking_.front().bytes.position > offset;
   std::ranges::fill(row, std::byte{is_whole});
   if (is_whole) return;
-  std::ranges::transform(lacking_.front().came, row.begin(), [](bool came) { return std::byte{came}; });
+  const std::optional<part_set>& came = lacking_.front().came;
+  for (std::size_t part = 0; came && part < row.size(); ++part) row[part] = std::byte{came->contains(part)};
 }
 
 }  // namespace sluice::net::detail

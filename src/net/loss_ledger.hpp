@@ -42,7 +42,7 @@ class loss_ledger {
   std::vector<std::string> take_alarms() { return std::exchange(alarms_, {}); }
 
  private:
-  struct part_state {
+  struct alignas(cache_line_bytes) part_state {
     struct hearing {
       std::int64_t index;
       std::uint32_t port;
@@ -57,11 +57,11 @@ class loss_ledger {
   /// Stretches that lack the same parts. `came` is empty if they lack all.
   struct lacking_run {
     extent bytes;
-    std::vector<bool> came;
+    std::optional<part_set> came;
   };
 
   void add_gap(const gap& found);
-  void add_lacking(extent bytes, const std::vector<bool>& came);
+  void add_lacking(extent bytes, std::optional<part_set> came);
   void raise_alarm(const std::vector<std::size_t>& silent_parts);
 
   bool is_partial_;

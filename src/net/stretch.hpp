@@ -9,14 +9,39 @@
 
 namespace sluice::net::detail {
 
+/// The threads of several ports take turns at the assembler, and each line that two of them write costs a miss.
+inline constexpr std::size_t cache_line_bytes = 64;
+
+/// A set of part numbers. The first 64 need no memory of their own.
+class part_set {
+ public:
+  void clear(std::size_t parts) {
+    first_ = 0;
+    rest_.assign((parts - 1) / 64, 0);
+  }
+  void insert(std::size_t part) { (part < 64 ? first_ : rest_[part / 64 - 1]) |= std::uint64_t{1} << part % 64; }
+  [[nodiscard]] bool contains(std::size_t part) const {
+    return ((part < 64 ? first_ : rest_[part / 64 - 1]) >> part % 64 & 1U) != 0;
+  }
+
+  bool operator==(const part_set&) const = default;
+
+ private:
+  std::uint64_t first_ = 0;
+  std::vector<std::uint64_t> rest_;
+};
+
 /// The payloads of one sequence number, one part after another. A layout without parts has one in each stretch.
-struct stretch {
+/// What a datagram's arrival needs of it lies in its first cache line.
+struct alignas(cache_line_bytes) stretch {
   std::int64_t index = 0;      ///< Its sequence number, unwrapped and in steps.
   std::span<std::byte> bytes;  ///< In a lent slot, or in `memory`.
-  std::vector<bool> came;      ///< For each part.
-  std::size_t parts_came = 0;
-  unsigned copies_under_way = 0;
   source::time_point arrived;  ///< Of its latest part.
+  std::uint32_t parts = 0;
+  std::uint32_t parts_came = 0;
+  std::uint32_t copies_under_way = 0;
+  bool is_in_slot = false;
+  part_set came;
 
   // Set when it is sealed.
   std::uint64_t fill_before = 0;  ///< The bytes that stand for the stretches lost just before it.
@@ -26,8 +51,7 @@ struct stretch {
   std::unique_ptr<std::byte[]> memory;
   std::size_t memory_bytes = 0;
 
-  [[nodiscard]] bool is_whole() const { return parts_came == came.size(); }
-  [[nodiscard]] bool is_in_slot() const { return bytes.data() != memory.get(); }
+  [[nodiscard]] bool is_whole() const { return parts_came == parts; }
 
   std::span<std::byte> own(std::size_t size) {
     if (size > memory_bytes) {

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "net/datagram.hpp"
+#include "net/stretch.hpp"
 
 namespace sluice::net::detail {
 
@@ -46,7 +47,7 @@ class suspects {
   std::vector<suspect> finish();
 
  private:
-  struct sender_state {
+  struct alignas(cache_line_bytes) sender_state {
     std::vector<suspect> kept;
     time_point fitted = time_point::min();
     bool is_outvoted = false;

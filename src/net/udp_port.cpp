@@ -15,7 +15,7 @@ constexpr std::size_t message_room_bytes = std::size_t{1} << 16U;
 /// The extra keeps the buffers from sharing the same few sets of the cache.
 constexpr std::size_t message_stride_bytes = message_room_bytes + 4096 + 192;
 /// What one call receives should stay in the core's cache.
-constexpr std::size_t batch_bytes = std::size_t{256} << 10U;
+constexpr std::size_t batch_bytes = std::size_t{512} << 10U;
 constexpr std::size_t most_places = 64;
 constexpr double buffered_seconds = 0.1;
 constexpr std::size_t most_buffer_bytes = INT_MAX / 2;

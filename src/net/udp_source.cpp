@@ -9,13 +9,9 @@
 #include "net/datagram_source.hpp"
 #include "net/open.hpp"
 #include "net/udp_port.hpp"
-#include "support/host.hpp"
 
 namespace sluice::net::detail {
 namespace {
-
-/// While datagrams follow each other this closely, a reader that sleeps would only make their sender wake it.
-constexpr std::chrono::microseconds spin_time(50);
 
 std::string name_of_ports(std::vector<url> where, std::span<const port_counters> bound) {
   for (std::size_t index = 0; index < where.size(); ++index) where[index].address.port = bound[index].port;
@@ -89,7 +85,7 @@ class one_port final : public udp_source {
         assembler_.give_up();
       } else if (now >= deadline) {
         break;
-      } else if (!received && !(is_brisk_ && now - *heard_ < spin_time)) {
+      } else if (!received) {
         const time_point until = std::min(deadline, assembler_.impatient_at());
         announce(lock);
         lock.unlock();
@@ -127,14 +123,13 @@ class one_port final : public udp_source {
     const bool scatters = !options_.layout.part && assembler_.is_level();
     lock.unlock();
     const bool received = port.receive(scatters ? into.subspan(count) : std::span<std::byte>(), most);
-    lock_soon(lock);
+    lock.lock();
     const bool after_wait = std::exchange(has_run_dry_, !received);
     if (!received) {
       if (most == 0 || port.has_ended()) finish_port(most != 0 && !port.has_queued());
       return false;
     }
     const time_point now = clock::now();
-    is_brisk_ = heard_ && now - *heard_ < spin_time;
     hear(now, after_wait);
     port.ending().heard(now);
     if (port.take_first_drop()) tell_of_drops(port);
@@ -150,7 +145,6 @@ class one_port final : public udp_source {
   }
 
   bool has_run_dry_ = false;
-  bool is_brisk_ = false;
 };
 
 /// Each port's thread receives a batch, takes the lock to learn the payloads' places, and copies them without it.
@@ -170,7 +164,7 @@ class several_ports final : public udp_source {
     if (!started_) start_readers();
     while (!stop.stop_requested()) {
       const std::size_t count = write_sealed(into, lock);
-      has_room_.notify_all();  // Also if nothing was written: more slots may have been lent.
+      wake_readers();  // Also if nothing was written: more slots may have been lent.
       if (count > 0) return count;
       if (is_finished() && !assembler_.has_sealed()) {
         if (failure_) std::rethrow_exception(failure_);
@@ -188,7 +182,9 @@ class several_ports final : public udp_source {
       waits_for_first_ = assembler_.impatient_at() != time_point::max();
       // What is overdue waits for a reader that still has datagrams.
       const time_point until = std::min(deadline, due > now ? due : now + std::chrono::milliseconds(1));
-      has_output_.wait_until(lock, stop, until, [this] { return has_news(); });
+      is_awaited_ = !has_news();
+      has_output_.wait_until(lock, stop, until, [this] { return !is_awaited_; });
+      is_awaited_ = false;
     }
     return 0;
   }
@@ -214,12 +210,19 @@ class several_ports final : public udp_source {
 
   void dismiss_readers() {
     dismissed_.request_stop();
-    has_room_.notify_all();
+    wake_readers();
+  }
+
+  void wake_readers() {
+    if (waiting_readers_ != 0) has_room_.notify_all();
   }
 
   void wake_others() {
-    if (has_news()) has_output_.notify_one();
-    has_room_.notify_all();
+    if (is_awaited_ && has_news()) {
+      is_awaited_ = false;
+      has_output_.notify_one();
+    }
+    wake_readers();
   }
 
   void run_reader(std::size_t port) {
@@ -241,28 +244,24 @@ class several_ports final : public udp_source {
     udp_port& port = sockets_[index];
     const std::stop_token stop = dismissed_.get_token();
     std::vector<assembler::pending_copy> copies;
-    time_point received_at;
-    for (bool has_run_dry = false, is_brisk = false; !stop.stop_requested() && !port.has_ended();) {
+    for (bool has_run_dry = false; !stop.stop_requested() && !port.has_ended();) {
       assembler_.set_activity(index, assembler::activity::reading);
       lock.unlock();
       const time_point asked_at = clock::now();
-      bool received = port.receive({}, UINT64_MAX);
-      const bool was_empty = !received;
-      while (!received && is_brisk && clock::now() - received_at < spin_time) received = port.receive({}, UINT64_MAX);
+      const bool received = port.receive({}, UINT64_MAX);
       const time_point now = clock::now();
-      lock_soon(lock);
-      if (was_empty) assembler_.note_drained(index, asked_at);
+      lock.lock();
       if (received) {
-        is_brisk = now - std::exchange(received_at, now) < 4 * spin_time;
         hear(now, has_run_dry);
         if (port.take_first_drop()) tell_of_drops(port);
         place_batch(port, now, copies, lock);
       } else if (!port.has_ended()) {
+        assembler_.note_drained(index, asked_at);
         assembler_.set_activity(index, assembler::activity::idle);
         wake_others();
         lock.unlock();
         port.wait(time_point::max(), stop);
-        lock_soon(lock);
+        lock.lock();
       }
       has_run_dry = !received;
     }
@@ -278,24 +277,29 @@ class several_ports final : public udp_source {
       if (!copies.empty()) copy_payloads(copies, lock);
       // Two readers that are stuck must not wake each other for ever.
       if (!is_stuck || assembler_.changes() != changes_before) wake_others();
-      if (is_stuck && !dismissed_.stop_requested()) has_room_.wait(lock);
+      if (!is_stuck || dismissed_.stop_requested()) continue;
+      ++waiting_readers_;
+      has_room_.wait(lock);
+      --waiting_readers_;
     }
   }
 
   void copy_payloads(std::vector<assembler::pending_copy>& copies, guard& lock) {
     ++assembler_.copying_readers();
     lock.unlock();
-    for (const assembler::pending_copy& each : copies) std::ranges::copy(each.from, each.to);
+    assembler::copy(copies);
     --assembler_.copying_readers();
-    lock_soon(lock);
+    lock.lock();
     assembler::finish_copies(copies);
     copies.clear();
   }
 
   std::optional<time_point> started_;
-  bool waits_for_first_ = true;  // The thread in `fill` has timed its wait by an open stretch.
+  bool is_awaited_ = false;      // The thread in `fill` sleeps.
+  bool waits_for_first_ = true;  // It has timed its wait by an open stretch.
   std::condition_variable_any has_output_;
-  std::condition_variable has_room_;
+  std::condition_variable_any has_room_;
+  unsigned waiting_readers_ = 0;
   std::size_t ended_readers_ = 0;
   std::exception_ptr failure_;
   std::stop_source dismissed_;

@@ -134,6 +134,9 @@ class chooser {
     choice chunk = fills_slots ? choice{items_in(tuning::slot_chunk_bytes, moved_.ends),
                                         "sized for pinned slots that hold it whole"}
                                : choice{items_in(tuning::link_chunk_bytes, moved_.ends), "sized for long transfers"};
+    if (fills_slots && asked_.lends_slots)
+      chunk = {items_in(tuning::lent_slot_chunk_bytes, moved_.ends),
+               "sized for slots in which datagrams are put in order"};
     chunk.lower_to(items_in(tuning::longest_copy_bytes, moved_.widest_input), "sized for long transfers");
     if (!fills_slots && moved_.is_bulk(moved_.pageable) && has_many_launches()) {
       chunk = {2 * chunk.value, "sized so that its many launches cost little"};

@@ -37,6 +37,7 @@ struct request {
   bool in_place = false;               ///< An output is also an input.
   bool ranged = false;                 ///< The run covers a range, after a warm-up.
   bool may_have_gaps = false;
+  bool lends_slots = false;  ///< A source puts its bytes in order in the free slots.
   detail::timing timing = timing::nobody;
   std::optional<std::size_t> chunk;
   std::optional<unsigned> streams;

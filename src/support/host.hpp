@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string>
 
+#include "sluice/detail/streaming_copier.hpp"
+
 namespace sluice::detail {
 
 /// What is sure to stay in a core's own cache.
@@ -31,18 +33,6 @@ class parallel_width_scope {
 
 /// Page-aligned ordinary memory, released with `std::free`.
 std::byte* allocate_pages(std::size_t bytes);
-
-/// Copies to memory that this core will not read soon. Large copies bypass the cache, and others see them once the
-/// copier has ended.
-class streaming_copier {
- public:
-  streaming_copier() = default;
-  streaming_copier(const streaming_copier&) = delete;
-  streaming_copier& operator=(const streaming_copier&) = delete;
-  ~streaming_copier();
-
-  void copy(std::byte* to, const std::byte* from, std::size_t bytes) noexcept;
-};
 
 /// Within its scope this thread's sleeps end on time. Linux otherwise adds up to 50 µs to each.
 class punctual_sleeps {

@@ -163,14 +163,16 @@ TEST_CASE("parts that are shuffled, repeated and dropped come to their places, h
   for (std::uint64_t seed = 0; seed < 150; ++seed) {
     CAPTURE(seed);
     std::mt19937 random(seed);
-    instrument from{.parts = 1 + random() % (seed % 5 == 0 ? 20 : 6),
+    instrument from{.parts = 1 + random() % (seed % 25 == 1  ? 140
+                                             : seed % 5 == 0 ? 20
+                                                             : 6),
                     .frame_bytes = std::array{1U, 2U, 3U, 4U, 8U}[random() % 5],
                     .frames = 1 + random() % (seed % 5 == 0 ? 40 : 4)};
     from.ports = 1 + random() % std::min<std::size_t>(from.parts, 4);
     source_options options = from.options(2 + random() % 10);
     options.partial = random() % 2 == 0;
     options.interleave = seed % 5 < 2;
-    const mistreated_feed feed(from, options, seed % 5 == 0 ? 20 : 100, random);
+    const mistreated_feed feed(from, options, from.parts > 6 ? 20 : 100, random);
 
     scripted_source source(options, from.ports);
     sluice::source* const received = options.partial ? &source.received() : nullptr;

@@ -35,7 +35,7 @@ class scripted_source final : public sluice::net::detail::datagram_source {
       taken.port = port;
       const std::size_t before = copies.size();
       if (!offer(taken, now, lines_.size() > 1 ? &copies : nullptr)) return;
-      if (copies.size() > before) std::ranges::copy(copies.back().from, copies.back().to);
+      if (copies.size() > before) assembler::copy({&copies.back(), 1});
     }
   }
 

@@ -30,6 +30,8 @@ batch_setup::batch_setup(pipeline_state& of, std::span<const any_input> inputs, 
   if (how.after && devices->first().look_at(*how.after) == stream_activity::capturing) refuse_capturing_stream();
   asked.ranged = range.has_value();
   asked.may_have_gaps = in.may_lose();
+  asked.lends_slots =
+      std::ranges::any_of(in.ordered(), [&](std::size_t each) { return inputs[each].endpoint->placer() != nullptr; });
   asked.in_place = out.overwrites(inputs);
   asked.inputs = in.locations(*devices);
   asked.outputs = out.locations(*devices);

@@ -35,7 +35,6 @@ ordered_reader::ordered_reader(run_context& run, const input_binding& inputs, st
   std::set<const source*> distinct;
   for (const std::size_t input : order_) {
     distinct.insert(&source_of(input));
-    lends_ = lends_ || source_of(input).placer() != nullptr;
     shares_.push_back({input});
   }
   // What a compressed source has kept is packed at the hand-over, while it must not be read.
@@ -143,6 +142,17 @@ void ordered_reader::discard(std::uint64_t items) {
   }
 }
 
+/// The slot that was freed last is likeliest to be in the cache still, so a slow feed keeps to two or three.
+slot& ordered_reader::take_warmest_slot() {
+  slot_pool& pool = run_.slots();
+  slot* latest = &pool.acquire(run_.waits());
+  if (run_.plan().independent || run_.plan().asked.lends_slots) return *latest;
+  for (slot* next = nullptr; (next = pool.try_acquire()) != nullptr;) colder_.push_back(std::exchange(latest, next));
+  for (slot* const each : colder_) pool.put_back(*each);
+  colder_.clear();
+  return *latest;
+}
+
 /// The leader takes the slot of that number, and for sources that write ahead all others that are free.
 void ordered_reader::take_slots(std::uint64_t number) {
   const auto hold = [this](slot& taken) {
@@ -152,8 +162,9 @@ void ordered_reader::take_slots(std::uint64_t number) {
   std::unique_lock lock(mutex_);
   const bool is_held = number < first_held_ + held_.size();
   lock.unlock();
-  if (!is_held) hold(run_.slots().acquire(run_.waits()));
-  for (slot* more = nullptr; lends_ && (more = run_.slots().try_acquire()) != nullptr;) hold(*more);
+  if (!is_held) hold(take_warmest_slot());
+  for (slot* more = nullptr; run_.plan().asked.lends_slots && (more = run_.slots().try_acquire()) != nullptr;)
+    hold(*more);
 }
 
 ordered_reader::held_slot& ordered_reader::begin_slot(unsigned thread, std::uint64_t number) {

@@ -67,6 +67,7 @@ class ordered_reader {
   void read_follower(slot& into, std::size_t input, std::uint64_t position, reading& got);
   void discard(std::uint64_t items);
 
+  slot& take_warmest_slot();
   void take_slots(std::uint64_t number);
   held_slot& begin_slot(unsigned thread, std::uint64_t number);
   void end_slot(unsigned thread, held_slot& held, reading got, const receiver& hand_over);
@@ -78,8 +79,8 @@ class ordered_reader {
   lead_in lead_in_;
   std::vector<std::size_t> order_;                // The inputs, from the leader on.
   std::vector<std::vector<std::size_t>> shares_;  // Those of each thread.
-  bool lends_ = false;
-  std::vector<std::byte> unfinished_item_;  // The leader's.
+  std::vector<std::byte> unfinished_item_;        // The leader's.
+  std::vector<slot*> colder_;                     // Likewise.
   std::atomic<std::uint64_t> spare_bytes_ = 0;
 
   std::atomic<std::uint64_t> led_slots_ = 0;
