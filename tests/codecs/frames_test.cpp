@@ -1,5 +1,6 @@
 #include "sluice/stores/frames.hpp"
 
+#include <blosc.h>
 #include <doctest/doctest.h>
 
 #include <algorithm>
@@ -12,6 +13,7 @@
 #include "sluice/flow/on_host.hpp"
 #include "sluice/flow/pipeline.hpp"
 #include "sluice/runtime/checkpoint.hpp"
+#include "sluice/runtime/stored_form.hpp"
 #include "support/devices.hpp"
 
 namespace {
@@ -91,6 +93,52 @@ TEST_CASE("frames give their values, whatever the items and the schedule") {
       });
     }
   }
+}
+
+TEST_CASE("frames may be buffers of Blosc") {
+  recording frames(5);
+  for (std::size_t frame = 0; frame < frames.count(); ++frame) {
+    byte_vector& stored = frames.stored[frame] = byte_vector(2 * frame_values + BLOSC_MAX_OVERHEAD);
+    stored.resize(blosc_compress_ctx(5, BLOSC_SHUFFLE, 2, 2 * frame_values, &frames.values[frame * 2 * frame_values],
+                                     stored.data(), stored.size(), "lz4", 0, 1));
+  }
+  const stores::frame_format blosc{format.type, frame_values, 0, stores::frame_codec::blosc_lz4};
+  for (const bool in_order : {false, true}) {
+    for (const device& on : test::devices()) {
+      byte_vector got;
+      copy_of(2).run({*frames.open(in_order, blosc)}, {got}, {.device = on});
+      CHECK(got == frames.values);
+    }
+  }
+}
+
+TEST_CASE("no stretch of joined parts touches more frames than their sizes say") {
+  constexpr std::size_t frame_bytes = 16;
+  std::mt19937_64 random(1);
+  for (unsigned trial = 0; trial < 100; ++trial) {
+    std::vector<std::size_t> frame_at;  // Of each byte. Parts start anywhere in a frame, as ranges do.
+    std::vector<framed_part> lists(1 + random() % 3);
+    for (framed_part& list : lists) {
+      std::vector<framed_part> parts(1 + random() % 5, {frame_sizes{.decoded_bytes = frame_bytes}});
+      for (framed_part& part : parts) {
+        const std::size_t first = (frame_at.empty() ? 0 : frame_at.back() + 1) * frame_bytes + random() % frame_bytes;
+        list.bytes += part.bytes = frame_bytes / 4 + random() % 40;
+        for (std::size_t at = first; at < first + part.bytes; ++at) frame_at.push_back(at / frame_bytes);
+      }
+      list.frames = joined_sizes(parts);
+    }
+    const frame_sizes joined = joined_sizes(lists).value();
+    bool holds = true;
+    for (std::size_t first = 0; first < frame_at.size(); ++first) {
+      for (std::size_t last = first; last < frame_at.size(); ++last) {
+        holds &= frame_at[last] - frame_at[first] < joined.most_frames(last + 1 - first);
+      }
+    }
+    CHECK(holds);
+  }
+  const framed_part one{frame_sizes{.decoded_bytes = frame_bytes}, 100};
+  CHECK_FALSE(joined_sizes(std::array{one, framed_part{frame_sizes{.decoded_bytes = frame_bytes, .codec = 1}, 100}}));
+  CHECK_FALSE(joined_sizes(std::array{one, framed_part{std::nullopt, 100}}));
 }
 
 /// Its items are two values, so every other frame starts within one.
