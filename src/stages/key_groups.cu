@@ -1,5 +1,5 @@
 // CUB's device-wide sort and scan need the number of items on the host, and after a search or a split only the device
-// knows it. So each pass here is two kernels on CUB's block-wide parts, in which a block has a stretch of items.
+// knows it. So these are kernels on CUB's block-wide parts, in which a block has a stretch of items.
 #include "stages/key_groups.hpp"
 
 #include <algorithm>
@@ -45,16 +45,15 @@ key_groups lay_out_groups(const keyed_chunk& chunk, bool sorts, std::size_t tota
   groups.most_groups = static_cast<std::uint32_t>(most);
   groups.slice_items = static_cast<std::uint32_t>(
       std::max({most, gpu_fold_tuning::least_slice_keys, divide_up(items, gpu_fold_tuning::most_key_slices)}));
-  groups.total_bytes = static_cast<std::uint32_t>(sorts ? total_bytes : sizeof(group_slot::total));
   groups.facts = room.take<group_facts>(1);
   groups.banks = room.take<bank_facts>(table.banks() + 1);
-  groups.tallies = room.take<group_tally>(digits);
+  groups.tallies = room.take<block_tally>(digits);
   groups.slots = room.take<group_slot>(groups.slots_for(items));
   groups.first_bits = room.take<std::uint32_t>(divide_up(items, 32));
   groups.item_slots = room.take<std::uint32_t>(items);
   groups.firsts = room.take<std::uint32_t>(most);
-  groups.counts = room.take<std::uint32_t>(most);
-  groups.totals = room.take<std::byte>(most * table.columns() * groups.total_bytes);
+  groups.counts = room.take<std::uint32_t>(sorts ? most : 0);
+  groups.totals = room.take<std::byte>(sorts ? most * table.columns() * total_bytes : 0);
   groups.starts = room.take<std::int64_t>(table.has_periods() ? most : 0);
   groups.entries = room.take<std::uint32_t>(most);
   groups.fresh_before = room.take<std::uint32_t>(most + 1);
@@ -94,6 +93,7 @@ __global__ void __launch_bounds__(threads)
     reinterpret_cast<uint4*>(groups.slots)[half] = half % 2 == 0 ? halves[0] : halves[1];
   });
   for_own_indices(divide_up(items, 32), [&](std::size_t word) { groups.first_bits[word] = 0; });
+  for_own_indices(threads, [&](std::size_t block) { groups.tallies[block] = {}; });
   for_own_indices(1, [&](std::size_t) { *groups.facts = {none}; });
 }
 
@@ -107,7 +107,7 @@ __global__ void __launch_bounds__(threads)
 }
 
 // A Tally goes over `size()` things twice. It first calls `begin` and `look(index)`, and then `put(index, before)` with
-// the sum of the `tally_of` those before, and `end` with that of all.
+// the sum of the `tally_of` those before, and `end` with that of all. A chunk has two, whose `turn` is 0 and 1.
 
 struct add_tallies {
   static constexpr std::int64_t no_time = lowest<std::int64_t>;
@@ -130,41 +130,54 @@ __device__ group_tally tally_block(const group_tally& own, group_tally& running)
   return before;
 }
 
+/// Blocks take their stretches in the order in which they start, so a block waits only for some that are running.
 template <class Tally>
 __global__ void __launch_bounds__(threads) tally_kernel(const __grid_constant__ Tally things) {
+  __shared__ unsigned block;
+  if (threadIdx.x == 0) block = atomicAdd(things.groups.facts->tallying_blocks + Tally::turn, 1U);
+  __syncthreads();
   things.begin();
-  const row_range own = block_stretch(things.size());
+  const row_range own = row_range{0, things.size()}.share(block, gridDim.x, threads);
   group_tally of_thread = add_tallies::identity();
   for (std::size_t at = own.begin + threadIdx.x; at < own.end; at += threads) {
     things.look(at);
     of_thread = add_tallies()(of_thread, things.tally_of(at));
   }
-  group_tally of_block = add_tallies::identity();
-  tally_block(of_thread, of_block);
-  if (threadIdx.x == 0) things.groups.tallies[blockIdx.x] = of_block;
-}
-
-template <class Tally>
-__global__ void __launch_bounds__(threads) put_tallied_kernel(const __grid_constant__ Tally things) {
-  const row_range own = block_stretch(things.size());
   group_tally running = add_tallies::identity();
-  tally_block(threadIdx.x < blockIdx.x ? things.groups.tallies[threadIdx.x] : add_tallies::identity(), running);
+  tally_block(of_thread, running);
+
+  volatile block_tally* const tallies = things.groups.tallies;
+  if (threadIdx.x == 0) {
+    tallies[block].count = running.count;
+    tallies[block].latest = running.latest;
+    __threadfence();
+    tallies[block].tallies_done = Tally::turn + 1;
+  }
+  __syncthreads();
+  of_thread = running = add_tallies::identity();
+  if (threadIdx.x < block) {
+    while (tallies[threadIdx.x].tallies_done <= Tally::turn) __nanosleep(100);
+    __threadfence();
+    of_thread = {tallies[threadIdx.x].count, tallies[threadIdx.x].latest};
+  }
+  tally_block(of_thread, running);
+
   for (std::size_t at = own.begin + threadIdx.x; at - threadIdx.x < own.end; at += threads) {
     const group_tally before = tally_block(at < own.end ? things.tally_of(at) : add_tallies::identity(), running);
     if (at < own.end) things.put(at, before);
   }
-  if (blockIdx.x + 1 == gridDim.x && threadIdx.x == 0) things.end(running);
+  if (block + 1 == gridDim.x && threadIdx.x == 0) things.end(running);
 }
 
 template <class Tally>
 void take_tally(const Tally& things, std::size_t most, cuda_stream stream) {
-  const unsigned blocks = blocks_of(most, threads, threads);
-  tally_kernel<<<blocks, threads, 0, stream>>>(things);
-  put_tallied_kernel<<<blocks, threads, 0, stream>>>(things);
+  tally_kernel<<<blocks_of(most, tile, threads), threads, 0, stream>>>(things);
 }
 
 /// Numbers the groups by their first items, and checks each time against those before it in the chunk.
 struct first_items {
+  static constexpr unsigned turn = 0;
+
   key_groups groups;
 
   __device__ std::size_t size() const { return groups.chunk.items.get().count; }
@@ -186,14 +199,8 @@ struct first_items {
       atomicMin(&groups.facts->groups, before.count);
     }
     if (own.count == 0) return;
-    group_slot& slot = groups.slots[groups.item_slots[item]];
-    if (groups.sorts) slot.number = least_of(before.count, groups.most_groups);
-    if (before.count >= groups.most_groups) return;
-    groups.firsts[before.count] = static_cast<std::uint32_t>(item);
-    if (groups.sorts) return;
-    const group_slot totalled = slot;
-    groups.counts[before.count] = totalled.count;
-    reinterpret_cast<unsigned long long*>(groups.totals)[before.count] = totalled.total;
+    if (groups.sorts) groups.slots[groups.item_slots[item]].number = least_of(before.count, groups.most_groups);
+    if (before.count < groups.most_groups) groups.firsts[before.count] = static_cast<std::uint32_t>(item);
   }
   __device__ void end(const group_tally& all) const {
     atomicMin(&groups.facts->groups, least_of(all.count, groups.most_groups));
@@ -203,6 +210,8 @@ struct first_items {
 
 /// Finds the entries that groups have, counts the others, and checks each period against the chunks before.
 struct fresh_groups {
+  static constexpr unsigned turn = 1;
+
   key_groups groups;
 
   __device__ std::size_t size() const { return groups.facts->groups; }

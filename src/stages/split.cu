@@ -183,12 +183,12 @@ text_view with_history(const call& arguments, std::size_t history) {
 #ifdef __CUDACC__
 __global__ void __launch_bounds__(block_threads) group_exits_kernel(const __grid_constant__ gpu_chain chain) {
   const std::uint32_t cell = blockIdx.x * block_threads + threadIdx.x;
-  if (cell < chain.groups() * chain.reach) chain.find_group_exit(cell);
+  if (cell < (chain.groups() - 1) * chain.reach) chain.find_group_exit(cell);
 }
 
-__global__ void enter_groups_kernel(const __grid_constant__ gpu_chain chain, chain_state* state, extent* records) {
-  chain.enter_groups(*state);
-  *records = {};
+__global__ void enter_tiles_kernel(const __grid_constant__ gpu_chain chain, chain_state* state, extent* records) {
+  chain.enter_tiles(block_team(), *state);
+  if (threadIdx.x == 0) *records = {};
 }
 
 __global__ void __launch_bounds__(block_threads) views_kernel(const __grid_constant__ gpu_chain chain, text_view* out) {
@@ -263,8 +263,8 @@ struct length_stage {
       group_exits_kernel<<<divide_up(chain.groups() * chain.reach, block_threads), block_threads, 0,
                            arguments.stream>>>(chain);
     } else if (arguments.phase == 1) {
-      enter_groups_kernel<<<1, 1, 0, arguments.stream>>>(chain, static_cast<chain_state*>(arguments.state),
-                                                         arguments.records);
+      enter_tiles_kernel<<<1, gpu_chain::wave_bytes, 0, arguments.stream>>>(
+          chain, static_cast<chain_state*>(arguments.state), arguments.records);
       kernels->launch(arguments, 1, tiles, {&chain, code.length.object.get(), &arguments.state, &arguments.records});
       settle_record_count(arguments, true);
     } else {

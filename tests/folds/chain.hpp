@@ -92,8 +92,8 @@ void follow_in_tiles(const sluice::detail::chained_bytes& bytes, const record_fo
   chain.lay_out(scratch.data());
   tiles::room own{};
   for (std::uint32_t tile = 0; tile < chain.tiles; ++tile) chain.find_tile_exits(lone_team(), form, tile, own);
-  for (std::uint32_t cell = 0; cell < chain.groups() * chain.reach; ++cell) chain.find_group_exit(cell);
-  chain.enter_groups(state);
+  for (std::uint32_t cell = 0; cell < (chain.groups() - 1) * chain.reach; ++cell) chain.find_group_exit(cell);
+  chain.enter_tiles(lone_team(), state);
   std::size_t count = 0;
   for (std::uint32_t tile = chain.tiles; tile-- != 0;) {
     chain.list_starts(lone_team(), form, tile, own, state, [&](std::uint32_t more) {

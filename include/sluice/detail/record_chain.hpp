@@ -4,9 +4,10 @@
 // follows.
 //
 // A GPU cannot know where the chain enters a part of the chunk before it has been through the parts before. So it cuts
-// the chunk into tiles, and works out for every byte where a chain that started there would leave its tile. The same is
-// then done for groups of tiles. One thread follows the real chain from group to group, and each tile can then follow
-// it by itself. Nothing is guessed, and the work does not depend on what the records hold.
+// the chunk into tiles, and works out for every byte where a chain that started there would leave its tile. Each chain
+// that crosses into a group of tiles is then followed through that group. One thread can now follow the real chain from
+// group to group, then one for each group from tile to tile, and one for each tile from record to record. Nothing is
+// guessed.
 
 #include "sluice/kernels/chunk.hpp"
 
@@ -91,18 +92,18 @@ struct chain_tiles {
     /// For each byte: a later start in the tile, or itself if its record leaves the tile, or `dead`.
     std::uint16_t links[Tile];
     std::uint16_t settled[Wave];
-    std::uint32_t entry;
   };
 
   chained_bytes bytes;
   std::uint32_t tiles;        ///< They cover the index after the last byte too.
   std::uint32_t group_tiles;  ///< About as many as there are groups.
-  std::uint32_t reach;        ///< The bytes of a group at which a chain can enter it.
+  std::uint32_t reach;        ///< Only so many bytes at a group's ends can start or end a record that crosses them.
   std::uint32_t most_starts;  ///< For one tile.
   std::uint32_t* tile_exits;  ///< For each byte: the first start on its chain that lies past its tile.
   std::uint32_t* group_exits;
   std::uint32_t* group_entries;
   std::uint32_t* group_counts;
+  std::uint32_t* tile_entries;
   std::uint32_t* tile_counts;
   std::uint32_t* starts;  ///< Those of each tile's records, and the end of its last.
 
@@ -121,6 +122,7 @@ struct chain_tiles {
     group_exits = take(std::size_t{group_tiles} * reach);
     group_entries = take(group_tiles);
     group_counts = take(group_tiles);
+    tile_entries = take(tiles);
     tile_counts = take(tiles);
     starts = take(std::size_t{tiles} * most_starts);
     return used * sizeof(std::uint32_t);
@@ -147,22 +149,35 @@ struct chain_tiles {
     });
   }
 
-  /// For each `cell` below `groups() * reach`.
+  /// For each `cell` below `(groups() - 1) * reach`, which is one of a group's last bytes. Chains that have merged
+  /// write the same value.
   SLUICE_FN void find_group_exit(std::uint32_t cell) const {
-    const std::uint32_t first_tile = cell / reach * group_tiles;
-    group_exits[cell] = pass_tiles(first_tile * Tile + cell % reach, least_of(first_tile + group_tiles, tiles));
+    const std::uint32_t group_bytes = group_tiles * Tile;
+    const std::uint32_t end = (cell / reach + 1) * group_bytes;
+    const std::uint32_t entering = tile_exits[end - reach + cell % reach];
+    if (entering < end || entering == stops) return;
+    group_exits[entering / group_bytes * reach + entering % group_bytes] =
+        pass_tiles(entering, end_tile(entering / group_bytes));
   }
 
-  /// For one thread. Only a chunk's first record can start beyond a group's reach.
-  SLUICE_FN void enter_groups(chain_state& state) const {
-    auto at = static_cast<std::uint32_t>(bytes.enter(state));
-    for (std::uint32_t group = 0; group < groups(); ++group) {
-      group_entries[group] = at;
+  /// For one team.
+  template <class Team>
+  SLUICE_FN void enter_tiles(const Team& team, chain_state& state) const {
+    team.each(1, [&](unsigned) {
+      const auto first = static_cast<std::uint32_t>(bytes.enter(state));
+      for (std::uint32_t group = 0, at = first; group < groups(); ++group) {
+        group_entries[group] = at;
+        if (at >= end_tile(group) * Tile) continue;
+        at = at == first ? pass_tiles(at, end_tile(group)) : group_exits[group * reach + at % (group_tiles * Tile)];
+      }
+    });
+    team.each(groups(), [&](unsigned group) {
       group_counts[group] = 0;
-      const std::uint32_t within = at - group * group_tiles * Tile;
-      at = at != stops && within < reach ? group_exits[group * reach + within]
-                                         : pass_tiles(at, least_of((group + 1) * group_tiles, tiles));
-    }
+      for (std::uint32_t tile = group * group_tiles, at = group_entries[group]; tile < end_tile(group); ++tile) {
+        tile_entries[tile] = at = pass_tiles(at, tile);
+        tile_counts[tile] = 0;
+      }
+    });
   }
 
   /// Lists and counts a tile's records. Its first thread then calls `add(count)`, which adds to `group_counts`.
@@ -170,16 +185,12 @@ struct chain_tiles {
   SLUICE_FN void list_starts(const Team& team, const Length& length_of, std::uint32_t tile, room& own,
                              chain_state& state, const Add& add) const {
     const std::uint32_t first = tile * Tile;
-    team.each(1, [&](unsigned) {
-      own.entry = pass_tiles(group_entries[tile / group_tiles], tile) - first;
-      tile_counts[tile] = 0;
-    });
-    if (own.entry >= Tile) return;
+    if (tile_entries[tile] - first >= Tile) return;
     link(team, length_of, tile, own);
     team.each(1, [&](unsigned) {
       std::uint32_t* const list = starts + std::size_t{tile} * most_starts;
       std::uint32_t count = 0;
-      unsigned at = own.entry;
+      unsigned at = tile_entries[tile] - first;
       for (unsigned next = 0; (next = own.links[at]) != dead && next != at; at = next) list[count++] = first + at;
       list[count] = first + at;
       if (own.links[at] == dead) {
@@ -209,10 +220,19 @@ struct chain_tiles {
   template <class Team, class Length>
   SLUICE_FN void link(const Team& team, const Length& length_of, std::uint32_t tile, room& own) const {
     const std::size_t first = std::size_t{tile} * Tile;
+    // This brings the whole tile into the cache at once, where the next loop would wait for each of its parts in turn.
+    team.each(Wave, [&](unsigned lane) {
+      const std::size_t at = first + std::size_t{lane} * (Tile / Wave);
+      if (at < bytes.size) own.settled[lane] = static_cast<unsigned char>(bytes.data[at]);
+    });
     team.each(Tile, [&](unsigned at) {
       const std::size_t end = bytes.end_of(length_of, first + at);
       own.links[at] = static_cast<std::uint16_t>(end == bytes.nowhere ? dead : end - first < Tile ? end - first : at);
     });
+  }
+
+  [[nodiscard]] SLUICE_FN std::uint32_t end_tile(std::uint32_t group) const {
+    return least_of((group + 1) * group_tiles, tiles);
   }
 
   /// The first start from `at` on that lies in this tile or a later one.

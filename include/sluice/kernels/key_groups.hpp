@@ -30,6 +30,7 @@ struct group_facts {
   std::uint32_t opened[gpu_fold_tuning::most_key_slices];  ///< The slots that each slice took.
   std::int64_t latest;
   std::int64_t latest_before;
+  std::uint32_t tallying_blocks[2];  ///< That have started, in each of the two tallies.
 };
 
 /// A bank as it was before the chunk.
@@ -44,6 +45,13 @@ struct bank_facts {
 struct group_tally {
   std::uint32_t count;
   std::int64_t latest;
+};
+
+/// What a block tells those after it.
+struct block_tally {
+  std::int64_t latest;
+  std::uint32_t count;
+  std::uint32_t tallies_done;
 };
 
 /// A sort alternates between two pairs of these.
@@ -62,11 +70,10 @@ struct key_groups {
   /// The table is filled a slice at a time, and no more once it has too many keys. So its size follows the capacity.
   std::uint32_t slice_items;
   std::uint32_t most_groups;  ///< Also the label of the items that are left out.
-  std::uint32_t total_bytes;
 
   group_facts* facts;
   bank_facts* banks;  ///< With one more, for its `first_rank`.
-  group_tally* tallies;
+  block_tally* tallies;
   std::uint32_t* digit_counts;
   group_slot* slots;
   std::uint32_t* first_bits;  ///< A bit for each item that is the first of its group.
@@ -74,8 +81,8 @@ struct key_groups {
 
   // By number.
   std::uint32_t* firsts;
-  std::uint32_t* counts;
-  std::byte* totals;
+  std::uint32_t* counts;  ///< After a sort, as the totals are. Without one, both are in the group's slot.
+  void* totals;
   // By rank.
   std::int64_t* starts;
   std::uint32_t* entries;
@@ -96,6 +103,10 @@ struct key_groups {
   }
   [[nodiscard]] SLUICE_FN std::uint32_t bank_at(std::size_t rank) const {
     return table().banks() == 1 ? 0 : ranked[0].labels[rank];
+  }
+  [[nodiscard]] SLUICE_FN group_slot& slot_of(std::size_t number) const { return slots[item_slots[firsts[number]]]; }
+  [[nodiscard]] SLUICE_FN std::uint32_t count_of(std::size_t number) const {
+    return sorts ? counts[number] : slot_of(number).count;
   }
   [[nodiscard]] SLUICE_FN std::int64_t latest() const {
     return facts->latest > facts->latest_before ? facts->latest : facts->latest_before;

@@ -44,8 +44,9 @@ struct group_member {
     for (std::uint32_t at = __umulhi(static_cast<std::uint32_t>(mixed_bits(tag)), size);;
          at = at + 1 == size ? 0 : at + 1) {
       group_slot& slot = groups.slots[at];
-      std::uint32_t held = *static_cast<volatile std::uint32_t*>(&slot.first);
-      const std::uint64_t held_tag = *static_cast<volatile std::uint64_t*>(&slot.tag);
+      const uint4 front = __ldcg(reinterpret_cast<const uint4*>(&slot));
+      std::uint32_t held = front.x;
+      const std::uint64_t held_tag = std::uint64_t{front.w} << 32U | front.z;
       const bool is_tagged = held_tag != group_slot::no_tag;
       if (is_tagged && held_tag != tag) continue;
       if (held == groups.none) held = atomicCAS(&slot.first, groups.none, item);

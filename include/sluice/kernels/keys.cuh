@@ -146,7 +146,7 @@ struct keyed_fold {
       if (Kind == keyed_result::records && groups().closes(start)) {
         const std::size_t cell = (groups().first_record_of(start) + place) * table().columns() + column;
         return give(of_group(number, column),
-                    chunk().begin_record(cell, start, chunk().key(item), groups().counts[number]));
+                    chunk().begin_record(cell, start, chunk().key(item), groups().count_of(number)));
       }
       entry_id = groups().bank_at(rank) * table().capacity() + place;
       if (column == 0) {
@@ -165,10 +165,9 @@ struct keyed_fold {
 
   __device__ void add_group(std::size_t rank, std::uint32_t entry_id, std::size_t column) const {
     const std::uint32_t number = groups().number_at(rank);
-    if (column == 0) {
-      atomicAdd(reinterpret_cast<unsigned long long*>(table().counts() + entry_id), groups().counts[number]);
-    }
+    const std::uint32_t count = groups().count_of(number);
     kept(entry_id, column) = reducer.combine(kept(entry_id, column), of_group(number, column));
+    if (column == 0) atomicAdd(reinterpret_cast<unsigned long long*>(table().counts() + entry_id), count);
   }
   __device__ void give(const total& all, void* to) const { *static_cast<finished*>(to) = reducer.finish(all); }
 
@@ -184,7 +183,8 @@ struct keyed_fold {
     return table().template totals<total>()[entry_id * table().columns() + column];
   }
   __device__ total& of_group(std::size_t number, std::size_t column) const {
-    return *reinterpret_cast<total*>(groups().totals + (number * table().columns() + column) * groups().total_bytes);
+    if (ignores_order<Reducer> && !groups().sorts) return reinterpret_cast<total&>(groups().slot_of(number).total);
+    return static_cast<total*>(groups().totals)[number * table().columns() + column];
   }
   __device__ total& aside_for(std::size_t row, std::uint32_t entry_id, std::size_t column) const {
     const std::size_t place = table().capacity() <= chunk().items.known.count ? entry_id : row;
@@ -197,30 +197,57 @@ inline constexpr bool is_sum = false;
 template <class T, class Result>
 inline constexpr bool is_sum<sum<T, Result>> = true;
 
-/// The word holds a total in its first bytes.
+// A slot's word holds a total in its first bytes.
+
+template <class Total>
+__device__ unsigned long long word_of(Total total) {
+  unsigned long long word = 0;
+  memcpy(&word, &total, sizeof total);
+  return word;
+}
+
+template <class Reducer>
+__device__ accumulator_t<Reducer> total_in(unsigned long long word) {
+  accumulator_t<Reducer> total;
+  memcpy(&total, &word, sizeof total);
+  return total;
+}
+
 template <class Reducer>
 __device__ void combine_atomically([[maybe_unused]] const Reducer& reducer, unsigned long long* word,
                                    accumulator_t<Reducer> more) {
   if constexpr (is_sum<Reducer>) {
     atomicAdd(word, more);
   } else {
-    for (unsigned long long seen = *static_cast<volatile unsigned long long*>(word), before = ~seen; seen != before;) {
-      accumulator_t<Reducer> all;
-      memcpy(&all, &seen, sizeof all);
-      all = reducer.combine(all, more);
-      unsigned long long after = before = seen;
-      memcpy(&after, &all, sizeof all);
+    for (unsigned long long seen = word_of(reducer.identity()), before = ~seen; seen != before;) {
+      const unsigned long long after = word_of(reducer.combine(total_in<Reducer>(before = seen), more));
       if (after != before) seen = atomicCAS(word, before, after);
     }
   }
 }
 
-/// For items of one value. A warp first combines its values of one group, so that a frequent key costs no more.
+/// For items of one value. A warp first combines its values of one group, and a block those of the first groups that it
+/// meets, so that frequent keys do not queue at one address.
 template <class Reducer, class Evaluator>
 __global__ void __launch_bounds__(fold_threads)
     total_groups_kernel(const __grid_constant__ keyed_fold<keyed_result::records, Reducer> fold, unsigned slice,
                         const __grid_constant__ sorted_source<Evaluator> source) {
+  using gpu_fold_tuning::block_groups;
+  struct partial {
+    std::uint32_t slot;
+    std::uint32_t count;
+    unsigned long long total;
+  };
+  __shared__ partial partials[block_groups];
   const Reducer& reducer = fold.reducer;
+  const auto add = [&](auto& to, std::uint32_t count, accumulator_t<Reducer> total) {
+    atomicAdd(&to.count, count);
+    combine_atomically(reducer, &to.total, total);
+  };
+  for (unsigned at = threadIdx.x; at < block_groups; at += fold_threads) {
+    partials[at] = {key_groups::none, 0, word_of(reducer.identity())};
+  }
+  __syncthreads();
   find_groups(fold.groups(), slice, [&](std::uint32_t item, bool, bool has_group, unsigned peers, std::uint32_t slot) {
     const accumulator_t<Reducer> own = has_group ? reducer.lift(source.from[item]) : reducer.identity();
     accumulator_t<Reducer> all = own;
@@ -229,9 +256,16 @@ __global__ void __launch_bounds__(fold_threads)
       if (rest != 0) all = reducer.combine(all, other);
     }
     if (slot == key_groups::none) return;
-    atomicAdd(&fold.groups().slots[slot].count, __popc(peers));
-    combine_atomically(reducer, &fold.groups().slots[slot].total, all);
+    partial& near = partials[slot % block_groups];
+    const std::uint32_t held = atomicCAS(&near.slot, key_groups::none, slot);
+    if (held == key_groups::none || held == slot) return add(near, __popc(peers), all);
+    add(fold.groups().slots[slot], __popc(peers), all);
   });
+  __syncthreads();
+  for (unsigned at = threadIdx.x; at < block_groups; at += fold_threads) {
+    const partial own = partials[at];
+    if (own.slot != key_groups::none) add(fold.groups().slots[own.slot], own.count, total_in<Reducer>(own.total));
+  }
 }
 
 template <keyed_result Kind, class Reducer, class Evaluator>

@@ -60,7 +60,9 @@ inline constexpr std::size_t most_sort_blocks = 128;
 /// A chunk's keys enter its hash table in slices of at least so many, and the table has room for one beyond the
 /// capacity.
 inline constexpr std::size_t least_slice_keys = std::size_t{1} << 21U;
-inline constexpr std::size_t most_key_slices = 8;
+inline constexpr std::size_t most_key_slices = 4;
+/// The groups whose totals a block keeps in shared memory until it ends.
+inline constexpr unsigned block_groups = 128;
 
 inline constexpr unsigned histogram_threads = 512;
 inline constexpr unsigned histogram_batch = 8;

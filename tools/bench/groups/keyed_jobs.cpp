@@ -1,9 +1,12 @@
 // The examples that use keys and text, against the link on a GPU and against their plain loops on one core.
+#include <random>
+
 #include "examples/flows.hpp"
 #include "examples/log.hpp"
 #include "examples/neighbours.hpp"
 #include "examples/ticks.hpp"
 #include "groups/jobs.hpp"
+#include "work/folds.hpp"
 
 namespace bench {
 namespace {
@@ -124,6 +127,40 @@ struct neighbours_work {
   }
 };
 
+void count_keys_on_device(workbench& bench) {
+  using entry = sluice::keyed<std::uint64_t>;
+  std::vector<entry> expected;
+  std::vector<std::size_t> places(bench.scaled(5'000'000));  // One past each key's.
+  const std::span keys = bench.pageable().take<std::uint64_t>(2 * bench.array_bytes() / sizeof(std::uint64_t));
+  std::mt19937_64 random(1);
+  for (std::uint64_t& key : keys) {
+    const std::size_t drawn = random() % places.size();
+    key = drawn * 0x9E37'79B9'7F4A'7C15U;
+    if (places[drawn] == 0) {
+      expected.push_back({key, 0, 0});
+      places[drawn] = expected.size();
+    }
+    entry& own = expected[places[drawn] - 1];
+    own = {key, own.count + 1, own.total + key};
+  }
+  expected.resize(places.size());
+
+  const sluice::schedule where = bench.on_gpu();
+  const sluice::device_array<std::uint64_t> input(keys, where.device);
+  sluice::device_array<entry> output;
+  const expectation right{
+      [&] { output = sluice::device_array<entry>(std::vector<entry>(expected.size()), where.device); },
+      [&] { require(output.to_vector() == expected, "a key's count is wrong"); }};
+  const auto counting = [&](std::string name, bool sorted) {
+    return rate(
+        std::move(name), keys.size_bytes(),
+        [&, pipeline = counts_of_keys(expected.size(), sorted)] { pipeline.run({input}, {output}, where); }, right);
+  };
+  const auto [sorted, summed] =
+      bench.race(bench.rounds(3), counting("a reducer that needs the sort", true), counting(device_arrays_row, false));
+  bench.compare("a sum / the sort", summed / sorted, {at_least(2), at_least(4)});
+}
+
 }  // namespace
 
 std::vector<bench_case> keyed_job_cases() {
@@ -138,6 +175,7 @@ std::vector<bench_case> keyed_job_cases() {
       {"ticks, even keys", needs::gpu, [](workbench& bench) { against_the_link<ticks_work<0>>(bench, 0.8, 0.55); }},
       {"ticks, one hot key", needs::gpu, [](workbench& bench) { against_the_link<ticks_work<90>>(bench, 0.8, 0.55); }},
       {"neighbours", needs::gpu, [](workbench& bench) { against_the_link<neighbours_work>(bench, 0.9, 0.7); }},
+      {"five million keys", needs::gpu, count_keys_on_device},
       {"log on one core", needs::nothing, [](workbench& bench) { on_one_core<log_work>(bench, 128 * MiB); }},
       {"flows on one core", needs::nothing, [](workbench& bench) { on_one_core<flows_work<1514>>(bench, 128 * MiB); }},
       {"ticks on one core", needs::nothing, [](workbench& bench) { on_one_core<ticks_work<0>>(bench, 128 * MiB); }},
