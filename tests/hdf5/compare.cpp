@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "sluice/detail/decoding.hpp"
 #include "sluice/flow/pipeline.hpp"
 #include "sluice/hdf5/reader.hpp"
 #include "sluice/hdf5/writer.hpp"
@@ -61,6 +62,20 @@ void compare_runs(io::reader& from, const std::vector<std::byte>& expected, std:
   }
 }
 
+/// Values that attributes give go into either floating-point type, and never into the type that is stored.
+void compare_as_floats(io::reader& from, const std::vector<std::byte>& expected) {
+  std::vector<float> got;
+  const signal<float> narrow = input<float>("IN", from.format().channels);
+  pipeline(inputs(narrow), outputs(narrow)).run({from}, {got}, {.device = test::accelerator()});
+  std::vector<float> wanted(expected.size() / io::size_of(from.format().type));
+  sluice::detail::decode({from.format().type, element_type::f32}, expected, wanted.data());
+  CHECK(std::ranges::equal(got, wanted, [](float a, float b) { return a == b || (std::isnan(a) && std::isnan(b)); }));
+
+  std::vector<std::int16_t> unused;
+  const signal<std::int16_t> stored = input<std::int16_t>("IN", from.format().channels);
+  CHECK_THROWS_AS(pipeline(inputs(stored), outputs(stored)).run({from}, {unused}), usage_error);
+}
+
 void write_again(io::reader& from, const fs::path& path, std::mt19937_64& random) {
   io::stream_format format = from.format();
   if (!format.shape->empty() && from.size() != 0 && random() % 2 == 0) format.shape->front() = io::unknown_length;
@@ -94,6 +109,7 @@ TEST_CASE("every file reads as h5py has it") {
       CHECK(reader->format().channels == reference->format().channels);
       CHECK(with_one_nan(read_in_pieces(*reader, random), *reader) == expected);
       compare_runs(*reader, expected, random);
+      if (reader->carries().scale) compare_as_floats(*reader, expected);
       write_again(*io::open_reader(answer), fs::path(answer).replace_extension(".written.h5"), random);
       decoded_on_device += reader->compressed_form()->frames() ? 1 : 0;
     };

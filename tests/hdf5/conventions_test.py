@@ -70,6 +70,10 @@ class Values(ConventionCase):
             self.values(np.uint64([0, 3]), MATLAB_class=np.bytes_(name), MATLAB_empty=np.uint8(1))
             self.assert_same(self.result("convert x.h5"), np.zeros(0, dtype))
 
+    def test_a_matlab_object(self):
+        self.values(np.uint32([[0xDD000000, 2, 1]]), MATLAB_class=np.bytes_("datetime"), MATLAB_object_decode=3)
+        self.refused("stats x.h5", "is a MATLAB datetime")
+
 
 class Axes(ConventionCase):
     def assert_names_the_axis(self, values, does=True):
@@ -111,6 +115,13 @@ class Nexus(ConventionCase):
             file.attrs["default"], file["entry"].attrs["default"] = "entry", np.bytes_("data")
         for name in ("master.h5:/entry/data", "master.h5"):
             self.assert_same(self.result(["convert", name]), frames[4:8])
+
+    def test_a_signal_that_is_one_of_a_series(self):
+        with self.file("x.h5") as file:
+            file.update(counts1=[1], counts2=[2])
+            file.attrs["signal"] = "counts2"
+        self.assert_same(self.result("convert x.h5:/"), [2])
+        self.assertIn("without the others of that series", self.messages)
 
     def test_a_signal_that_marks_itself(self):
         self.values([1, 2], "data/angle")

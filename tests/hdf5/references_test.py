@@ -112,6 +112,16 @@ class VirtualDatasets(ReferenceCase):
         self.values("b.h5", self.counts((3, 5)))
         self.refused("stats v.h5", "v.h5:/x, source b.h5:/x: has the shape (3, 5)")
 
+    def test_a_rank_that_is_damaged(self):
+        self.values("a.h5", self.counts((3, 40)))
+        layout = h5py.VirtualLayout((12, 40), "u2")
+        layout[[1, 3, 9]] = h5py.VirtualSource("a.h5", "x", (3, 40))
+        with self.file("v.h5") as file:
+            file.create_virtual_dataset("x", layout)
+        shape = bytes.fromhex("0100 00000000 0c00000000000000 2800000000000000")
+        self.write("v.h5", self.read("v.h5").replace(b"\1\2" + shape, b"\1\1" + shape))
+        self.refused("stats v.h5:x", "v.h5:/x")
+
     def unlimited(self, *mappings):
         """Each mapping is a file's name, the start, stride and block of its frames, and whether it grows itself."""
         creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)

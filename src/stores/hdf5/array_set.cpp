@@ -38,6 +38,10 @@ std::shared_ptr<array> array_set::open_one(const object& stored, const value_req
     return std::make_shared<mapped_array>(stored.title, extents{0}, *type, std::vector<mapping>(),
                                           std::vector<std::byte>(io::size_of(*type)), opened_.buffers);
   }
+  if (read_attribute(stored, "MATLAB_object_decode")) {
+    fail(stored.title, fmt::format("is a MATLAB {}, whose numbers are not its values; save it as a numeric array",
+                                   text_attribute(stored, "MATLAB_class")));
+  }
   if (H5Pget_layout(handle(checked(H5Dget_create_plist(stored.id), stored.title))) != H5D_VIRTUAL)
     return std::make_shared<dataset>(files, opened_, stored, wanted, where);
   if (depth == most_virtual_depth) fail(stored.title, fmt::format("lies under {} virtual datasets", depth));

@@ -70,6 +70,15 @@ std::optional<std::string> named_member(file_set& files, const object& group, co
   return std::nullopt;
 }
 
+/// Whether another member's name differs from this one's only in the number at its end.
+bool has_numbered_sibling(const object& group, const std::string& path, const std::string& member) {
+  const auto stem_of = [](const std::string& name) { return name.substr(0, name.find_last_not_of("0123456789") + 1); };
+  const std::string stem = stem_of(member);
+  return stem != member && std::ranges::any_of(members_of(group, path), [&](const std::string& each) {
+           return each != member && each != stem && stem_of(each) == stem;
+         });
+}
+
 /// Before 2014, NeXus marked the signal itself.
 std::optional<std::string> marked_signal(file_set& files, const object& group, std::span<const std::string> members) {
   if (text_attribute(group, "NX_class") != "NXdata") return std::nullopt;
@@ -89,6 +98,9 @@ std::vector<std::string> datasets_at(file_set& files, const std::string& path, u
   if (!found->is_group()) return {whole};
   if (const std::optional<std::string> named = named_member(files, *found, whole)) {
     if (defaults_left == 0) fail(found->title, "its defaults lead in a circle");
+    if (has_numbered_sibling(*found, whole, *named))
+      files.notice(found->title,
+                   fmt::format("is read as {}, which it names, without the others of that series", *named));
     return datasets_at(files, *named, defaults_left - 1);
   }
   if (path.empty()) return {only_array(files.name(), find_arrays(files, *found, whole))};

@@ -128,7 +128,12 @@ class virtual_layout {
     }
     const std::size_t blocks = checked(H5Sget_select_hyper_nblocks(space), stored_.title);
     if (blocks > selection::most_listed_runs) refuse_irregular();
-    std::vector<hsize_t> corners(2 * rank * blocks);
+    // The library gives as many axes as the selection was stored with, which in a damaged file is not the rank.
+    std::vector<hsize_t> corners(2 * most_axes, H5S_UNLIMITED);
+    checked(H5Sget_select_hyper_blocklist(space, 0, 1, corners.data()), stored_.title);
+    std::erase(corners, H5S_UNLIMITED);
+    if (corners.size() != 2 * rank) refuse("is damaged: a selection does not fit its shape");
+    corners.resize(2 * rank * blocks);
     checked(H5Sget_select_hyper_blocklist(space, 0, blocks, corners.data()), stored_.title);
     for (std::size_t first = 0; first < corners.size(); first += 2 * rank) {
       hyperslab& slab = slabs.emplace_back();
@@ -139,7 +144,7 @@ class virtual_layout {
   }
 
   [[noreturn]] void refuse_irregular() const {
-    refuse(fmt::format("has an irregular selection of over {} runs", selection::most_listed_runs));
+    refuse(fmt::format("has irregular selections of over {} runs", selection::most_listed_runs));
   }
 
   /// Null if there is no such file or dataset.
@@ -213,14 +218,15 @@ class virtual_layout {
   }
 
   /// Nothing if it does not lie within the shape.
-  [[nodiscard]] std::optional<selection> select(stated_selection& slabs, const extents& within) const {
+  [[nodiscard]] std::optional<selection> select(stated_selection& slabs, const extents& within) {
     if (!slabs) return selection({0, product_of(within)});
     for (hyperslab& slab : *slabs) {
       for (const std::uint64_t length : value_.axes) slab.push_back({.block = length});
       if (!lies_within(slab, within)) return std::nullopt;
     }
     std::optional<selection> made = selection::of(*slabs, within);
-    if (!made) refuse_irregular();
+    if (made && slabs->size() > 1) irregular_runs_ += made->runs();
+    if (!made || irregular_runs_ > selection::most_listed_runs) refuse_irregular();
     return made;
   }
 
@@ -242,6 +248,7 @@ class virtual_layout {
   std::map<std::pair<std::string, std::string>, std::shared_ptr<array>> sources_;
   std::vector<entry> entries_;
   std::vector<growing> growing_;
+  std::uint64_t irregular_runs_ = 0;
 };
 
 }  // namespace
