@@ -33,7 +33,7 @@ class Soak(unittest.TestCase):
         report = self.report("--duration 5s", 0)
         self.assertEqual(report["result"], "passed")
         self.assertGreater(report["checked_elements"], report["chain_bytes"] / 16)
-        for count in "chain_bytes", "episodes", "probes":
+        for count in "chain_bytes", "episodes", "probes", "datagrams":
             self.assertGreater(report[count], 0, count)
         for name in "resident_bytes", "heap_bytes", "device_bytes", "threads", "descriptors":
             self.assertGreater(report["gauges"][name]["last"], 0, name)
@@ -54,7 +54,7 @@ class Program(unittest.TestCase):
     def test_random_schedules_pass(self):
         report = self.report("--schedules 500", 0)
         self.assertEqual(report["episodes"], 500)
-        for count in "runs_cut_short", "restarts", "summaries":
+        for count in "runs_cut_short", "restarts", "summaries", "gaps":
             self.assertGreater(report[count], 50, count)
 
     def test_wrong_results_are_caught_in_the_chain_and_in_the_churn(self):

@@ -1,6 +1,6 @@
 find_package(nlohmann_json 3.9 QUIET)
-if(NOT nlohmann_json_FOUND)
-  message(STATUS "sluice: skipping sluice-soak, which needs nlohmann json")
+if(NOT nlohmann_json_FOUND OR NOT TARGET sluice::net)
+  message(STATUS "sluice: skipping sluice-soak, which needs nlohmann json and sluice::net")
   return()
 endif()
 
@@ -22,9 +22,9 @@ if(TARGET sluice::fft)
 endif()
 
 sluice_program(sluice-soak
-  SOURCES batch_leg.cpp chain_load.cpp episode.cpp gauges.cpp ledger.cpp live_leg.cpp main.cpp message_leg.cpp
-          options.cpp summary.cpp supervisor.cpp trial.cpp witness.cpp
-  LIBRARIES sluice_chain soak_recipes soak_trend CLI11::CLI11 nlohmann_json::nlohmann_json)
+  SOURCES batch_leg.cpp chain_load.cpp episode.cpp gap_trial.cpp gauges.cpp ledger.cpp live_leg.cpp main.cpp
+          message_leg.cpp options.cpp packet_load.cpp summary.cpp supervisor.cpp trial.cpp witness.cpp
+  LIBRARIES sluice::net sluice_chain soak_recipes soak_trend CLI11::CLI11 nlohmann_json::nlohmann_json)
 sluice_compile_by_folder(sluice-soak)
 # Speed does not matter there, and it compiles in half the time.
 set_source_files_properties(options.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include "gap_trial.hpp"
 #include "sluice/device/simulator.hpp"
 #include "trial.hpp"
 
@@ -86,6 +87,11 @@ class episode {
       mine.begin(fmt::format("episode {} ({}; {})", number_, soak::describe(recipe_), describe(plan)), number_);
       perform(plan, recipe_, built, book, mine);
     }
+    if (!roll_.one_in(3)) return;
+    const leg live = random_leg(feed::callback, plan.items);
+    mine.begin(fmt::format("episode {} ({}; with gaps, {})", number_, soak::describe(recipe_), describe(live)),
+               number_);
+    perform_with_gaps(recipe_, built, plan.items, live.how, roll_, book);
   }
 
   /// Long windows get shorter inputs, so that every episode ends soon.

@@ -35,7 +35,9 @@ class ledger {
   std::atomic<std::uint64_t> restarts = 0;   ///< From checkpoints.
   std::atomic<std::uint64_t> summaries = 0;  ///< Of snapshots and of whole runs.
   std::atomic<std::uint64_t> probes = 0;
-  std::stop_source stop;  ///< Asks the loads to end.
+  std::atomic<std::uint64_t> gaps = 0;
+  std::atomic<std::uint64_t> datagrams = 0;  ///< That came through, and were checked.
+  std::stop_source stop;                     ///< Asks the loads to end.
 
   /// Keeps the first failure, and stops the soak.
   void fail(failure what);

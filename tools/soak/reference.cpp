@@ -24,31 +24,37 @@ class step_reference {
  private:
   [[nodiscard]] word x(std::int64_t at) const { return at >= 0 && at < length_ ? in_.values[at] : 0; }
 
-  /// `newest` is the last item that the value waits for.
-  void give(word value, std::int64_t newest) {
+  /// The value comes with the item `own`, depends on those from `first` to `last`, and waits for `newest`.
+  void give(word value, std::int64_t first, std::int64_t own, std::int64_t last, std::int64_t newest) {
+    const auto flag = [&](std::int64_t at) { return in_.absent.begin() + std::clamp<std::int64_t>(at, 0, length_); };
     out_.values.push_back(value);
     out_.due.push_back(newest < length_ ? in_.due[newest] : at_the_end);
+    out_.absent.push_back(std::find(flag(first), flag(last + 1), true) != flag(last + 1));
+    out_.lost.push_back(first <= last && in_.lost[std::min(own, length_ - 1)]);
   }
+  void give(word value, std::int64_t at, std::int64_t history = 0) { give(value, at - history, at, at, at); }
 
   void take(std::int64_t at) {
     const auto position = static_cast<word>(at);
     const word size = step_.size;
+    const word counted = in_.absent[at] ? 0 : x(at);
     switch (step_.what) {
       case kind::map: return give(x(at) * 5 + size, at);
       case kind::position: return give(x(at) ^ (position * size), at);
-      case kind::window: return give(weighted_sum(at, size_), at);
-      case kind::fork: return give(weighted_sum(at, size_) - 2 * (x(at) * 5 + size), at);
-      case kind::scan: return give(totals_[0] += x(at), at);
-      case kind::keys: return give(totals_[x(at) / 256 % size] += x(at), at);
-      case kind::filter: return x(at) / 256 % (size + 1) < 2 ? give(x(at), at) : void();
+      case kind::window: return give(weighted_sum(at, size_), at, size_ - 1);
+      case kind::fork: return give(weighted_sum(at, size_) - 2 * (x(at) * 5 + size), at, size_ - 1);
+      case kind::scan: return give(totals_[0] += counted, at);
+      case kind::keys: return give(totals_[x(at) / 256 % size] += counted, at);
+      case kind::filter: return !in_.absent[at] && x(at) / 256 % (size + 1) < 2 ? give(x(at), at) : void();
       case kind::text: return read_letter(at);
       case kind::decimate: return at % size_ == 0 ? give(x(at), at) : void();
       case kind::look_ahead:
-        return give(weighted_sum(at + size_, size_ + 3) - (step_.variant ? 2 * x(at) : 0), at + size_);
+        return give(weighted_sum(at + size_, size_ + 3) - (step_.variant ? 2 * x(at) : 0), at - 2, at, at + size_,
+                    at + size_);
       case kind::gather: return at % size_ == 0 && (step_.variant || at + size_ <= length_) ? gather(at) : void();
       case kind::stencil: return smooth(at);
       // A filter's results may trail by 20 items for each tap.
-      case kind::convolve: return give(filtered(at), at + 20 * size_);
+      case kind::convolve: return give(filtered(at), at + 1 - size_, at, at, at + 20 * size_);
       case kind::serial_host:
       case kind::parallel_host: return give(position - x(at), at);
     }
@@ -74,7 +80,7 @@ class step_reference {
     word sum = 0;
     const auto group = static_cast<word>(first / size_);
     for (const std::int64_t at : {first - 1, first + size_ - 1, first + size_ + 1}) sum = digest(sum, x(at) + group);
-    give(sum, first + size_ + 1);
+    give(sum, first - 1, first + size_ - 1, first + size_ + 1, first + size_ + 1);
   }
 
   /// Within frames, whose edges wrap or repeat.
@@ -84,17 +90,18 @@ class step_reference {
     if (last >= length_) return;
     const std::int64_t left = at > first ? at - 1 : step_.variant ? last : first;
     const std::int64_t right = at < last ? at + 1 : step_.variant ? first : last;
-    give(x(left) + 3 * x(at) + 7 * x(right), last);
+    give(x(left) + 3 * x(at) + 7 * x(right), last, size_ - 1);
   }
 
   void read_letter(std::int64_t at) {
+    if (in_.absent[at]) return line_bytes_ != 0 ? end_line(at) : void();
     if (x(at) / 256 % (4 * size_) == 0 || at % (longest_line + 1) == longest_line) return end_line(at);
     line_ = digest(line_, 'a' + x(at) % 26);
     ++line_bytes_;
   }
 
   void end_line(std::int64_t at) {
-    give(line_ ^ static_cast<word>(at - line_bytes_), at);
+    give(line_ ^ static_cast<word>(at - line_bytes_), at, at, at - 1, at);
     line_ = 0;
     line_bytes_ = 0;
   }
@@ -112,8 +119,9 @@ class step_reference {
 
 }  // namespace
 
-expectation reference(const recipe& chosen, std::span<const word> input) {
-  expectation so_far{{input.begin(), input.end()}, std::vector<std::size_t>(input.size())};
+expectation reference(const recipe& chosen, std::span<const word> input, std::vector<bool> lost) {
+  lost.resize(input.size());
+  expectation so_far{{input.begin(), input.end()}, std::vector<std::size_t>(input.size()), lost, lost};
   std::iota(so_far.due.begin(), so_far.due.end(), 1);
   for (const step& each : chosen.steps) so_far = step_reference(each, so_far).run();
   return so_far;

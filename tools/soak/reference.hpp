@@ -15,10 +15,12 @@ struct expectation {
   std::vector<word> values;
   /// For each value, the count of input items after which it must have come. It never falls.
   std::vector<std::size_t> due;
+  std::vector<bool> absent;  ///< Such a value may be anything.
+  std::vector<bool> lost;    ///< It is absent, and a live run does not deliver it.
 };
 
-/// `input` has the setting added already.
-expectation reference(const recipe& chosen, std::span<const word> input);
+/// `input` has the setting added already. `lost` is empty, or says which of its items are.
+expectation reference(const recipe& chosen, std::span<const word> input, std::vector<bool> lost = {});
 
 /// The summary of some values and the one after them. That of none is 0.
 inline word digest(word so_far, word next) { return so_far * 31 + next; }

@@ -42,6 +42,8 @@ std::string as_json(const summary& ended) {
            {"restarts", book.restarts.load()},
            {"summaries", book.summaries.load()},
            {"probes", book.probes.load()},
+           {"gaps", book.gaps.load()},
+           {"datagrams", book.datagrams.load()},
            {"samples", ended.rounds.size()},
            {"gauges", json::object()},
            {"failure", nullptr}};
@@ -72,7 +74,8 @@ std::string as_text(const summary& ended) {
   }
   text += fmt::format("churn: {} pipelines, {} runs, {} of them cut short on purpose, {} restarts\n",
                       book.episodes.load(), book.runs.load(), book.runs_cut_short.load(), book.restarts.load());
-  text += fmt::format("checked: {} elements, {} summaries\n", book.checked_elements.load(), book.summaries.load());
+  text += fmt::format("checked: {} elements, {} summaries, {} gaps, {} datagrams\n", book.checked_elements.load(),
+                      book.summaries.load(), book.gaps.load(), book.datagrams.load());
   const auto row = [&](const std::string& name, double warm, double last, double unit) {
     text += fmt::format("  {:<22}{:12.1f}{:12.1f}\n", name, warm / unit, last / unit);
   };

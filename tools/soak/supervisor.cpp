@@ -10,6 +10,7 @@
 
 #include "chain_load.hpp"
 #include "episode.hpp"
+#include "packet_load.hpp"
 #include "sluice/device/memory.hpp"
 #include "summary.hpp"
 
@@ -82,6 +83,7 @@ class supervisor {
     if (!chosen_.schedules) {
       start(false, [this](post& mine) { run_chain(chosen_, device(), book_, mine); });
       start(false, [this](post& mine) { run_probe(chosen_, device(), book_, mine); });
+      start(false, [this](post& mine) { run_packets(chosen_, device(), book_, mine); });
     }
     for (unsigned count = 0; count < chosen_.churners; ++count) start(true, [this](post& mine) { churn(mine); });
   }
