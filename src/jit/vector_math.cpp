@@ -18,41 +18,50 @@
 namespace sluice::jit {
 namespace libmvec {
 
-#define SLUICE_DECLARE_OF_ONE(name)                     \
-  __m256 name##_f32(__m256) asm("_ZGVdN8v_" #name "f"); \
-  __m256d name##_f64(__m256d) asm("_ZGVdN4v_" #name);
-#define SLUICE_DECLARE_OF_TWO(name)                              \
-  __m256 name##_f32(__m256, __m256) asm("_ZGVdN8vv_" #name "f"); \
-  __m256d name##_f64(__m256d, __m256d) asm("_ZGVdN4vv_" #name);
+#define SLUICE_DECLARE_OF_ONE(name)                           \
+  __m256 name##_f32(__m256) asm("_ZGVdN8v_" #name "f");       \
+  __m256d name##_f64(__m256d) asm("_ZGVdN4v_" #name);         \
+  __m512 name##_wide_f32(__m512) asm("_ZGVeN16v_" #name "f"); \
+  __m512d name##_wide_f64(__m512d) asm("_ZGVeN8v_" #name);
+#define SLUICE_DECLARE_OF_TWO(name)                                    \
+  __m256 name##_f32(__m256, __m256) asm("_ZGVdN8vv_" #name "f");       \
+  __m256d name##_f64(__m256d, __m256d) asm("_ZGVdN4vv_" #name);        \
+  __m512 name##_wide_f32(__m512, __m512) asm("_ZGVeN16vv_" #name "f"); \
+  __m512d name##_wide_f64(__m512d, __m512d) asm("_ZGVeN8vv_" #name);
 SLUICE_OF_ONE(SLUICE_DECLARE_OF_ONE)
 SLUICE_OF_TWO(SLUICE_DECLARE_OF_TWO)
 
 }  // namespace libmvec
 namespace {
 
-template <class Vector, auto Function, int... Argument>
-[[gnu::target("avx2,fma")]] void vector_loop(void* result, const void* const* arguments, std::size_t groups) {
-  const std::size_t bytes = groups * group_values * sizeof(Vector{}[0]);
-  for (std::size_t at = 0; at < bytes; at += sizeof(Vector)) {
-    Vector values[2];
-    (std::memcpy(&values[Argument], static_cast<const char*>(arguments[Argument]) + at, sizeof(Vector)), ...);
-    values[0] = Function(values[Argument]...);
-    std::memcpy(static_cast<char*>(result) + at, values, sizeof(Vector));
+// The target decides in which registers a call passes its vectors, and no template can choose it.
+#define SLUICE_VECTOR_LOOP(name, features, width)                                                       \
+  template <class T, auto Function, int... Argument>                                                    \
+  [[gnu::target(features)]] void name(void* result, const void* const* arguments, std::size_t groups) { \
+    using vector [[gnu::vector_size(width)]] = T;                                                       \
+    for (std::size_t at = 0; at < groups * group_values * sizeof(T); at += (width)) {                   \
+      vector values[2];                                                                                 \
+      (std::memcpy(&values[Argument], static_cast<const char*>(arguments[Argument]) + at, width), ...); \
+      values[0] = Function(values[Argument]...);                                                        \
+      std::memcpy(static_cast<char*>(result) + at, values, width);                                      \
+    }                                                                                                   \
   }
-}
-
-using floats [[gnu::vector_size(32)]] = float;
-using doubles [[gnu::vector_size(32)]] = double;
+SLUICE_VECTOR_LOOP(vector_loop, "avx2,fma", 32)
+SLUICE_VECTOR_LOOP(wide_loop, "avx512f", 64)
 
 }  // namespace
 
 loop find_vector_math(std::string_view operation, std::string_view type) {
   if (!type.starts_with('f') || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return nullptr;
   if (operation == "power") operation = "pow";
-#define SLUICE_FIND(name, ...)                                                     \
-  if (operation == #name) {                                                        \
-    return type == "f32" ? vector_loop<floats, libmvec::name##_f32, __VA_ARGS__>   \
-                         : vector_loop<doubles, libmvec::name##_f64, __VA_ARGS__>; \
+  const bool is_wide = __builtin_cpu_supports("avx512dq");
+#define SLUICE_FIND_FOR(T, kind, name, ...)                         \
+  (is_wide ? wide_loop<T, libmvec::name##_wide_##kind, __VA_ARGS__> \
+           : vector_loop<T, libmvec::name##_##kind, __VA_ARGS__>)
+#define SLUICE_FIND(name, ...)                                              \
+  if (operation == #name) {                                                 \
+    return type == "f32" ? SLUICE_FIND_FOR(float, f32, name, __VA_ARGS__)   \
+                         : SLUICE_FIND_FOR(double, f64, name, __VA_ARGS__); \
   }
 #define SLUICE_FIND_OF_ONE(name) SLUICE_FIND(name, 0)
 #define SLUICE_FIND_OF_TWO(name) SLUICE_FIND(name, 0, 1)

@@ -61,7 +61,7 @@ void send_stretches(const net::socket_source& to, std::uint64_t seed, const std:
   constexpr word burst = 8;
   std::vector<std::unique_ptr<net::socket_sink>> ports;
   for (const net::port_counters& each : to.ports()) {
-    ports.push_back(net::open_sink(net::parse_url(fmt::format("udp://127.0.0.1:{}", each.port)),
+    ports.push_back(net::open_sink(net::parse_url(fmt::format("udp://127.0.0.1:{}", each.port)).value(),
                                    {.payload_bytes = sizeof(datagram)}));
   }
   dice roll(seed);
@@ -87,7 +87,7 @@ void run_packets(const options& chosen, const sluice::device& where, ledger& boo
   const net::packet_layout layout{.header_bytes = offsetof(datagram, payload),
                                   .sequence = net::sequence_field{.byte_order = little},
                                   .part = net::part_field{offsetof(datagram, part), 4, little, parts}};
-  const auto sockets = net::open_ports(std::vector(2, net::parse_url("udp://127.0.0.1:0")), {.layout = layout});
+  const auto sockets = net::open_ports(std::vector(2, net::parse_url("udp://127.0.0.1:0").value()), {.layout = layout});
   const auto x = sluice::input<word>("stretches", parts * payload_words);
   const sluice::pipeline concealing(sluice::inputs(x), sluice::outputs(sluice::fill(x, stand_in)));
   stretch_checker checker(chosen.seed, book, mine);
