@@ -87,6 +87,55 @@ void wide_sum(workbench& bench) {
   bench.compare("pinned / link", by_default / ceiling);
 }
 
+/// Floats in memory, of which one datagram's worth in every `period` was lost, or none for 0.
+class lossy_floats final : public sluice::source {
+ public:
+  static constexpr std::size_t datagram_bytes = 8192;
+
+  lossy_floats(std::span<const float> values, std::size_t period) : bytes_(std::as_bytes(values)), period_(period) {}
+
+  [[nodiscard]] std::optional<std::uint64_t> size() const override { return bytes_.size(); }
+  [[nodiscard]] bool random_access() const override { return true; }
+  std::optional<std::size_t> read(std::span<std::byte>, time_point, const std::stop_token&) override { return {}; }
+  void read_at(std::uint64_t offset, std::span<std::byte> into) override {
+    std::ranges::copy(bytes_.subspan(offset, into.size()), into.begin());
+  }
+  [[nodiscard]] bool may_lose() const override { return period_ != 0; }
+  [[nodiscard]] std::vector<sluice::extent> missing(sluice::extent bytes) override {
+    const std::size_t step = period_ * datagram_bytes;
+    std::vector<sluice::extent> lost;
+    for (std::uint64_t at = bytes.position / step * step; at < bytes.position + bytes.count; at += step) {
+      lost.push_back({at, datagram_bytes});
+    }
+    return lost;
+  }
+
+ private:
+  std::span<const std::byte> bytes_;
+  std::size_t period_;
+};
+
+void sum_with_gaps(workbench& bench) {
+  const std::span values = large_input(bench);
+  std::vector<double> found;
+  const auto losing = [&](std::string name, std::size_t period) {
+    double expected = 0;
+    for (std::size_t at = 0; at < values.size(); ++at) {
+      if (period == 0 || at * sizeof(float) / lossy_floats::datagram_bytes % period != 0) expected += values[at];
+    }
+    const auto run = [&, period, pipeline = sum_of_floats()] {
+      lossy_floats from(values, period);
+      pipeline.run({from}, {found}, bench.on_gpu());
+    };
+    return rate(std::move(name), values.size_bytes(), run,
+                {[&] { found.clear(); }, [&, expected] { require(found == std::vector{expected}, "a sum is wrong"); }});
+  };
+  const auto [whole, few, half] = bench.race(bench.rounds(5), losing("nothing lost", 0), losing("1% lost", 100),
+                                             losing("every other 8 KiB lost", 2));
+  bench.compare("1% lost / nothing lost", few / whole);
+  bench.compare("half lost / nothing lost", half / whole);
+}
+
 }  // namespace
 
 std::vector<bench_case> fold_cases() {
@@ -95,6 +144,7 @@ std::vector<bench_case> fold_cases() {
       {"histogram, 4,096 bins", needs::gpu, histogram_on_device},
       {"filter, half survive", needs::gpu, records_on_device},
       {"64 channels by frames of 2^18, summed", needs::gpu, wide_sum},
+      {"a sum with gaps", needs::gpu, sum_with_gaps},
   };
 }
 
