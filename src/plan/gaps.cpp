@@ -66,8 +66,9 @@ class gap_follower {
     if (code.leaves_out_absent()) read.absent = widened(read.absent, reached);
     if (code.yield != yield::fixed || code.absence == absence::ends) return;
 
-    const signal_gaps results{results_of(at, code.leaves_out_absent() ? read.absent : widened(read.absent, reached)),
-                              results_of(at, read.lost)};
+    const stretches absent = through_leftover(at, read.absent);
+    const signal_gaps results{results_of(at, code.leaves_out_absent() ? absent : widened(absent, reached)),
+                              results_of(at, through_leftover(at, read.lost))};
     for (const int output : at.outputs) set_edge(output, results);
   }
 
@@ -82,15 +83,21 @@ class gap_follower {
     return within(touching(before_->stages[index].*kind, {first, 0}), {0, first});
   }
 
+  /// A gap with which the stream ends also covers what its last group lacks.
+  [[nodiscard]] stretches through_leftover(const vertex& at, stretches gaps) const {
+    if (ends_stream_ && !gaps.empty() && end_of(gaps.back()) >= end_of(ranges_[at.in_clock])) {
+      gaps.back().count += at.what->rate.lead;
+    }
+    return gaps;
+  }
+
   /// Those whose newest item lies in a gap, or whose whole group does if the stage leaves gaps out.
-  [[nodiscard]] stretches results_of(const vertex& at, const stretches& gaps) const {
+  static stretches results_of(const vertex& at, const stretches& gaps) {
     const rate& step = at.what->rate;
     const std::uint64_t group_lead = at.what->leaves_out_absent() ? step.lead : 0;
     stretches results;
     for (const extent each : gaps) {
-      const bool takes_leftover = ends_stream_ && end_of(each) >= end_of(ranges_[at.in_clock]);
-      append_stretch(results, step.count(each.position + group_lead),
-                     step.count(end_of(each) + (takes_leftover ? step.lead : 0)));
+      append_stretch(results, step.count(each.position + group_lead), step.count(end_of(each)));
     }
     return results;
   }

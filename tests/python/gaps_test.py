@@ -133,6 +133,7 @@ class GapsTest(PackageCase):
         outputs = [y, sluice.sum(y), sluice.find(y, y <= level), sluice.runs(first, first <= level, sluice.sum)]
         if summaries:
             outputs += [sluice.histogram(y, 4, -10, 10), sluice.argmax(y), sluice.sum(sluice.present(y))]
+            outputs.append(sluice.reduce_by_key((first <= level).astype(np.int64), y, sluice.sum, keys=2))
         pipeline = sluice.Pipeline([x], outputs)
         for device in DEVICES:
             with self.subTest(events=events, stages=[each.__name__ for each in stages], shape=shape, device=device):
@@ -149,9 +150,10 @@ class GapsTest(PackageCase):
                 found = [(one["start"], one["start"] + one["length"]) for _, each in runs for one in each]
                 self.assertEqual(found, list(zip(edges[::2], edges[1::2], strict=True)))
                 if summaries:
-                    counts, greatest, count = (each[-1][1][0] for each in others)
+                    counts, greatest, count, by_key = (each[-1][1][0] for each in others)
                     np.testing.assert_array_equal(counts, np.histogram(kept, 4, (-10, 10))[0])
                     self.assertEqual(count, len(kept))
+                    np.testing.assert_array_equal(by_key, [kept[passes[here] == key].sum(axis=0) for key in (0, 1)])
                     if len(kept):
                         np.testing.assert_array_equal(greatest, here[kept.argmax(axis=0)])
 
@@ -199,6 +201,13 @@ class GapsTest(PackageCase):
         spectrum = sluice.mean(abs(sluice.fft(sluice.frames(x, 16))))
         for (found,) in self.live([x], [spectrum], np.ones(40, "c8"), 30, np.ones(50, "c8")):
             np.testing.assert_allclose(found[0], np.r_[16, np.zeros(15)], atol=1e-5)
+
+    def test_a_padded_frame_is_absent_only_if_it_has_an_absent_item(self):
+        x = sluice.input("x", np.int32)
+        counts = [sluice.sum(sluice.present(sluice.frames(x, 5, leftover="pad")))]
+        for events, whole in [((np.ones(3, "i4"), 2, np.ones(1, "i4")), 1), ((np.ones(6, "i4"), 1), 1)]:
+            for (count,) in self.live([x], counts, *events):
+                self.assertEqual(count[0], whole)
 
     def test_integers_have_no_minimum_of_absent_items(self):
         x = sluice.input("x", np.int32)
