@@ -149,12 +149,13 @@ std::string without_compression_suffix(const std::string& path) {
   return std::ranges::count(compression_suffixes, extension_of(path)) != 0 ? path.substr(0, path.rfind('.')) : path;
 }
 
-/// Splits `file:member`. A file whose own name has a colon comes first.
-input_name split_name(const std::string& name) {
+/// Splits `file:member`, or gives nothing if there is no such file. A file whose own name has a colon comes first.
+std::optional<input_name> split_name(const std::string& name) {
   for (std::size_t end = name.size(); end != std::string::npos && end > 0; end = name.rfind(':', end - 1)) {
-    if (exists(name.substr(0, end))) return {name.substr(0, end), name.substr(std::min(end + 1, name.size()))};
+    if (exists(name.substr(0, end)))
+      return input_name{name.substr(0, end), name.substr(std::min(end + 1, name.size()))};
   }
-  return {name};
+  return std::nullopt;
 }
 
 /// The parts of an archive are its SigMF recordings, or else its files, of which arrays go without their extension.
@@ -245,7 +246,8 @@ samples open_samples(const input_ptr& bytes, input_name name, const read_options
 }
 
 samples open_named(origin& from, const std::string& given, const read_options& options, captures packets) {
-  input_name name = split_name(given);
+  const std::optional<input_name> existing = split_name(given);
+  input_name name = existing.value_or(input_name{given});
   name.packets = packets;
   // Either file of a recording may be compressed.
   const auto stored_as = [](const std::string& path) {
@@ -258,10 +260,10 @@ samples open_named(origin& from, const std::string& given, const read_options& o
     const auto found = find_signature(*bytes, bytes->size() ? forever : std::chrono::steady_clock::now(), from.stop);
     return found && found->kind == content::compressed ? decompressed(bytes) : bytes;
   };
-  const std::string path = exists(name.path) ? without_compression_suffix(name.path) : name.path;
+  const std::string path = existing ? without_compression_suffix(name.path) : name.path;
   const sigmf_pair pair = sigmf_pair_of(path);
   const bool named_as_sigmf = !options.as_bytes && (path == pair.meta || path == pair.data);
-  if ((named_as_sigmf || !exists(name.path)) && !stored_as(pair.meta).empty()) {
+  if ((named_as_sigmf || !existing) && !stored_as(pair.meta).empty()) {
     check_whole(from, name.member, options);
     return described(from, open_sigmf(from, pair, open), options);
   }

@@ -19,6 +19,7 @@ struct samples {
   bool is_flat = false;  // nothing says how many samples make an item
   bool is_raw = false;
   bool is_capture = false;
+  std::vector<std::string> columns;
 };
 
 /// `(frames)` for one channel, otherwise `(frames, channels)`.

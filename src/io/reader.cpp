@@ -60,6 +60,7 @@ class file_reader final : public reader {
   [[nodiscard]] std::uint64_t next_byte() const override { return next_byte_; }
   [[nodiscard]] ahead_writer* placer() override { return beneath_ != nullptr ? beneath_->placer() : nullptr; }
   [[nodiscard]] bool trails() const override { return beneath_ != nullptr && beneath_->trails(); }
+  [[nodiscard]] std::vector<std::string> columns() const override { return opened_.columns; }
   [[nodiscard]] bool is_capture() const { return opened_.is_capture; }
   [[nodiscard]] std::vector<extent> missing(extent bytes) override {
     if (beneath_ == nullptr) return {};

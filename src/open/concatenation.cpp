@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <atomic>
@@ -264,8 +265,6 @@ class concatenation final : public source, stored_form {
   }
 
   void join_frames() {
-    // A packet keeps its sources open, so small ones are decoded on the host.
-    constexpr std::uint64_t least_mean_bytes = std::uint64_t{1} << 20U;
     std::vector<framed_part> framed;
     for (const surveyed_source& each : parts_) {
       if (each.bytes == 0) continue;
@@ -273,9 +272,22 @@ class concatenation final : public source, stored_form {
       framed.push_back({each.frames, *each.bytes});
     }
     has_stored_form_ = !framed.empty();
-    if (has_stored_form_ &&
-        (framed.size() <= source_pool::most_open || starts_.back() / framed.size() >= least_mean_bytes))
-      frames_ = joined_sizes(framed);
+    if (has_stored_form_ && can_stay_open()) frames_ = joined_sizes(framed);
+  }
+
+  /// Whether the sources that a run's packets hold at one time are few enough.
+  [[nodiscard]] bool can_stay_open() const {
+    constexpr std::uint64_t least_mean_bytes = std::uint64_t{1} << 20U;
+    constexpr std::uint64_t held_bytes = std::uint64_t{1} << 30U;
+    if (parts_.size() <= source_pool::most_open) return true;
+    rlimit descriptors{};
+    if (starts_.back() / parts_.size() < least_mean_bytes || ::getrlimit(RLIMIT_NOFILE, &descriptors) != 0)
+      return false;
+    const std::size_t most = std::max<std::size_t>(descriptors.rlim_cur / 4, source_pool::most_open);
+    for (std::size_t first = 0; first + most < parts_.size(); ++first) {
+      if (starts_[first + most] - starts_[first] < held_bytes) return false;
+    }
+    return true;
   }
 
   std::vector<surveyed_source> parts_;

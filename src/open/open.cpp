@@ -1,7 +1,11 @@
 #include "sluice/open/open.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <filesystem>
+#include <map>
+#include <mutex>
 
 #include "open/datagrams.hpp"
 #include "open/opened_reader.hpp"
@@ -50,6 +54,7 @@ class file_list {
     const store_opener open_store = is_like_first ? of_first_ : opener_of_store(name, reading);
     std::unique_ptr<io::reader> opened = open_store != nullptr ? open_store(name, reading) : open_file(name, reading);
     if (opened->size() != 0 || !reading.is_continued) formats_[index] = opened->format();
+    require_same_order(index, opened->columns());
     return opened;
   }
 
@@ -69,6 +74,20 @@ class file_list {
 
  private:
   using mask_reader = decltype(io::stream_format::pixel_mask);
+
+  /// Columns may be renamed from file to file, but a name must not move to another channel.
+  void require_same_order(std::size_t index, const std::vector<std::string>& columns) {
+    const std::scoped_lock lock(mutex_);
+    for (std::size_t place = 0; place < columns.size(); ++place) {
+      const std::string& name = columns[place];
+      const auto [first_place, first_file] = columns_.try_emplace(name, place, index).first->second;
+      if (name.empty() || (first_place < columns.size() && columns[first_place] == name)) continue;
+      throw error(
+          printable(fmt::format("{}: has '{}' as channel {}, but {} has it as channel {}; the files of one stream must "
+                                "agree, or --column picks one by name",
+                                names_[index], name, place + 1, names_[first_file], first_place + 1)));
+    }
+  }
 
   [[nodiscard]] mask_reader common_mask() const {
     std::vector<std::pair<std::string, mask_reader>> masks;
@@ -101,6 +120,9 @@ class file_list {
   store_opener of_first_;
   fs::path folder_ = fs::current_path();
   std::vector<std::optional<io::stream_format>> formats_;
+  std::mutex mutex_;  // Guards the next.
+  std::map<std::string, std::pair<std::size_t, std::size_t>>
+      columns_;  // The place of each name, and a file that has it.
 };
 
 std::unique_ptr<io::reader> open_files(const std::vector<std::string>& names, const io::read_options& reading,

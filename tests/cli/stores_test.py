@@ -1,7 +1,9 @@
 """Zarr stores and HDF5 files as the command line's outputs, and as the files of one stream."""
 
+import functools
 import json
 import os
+import resource
 import time
 
 import h5py
@@ -53,6 +55,15 @@ class Stores(Case):
             self.assertIn(b"decode", self.sluice(f"explain convert {name} --range 2: --device {self.device}"))
         report = json.loads(self.read("report.json"))
         self.assertLess(report["stored_bytes"], report["input_bytes"])
+
+    def test_many_stores_need_few_descriptors(self):
+        frames = np.ones((1, 512, 1024), "u2")
+        for number in range(60):
+            with h5py.File(self.folder / f"{number}.h5", "w") as file:
+                file.create_dataset("data", data=frames * number, chunks=frames.shape, **hdf5plugin.Bitshuffle())
+        few = functools.partial(resource.setrlimit, resource.RLIMIT_NOFILE, (48, 48))
+        self.job("convert *.h5 --chunk 60 -o out.u16", preexec_fn=few)
+        self.assert_same(np.fromfile(self.folder / "out.u16", "u2"), np.arange(60, dtype="u2").repeat(frames.size))
 
     def test_a_job_goes_on_into_its_store(self):
         self.device = "cpu"

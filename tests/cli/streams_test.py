@@ -90,12 +90,15 @@ class ManyFiles(Case):
         self.write("r2.wav", as_wav(np.int16([[1]]), 9000))
         for name, content in {"o1.i16": b"abc", "o2.i16": b"d", "p1.bin": b"ab", "p1.meta": b"cd"}.items():
             self.write(name, content)
+        self.write("c1.csv", "a,b\n1,2\n3,4\n")
+        self.write("c2.csv", "b,a\n6,5\n8,7\n")
         self.write("x.u8.gz", gzip.compress(bytes(5)))
         for line, status, *causes in [
             ("t*.npy", 1, "t2.npy: holds i32, but t1.npy holds i16"),
             ("s*.npy", 1, "s2.npy", "(4,)", "(3,)"),
             ("r*.wav", 1, "r2.wav", "9000 Hz", "8000 Hz"),
             ("o*.i16", 1, "o1.i16", "another file follows"),
+            ("c*.csv", 1, "c2.csv: has 'b' as channel 1, but c1.csv has it as channel 2"),
             ("p1* --type u8", 2, "p1.bin and p1.meta"),
             ("none*.npy", 1, "matches nothing"),
             ("t1.npy t2.npy", 2, "a pattern in quotes"),
@@ -111,6 +114,7 @@ class ManyFiles(Case):
         ]:
             with self.subTest(line):
                 self.assert_refused(f"convert {line} -o out.npy", status, *causes)
+        self.assert_same(self.result("convert c*.csv --column a"), [1.0, 3, 5, 7])
         self.assert_refused("convert s[1].npy -o s1.npy", 2, "is also an input")
         for name in ("x.npy", "x.u8.gz"):
             self.assertEqual(len(self.result(f"convert {name} --range 2:9")), 3)

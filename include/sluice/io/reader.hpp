@@ -37,6 +37,8 @@ class reader : public source {
  public:
   [[nodiscard]] virtual const stream_format& format() const = 0;
   [[nodiscard]] item_format carries() const override { return format().items(); }
+  /// The name of each channel of a table of text, which is empty where it has none. Other formats give no names.
+  [[nodiscard]] virtual std::vector<std::string> columns() const { return {}; }
 
   /// What the user should hear of, such as spare bytes, a cut-off or a column passed over: one printable line each,
   /// naming the file. Some show only at the end of the stream. Any thread may call it.

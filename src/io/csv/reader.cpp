@@ -224,8 +224,12 @@ samples open_csv(input_ptr bytes, const std::string& column, const read_options&
   if (layout.single_row && start.complete && options.channels.value_or(1) == 1 && !options.iq) format.channels = 1;
   const std::size_t first_line = layout.first_row->line;
   bytes->skip(layout.first_row->text.data() - start.text.data());
-  return {format,
-          converted(bytes, row_parser(from, table.delimiter, std::move(layout), format.type, obeys, first_line))};
+  samples opened{format};
+  for (const detail::column& each : layout.columns) {
+    if (each.role == column_role::samples && format.channels == layout.channels) opened.columns.push_back(each.name);
+  }
+  opened.bytes = converted(bytes, row_parser(from, table.delimiter, std::move(layout), format.type, obeys, first_line));
+  return opened;
 }
 
 }  // namespace sluice::io::detail

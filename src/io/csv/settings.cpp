@@ -73,14 +73,18 @@ std::size_t first_sample_row(rows_view rows, const std::vector<cell_kind>& kinds
   };
   // Under a row of names, another may leave the columns empty that have no unit.
   const auto is_header = [&](const preview_row& each) {
-    const bool may_have_blanks = &each != rows.data() && !has_number((&each)[-1]) &&
-                                 (&each)[-1].cells.size() == kinds.size() && has_over_numbers(each, text, rows.back());
+    const bool may_have_blanks =
+        &each != rows.data() && !has_number((&each)[-1]) && (&each)[-1].cells.size() == kinds.size();
+    bool has_blanks = false;
+    bool has_names = false;
     for (std::size_t i = 0; i < kinds.size(); ++i) {
-      if (kinds[i] == number && each.kind(i) != text && !((i == 0 || may_have_blanks) && each.cell(i).empty()))
-        return false;
       if (kinds[i] == timestamp && each.kind(i) == timestamp) return false;
+      if (kinds[i] != number) continue;
+      if (each.kind(i) != text && !each.cell(i).empty()) return false;
+      has_names = has_names || each.kind(i) == text;
+      has_blanks = has_blanks || (i != 0 && each.kind(i) != text);
     }
-    return each.has(text);
+    return has_blanks ? may_have_blanks && has_names : each.has(text);
   };
   const auto starts_like_samples = [&](const preview_row& each) {
     if (each.cells.empty()) return false;

@@ -5,6 +5,8 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "python/native/parts.hpp"
 #include "sluice/io/writer.hpp"
 #include "sluice/open/open.hpp"
