@@ -57,13 +57,14 @@ class Stores(Case):
         self.assertLess(report["stored_bytes"], report["input_bytes"])
 
     def test_many_stores_need_few_descriptors(self):
-        frames = np.ones((1, 512, 1024), "u2")
-        for number in range(60):
+        frames = np.zeros((1, 512, 1024), "u2")
+        frames[0, 3, 4] = 1
+        for number in range(45):
             with h5py.File(self.folder / f"{number}.h5", "w") as file:
                 file.create_dataset("data", data=frames * number, chunks=frames.shape, **hdf5plugin.Bitshuffle())
-        few = functools.partial(resource.setrlimit, resource.RLIMIT_NOFILE, (48, 48))
-        self.job("convert *.h5 --chunk 60 -o out.u16", preexec_fn=few)
-        self.assert_same(np.fromfile(self.folder / "out.u16", "u2"), np.arange(60, dtype="u2").repeat(frames.size))
+        few = functools.partial(resource.setrlimit, resource.RLIMIT_NOFILE, (40, 40))
+        found = self.result("hits *.h5 --threshold 0 --chunk 45 --slots 1", preexec_fn=few)
+        self.assert_same(found, [[number, 3.0, 4, number] for number in range(1, 45)])
 
     def test_a_job_goes_on_into_its_store(self):
         self.device = "cpu"
