@@ -180,27 +180,37 @@ struct first_items {
 
   key_groups groups;
 
-  __device__ std::size_t size() const { return groups.chunk.items.get().count; }
-  __device__ void begin() const {}
-  __device__ void look(std::size_t) const {}
+  /// Without times to check, a thread takes a whole word of `first_bits` at once, and else one item.
+  __device__ std::size_t size() const {
+    const std::size_t items = groups.chunk.items.get().count;
+    return groups.table().has_periods() ? items : divide_up(items, 32);
+  }
+  __device__ std::uint32_t bits_of(std::size_t at) const {
+    return groups.table().has_periods() ? groups.first_bits[at / 32] >> at % 32 & 1U : groups.first_bits[at];
+  }
   __device__ bool has_time(std::size_t item) const {
     return groups.table().has_periods() && groups.chunk.is_present(item) &&
            groups.table().has_start(groups.chunk.times[item]);
   }
-  __device__ group_tally tally_of(std::size_t item) const {
-    return {groups.first_bits[item / 32] >> item % 32 & 1U,
-            has_time(item) ? groups.chunk.times[item] : add_tallies::no_time};
+
+  __device__ void begin() const {}
+  __device__ void look(std::size_t) const {}
+  __device__ group_tally tally_of(std::size_t at) const {
+    return {static_cast<std::uint32_t>(__popc(bits_of(at))),
+            has_time(at) ? groups.chunk.times[at] : add_tallies::no_time};
   }
-  __device__ void put(std::size_t item, const group_tally& before) const {
-    const group_tally own = tally_of(item);
-    if (has_time(item) && own.latest < before.latest &&
-        groups.table().has_closed(groups.table().start_of_period(own.latest), before.latest)) {
-      groups.chunk.raise(item, period_has_closed);
+  __device__ void put(std::size_t at, const group_tally& before) const {
+    if (has_time(at) && groups.chunk.times[at] < before.latest &&
+        groups.table().has_closed(groups.table().start_of_period(groups.chunk.times[at]), before.latest)) {
+      groups.chunk.raise(at, period_has_closed);
       atomicMin(&groups.facts->groups, before.count);
     }
-    if (own.count == 0) return;
-    if (groups.sorts) groups.slots[groups.item_slots[item]].number = least_of(before.count, groups.most_groups);
-    if (before.count < groups.most_groups) groups.firsts[before.count] = static_cast<std::uint32_t>(item);
+    const auto first = static_cast<std::uint32_t>(groups.table().has_periods() ? at : 32 * at);
+    for (std::uint32_t bits = bits_of(at), number = before.count; bits != 0; bits &= bits - 1, ++number) {
+      const std::uint32_t item = first + __ffs(bits) - 1;
+      if (groups.sorts) groups.slots[groups.item_slots[item]].number = least_of(number, groups.most_groups);
+      if (number < groups.most_groups) groups.firsts[number] = item;
+    }
   }
   __device__ void end(const group_tally& all) const {
     atomicMin(&groups.facts->groups, least_of(all.count, groups.most_groups));

@@ -53,11 +53,10 @@ struct group_member {
       if (held == groups.none) {
         *static_cast<volatile std::uint64_t*>(&slot.tag) = tag;
         ++opened;
-      } else if (!(is_tagged && has_sure_tag()) && !belongs_with(held)) {
-        continue;
-      } else if (held < item || (held = atomicMin(&slot.first, item)) < item) {
-        return at;
       } else {
+        if (!(is_tagged && has_sure_tag()) && !belongs_with(held)) continue;
+        if (item < held) held = atomicMin(&slot.first, item);
+        if (held < item) return at;
         flip_first(held);
       }
       flip_first(item);
