@@ -129,8 +129,8 @@ bool agree(std::span<const float> found, std::span<const float> expected) {
 }
 
 std::vector<datagram> make_up(std::size_t stretches) {
-  std::vector<voltage> tone;
-  for (int step = 0; step < bins; ++step) tone.push_back(turned_by(1.0 * step / bins) * 4.0F);
+  std::vector<voltage> tone(bins);
+  for (int step = 0; step < bins; ++step) tone[step] = turned_by(1.0 * step / bins) * 4.0F;
   std::minstd_rand random(1);
   const auto with_noise = [&](float value) { return static_cast<int>(std::lround(value) + random() % 65 - 32); };
   std::vector<datagram> all(stretches * antennas);

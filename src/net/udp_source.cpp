@@ -15,7 +15,7 @@ namespace {
 
 std::string name_of_ports(std::vector<url> where, std::span<const port_counters> bound) {
   for (std::size_t index = 0; index < where.size(); ++index) where[index].address.port = bound[index].port;
-  const std::string first = to_string(where.front());
+  std::string first = to_string(where.front());
   const std::uint16_t last = where.back().address.port;
   if (where.size() == 1) return first;
   return last == where.front().address.port + where.size() - 1 ? fmt::format("{}-{}", first, last)
