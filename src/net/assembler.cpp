@@ -109,8 +109,9 @@ std::uint64_t counters::* assembler::reason_to_doubt(const datagram& taken, std:
 /// that each is heard before any is outvoted.
 bool assembler::goes_before(std::size_t other, std::size_t doubter) const {
   const reader_state& its = readers_[other];
+  const auto turn_of = [](const reader_state& each) { return std::pair(each.doubted_at, each.highest_index); };
   const bool is_stuck = its.tried_at == progress_;
-  if (its.doing == activity::doubting) return !is_stuck || its.doubted_at < readers_[doubter].doubted_at;
+  if (its.doing == activity::doubting) return !is_stuck || turn_of(its) < turn_of(readers_[doubter]);
   if (its.doing == activity::ahead) return !is_stuck || has_sealed();
   return !has_nothing(other);
 }
@@ -187,6 +188,7 @@ bool assembler::admit(const datagram& taken, std::int64_t index, time_point now,
   }
 
   reader.discards_in_a_row = 0;
+  reader.doubted_at = 0;
   after_silence_ = false;
   suspects_.clear(sender_of(taken), now);
   losses_.hear(taken.part, index, taken.port);

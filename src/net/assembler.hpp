@@ -107,7 +107,7 @@ class assembler {
     std::int64_t highest_index = INT64_MIN;
     unsigned discards_in_a_row = 0;
     std::uint64_t tried_at = 0;    // The progress when it last had to wait.
-    std::uint64_t doubted_at = 0;  // And when it last added a suspect.
+    std::uint64_t doubted_at = 0;  // And when it last added a suspect, unless it was believed since.
     time_point drained_at = time_point::min();
   };
 

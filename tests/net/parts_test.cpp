@@ -214,7 +214,10 @@ TEST_CASE("a part with a wrong clock moves nothing, and a restart of all is foll
     options.partial = true;
     scripted_source source(options, from.ports);
     slot_reader reader(source, 100);
-    from.queue_stretches(source, 50'000, 50'020);
+    for (std::uint32_t number = 50'000; number < 50'020; ++number) {
+      from.queue_stretches(source, number, number + 1);
+      if (number >= 50'010 && number < 50'019) source.queue(0, from.datagram(number * 1000, 0));
+    }
     from.queue_stretches(source, 0, 20);
     take_turns(source, reader, random);
     bytes expected = from.stream(50'000, 50'020);
@@ -228,7 +231,7 @@ TEST_CASE("a part with a wrong clock moves nothing, and a restart of all is foll
     take_turns(source, reader, random);
     read_to_end(source, reader);
     REQUIRE(reader.stream == expected);
-    CHECK((source.counters().restarts == 1 && source.counters().stray == 40));
+    CHECK((source.counters().restarts == 1 && source.counters().stray == 49));
   }
 }
 
