@@ -8,6 +8,25 @@
 
 namespace sluice::net::detail {
 
+/// It spins for a moment, and then sleeps. Its holder wakes other threads, and on a busy machine loses its core to
+/// them; a waiter that only yielded would then lose a whole time slice.
+class spinning_mutex {
+ public:
+  void lock() {
+    const auto is_taken = [this] { return !looks_held_.load(std::memory_order_relaxed) && mutex_.try_lock(); };
+    if (!sluice::detail::spin_until(is_taken, std::chrono::microseconds(20))) mutex_.lock();
+    looks_held_.store(true, std::memory_order_relaxed);
+  }
+  void unlock() {
+    looks_held_.store(false, std::memory_order_relaxed);
+    mutex_.unlock();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::atomic<bool> looks_held_ = false;
+};
+
 /// What a UDP port, several of them and a capture have in common: all but where the datagrams come from.
 class datagram_source : public socket_source, private ahead_writer {
  public:
@@ -27,7 +46,7 @@ class datagram_source : public socket_source, private ahead_writer {
   [[nodiscard]] source& received() final;
 
  protected:
-  using guard = std::unique_lock<sluice::detail::brief_mutex>;
+  using guard = std::unique_lock<spinning_mutex>;
 
   /// `readers` is 1, or the number of ports.
   datagram_source(std::string name, const source_options& options, std::size_t readers);
@@ -69,7 +88,7 @@ class datagram_source : public socket_source, private ahead_writer {
   std::string name_;
   const source_options options_;
   // It guards all that follows, and has a cache line of its own, since threads spin on it.
-  alignas(cache_line_bytes) mutable sluice::detail::brief_mutex mutex_;
+  alignas(cache_line_bytes) mutable spinning_mutex mutex_;
   alignas(cache_line_bytes) net::counters totals_;
   std::vector<port_counters> ports_;
   loss_ledger losses_;
