@@ -11,6 +11,7 @@ namespace sluice::hdf5::detail {
 namespace {
 
 constexpr std::size_t most_open_datasets = 64;
+constexpr std::uint64_t far_behind_bytes = std::uint64_t{256} << 20U;
 constexpr std::uint64_t never_written = UINT64_MAX;
 constexpr std::size_t unpacked_bytes = std::size_t{1} << 20U;
 
@@ -64,6 +65,18 @@ void open_datasets::add(const dataset& owner, std::shared_ptr<entry> opened) {
   const std::lock_guard lock(mutex_);
   if (latest_.size() == most_open_datasets) latest_.pop_back();
   latest_.emplace_front(&owner, std::move(opened));
+}
+
+void open_datasets::note_read(entry& from, std::size_t bytes) {
+  std::shared_ptr<entry> left;  // Closing it takes the library's lock, which comes before this one.
+  const std::lock_guard lock(mutex_);
+  from.read_until = read_bytes_ += bytes;
+  const auto behind = std::ranges::find_if(latest_, [&](const auto& each) {
+    return read_bytes_ - each.second->read_until.value_or(read_bytes_) > far_behind_bytes;
+  });
+  if (behind == latest_.end()) return;
+  left = std::move(behind->second);
+  latest_.erase(behind);
 }
 
 dataset::dataset(file_set& files, open_datasets& opened, const object& stored, const value_request& wanted,
@@ -212,7 +225,10 @@ std::string dataset::name(std::uint64_t chunk) { return title + ": " + name_chun
 /// Plain records come in native byte order.
 void dataset::read_records(std::uint64_t first, std::span<std::byte> into) {
   const std::shared_ptr<open_datasets::entry> opened = open();
-  if (stored_as_ == storage::chunks) return opened->chunks->read_values(first, into);
+  if (stored_as_ == storage::chunks) {
+    opened_.note_read(*opened, into.size());
+    return opened->chunks->read_values(first, into);
+  }
   const auto refuse = [&](const std::string& reason) {
     fail(title, fmt::format("cannot be read from frame {} on: {}", first / product_of(chunking_.shape, 1), reason));
   };

@@ -24,16 +24,20 @@ class open_datasets {
     std::shared_ptr<file> holder;
     handle id;
     std::optional<chunk_reader> chunks;
+    std::optional<std::uint64_t> read_until;  ///< The set's count of decoded bytes, when it last added to that.
   };
 
   [[nodiscard]] std::shared_ptr<entry> find(const dataset& owner);
   void add(const dataset& owner, std::shared_ptr<entry> opened);
+  /// Closes those that the stream has left far behind. They still hold the chunks of which only a part was wanted.
+  void note_read(entry& from, std::size_t bytes);
 
   buffer_pool buffers;
 
  private:
   std::mutex mutex_;
   std::deque<std::pair<const dataset*, std::shared_ptr<entry>>> latest_;
+  std::uint64_t read_bytes_ = 0;
 };
 
 /// A dataset that stores its own values. As a `frame_store` it gives its chunks.
