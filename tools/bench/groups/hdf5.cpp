@@ -32,7 +32,7 @@ ready::job hits_job(const sluice::io::reader& file) {
 
 /// Each turn opens the file anew.
 template <class Open>
-contender find_hits(std::string name, const detector_frames& frames, const sluice::schedule& how, Open open) {
+contender find_hits(std::string name, const detector_frames& frames, const sluice::schedule& how, const Open& open) {
   const std::unique_ptr<sluice::io::reader> first = open();
   const std::size_t count = first->format().shape->front();
   const auto found = std::make_shared<std::vector<ready::pixel_hit>>();
