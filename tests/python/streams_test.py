@@ -75,6 +75,7 @@ class LazyArrays(Small):
     def stores(self, values, rows):
         file = self.enterContext(h5py.File(self.folder / f"{values.dtype}-{rows}.h5", "w"))
         yield file.create_dataset("x", data=values, chunks=(rows, 2), dtype=values.dtype.newbyteorder(">"))
+        yield file.create_dataset("plain", data=values)
         yield zarr.create_array({}, data=values, chunks=(rows, 2), shards=(2 * rows, 2))
         yield xarray.DataArray(values.copy())
         yield dask.array.from_array(values.copy(), chunks=((1, rows, 999 - rows), 3))

@@ -63,7 +63,9 @@ def _chunk_lengths(array: Any, for_writing: bool) -> Iterator[int]:
 
 def _slice_ends(array: Any, item_bytes: int, for_writing: bool) -> Iterator[tuple[int, bool]]:
     """Where each slice ends, and whether a chunk ends there too. It goes on past the array's length."""
-    least, most = (max(size // item_bytes, 1) for size in (LEAST_SLICE_BYTES, MOST_SLICE_BYTES))
+    # A call of h5py costs little, and its one lock is held for less time if the slice fits the cache.
+    least_bytes = LEAST_SLICE_BYTES // (4 if package_of(array) == "h5py" else 1)
+    least, most = (max(size // item_bytes, 1) for size in (least_bytes, MOST_SLICE_BYTES))
     start = end = 0
     lengths = _chunk_lengths(array, for_writing)
     for length in lengths:
