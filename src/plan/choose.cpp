@@ -141,6 +141,10 @@ class chooser {
     if (!fills_slots && moved_.is_bulk(moved_.pageable) && has_many_launches()) {
       chunk = {2 * chunk.value, "sized so that its many launches cost little"};
     }
+    const std::size_t decoded_items = items_in(tuning::decoded_chunk_bytes, moved_.signals);
+    if (!asked_.compressed.empty() && asked_.items && !fills_slots && decoded_items > chunk.value) {
+      chunk = {decoded_items, "sized so that its compressed blocks fill the GPU"};
+    }
     chunk.lower_to(items_in(tuning::slot_signal_bytes, std::min(moved_.signals, tuning::most_expansion * moved_.ends)),
                    "sized for the signals between stages");
     chunk.lower_to(items_in(tuning::device_slot_signal_bytes, moved_.signals), "sized for what its items expand to");

@@ -14,9 +14,9 @@ chunk_cache::chunk_cache(std::uint64_t chunks, std::size_t chunk_bytes, std::uin
     : chunks_(chunks), layer_bytes_(chunk_bytes * layer_chunks), decode_(std::move(decode)) {
   const std::size_t counted_bytes = std::max(chunk_bytes, least_counted_bytes);
   const std::size_t cores = std::thread::hardware_concurrency();
-  const std::size_t wanted = std::max(2 * (layer_chunks + cores), least_cache_bytes / counted_bytes);
+  const std::size_t wanted = std::max(2 * (layer_chunks + 2 * cores), least_cache_bytes / counted_bytes);
   capacity_ = std::min(wanted, 2 * most_layer_bytes / counted_bytes);
-  window_ = std::min(cores, capacity_ / 2);
+  window_ = std::min(2 * cores, capacity_ / 2);
 }
 
 void chunk_cache::erase(std::list<entry>::iterator gone) {

@@ -40,6 +40,12 @@ struct recording {
   std::size_t count;
 };
 
+/// Calls `body(begin, end)` for each core's share, however few the frames are.
+void share_frames(std::size_t count, const std::function<void(std::size_t, std::size_t)>& body) {
+  const unsigned cores = sluice::usable_cores();
+  on_threads(cores, [&](unsigned core) { body(count * core / cores, count * (core + 1) / cores); });
+}
+
 enum class codec : std::uint8_t { bitshuffle, byte_shuffle, zstd };
 
 /// As zarr-python and TensorStore do it by default.
@@ -69,7 +75,7 @@ void write_store(const std::string& path, const recording& made, codec how, bool
     }
     chunks.push_back(compressed(in_tiles ? tile : made.frames().frame(chunk), how));
   }
-  on_all_cores(made.count, [&](std::size_t chunk, std::size_t end) {
+  share_frames(made.count, [&](std::size_t chunk, std::size_t end) {
     for (; chunk < end; ++chunk) {
       const std::string key =
           in_tiles ? fmt::format("{}.{}.{}", chunk / 4, chunk / 2 % 2, chunk % 2) : fmt::format("{}.0.0", chunk);
@@ -100,6 +106,17 @@ void hits_from(workbench& bench, codec how, bool in_tiles) {
   };
   bench.race(bench.rounds(3), rate("sluice", made.bytes(), run,
                                    {[&] { found.clear(); }, [&] { made.frames().verify(found, made.count); }}));
+  if (how != codec::zstd) return;
+
+  const std::vector<std::byte> stored = compressed(made.frames().frame(0), how);
+  const auto decode = [&](std::size_t frame, std::size_t end) {
+    for (std::vector<std::byte> values(made.frames().frame_bytes()); frame < end; ++frame) {
+      require(ZSTD_decompress(values.data(), values.size(), stored.data(), stored.size()) == values.size(),
+              "zstd failed");
+    }
+  };
+  bench.race(bench.rounds(3),
+             rate("libzstd alone, on every core", made.bytes() / 4, [&] { share_frames(made.count / 4, decode); }));
 }
 
 void copy_into(const std::string& path, const sluice::any_input& from, const sluice::ready::job& copy,
@@ -114,7 +131,7 @@ void writing(workbench& bench, compression how) {
   const recording made(bench);
   const std::size_t frame_bytes = made.frames().frame_bytes();
   const auto memory = std::make_unique_for_overwrite<std::byte[]>(made.bytes());
-  on_all_cores(made.count, [&](std::size_t frame, std::size_t end) {
+  share_frames(made.count, [&](std::size_t frame, std::size_t end) {
     for (; frame < end; ++frame)
       std::memcpy(&memory[frame * frame_bytes], made.frames().frame(frame).data(), frame_bytes);
   });
@@ -125,7 +142,7 @@ void writing(workbench& bench, compression how) {
   const auto verify = [&] {
     const auto store = sluice::zarr::open_reader(path);
     require(store->size() == values.size(), "the store has another size");
-    on_all_cores(made.count, [&](std::size_t frame, std::size_t end) {
+    share_frames(made.count, [&](std::size_t frame, std::size_t end) {
       for (std::vector<std::byte> read(frame_bytes); frame < end; ++frame) {
         store->read_at(frame * frame_bytes, read);
         require(std::memcmp(read.data(), made.frames().frame(frame).data(), frame_bytes) == 0, "a frame is wrong");
