@@ -328,6 +328,19 @@ TEST_CASE("a chunk that is absent is fill, and one that is damaged or out of rea
   }
 }
 
+TEST_CASE("the fill value of Zarr v2 is missing only where xarray put it there") {
+  const scratch_folder folder;
+  const auto first_value = [&](const std::string& fill, const std::string& attributes) {
+    folder.put("a.zarr/.zarray",
+               R"({"zarr_format": 2, "shape": [4], "chunks": [2], "dtype": "<i2", "fill_value": )" + fill + "}");
+    folder.put("a.zarr/.zattrs", attributes);
+    return io::read_numbers(*zarr::open_reader(folder / "a.zarr")).values.at(0).real();
+  };
+  CHECK(std::isnan(first_value("-999", R"({"_ARRAY_DIMENSIONS": ["time"]})")));
+  CHECK(first_value("0", R"({"_ARRAY_DIMENSIONS": ["time"]})") == 0);
+  CHECK(first_value("-999", "{}") == -999);
+}
+
 TEST_CASE("an array is found in a group, and its values mean what its attributes say") {
   const scratch_folder folder;
   const std::string group = R"({"zarr_format": 3, "node_type": "group"})";

@@ -20,7 +20,11 @@ namespace {
 /// An array's attributes, with the names of its axes among them.
 json attributes_in(const node_place& place, const json& node) {
   if (is_file(place.folder / ".zattrs") && node["zarr_format"] == 2) {
-    return load_json(place.title, place.folder / ".zattrs");
+    json found = load_json(place.title, place.folder / ".zattrs");
+    // In this version xarray moves `_FillValue` to the metadata. Other writers that name axes leave a 0 there.
+    const json fill = node.value("fill_value", json());
+    if (found.contains("_ARRAY_DIMENSIONS") && fill.is_number() && fill != 0) found.emplace("_FillValue", fill);
+    return found;
   }
   json found = node.contains("attributes") && node["attributes"].is_object() ? node["attributes"] : json::object();
   if (node.contains("dimension_names")) found["_ARRAY_DIMENSIONS"] = node["dimension_names"];
