@@ -27,6 +27,8 @@
 #include "sluice/error.hpp"
 #include "sluice/support/threads.hpp"
 
+#include "support/worker_threads.hpp"
+
 namespace sluice {
 namespace {
 
@@ -154,6 +156,11 @@ void parallel_for(std::size_t count, std::size_t grain, const std::function<void
   grain = count;  // The packaged oneTBB is not instrumented, so the sanitizer cannot see its scheduler's ordering.
 #endif
   if (count <= grain) return body(0, count);
+  // oneTBB does not survive a fork: the child has none of its workers, and may find its locks held for ever.
+  static constinit std::atomic<unsigned> scheduling_generation = 0;
+  const unsigned own = forks_so_far() + 1;
+  unsigned first = 0;
+  if (!scheduling_generation.compare_exchange_strong(first, own) && first != own) return body(0, count);
   // oneTBB knows neither the schedule's threads nor a container's quota, so it gets only that many tasks.
   const std::size_t width = parallel_width != 0 ? parallel_width : usable_cores();
   const std::size_t step = std::max(grain, count / (8 * width));

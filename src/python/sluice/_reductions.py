@@ -137,7 +137,9 @@ def _keyed(
         per is not None and per.is_unsigned,
         per.lateness if isinstance(per, LatePeriod) else 0,
     )
-    stored_keys = wire_of(words_of(_one_each("keys", key)), ())
+    words = words_of(require_stream(key))
+    _one_each("keys", key)
+    stored_keys = wire_of(words, ())
     values = fold._replace(values=in_step(fold.values, key, per and per.time)[0]).input()
     return _native.keyed(scans, which, stored_keys, per and wire_of(per.time, ()), values, fold.reducer)
 
