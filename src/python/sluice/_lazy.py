@@ -23,10 +23,12 @@ LEAST_SLICE_BYTES = 8 << 20
 MOST_SLICE_BYTES = 256 << 20  # Chunks that are longer than this are taken in parts.
 AHEAD_BYTES = 256 << 20
 KEPT_BYTES = 64 << 20
+# A call of h5py costs little and holds its one lock, so what counts is that its slices stay in the cache.
+H5PY_SLICE_SHARE, H5PY_KEPT_SHARE = 4, 16
 
 # The libraries that allow several threads at once. The others, such as netCDF4, get one call at a time.
 MANY_THREADS = min(max(len(os.sched_getaffinity(0)), 4), 16)
-READING_THREADS = {"zarr": MANY_THREADS, "tensorstore": MANY_THREADS, "dask": 4, "xarray": 4, "h5py": 2}
+READING_THREADS = {"zarr": MANY_THREADS, "tensorstore": MANY_THREADS, "dask": 4, "xarray": 4, "h5py": 1}
 WRITING_THREADS = {"zarr": MANY_THREADS, "tensorstore": MANY_THREADS}
 
 
@@ -63,8 +65,7 @@ def _chunk_lengths(array: Any, for_writing: bool) -> Iterator[int]:
 
 def _slice_ends(array: Any, item_bytes: int, for_writing: bool) -> Iterator[tuple[int, bool]]:
     """Where each slice ends, and whether a chunk ends there too. It goes on past the array's length."""
-    # A call of h5py costs little, and its one lock is held for less time if the slice fits the cache.
-    least_bytes = LEAST_SLICE_BYTES // (4 if package_of(array) == "h5py" else 1)
+    least_bytes = LEAST_SLICE_BYTES // (H5PY_SLICE_SHARE if package_of(array) == "h5py" else 1)
     least, most = (max(size // item_bytes, 1) for size in (least_bytes, MOST_SLICE_BYTES))
     start = end = 0
     lengths = _chunk_lengths(array, for_writing)
@@ -140,7 +141,7 @@ class LazyInput:
             [os.fsencode(os.path.abspath(name)) for name in files_of(array)],
             offsets,
             ahead,
-            max(KEPT_BYTES // largest, 2),
+            max(KEPT_BYTES // (H5PY_KEPT_SHARE if package_of(array) == "h5py" else 1) // largest, 2),
             self._on_failure.number,
         )
 
