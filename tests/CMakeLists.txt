@@ -30,6 +30,22 @@ function(sluice_test name)
   endif()
 endfunction()
 
+option(SLUICE_FUZZ "Instrument the parsers and decoders for their libFuzzer targets; needs Clang" OFF)
+
+# sluice_fuzzer(<name> LIBRARIES <target>... [INSTRUMENTS <target>...]) makes the libFuzzer program fuzz-<name> from
+# fuzz.cpp. It exists in any build, so that the linter knows how to compile it, and is built only when it is named.
+function(sluice_fuzzer name)
+  cmake_parse_arguments(arg "" "" "LIBRARIES;INSTRUMENTS" ${ARGN})
+  sluice_program(fuzz-${name} SOURCES fuzz.cpp LIBRARIES ${arg_LIBRARIES})
+  set_target_properties(fuzz-${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+  target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)
+  if(SLUICE_FUZZ)
+    foreach(target ${arg_INSTRUMENTS})
+      target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
+    endforeach()
+  endif()
+endfunction()
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})
   cmake_path(GET suite PARENT_PATH folder)

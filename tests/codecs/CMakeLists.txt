@@ -10,10 +10,4 @@ sluice_warnings(test_decoders)
 
 sluice_test(codecs GPU SOURCES blosc_test.cpp decoder_test.cpp frames_test.cpp LIBRARIES test_decoders)
 
-if(SLUICE_FUZZ)
-  target_compile_options(sluice_codecs PRIVATE -fsanitize=fuzzer-no-link)
-  target_compile_options(test_decoders PRIVATE -fsanitize=fuzzer-no-link)
-endif()
-sluice_program(fuzz-bitshuffle SOURCES fuzz.cpp LIBRARIES test_decoders)
-set_target_properties(fuzz-bitshuffle PROPERTIES EXCLUDE_FROM_ALL ON)
-target_link_options(fuzz-bitshuffle PRIVATE -fsanitize=fuzzer)
+sluice_fuzzer(bitshuffle LIBRARIES test_decoders INSTRUMENTS sluice_codecs test_decoders)

@@ -3,8 +3,6 @@ sluice_test(folds GPU SOURCES chain.cpp folds.cu manual.cpp stop.cpp)
 sluice_add_test(folds.mistakes ${SLUICE_PYTHON} ${CMAKE_CURRENT_SOURCE_DIR}/mistakes_test.py
   ${PROJECT_SOURCE_DIR}/include ${CMAKE_CXX_COMPILER} $<$<BOOL:${SLUICE_HAS_CUDA}>:${CMAKE_CUDA_COMPILER}>)
 
-sluice_program(fuzz-split SOURCES fuzz.cpp LIBRARIES sluice::sluice)
-set_target_properties(fuzz-split PROPERTIES EXCLUDE_FROM_ALL ON)
+sluice_fuzzer(split LIBRARIES sluice::sluice)
 target_include_directories(fuzz-split PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_compile_options(fuzz-split PRIVATE -fsanitize=fuzzer)
-target_link_options(fuzz-split PRIVATE -fsanitize=fuzzer)

@@ -5,13 +5,7 @@ if(SLUICE_PCAP_FOUND)
 endif()
 sluice_compile_by_folder(test-net)
 
-# The target exists in any build, so that the linter knows how to compile it.
-if(SLUICE_FUZZ)
-  target_compile_options(sluice_net PRIVATE -fsanitize=fuzzer-no-link)
-endif()
-sluice_program(fuzz-datagrams SOURCES fuzz.cpp LIBRARIES sluice::net)
-set_target_properties(fuzz-datagrams PROPERTIES EXCLUDE_FROM_ALL ON)
-target_link_options(fuzz-datagrams PRIVATE -fsanitize=fuzzer)
+sluice_fuzzer(datagrams LIBRARIES sluice::net INSTRUMENTS sluice_net)
 
 find_program(SLUICE_SOCAT socat)
 sluice_program(test-net-socat SOURCES socat_test.cpp LIBRARIES test_support sluice::net)
