@@ -15,9 +15,8 @@ set_property(GLOBAL APPEND PROPERTY SLUICE_LIBRARIES sluice_python)
 find_package(Boost 1.74 CONFIG REQUIRED)
 add_subdirectory(../jit jit)
 
-nanobind_add_module(_native NB_DOMAIN sluice NB_SUPPRESS_WARNINGS
-  native/arrays.cpp native/definitions.cpp native/files.cpp native/gil.cpp native/module.cpp
-  native/python_stage.cpp native/runs.cpp native/streams.cpp stages/filters.cpp stages/imported.cpp)
+file(GLOB bindings CONFIGURE_DEPENDS native/*.cpp)
+nanobind_add_module(_native NB_DOMAIN sluice NB_SUPPRESS_WARNINGS ${bindings} stages/filters.cpp stages/imported.cpp)
 if(SLUICE_HAS_CUDA)
   target_sources(_native PRIVATE stages/gpu_threads.cpp)
   list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_headers)

@@ -89,6 +89,11 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   module.def("gpus", usable_gpus, nb::call_guard<gil_released>());
   bind_threads(module);
   bind_definitions(module);
+  bind_recursive(module);
+  bind_moving(module);
+  bind_items(module);
+  bind_ranks(module);
+  bind_own_stages(module);
   bind_arrays(module);
   bind_files(module);
   bind_streams(module);

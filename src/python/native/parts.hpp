@@ -7,6 +7,11 @@
 namespace sluice::binding {
 
 void bind_definitions(nb::module_& module);
+void bind_recursive(nb::module_& module);
+void bind_moving(nb::module_& module);
+void bind_items(nb::module_& module);
+void bind_ranks(nb::module_& module);
+void bind_own_stages(nb::module_& module);
 void bind_arrays(nb::module_& module);
 void bind_files(nb::module_& module);
 void bind_streams(nb::module_& module);

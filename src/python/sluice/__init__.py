@@ -10,7 +10,10 @@ memory. Without a GPU the same pipeline runs on the CPU.
 25.0
 """
 
-from . import _native, _types
+from . import _items, _moving, _native, _ranks, _types, ndimage, signal
+from ._items import *  # noqa: F403
+from ._moving import *  # noqa: F403
+from ._ranks import *  # noqa: F403
 from ._absent import fill, present
 from ._arguments import pinned_empty
 from ._check import CheckResult, check
@@ -67,3 +70,4 @@ __all__ = [
     "resample", "reshape", "rfft", "runs", "scan", "scan_by_key", "sin", "slice", "sqrt", "stage", "sum", "table",
     "tan", "tanh", "transpose", "unframe", "where",
 ]  # fmt: skip
+__all__ += ["ndimage", "signal", *_items.__all__, *_moving.__all__, *_ranks.__all__]

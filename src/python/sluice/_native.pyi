@@ -7,6 +7,12 @@ from typing import Any, overload
 import numpy as np
 import numpy.typing as npt
 
+from ._native_items import *  # noqa: F403
+from ._native_moving import *  # noqa: F403
+from ._native_own_stages import *  # noqa: F403
+from ._native_ranks import *  # noqa: F403
+from ._native_recursive import *  # noqa: F403
+
 version: str
 has_cuda: bool
 

@@ -1,0 +1,1 @@
+# native/own_stages.cpp
