@@ -16,6 +16,7 @@ import sluice
 from package_case import PackageCase, main
 
 ROOT = Path(__file__).resolve().parents[2]
+PAGES = ["README.md", "docs/python.md", "docs/gaps.md", *sorted(ROOT.glob("docs/python/*.md"))]
 
 
 def examples_of(page):
@@ -32,17 +33,17 @@ class Manual(PackageCase):
         self.enterContext(contextlib.chdir(self.folder))
 
     def test_the_pages_run(self):
-        for page in ("README.md", "docs/python.md", "docs/gaps.md"):
+        for page in PAGES:
             blocks, names = examples_of(page), {}
-            self.assertTrue(blocks)
+            self.assertTrue(blocks, page)
             for block in blocks:
                 with self.subTest(block), contextlib.redirect_stdout(io.StringIO()):
                     exec(block, names)
 
     def test_the_docstrings_are_true(self):
         runner = doctest.DocTestRunner()
-        for name in sluice.__all__:
-            value = getattr(sluice, name)
+        modules = (sluice, sluice.signal, sluice.ndimage)
+        for name, value in ((name, getattr(each, name)) for each in modules for name in getattr(each, "__all__", ())):
             if not isinstance(value, type | types.FunctionType):
                 continue
             self.assertTrue(value.__doc__, name)
