@@ -76,6 +76,29 @@ function(sluice_library name)
   set_property(GLOBAL APPEND PROPERTY SLUICE_LIBRARIES sluice_${name})
 endfunction()
 
+# sluice_folder_sources(<target> <folder> [<file to leave out>]...) adds the sources of a folder. Those named *_cuda.cpp,
+# which see the toolkit's headers, and *_gpu.cu are compiled only with CUDA, and those named no_*.cpp only without.
+function(sluice_folder_sources target folder)
+  file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} ${folder}/*.cpp ${folder}/*.cu)
+  list(REMOVE_ITEM sources "" ${ARGN})
+  if(SLUICE_HAS_CUDA)
+    list(FILTER sources EXCLUDE REGEX "(^|/)no_[^/]*$")
+  else()
+    list(FILTER sources EXCLUDE REGEX "_(cuda\\.cpp|gpu\\.cu)$")
+  endif()
+  sluice_sources(${target} ${sources})
+  list(FILTER sources INCLUDE REGEX "_cuda\\.cpp$")
+  sluice_use_cuda_headers(${sources})
+endfunction()
+
+# Only a few C++ files see CUDA's headers, so all others compile alike with and without the toolkit.
+function(sluice_use_cuda_headers)
+  if(SLUICE_HAS_CUDA)
+    list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_headers)
+    set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS "-isystem${cuda_headers}")
+  endif()
+endfunction()
+
 # sluice_link_modules(<target> <prefix>) uses what pkg_check_modules found. The installed package holds only the
 # libraries' names, and looks for them again on its user's machine.
 function(sluice_link_modules target prefix)

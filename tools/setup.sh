@@ -63,7 +63,7 @@ prepare_python_package() {
   if [[ -z ${SLUICE_NO_INSTALL:-} ]]; then
     [[ -x build/package-venv/bin/pip ]] || /usr/bin/python3 -m venv build/package-venv
     install_into build/package-venv 'nanobind>=3.1,<4' 'numpy>=2.1' scipy tqdm mypy==2.5.0 h5py==3.16.0 \
-      hdf5plugin==7.1.0 'zarr>=3.1,<4' netCDF4 dask xarray pandas pyarrow
+      hdf5plugin==7.1.0 'zarr>=3.1,<4' netCDF4 dask distributed cloudpickle xarray pandas pyarrow cuda-pathfinder
   fi
   package_options=(-DSLUICE_BUILD_PYTHON=ON "-DPython_EXECUTABLE=$PWD/build/package-venv/bin/python3")
   [[ -x build/package-venv/bin/python3 ]] || package_options=()

@@ -4,6 +4,9 @@
 #include <string>
 
 #include "sluice/error.hpp"
+#include "support/cuda_libraries.hpp"
+
+#define SLUICE_CUFFT(function) SLUICE_CUDA_FUNCTION(cufft, cufft##function)
 
 namespace sluice::fft::detail {
 namespace {
@@ -29,7 +32,7 @@ std::size_t call_planner(decltype(cufftMakePlanMany64)* function, cufftHandle ha
                          std::size_t rows) {
   auto length = static_cast<long long>(what.length);
   std::size_t work_bytes = 0;
-  check(cufftSetAutoAllocation(handle, 0), "leave the work area to sluice");
+  check(SLUICE_CUFFT(SetAutoAllocation)(handle, 0), "leave the work area to sluice");
   check(function(handle, 1, &length, nullptr, 1, 0, nullptr, 1, 0, type_of(what), static_cast<long long>(rows),
                  &work_bytes),
         "plan the transform");
@@ -48,13 +51,15 @@ void check(cudaError_t status, const char* doing) {
   if (status != cudaSuccess) throw error(std::string("CUDA cannot ") + doing + ": " + cudaGetErrorString(status));
 }
 
-cufft_plans::plan::plan(std::size_t row_count) : rows(row_count) { check(cufftCreate(&handle), "start"); }
+cufft_plans::plan::plan(std::size_t row_count) : rows(row_count) { check(SLUICE_CUFFT(Create)(&handle), "start"); }
+
+cufft_plans::plan::~plan() { SLUICE_CUFFT(Destroy)(handle); }
 
 cufft_plans::cufft_plans(const transform& what, std::size_t most_rows, std::size_t work_bytes) : what_(what) {
   // Full chunks differ by a frame unless frames divide them. A shorter one takes at most five batches.
   for (std::size_t rows = most_rows;; rows = rows == most_rows ? rows - 1 : (rows + 3) / 4) {
     const plan& made = plans_.emplace_back(rows);
-    if (call_planner(cufftMakePlanMany64, made.handle, what, rows) > work_bytes) {
+    if (call_planner(SLUICE_CUFFT(MakePlanMany64), made.handle, what, rows) > work_bytes) {
       if (rows == most_rows || rows == 1) throw error("cuFFT needs a larger work area than it announced");
       plans_.pop_back();
     }
@@ -82,17 +87,17 @@ void cufft_plans::execute(std::size_t rows, const void* from, void* to, void* wo
   const int direction = what_.is_inverse() ? CUFFT_INVERSE : CUFFT_FORWARD;
   const auto queue = [&] {
     switch (type_of(what_)) {
-      case CUFFT_R2C: return call_executor(cufftExecR2C, handle, from, to);
-      case CUFFT_D2Z: return call_executor(cufftExecD2Z, handle, from, to);
-      case CUFFT_C2R: return call_executor(cufftExecC2R, handle, from, to);
-      case CUFFT_Z2D: return call_executor(cufftExecZ2D, handle, from, to);
-      case CUFFT_C2C: return call_executor(cufftExecC2C, handle, from, to, direction);
-      default: return call_executor(cufftExecZ2Z, handle, from, to, direction);
+      case CUFFT_R2C: return call_executor(SLUICE_CUFFT(ExecR2C), handle, from, to);
+      case CUFFT_D2Z: return call_executor(SLUICE_CUFFT(ExecD2Z), handle, from, to);
+      case CUFFT_C2R: return call_executor(SLUICE_CUFFT(ExecC2R), handle, from, to);
+      case CUFFT_Z2D: return call_executor(SLUICE_CUFFT(ExecZ2D), handle, from, to);
+      case CUFFT_C2C: return call_executor(SLUICE_CUFFT(ExecC2C), handle, from, to, direction);
+      default: return call_executor(SLUICE_CUFFT(ExecZ2Z), handle, from, to, direction);
     }
   };
   const std::lock_guard lock(mutex_);
-  check(cufftSetStream(handle, stream), "take the chunk's stream");
-  check(cufftSetWorkArea(handle, work_area), "take the chunk's work area");
+  check(SLUICE_CUFFT(SetStream)(handle, stream), "take the chunk's stream");
+  check(SLUICE_CUFFT(SetWorkArea)(handle, work_area), "take the chunk's work area");
   check(queue(), "run the transform");
 }
 
@@ -102,7 +107,7 @@ cufft_planner::answer& cufft_planner::ask(std::size_t most_rows) {
   const std::pair key(gpu, most_rows);
   if (!answers_.contains(key)) {
     const auto bytes_for = [&](std::size_t rows) {
-      return call_planner(cufftGetSizeMany64, cufft_plans::plan(rows).handle, what_, rows);
+      return call_planner(SLUICE_CUFFT(GetSizeMany64), cufft_plans::plan(rows).handle, what_, rows);
     };
     // Never none, so that cuFFT is not handed a null work area.
     answers_[key] = {aligned_bytes(std::max({bytes_for(most_rows), bytes_for(1), std::size_t{1}}))};

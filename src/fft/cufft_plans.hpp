@@ -35,7 +35,7 @@ class cufft_plans {
     explicit plan(std::size_t row_count);
     plan(const plan&) = delete;
     plan& operator=(const plan&) = delete;
-    ~plan() { cufftDestroy(handle); }
+    ~plan();
 
     std::size_t rows;
     cufftHandle handle = 0;

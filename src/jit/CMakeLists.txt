@@ -3,7 +3,7 @@
 
 add_library(sluice_jit STATIC)
 set_target_properties(sluice_jit PROPERTIES POSITION_INDEPENDENT_CODE ON)
-sluice_sources(sluice_jit interpreter.cpp keys.cpp loops.cpp program.cpp reductions.cpp stages.cpp vector_math.cpp)
+sluice_folder_sources(sluice_jit . kernel_files.cpp nvrtc.cpp)
 # NumPy's bits need each operation rounded. The other two let GCC vectorise choices and square roots.
 set_source_files_properties(loops.cpp PROPERTIES COMPILE_OPTIONS "-ffp-contract=off;-fno-trapping-math;-fno-math-errno")
 target_link_libraries(sluice_jit PUBLIC sluice::sluice PRIVATE Boost::headers)
@@ -19,7 +19,6 @@ endif()
 sluice_private_support(sluice_jit)
 sluice_warnings(sluice_jit)
 if(NOT SLUICE_HAS_CUDA)
-  target_sources(sluice_jit PRIVATE no_nvrtc.cpp)
   return()
 endif()
 
@@ -38,7 +37,5 @@ constexpr const char* header_texts[] = {@texts@};
 constexpr const char* headers_hash = "@hash@";
 ]])
 target_sources(sluice_jit PRIVATE kernel_files.cpp nvrtc.cpp)
-list(GET CUDAToolkit_INCLUDE_DIRS 0 cuda_headers)
-set_source_files_properties(nvrtc.cpp PROPERTIES
-  COMPILE_OPTIONS "-isystem${cuda_headers}" INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(sluice_jit INTERFACE $<LINK_ONLY:CUDA::nvrtc>)
+sluice_use_cuda_headers(nvrtc.cpp)
+set_source_files_properties(nvrtc.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

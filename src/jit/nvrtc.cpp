@@ -18,6 +18,9 @@
 #include "jit/cuda_status.hpp"
 #include "jit/kernel_files.hpp"
 #include "jit/kernels.hpp"
+#include "support/cuda_libraries.hpp"
+
+#define SLUICE_NVRTC(function) SLUICE_CUDA_FUNCTION(nvrtc, nvrtc##function)
 
 namespace sluice::jit {
 namespace {
@@ -145,9 +148,9 @@ class run_time_kernels final : public detail::kernel_set, public std::enable_sha
 /// The newest that NVRTC knows and that the GPU can run.
 int target_for(int compute_capability) {
   int count = 0;
-  nvrtcGetNumSupportedArchs(&count);
+  SLUICE_NVRTC(GetNumSupportedArchs)(&count);
   std::vector<int> known(count);
-  nvrtcGetSupportedArchs(known.data());
+  SLUICE_NVRTC(GetSupportedArchs)(known.data());
   std::erase_if(known, [&](int each) { return each > compute_capability; });
   return known.empty() ? compute_capability : std::ranges::max(known);
 }
@@ -157,9 +160,9 @@ int target_for(int compute_capability) {
 void spend_first_compilation() {
   nvrtcProgram program = nullptr;
   const char* const unknown_diagnostic = "--diag-error=99999";
-  nvrtcCreateProgram(&program, "", "empty.cu", 0, nullptr, nullptr);
-  nvrtcCompileProgram(program, 1, &unknown_diagnostic);
-  nvrtcDestroyProgram(&program);
+  SLUICE_NVRTC(CreateProgram)(&program, "", "empty.cu", 0, nullptr, nullptr);
+  SLUICE_NVRTC(CompileProgram)(program, 1, &unknown_diagnostic);
+  SLUICE_NVRTC(DestroyProgram)(&program);
 }
 
 std::vector<std::byte> compile(const std::string& source, const std::vector<std::string>& kernels,
@@ -171,28 +174,33 @@ std::vector<std::byte> compile(const std::string& source, const std::vector<std:
   const std::unique_ptr<std::counting_semaphore<>, void (*)(std::counting_semaphore<>*)> turn(
       &cores, [](auto* taken) { taken->release(); });
   nvrtcProgram program = nullptr;
-  const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> on_leaving(&program, nvrtcDestroyProgram);
-  nvrtcResult status =
-      nvrtcCreateProgram(&program, source.c_str(), "stage.cu", std::ssize(header_names), header_texts, header_names);
-  for (const std::string& each : kernels) nvrtcAddNameExpression(program, each.c_str());
-  if (status == NVRTC_SUCCESS) status = nvrtcCompileProgram(program, static_cast<int>(options.size()), options.data());
+  const std::unique_ptr<nvrtcProgram, decltype(&nvrtcDestroyProgram)> on_leaving(&program,
+                                                                                 SLUICE_NVRTC(DestroyProgram));
+  nvrtcResult status = SLUICE_NVRTC(CreateProgram)(&program, source.c_str(), "stage.cu", std::ssize(header_names),
+                                                   header_texts, header_names);
+  for (const std::string& each : kernels) SLUICE_NVRTC(AddNameExpression)(program, each.c_str());
+  if (status == NVRTC_SUCCESS) {
+    status = SLUICE_NVRTC(CompileProgram)(program, static_cast<int>(options.size()), options.data());
+  }
   std::size_t size = 0;
   if (status != NVRTC_SUCCESS) {
-    nvrtcGetProgramLogSize(program, &size);
+    SLUICE_NVRTC(GetProgramLogSize)(program, &size);
     std::vector<char> log(size + 1);
-    nvrtcGetProgramLog(program, log.data());
-    throw error(fmt::format("NVRTC could not compile a stage: {}\n{}", nvrtcGetErrorString(status), log.data()));
+    SLUICE_NVRTC(GetProgramLog)(program, log.data());
+    throw error(
+        fmt::format("NVRTC could not compile a stage: {}\n{}", SLUICE_NVRTC(GetErrorString)(status), log.data()));
   }
   std::string names;
   for (const std::string& each : kernels) {
     const char* mangled = "";
-    nvrtcGetLoweredName(program, each.c_str(), &mangled);
+    SLUICE_NVRTC(GetLoweredName)(program, each.c_str(), &mangled);
     names.append(mangled).push_back('\n');
   }
-  (gives_ptx ? nvrtcGetPTXSize : nvrtcGetCUBINSize)(program, &size);
+  (gives_ptx ? SLUICE_NVRTC(GetPTXSize) : SLUICE_NVRTC(GetCUBINSize))(program, &size);
   std::vector<std::byte> code(names.size() + 1 + size);
   names.copy(reinterpret_cast<char*>(code.data()), names.size());
-  (gives_ptx ? nvrtcGetPTX : nvrtcGetCUBIN)(program, reinterpret_cast<char*>(code.data()) + names.size() + 1);
+  (gives_ptx ? SLUICE_NVRTC(GetPTX) : SLUICE_NVRTC(GetCUBIN))(program,
+                                                              reinterpret_cast<char*>(code.data()) + names.size() + 1);
   return code;
 }
 
@@ -207,7 +215,7 @@ std::vector<std::byte> compile_kernels(const std::string& source, const std::vec
                            "--device-as-default-execution-space"};
   int major = 0;
   int minor = 0;
-  nvrtcVersion(&major, &minor);
+  SLUICE_NVRTC(Version)(&major, &minor);
   const std::string key = fmt::format("NVRTC {}.{} {}\n{} {}\n{}", major, minor, fmt::join(options, " "), headers_hash,
                                       fmt::join(kernels, " "), source);
   if (auto kept = read_kernel(key)) return *std::move(kept);

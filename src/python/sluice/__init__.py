@@ -11,15 +11,13 @@ memory. Without a GPU the same pipeline runs on the CPU.
 """
 
 from . import _items, _moving, _native, _ranks, _types, ndimage, signal
-from ._items import *  # noqa: F403
-from ._moving import *  # noqa: F403
-from ._ranks import *  # noqa: F403
 from ._absent import fill, present
 from ._arguments import pinned_empty
 from ._check import CheckResult, check
 from ._errors import Cancelled, Error, RunError
 from ._files import Reader, Writer, open
 from ._filters import channelize, convolve, fft, fir, ifft, irfft, resample, rfft
+from ._items import *  # noqa: F403
 from ._live import Live
 from ._math import (
     angle,
@@ -44,9 +42,11 @@ from ._math import (
     tanh,
     where,
 )
+from ._moving import *  # noqa: F403
 from ._native import Explanation, Report, Stop
 from ._pipeline import Pipeline
 from ._ports import Port
+from ._ranks import *  # noqa: F403
 from ._records import filter, find, runs
 from ._reducers import Reducer, argmax, argmin, max, mean, min, one_pole, sum
 from ._reductions import histogram, period, reduce, reduce_axis, reduce_by_key, reduce_every, scan, scan_by_key
