@@ -67,6 +67,7 @@ struct capabilities {
   std::string name;
   int copy_engines = 0;
   bool checks_accesses = false;
+  gpu_limits gpu;
 
   /// Its memory is the host's, and its work is done by the time that it has been issued.
   [[nodiscard]] bool is_host() const noexcept { return kind == device_kind::cpu; }

@@ -50,6 +50,9 @@ struct launch_size {
   unsigned threads;
   std::size_t shared_bytes = 0;
   unsigned block_rows = 1;
+
+  /// A kernel gets more than 48 KiB only once it has been allowed to.
+  [[nodiscard]] bool needs_allowance() const { return shared_bytes > 48 * std::size_t{1024}; }
 };
 
 /// Enough blocks for `count` values at `per_block` each; kernels loop over what a full grid leaves.
@@ -84,6 +87,10 @@ class compiled_kernels final : public kernel_set {
   void launch(const call& arguments, unsigned kernel, launch_size size,
               std::initializer_list<const void*> parameters) const override {
     // The check after each stage reports a failure.
+    if (size.needs_allowance()) {
+      (void)cudaFuncSetAttribute(kernels_[kernel], cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 static_cast<int>(arguments.gpu.shared_bytes));
+    }
     (void)cudaLaunchKernel(kernels_[kernel], {size.blocks, size.block_rows}, size.threads,
                            const_cast<void**>(parameters.begin()), size.shared_bytes, arguments.stream);
   }

@@ -20,11 +20,18 @@ using cuda_stream = CUstream_st*;
 
 namespace detail {
 
+/// What a launch needs to know of its GPU.
+struct gpu_limits {
+  unsigned multiprocessors = 0;
+  unsigned shared_bytes = 0;  ///< The most that a block can ask for.
+};
+
 /// The arguments of one launch.
 struct call {
   std::vector<void*> buffers;  ///< Operands, then outputs. A signal's history lies before its pointer.
   extent_ref in;
   extent_ref out;
+  extent earliest;            ///< For a `fused_stage`: the items that the earliest of its stages reads.
   extent* records = nullptr;  ///< Where a stage of varying rate writes what it produced.
   void* state = nullptr;
   std::size_t state_bytes = 0;
@@ -32,6 +39,7 @@ struct call {
   std::size_t scratch_bytes = 0;
   void* resource = nullptr;
   cuda_stream stream = nullptr;
+  gpu_limits gpu;
   end_flag flag;
   fault_flag fault;          ///< Set for a stage that declares `faults`.
   std::stop_token stop;      ///< Once it is requested nobody will see the results, so a CPU entry may give up.

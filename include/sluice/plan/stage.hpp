@@ -25,7 +25,9 @@ enum class leftover : std::uint8_t {
 
 namespace detail {
 
+struct fused_stage;
 struct resident_board;
+struct row_link;
 
 /// A table or a parameter.
 struct constant {
@@ -167,6 +169,9 @@ struct stage {
   /// It may go on after its run has returned, so it must not write to the caller's arrays.
   bool may_outlast_run = false;
 
+  std::shared_ptr<const fused_stage> fused;
+  std::shared_ptr<const row_link> link;  ///< How a later stage's `fused` form can compute this one's values.
+
   /// What decides its results besides its name, rate, reach, operands and outputs, such as its functor.
   digest settings;
   bool reach_is_derived = false;     ///< Its history and look-ahead follow from how it is computed.
@@ -175,6 +180,16 @@ struct stage {
   std::vector<definition_step> definition;
 
   [[nodiscard]] bool leaves_out_absent() const { return absence == absence::left_out || absence == absence::counted; }
+};
+
+/// Another form of a stage, for a GPU, whose kernel can also do the work of stages before it. The planner leaves out as
+/// many of those as nothing else reads. Their operands follow the stage's own in a call, the latest stage's first, and
+/// the signals between them are null.
+struct fused_stage {
+  stage code;
+  std::vector<std::size_t> through;  ///< The operand by which the stage, and each before it, reads the next earlier.
+  std::size_t least_stages = 0;      ///< With fewer of those left out, the plain form runs.
+  std::size_t shared_bytes = 0;      ///< So it does on a GPU whose blocks cannot have this much.
 };
 
 struct node;

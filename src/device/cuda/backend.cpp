@@ -38,7 +38,11 @@ event_state& state(event_id event) { return *reinterpret_cast<event_state*>(even
 capabilities inspect(int index) {
   cudaDeviceProp about{};
   check(cudaGetDeviceProperties(&about, index), "describing a GPU");
-  return {device_kind::cuda, fmt::format("cuda:{} ({})", index, about.name), about.asyncEngineCount};
+  return {device_kind::cuda,
+          fmt::format("cuda:{} ({})", index, about.name),
+          about.asyncEngineCount,
+          false,
+          {static_cast<unsigned>(about.multiProcessorCount), static_cast<unsigned>(about.sharedMemPerBlockOptin)}};
 }
 
 /// What the driver knows of the allocation or registration at an address. Ordinary memory leaves all of it zero.
