@@ -90,6 +90,7 @@ custom_stage::custom_stage(const stage_options& declared, std::vector<operand> r
           .reads = how,
           .history = declared.history,
           .ahead = declared.ahead,
+          .edge = declared.edge,
           .touches = declared.padded ? room::full_chunk : room::its_items,
           .state = declared.state,
           .setup = declared.setup,

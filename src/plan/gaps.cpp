@@ -63,17 +63,34 @@ class gap_follower {
       }
       if (code.leaves_out_absent()) read.*kind = united(read.*kind, open_gap(index, kind));
     }
-    if (code.leaves_out_absent()) read.absent = widened(read.absent, reached);
+    if (code.leaves_out_absent()) read.absent = reaching(at, read.absent, reached);
     if (code.yield != yield::fixed || code.absence == absence::ends) return;
 
     const stretches absent = through_leftover(at, read.absent);
-    const signal_gaps results{results_of(at, code.leaves_out_absent() ? absent : widened(absent, reached)),
+    const signal_gaps results{results_of(at, code.leaves_out_absent() ? absent : reaching(at, absent, reached)),
                               results_of(at, through_leftover(at, read.lost))};
     for (const int output : at.outputs) set_edge(output, results);
   }
 
  private:
   static constexpr std::array kinds{&signal_gaps::absent, &signal_gaps::lost};
+
+  /// The items that have a gap within their reach, or its reflection beyond an end of the stream.
+  [[nodiscard]] stretches reaching(const vertex& at, const stretches& gaps, reach reached) const {
+    const sluice::edge rule = at.what->edge;
+    if (gaps.empty() || rule == sluice::edge::zero || rule == sluice::edge::nearest) return widened(gaps, reached);
+    const std::uint64_t turn = rule == sluice::edge::reflect ? 0 : 1;
+    // How many items at an end reach the reflection of one that lies so far inside.
+    const auto affected = [&](std::uint64_t items, std::uint64_t inside) {
+      return items + turn - std::min(items + turn, inside);
+    };
+    stretches ends;
+    append_stretch(ends, 0, affected(reached.history, gaps.front().position));
+    const std::uint64_t end = end_of(ranges_[at.in_clock]);
+    const std::uint64_t last = affected(reached.ahead, end - std::min(end, end_of(gaps.back())));
+    if (ends_stream_) append_stretch(ends, back_from(end, std::min<std::uint64_t>(last, reached.ahead)).position, end);
+    return united(ends, widened(gaps, reached));
+  }
 
   /// The gap with which a group or a summary has ended so far. Only that one can still cover it whole.
   [[nodiscard]] stretches open_gap(int index, stretches signal_gaps::* kind) const {

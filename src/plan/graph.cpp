@@ -11,6 +11,9 @@
 namespace sluice::detail {
 namespace {
 
+/// An edge that turns about the stream's last item reads one more than the look-ahead.
+std::size_t history_with_edge(const stage& what) { return what.history + (what.edge != sluice::edge::zero ? 1 : 0); }
+
 /// Builds a graph from the nodes that the outputs depend on.
 class flattener {
  public:
@@ -82,7 +85,7 @@ class flattener {
     }
     const int joined = join(added);
     check_input_rate(added, graph_.clocks[joined].yield());
-    added.in_clock = graph_.clocks.delayed(joined, what.ahead);
+    added.in_clock = graph_.clocks.delayed(joined, what.delay());
     added.out_clock = clock_after(what, added.in_clock);
     for (const vertex::use& use : added.operands) {
       if (use.edge != none) add_reader(graph_.edges[use.edge], added, index);
@@ -125,7 +128,7 @@ class flattener {
 
   static void check_input_rate(const vertex& at, yield input) {
     const stage& what = *at.what;
-    const bool keeps_pace = what.rate == rate{} && what.ahead == 0;
+    const bool keeps_pace = what.rate == rate{} && what.ahead == 0 && what.edge == sluice::edge::zero;
     if (input == yield::summary &&
         !(keeps_pace && what.yield == yield::fixed && what.history == 0 && what.state.empty())) {
       throw usage_error(at.title() +
@@ -147,10 +150,10 @@ class flattener {
 
   void add_reader(edge& signal, const vertex& reader, int index) const {
     const stage& what = *reader.what;
-    const std::size_t last_group = keeps_leftover(what) ? std::min<std::size_t>(what.history, what.rate.lead) : 0;
     signal.readers.push_back(index);
-    signal.history = std::max(signal.history, what.history + graph_.clocks.distance(signal.clock, reader.in_clock));
-    signal.padding = std::max(signal.padding, what.ahead + last_group);
+    signal.history =
+        std::max(signal.history, history_with_edge(what) + graph_.clocks.distance(signal.clock, reader.in_clock));
+    signal.padding = std::max(signal.padding, what.padding());
     if (signal.history != 0) refuse_view(signal, "give " + reader.title() + " its history");
     if (what.runs_on != processor::device) refuse_view(signal, "go to the host " + reader.title());
   }
@@ -190,8 +193,8 @@ std::uint64_t warm_up_of(const graph& definition, std::uint64_t absent_items) {
     for (const int output : at->outputs) later = std::max(later, needed[output]);
     if (later != 0 && what.rate != rate{}) later = later * what.rate.in / what.rate.out + 2;
     const auto* const forgets = std::get_if<splits::by_forgetting>(&what.split);
-    const std::uint64_t own =
-        what.history + (forgets != nullptr ? forgets->after : 0) + (what.leaves_out_absent() ? absent_items : 0);
+    const std::uint64_t own = history_with_edge(what) + (forgets != nullptr ? forgets->after : 0) +
+                              (what.leaves_out_absent() ? absent_items : 0);
     for (const vertex::use& use : at->operands) {
       if (use.edge == none) continue;
       const std::uint64_t trails = definition.clocks.distance(definition.edges[use.edge].clock, at->in_clock);
@@ -225,7 +228,7 @@ const vertex* graph::find_host_stage() const {
 }
 
 const vertex* graph::find_look_ahead() const {
-  return find([](const stage& what) { return what.ahead != 0; });
+  return find([](const stage& what) { return what.delay() != 0; });
 }
 
 bool graph::batchable() const {

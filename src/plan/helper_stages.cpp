@@ -68,6 +68,27 @@ stage rewind_history(const edge& signal) {
   return moving_stage("rewind the history of " + signal.description.name, moves);
 }
 
+stage write_edges(const edge& signal, const stage& reader, sluice::edge rule) {
+  const auto write = [&](bool on_gpu) {
+    return [=, item_bytes = static_cast<std::ptrdiff_t>(signal.description.item_bytes()),
+            type = component_of(signal.description.type), history = reader.history,
+            padding = reader.padding()](const call& arguments) {
+      const extent arrived = arguments.in.known;
+      const std::uint64_t items = arrived.position + arrived.count;
+      const auto extend = [&](std::uint64_t from, std::ptrdiff_t outwards, std::uint64_t count) {
+        std::byte* const end =
+            bytes_at(arguments, 0) + static_cast<std::ptrdiff_t>(from - arrived.position) * item_bytes;
+        extend_stream({end, outwards, count, items, rule, type}, {on_gpu, arguments.stream});
+      };
+      if (arguments.out.known.position < history) extend(0, -item_bytes, history - arguments.out.known.position);
+      if (arguments.ends_stream && padding != 0) extend(items - 1, item_bytes, padding);
+    };
+  };
+  return {.name = (rule == sluice::edge::zero ? "clear the edges of " : "edges of ") + signal.description.name,
+          .cpu = write(false),
+          .cuda = write(true)};
+}
+
 stage gather_items(const edge& signal, std::size_t most_bytes) {
   const std::size_t item_bytes = signal.description.item_bytes();
   return moving_stage("gather " + signal.description.name, [=](const call& arguments) {

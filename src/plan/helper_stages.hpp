@@ -18,6 +18,9 @@ stage append_to_history(const edge& signal);
 /// Moves the history back to the buffer's start, once it has advanced by its own length.
 stage rewind_history(const edge& signal);
 
+/// Writes `rule` wherever the chunk of `reader`, which is the call's `out`, reaches beyond an end of the stream.
+stage write_edges(const edge& signal, const stage& reader, sluice::edge rule);
+
 /// Copies as many items as there are from its first region to its second, unless they are more than `most_bytes`.
 /// A third region gets their extent.
 stage gather_items(const edge& signal, std::size_t most_bytes);

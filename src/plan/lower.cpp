@@ -139,10 +139,12 @@ class lowering {
     }
     if (!code.faults.empty()) places_.give_fault_flag(added);
     if (code.runs_on == processor::host_serial) places_.give_turn(added);
+    places_.write_edges_for(at, code.edge);
     for (; added.phase < code.phases; ++added.phase) {
       plan_.operations.push_back(added);
       if (!code.state.empty() && added.phase == code.state_phase) give_state(plan_.operations.back());
     }
+    places_.write_edges_for(at, sluice::edge::zero);
     for (const int output : at.outputs) {
       if (!on_host) places_.after_writing(output);
     }

@@ -16,6 +16,13 @@ int place_among(const std::vector<int>& ends, int signal) {
   return found == ends.end() ? none : static_cast<int>(found - ends.begin());
 }
 
+/// For writing a signal's chunk, its history and what follows the stream's end.
+region with_seam(region chunk, const edge& signal) {
+  chunk.history_bytes = signal.history * chunk.bytes;
+  chunk.ahead_bytes = signal.padding * chunk.bytes;
+  return writing(chunk);
+}
+
 }  // namespace
 
 signal_places::signal_places(execution_plan& plan, const hardware& on)
@@ -228,13 +235,8 @@ void signal_places::after_writing(int signal) {
   if (described.history == 0) return;
   const std::size_t item_bytes = where.fresh.bytes;
   const std::size_t history_bytes = described.history * item_bytes;
-  const auto with_seam = [&](region chunk) {
-    chunk.history_bytes = history_bytes;
-    chunk.ahead_bytes = described.padding * item_bytes;
-    return writing(chunk);
-  };
   if (!has_long_history(signal)) {
-    operation& carry = add_helper(carry_history(described), described.clock, {with_seam(where.fresh)});
+    operation& carry = add_helper(carry_history(described), described.clock, {with_seam(where.fresh, described)});
     carry.state = writing(new_buffer(home::lane, history_bytes));
     give_turn(carry);
     plan_.carried.push_back({.edge = signal, .where = carry.state});
@@ -244,12 +246,22 @@ void signal_places::after_writing(int signal) {
       new_buffer(home::lane, 2 * history_bytes + (capacity(described.clock) + described.padding) * item_bytes);
   where.device = {whole.buffer, history_bytes, described.clock, item_bytes};
   where.device.period = described.history;
-  operation& append = add_helper(append_to_history(described), described.clock, {where.fresh, with_seam(where.device)});
+  operation& append =
+      add_helper(append_to_history(described), described.clock, {where.fresh, with_seam(where.device, described)});
   append.state = writing(whole);
   append.takes_turn = plan_.turns++;
   rewinds_.emplace_back(signal, append.takes_turn);
   plan_.carried.push_back(
       {.edge = signal, .where = {.buffer = whole.buffer, .bytes = history_bytes, .period = described.history}});
+}
+
+void signal_places::write_edges_for(const vertex& at, sluice::edge rule) {
+  for (const vertex::use& use : at.operands) {
+    if (use.edge == none || at.what->edge == sluice::edge::zero) continue;
+    const edge& signal = source_.edges[use.edge];
+    add_helper(write_edges(signal, *at.what, rule), signal.clock, {with_seam(on_device(use.edge), signal)}).out_clock =
+        at.in_clock;
+  }
 }
 
 region signal_places::read_by(const vertex& at, int signal) {

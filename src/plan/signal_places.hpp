@@ -35,6 +35,9 @@ class signal_places {
   region written_by(const vertex& at, int signal);
   /// Where a stage that works in place finds its first operand and leaves its output.
   region updated_by(const vertex& at);
+  /// Writes `rule` around the stream in the buffers that a stage with an edge reads. Other stages share those, so the
+  /// zeros must be put back after it.
+  void write_edges_for(const vertex& at, sluice::edge rule);
   /// To be called once a device stage's operations have been added.
   void after_writing(int signal);
   /// Adds what takes the outputs to their ends, and what closes the job.

@@ -64,15 +64,40 @@ std::vector<definition_step> complete_definition(const stage& what, const std::v
   own.add(what.name).add({what.rate.out, what.rate.in, what.rate.lead, static_cast<std::uint64_t>(what.yield),
                           static_cast<std::uint64_t>(what.leftover.value_or(leftover::drop))});
   if (!what.reach_is_derived) own.add({what.history, what.ahead});
+  if (what.edge != sluice::edge::zero) own.add("edge").add({static_cast<std::uint64_t>(what.edge)});
   for (const port& output : what.outputs) own.add(output);
   steps.push_back({own, results});
   return steps;
 }
 
+void check_edge(const stage& what, const std::vector<operand>& operands, const std::string& owner) {
+  if (what.edge == sluice::edge::wrap) {
+    throw usage_error(owner + " cannot wrap around, since a stream's end is not known at its start");
+  }
+  for (const operand& each : operands) {
+    if (what.edge != sluice::edge::odd || each.table) continue;
+    const element_type part = component_of(port_of(each.signal).type);
+    if (part == element_type::f32 || part == element_type::f64) continue;
+    throw usage_error(fmt::format("{} has an odd edge, so it needs floats of 32 or 64 bits, but '{}' holds {}", owner,
+                                  port_of(each.signal).name, to_string(port_of(each.signal).type)));
+  }
+}
+
 }  // namespace
 
+std::size_t stage::delay() const {
+  if (edge == sluice::edge::zero) return ahead;
+  const std::size_t reflected = edge == sluice::edge::nearest ? 0 : history - std::min<std::size_t>(history, rate.lead);
+  // The call that reads beyond the end must have an item, so one at least is held back.
+  return std::max({ahead, reflected, std::min<std::size_t>(padding(), 1)});
+}
+
+std::size_t stage::padding() const {
+  return ahead + (leftover.value_or(leftover::drop) != leftover::drop ? std::min<std::size_t>(history, rate.lead) : 0);
+}
+
 node::node(std::shared_ptr<const stage> its_stage, std::vector<operand> its_operands)
-    : what(std::move(its_stage)), operands(std::move(its_operands)), trails(what->ahead != 0) {
+    : what(std::move(its_stage)), operands(std::move(its_operands)), trails(what->delay() != 0) {
   for (const operand& each : operands) trails = trails || (each.signal.from && each.signal.from->trails);
 }
 
@@ -108,6 +133,8 @@ wire connect(stage what, std::vector<operand> operands) {
   if (std::ranges::none_of(operands, [](const operand& each) { return each.signal.from != nullptr; })) {
     throw usage_error(owner + " reads no signal");
   }
+  check_edge(what, operands, owner);
+  if (what.history == 0 && what.ahead == 0) what.edge = sluice::edge::zero;
   for (port& output : what.outputs) {
     if (output.name.empty()) output.name = what.name;
   }

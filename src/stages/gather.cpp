@@ -114,6 +114,7 @@ stage gather_stage(const gather_options& declared) {
           .leftover = groups || declared.leftover != leftover::drop ? std::optional(declared.leftover) : std::nullopt,
           .history = declared.history + declared.rate.lead,
           .ahead = declared.ahead,
+          .edge = declared.edge,
           .launches = {
               .capturable = declared.leftover != leftover::shorten, .reads_position = true, .takes_records = true}};
 }

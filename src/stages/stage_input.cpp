@@ -1,5 +1,6 @@
 #include "sluice/detail/stage_input.hpp"
 
+#include "sluice/error.hpp"
 #include "sluice/kernels/reader.hpp"
 
 namespace sluice::detail {
@@ -93,6 +94,8 @@ bound_input stage_input::add_to(stage& reading, std::vector<operand>& all) const
   reading.definition.insert(reading.definition.end(), operands.definition.begin(), operands.definition.end());
   all.insert(all.end(), operands.begin(), operands.end());
   if (is_stored) return bound;
+  if (reading.edge != sluice::edge::zero)
+    throw error("stage '" + reading.name + "' has an edge, so its input must be stored");
   reading.formula += (reading.formula.empty() ? "" : ", ") + name;
   // Zeros outside the stream take the position, and whether this call ends the stream.
   reading.launches.reads_position = reading.launches.reads_position || facts.reads_position || reading.history != 0;

@@ -63,7 +63,7 @@ gpu_code kernels_of_gather(std::integer_sequence<unsigned, Each...>) {
   return SLUICE_DETAIL_KERNELS(wanted, gather_kernels<Evaluator, Body, Out, Each...>);
 }
 
-/// The first operand becomes a kernel of its own unless tiles pay.
+/// The first operand becomes a kernel of its own unless tiles pay and its edges are zeros.
 template <class Out, class Body, signal_like X>
 signal<Out> connect_gather(stage declared, const X& values, const std::vector<operand>& others, const Body& body) {
   using T = typename X::value_type;
@@ -74,7 +74,9 @@ signal<Out> connect_gather(stage declared, const X& values, const std::vector<op
     using evaluator = typename decltype(input)::evaluator;
     const gather_plan plan(declared, input.values, declared.outputs[0].dims, Body::rows);
     if constexpr (!reader<evaluator>::stored) {
-      if (plan.most_tile_items == 0) return connect_gather<Out>(std::move(declared), signal<T>(values), others, body);
+      if (plan.most_tile_items == 0 || declared.edge != sluice::edge::zero) {
+        return connect_gather<Out>(std::move(declared), signal<T>(values), others, body);
+      }
     }
     return signal<Out>(add_gather(
         std::move(declared), input, others, plan,

@@ -8,7 +8,7 @@
 namespace sluice {
 
 /// Output j starts from item `j * rate.in / rate.out`, rounded down. Counted from there, it may read the items from
-/// `-history` to `rate.lead + ahead`. Outside the stream they are zero.
+/// `-history` to `rate.lead + ahead`. `edge` says what lies outside the stream.
 struct gather_options {
   std::string name = "gather";
   sluice::dims dims;  ///< Of an output item. By default it is one value.
@@ -17,6 +17,7 @@ struct gather_options {
   std::size_t history = 0;
   std::size_t ahead = 0;
   sluice::leftover leftover = leftover::drop;  ///< For a last group that is not whole.
+  sluice::edge edge = edge::zero;
 };
 
 namespace detail {

@@ -75,6 +75,8 @@ struct stage_options {
   /// Lets a summary be split across devices and ranks, each of which starts from `state`: it adds the state of a later
   /// range to that of an earlier one, on the host. `merged` makes one.
   std::function<void(std::span<std::byte> earlier, std::span<const std::byte> later)> merge;
+  /// What its spans hold in place of the zeros outside the stream.
+  sluice::edge edge = edge::zero;
 };
 
 template <class T>

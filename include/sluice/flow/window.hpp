@@ -1,7 +1,7 @@
 #pragma once
 
 // Stages that look a fixed way along the stream. Each value of an item is on its own, and outside the stream all are
-// zero. An expression before them fuses with them.
+// zero by default. An expression before them fuses with them.
 
 #include "sluice/detail/gather_code.hpp"
 #include "sluice/detail/strided_code.hpp"
@@ -33,6 +33,7 @@ class recent {
 struct window_reach {
   std::size_t history = 0;
   std::size_t ahead = 0;
+  sluice::edge edge = edge::zero;  ///< What it holds outside the stream.
 };
 
 namespace detail {
@@ -75,6 +76,7 @@ auto make_window(window_reach reach, const F& function, const X& values) {
                .outputs = {port_for<typename body::result>(values.shape(), values.dims())},
                .history = reach.history,
                .ahead = reach.ahead,
+               .edge = reach.edge,
                .launches = {.capturable = true, .takes_records = true},
                .settings = digest_of(function)};
   const auto size = static_cast<std::uint32_t>(reach.history + 1 + reach.ahead);

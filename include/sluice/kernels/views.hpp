@@ -4,6 +4,7 @@
 // the run.
 
 #include "sluice/kernels/chunk.hpp"
+#include "sluice/kernels/edge.hpp"
 
 namespace sluice {
 
@@ -124,15 +125,6 @@ class table_view {
   const T* values_;
   detail::axes axes_;
   bool checks_;
-};
-
-/// What lies beyond the edges of `a b c d`. The names are SciPy's.
-enum class edge : std::uint8_t {
-  zero,     ///< `0 0 | a b c d | 0 0`
-  nearest,  ///< `a a | a b c d | d d`
-  reflect,  ///< `b a | a b c d | d c`
-  mirror,   ///< `c b | a b c d | c b`
-  wrap,     ///< `c d | a b c d | a b`
 };
 
 /// The values around one value. A stencil of size n reaches from `-(n / 2)` to `(n - 1) / 2`.

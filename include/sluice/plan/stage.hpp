@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "sluice/device/call.hpp"
+#include "sluice/kernels/edge.hpp"
 #include "sluice/plan/digest.hpp"
 #include "sluice/plan/port.hpp"
 
@@ -129,6 +130,8 @@ struct stage {
   std::vector<port> outputs;
   entry cpu;
   entry cuda;
+  /// Loads the library of CUDA's that `cuda` calls, if it needs one. Returns why it could not, or else nothing.
+  std::string (*load_cuda_library)() = nullptr;
   processor runs_on = processor::device;
   std::optional<unsigned> stream;
 
@@ -144,6 +147,8 @@ struct stage {
   /// Items that it reads after the chunk's last. Its chunks trail the input by that many, and the last one catches up
   /// with zeros after it. Its outputs keep their positions, so they can join signals that did not look ahead.
   std::size_t ahead = 0;
+  /// What it reads in place of the zeros before the stream's start and after its end. Its signals must be stored.
+  sluice::edge edge = sluice::edge::zero;
   room touches = room::its_items;
   detail::absence absence = absence::spreads;
   /// The items that decide a result, if that is not all of its history and look-ahead.
@@ -180,6 +185,10 @@ struct stage {
   std::vector<definition_step> definition;
 
   [[nodiscard]] bool leaves_out_absent() const { return absence == absence::left_out || absence == absence::counted; }
+  /// The items by which its chunks trail the input: its look-ahead, or those that are reflected into its history.
+  [[nodiscard]] std::size_t delay() const;
+  /// The most items that it reads after the stream's end.
+  [[nodiscard]] std::size_t padding() const;
 };
 
 /// Another form of a stage, for a GPU, whose kernel can also do the work of stages before it. The planner leaves out as
