@@ -16,7 +16,7 @@ std::string spelled() {
   return boost::core::demangle(typeid(T).name());
 }
 
-/// Which reducers a stage takes besides `sum`, `mean`, `min` and `max`.
+/// Which reducers a stage takes besides those that all take.
 enum class extras : std::uint8_t { none, indices, one_pole };
 
 /// Calls `use(reducer, T())`, which gives a `Result`.
@@ -26,14 +26,21 @@ Result with_reducer_of(const reducer_choice& choice, const Use& use) {
   constexpr bool is_floating = std::is_floating_point_v<detail::real_t<T>>;
   if constexpr (is_floating || std::is_same_v<T, std::int64_t>) {
     if (choice.what == kind::sum) return use(sum<T, T>(), T());
+    if (choice.what == kind::first || choice.what == kind::last) {
+      return use(detail::end_value<T>{choice.what == kind::last}, T());
+    }
   }
   if constexpr (is_floating) {
     if (choice.what == kind::mean) return use(mean<T, T>(), T());
+    if (choice.what == kind::var || choice.what == kind::std) {
+      return use(detail::spread<T, detail::real_t<T>>{choice.ddof, choice.what == kind::std}, T());
+    }
   }
   if constexpr (is_floating && Extras == extras::one_pole) {
     if (choice.what == kind::one_pole) return use(one_pole<T>{choice.gain, choice.feedback}, T());
   }
   if constexpr (std::is_floating_point_v<T>) {
+    if (choice.what == kind::count) return use(value_count<T>(), T());
     if (choice.what == kind::min) return use(detail::extreme_or_nan<T, false>(), T());
     if (choice.what == kind::max) return use(detail::extreme_or_nan<T, true>(), T());
   } else if constexpr (std::is_integral_v<T>) {

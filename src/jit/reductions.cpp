@@ -42,7 +42,7 @@ wire needing_values(const wire& summary, values_check check) {
           on_gpu);
     };
   }
-  checked.faults = {"the stream had no values, and integers have no minimum or maximum of nothing"};
+  checked.faults = {"the stream had no values, and integers have no minimum, maximum, first or last of nothing"};
   return {std::make_shared<detail::node>(std::make_shared<detail::stage>(std::move(checked)), summary.from->operands)};
 }
 

@@ -29,13 +29,14 @@ wire add_selection(const input& values, const input& passes, const port& record,
 wire add_histogram(const input& values, std::size_t bins, double low, double high, int digits);
 
 /// Results have the type of the values. Those that compare take every real type but f16. The others take f32, f64, cf32
-/// and cf64, and a sum takes i64 too.
+/// and cf64, and `sum`, `first` and `last` take i64 too. A variance is real, and `count` gives a u64 for f32 or f64.
 struct reducer_choice {
-  enum class kind : std::uint8_t { sum, mean, min, max, argmin, argmax, one_pole };
+  enum class kind : std::uint8_t { sum, mean, min, max, argmin, argmax, one_pole, var, std, first, last, count };
 
   kind what = kind::sum;
   double gain = 1;
   double feedback = 0;
+  std::uint32_t ddof = 0;
 };
 
 /// How a summary finds that its stream had no values, which then fails the run.

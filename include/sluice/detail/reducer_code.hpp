@@ -30,6 +30,8 @@ template <class T, class Result>
 inline constexpr bool commutes<sum<T, Result>> = true;
 template <class T, class Result>
 inline constexpr bool commutes<mean<T, Result>> = true;
+template <class T>
+inline constexpr bool commutes<value_count<T>> = true;
 
 /// The index of the first value that equals `wanted`, or `count`.
 template <class T>
@@ -85,7 +87,7 @@ void add_extremes(const extremes<T, K, Greatest>& reducer, typename extremes<T, 
   indexed<T>* const places = all.best.places;
   const auto add = [&](std::size_t index) {
     const T value = values[index];
-    if (!reducer.beats(value, places[K - 1]) || !reducer.is_ordered(value)) return;
+    if (!reducer.beats(value, places[K - 1]) || is_nan(value)) return;
     std::size_t place = K - 1;
     for (; place != 0 && reducer.beats(value, places[place - 1]); --place) places[place] = places[place - 1];
     places[place] = {all.count + index, value};

@@ -39,6 +39,15 @@ template <class T>
 inline constexpr T lowest =
     std::numeric_limits<T>::has_infinity ? -std::numeric_limits<T>::infinity() : std::numeric_limits<T>::lowest();
 
+template <class T>
+SLUICE_FN bool is_nan([[maybe_unused]] const T& value) {
+  if constexpr (std::is_floating_point_v<real_t<T>>) {
+    return !(value == value);  // NOLINT(misc-redundant-expression)
+  } else {
+    return false;
+  }
+}
+
 }  // namespace detail
 
 /// The reducer of an associative `SLUICE_FN` operator and its identity.
@@ -81,6 +90,129 @@ struct mean {
     return {earlier.sum + later.sum, earlier.count + later.count};
   }
   SLUICE_FN Result finish(total all) const { return static_cast<Result>(all.sum / all.count); }
+};
+
+namespace detail {
+
+/// Sums how far the values lie from one of them, so a large offset costs no precision, and only `finish` divides.
+template <class T, class Result>
+struct spread {
+  using number = floating_t<T>;
+  struct total {
+    number origin;
+    number sum;  ///< Of the values less `origin`.
+    double squares;
+    double count;
+  };
+
+  std::uint32_t ddof;
+  std::uint32_t takes_root;
+
+  SLUICE_FN total identity() const { return {}; }
+  SLUICE_FN total lift(T value) const { return {static_cast<number>(value), {}, 0, 1}; }
+  /// Of two origins it keeps the one nearer to the mean, so an outlier does not stay the origin for long.
+  SLUICE_FN total combine(const total& earlier, const total& later) const {
+    if (later.count <= 1 && earlier.count != 0) return joined(earlier, later);
+    const total about_later = joined(later, earlier);
+    if (earlier.count <= 1) return about_later;
+    const total about_earlier = joined(earlier, later);
+    return about_later.squares < about_earlier.squares ? about_later : about_earlier;
+  }
+  SLUICE_FN Result finish(const total& all) const {
+    const double nan_if_infinite = dot(all.origin * 0.0, all.sum);
+    const double excess = all.squares * all.count - dot(all.sum, all.sum) + nan_if_infinite;
+    if (all.count <= ddof) return std::numeric_limits<Result>::quiet_NaN();
+    const double mean_square = (excess < 0 ? 0 : excess) / (all.count * (all.count - ddof));
+    return static_cast<Result>(takes_root != 0 ? ::sqrt(mean_square) : mean_square);
+  }
+
+  template <class Values>
+    requires std::is_same_v<typename Values::value_type, T>
+  [[nodiscard]] total lift_all(const Values& values) const {
+    constexpr std::size_t lanes = 16;
+    const std::size_t whole = values.size() / lanes * lanes;
+    total all{static_cast<number>(values[0]), {}, 0, static_cast<double>(whole)};
+    number sums[lanes] = {};
+    double squares[lanes] = {};
+    for (std::size_t first = 0; first < whole; first += lanes) {
+      SLUICE_UNROLL_BY(1)
+      for (std::size_t lane = 0; lane < lanes; ++lane) {
+        const number distance = static_cast<number>(values[first + lane]) - all.origin;
+        sums[lane] += distance;
+        squares[lane] += dot(distance, distance);
+      }
+    }
+    for (std::size_t lane = 0; lane < lanes; ++lane) all.sum += sums[lane], all.squares += squares[lane];
+    for (std::size_t at = whole; at < values.size(); ++at) all = joined(all, lift(values[at]));
+    return all;
+  }
+
+  SLUICE_FN static double dot(double a, double b) { return a * b; }
+  SLUICE_FN static double dot(complex<double> a, complex<double> b) { return a.re * b.re + a.im * b.im; }
+  SLUICE_FN static total joined(const total& kept, const total& other) {
+    const number step = other.origin - kept.origin;
+    const number moved = other.sum + step * other.count;
+    return {kept.origin, kept.sum + moved, kept.squares + (other.squares + dot(step, other.sum + moved)),
+            kept.count + other.count};
+  }
+};
+
+/// The first or the last value that is no NaN.
+template <class T>
+struct end_value {
+  struct total {
+    T value;
+    std::conditional_t<(alignof(T) > 4), std::uint64_t, std::uint32_t> is_set;
+  };
+
+  std::uint32_t takes_last;
+
+  SLUICE_FN total identity() const { return {}; }
+  SLUICE_FN total lift(const T& value) const { return {value, is_nan(value) ? 0U : 1U}; }
+  SLUICE_FN total combine(const total& earlier, const total& later) const {
+    return (takes_last != 0 ? later.is_set != 0 : earlier.is_set == 0) ? later : earlier;
+  }
+  SLUICE_FN T finish(const total& all) const {
+    if constexpr (std::is_floating_point_v<real_t<T>>) {
+      if (all.is_set == 0) return std::numeric_limits<real_t<T>>::quiet_NaN();
+    }
+    return all.value;
+  }
+};
+
+}  // namespace detail
+
+/// The mean square of the distance from the mean, as NumPy's `var` gives it: the divisor is the count less `ddof`.
+template <class T, class Result = double>
+struct variance : detail::spread<T, Result> {
+  SLUICE_FN explicit variance(std::uint32_t its_ddof = 0) : detail::spread<T, Result>{its_ddof, 0} {}
+};
+
+/// Its square root.
+template <class T, class Result = double>
+struct standard_deviation : detail::spread<T, Result> {
+  SLUICE_FN explicit standard_deviation(std::uint32_t its_ddof = 0) : detail::spread<T, Result>{its_ddof, 1} {}
+};
+
+/// NaNs are passed over. With no value it is NaN, or zero for a type that has none.
+template <class T>
+struct first_value : detail::end_value<T> {
+  SLUICE_FN first_value() : detail::end_value<T>{0} {}
+};
+
+/// The same for the last.
+template <class T>
+struct last_value : detail::end_value<T> {
+  SLUICE_FN last_value() : detail::end_value<T>{1} {}
+};
+
+/// How many values are no NaN.
+template <class T>
+struct value_count {
+  SLUICE_FN std::uint64_t identity() const { return 0; }
+  SLUICE_FN std::uint64_t lift(const T& value) const { return detail::is_nan(value) ? 0 : 1; }
+  SLUICE_FN std::uint64_t combine(std::uint64_t earlier, std::uint64_t later) const { return earlier + later; }
+  SLUICE_FN std::uint64_t finish(std::uint64_t all) const { return all; }
 };
 
 /// NaNs are passed over.
@@ -142,7 +274,7 @@ struct extremes {
   SLUICE_FN total identity() const { return {}; }
   SLUICE_FN total lift(T value) const {
     total one{{}, 1};
-    if (is_ordered(value)) one.best.places[0] = {0, value};
+    if (!is_nan(value)) one.best.places[0] = {0, value};
     return one;
   }
   SLUICE_FN total lift_absent(std::uint64_t count) const { return {{}, count}; }
@@ -159,13 +291,6 @@ struct extremes {
     return all;
   }
 
-  SLUICE_FN static bool is_ordered([[maybe_unused]] const T& value) {
-    if constexpr (std::is_floating_point_v<T>) {
-      return value == value;  // NOLINT(misc-redundant-expression)
-    } else {
-      return true;
-    }
-  }
   SLUICE_FN static bool beats(const T& value, const indexed<T>& holder) {
     return holder.index == indexed<T>::none || (Greatest ? holder.value < value : value < holder.value);
   }

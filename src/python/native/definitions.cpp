@@ -123,8 +123,14 @@ void bind_values(nb::module_& module) {
       .value("max", kind::max)
       .value("argmin", kind::argmin)
       .value("argmax", kind::argmax)
-      .value("one_pole", kind::one_pole);
-  nb::class_<jit::reducer_choice>(module, "Reducer").def(nb::init<kind, double, double>());
+      .value("one_pole", kind::one_pole)
+      .value("var", kind::var)
+      .value("std", kind::std)
+      .value("first", kind::first)
+      .value("last", kind::last)
+      .value("count", kind::count);
+  nb::class_<jit::reducer_choice>(module, "Reducer")
+      .def(nb::init<kind, double, double, std::uint32_t>(), "kind"_a, "gain"_a, "feedback"_a, "ddof"_a = 0);
   nb::enum_<jit::values_check>(module, "ValuesCheck")
       .value("none", jit::values_check::none)
       .value("by_position", jit::values_check::by_position)

@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""Stages that look along the stream."""
+
+from ._reducers import count, first, last, std, var
+
+__all__ = ["count", "first", "last", "std", "var"]

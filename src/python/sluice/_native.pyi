@@ -113,6 +113,11 @@ class ReducerKind(enum.Enum):
     argmin = 4
     argmax = 5
     one_pole = 6
+    var = 7
+    std = 8
+    first = 9
+    last = 10
+    count = 11
 
 class ValuesCheck(enum.Enum):
     none = 0
@@ -120,7 +125,7 @@ class ValuesCheck(enum.Enum):
     by_state = 2
 
 class Reducer:
-    def __init__(self, kind: ReducerKind, gain: float, feedback: float, /) -> None: ...
+    def __init__(self, kind: ReducerKind, gain: float, feedback: float, ddof: int = 0) -> None: ...
 
 class Keys:
     def __init__(

@@ -7,8 +7,8 @@ import numpy as np
 
 from . import _native
 from ._definition import defines, fuses
-from ._math import in_step, record
-from ._reducers import Reducer, fold_of
+from ._math import in_step, maximum, record, sqrt, where
+from ._reducers import PLAIN, Reducer, Spread, fold_of
 from ._reductions import total_fields
 from ._signal import Signal, implements, input_of, lower, require_stream, stored
 from ._types import BOOL, F64, I64, TYPE_NAMES, Shape, port_of
@@ -72,19 +72,38 @@ def runs(x: Signal, condition: Condition, reducer: Reducer) -> Signal:
     return _runs(x, _passes(x, condition, require_stream(x).shape, ()), reducer)
 
 
+# The runs come with their accumulators, so that two ranges can be stitched. These fields follow `total` in one.
+_ACCUMULATORS = {
+    "mean": [("count", F64)],
+    **dict.fromkeys(("var", "std"), [("sum", F64), ("squares", F64), ("count", F64)]),
+    **dict.fromkeys(("first", "last"), [("is_set", I64)]),
+}
+
+
+def _finished(found: Signal, reducer: Reducer) -> Signal:
+    total = found["total"]
+    if reducer.name == "mean":
+        return total / found["count"]
+    if not isinstance(reducer, Spread):
+        return where(found["is_set"] != 0, total, np.nan) if total.dtype == F64 else total
+    count = found["count"]
+    excess = maximum(found["squares"] * count - found["sum"] * found["sum"] + total * 0, 0)
+    variance = where(count > reducer.ddof, excess / (count * (count - reducer.ddof)), np.nan)
+    return sqrt(variance) if reducer.name == "std" else variance
+
+
 @defines
 def _runs(x: Signal, passes: Signal, reducer: Reducer) -> Signal:
-    fold = fold_of(x, reducer, "runs", "sum mean min max")
+    fold = fold_of(x, reducer, "runs", PLAIN)
     if math.prod(x.shape) != 1:
         raise ValueError(f"runs takes single values, but '{x.name}' has the shape {x.shape}")
     layout = total_fields(fold, "runs", ("start", I64), ("length", I64))
     flagged = record(value=fold.values, passes=passes)
     wire = _native.runs(input_of(flagged), TYPE_NAMES[fold.values.dtype], fold.reducer)
-    if reducer.name == "mean":
-        found = stored(wire, np.dtype([*layout.descr, ("count", F64)]), (), flagged)
-        found = record(start=found["start"], length=found["length"], total=found["total"] / found["count"])
-    else:
-        found = stored(wire, layout, (), flagged)
+    rest = _ACCUMULATORS.get(reducer.name, [])
+    found = stored(wire, np.dtype([*layout.descr, *rest]), (), flagged)
+    if rest:
+        found = record(start=found["start"], length=found["length"], total=_finished(found, reducer))
     if not fuses() and (reducer.name == "mean" or (reducer.name == "sum" and fold.values.dtype == I64)):
         found = stored(lower(found, "totals of runs", "map(runs)"), layout, (), flagged)
     return record(start=found["start"], length=found["length"], total=fold.finish(found["total"]))

@@ -1,20 +1,26 @@
 """The reducers, and the type in which each takes its values."""
 
+from typing import overload
+
 import numpy as np
 
 from . import _native
 from ._definition import fuses
 from ._fold import Fold, indexed, unfused_fold
-from ._math import floating_type
+from ._math import floating_type, where
 from ._signal import Signal, implementations, require_stream
-from ._types import BOOL, F16, F32, F64, I64, U8, U64
+from ._types import BOOL, F16, F32, F64, I64, U8, U64, whole_number
+
+PLAIN = "sum mean var std min max first last count"  # What every stage takes.
+WITH_INDICES = f"{PLAIN} argmin argmax"
 
 
 class Reducer:
     """Says how values are reduced, for `reduce`, `scan`, `runs` and their kin. `reducer(x)` is `reduce(x, reducer)`.
 
-    Results have NumPy's types. Sums are kept in 64 bits, and the reducers that compare pass over NaNs. With no
-    other value `min` and `max` give NaN, and over a whole stream of integers with no values they fail.
+    Results have NumPy's types. Sums are kept in 64 bits, and the reducers that compare pass over NaNs, as do `first`,
+    `last` and `count`. With no other value `min`, `max`, `first` and `last` give NaN, and over a whole stream of
+    integers with no values they fail.
 
     >>> x = sluice.input("x", np.uint8, shape=2)
     >>> sluice.Pipeline([x], [sluice.mean(x)]).run(np.uint8([[1, 10], [2, 30]]))
@@ -24,7 +30,7 @@ class Reducer:
     __module__ = "sluice"
 
     def __init__(self, name: str, gain: float = 1, feedback: float = 0) -> None:
-        """Use `sum`, `mean`, `min`, `max`, `argmin`, `argmax` or `one_pole`."""
+        """Use `sum`, `mean`, `var`, `std`, `min`, `max`, `argmin`, `argmax`, `first`, `last`, `count` or `one_pole`."""
         self.name = name
         self._pole = (gain, feedback)
 
@@ -37,8 +43,39 @@ class Reducer:
     _identity = __repr__
 
 
+class Spread(Reducer):
+    """`var` and `std` divide by the count less `ddof`, which is 0 as in NumPy. `var(ddof=1)` is pandas' reducer.
+
+    >>> x = sluice.input("x", np.float64)
+    >>> sluice.Pipeline([x], [sluice.var(x), sluice.var(x, ddof=1)]).run(1e9 + np.array([1, 3]))
+    (array(1.), array(2.))
+    """
+
+    def __init__(self, name: str, ddof: int = 0) -> None:
+        super().__init__(name)
+        self.ddof = whole_number("ddof", ddof, 0, 2**32 - 1)
+
+    @overload
+    def __call__(self, x: Signal, *, ddof: int | None = None) -> Signal: ...
+    @overload
+    def __call__(self, *, ddof: int) -> Reducer: ...
+    def __call__(self, x: Signal | None = None, *, ddof: int | None = None) -> Signal | Reducer:
+        chosen = self if ddof is None else Spread(self.name, ddof)
+        return chosen if x is None else Reducer.__call__(chosen, x)
+
+    def __repr__(self) -> str:
+        return f"sluice.{self.name}{f'(ddof={self.ddof})' if self.ddof else ''}"
+
+    _identity = __repr__
+
+
 sum = Reducer("sum")
 mean = Reducer("mean")
+var = Spread("var")
+std = Spread("std")
+first = Reducer("first")
+last = Reducer("last")
+count = Reducer("count")
 min = Reducer("min")
 max = Reducer("max")
 argmin = Reducer("argmin")
@@ -53,7 +90,12 @@ def one_pole(gain: float, feedback: float) -> Reducer:
 def _fused(x: Signal, reducer: Reducer, wide: bool) -> Fold:
     """With `wide`, the stage takes numbers of 64 bits alone."""
     kind = x.dtype.kind
-    if reducer.name.endswith(("min", "max")):
+    if reducer.name == "count":  # Its stage reads floats, of which only the NaNs matter.
+        x = x if kind == "f" else where(x == x, np.float32(0), np.float32(np.nan))  # noqa: PLR0124
+        result, kernels = I64, floating_type(x.dtype)
+    elif reducer.name in ("first", "last") and kind in "biu":
+        result, kernels = x.dtype, I64
+    elif reducer.name.endswith(("min", "max")):
         result, kernels = x.dtype, {BOOL: U8, F16: F32}.get(x.dtype, x.dtype)
     elif kind in "biu":
         result, kernels = (U64 if kind == "u" else I64, I64) if reducer.name == "sum" else (F64, F64)
@@ -61,10 +103,12 @@ def _fused(x: Signal, reducer: Reducer, wide: bool) -> Fold:
         result, kernels = floating_type(x.dtype) if kind == "V" else x.dtype, floating_type(x.dtype)
     if wide:
         kernels = np.result_type(kernels, F64) if kernels.kind in "fc" else U64 if kernels == U64 else I64
-    native = _native.Reducer(_native.ReducerKind[reducer.name], *reducer._pole)
+    native = _native.Reducer(_native.ReducerKind[reducer.name], *reducer._pole, getattr(reducer, "ddof", 0))
     if reducer.name.startswith("arg"):
         return Fold(x.astype(kernels), native, indexed(kernels), lambda best: best["index"])
-    total_type = result if (result, kernels) == (U64, I64) else kernels
+    total_type = result if (result, kernels) == (U64, I64) or reducer.name == "count" else kernels
+    if isinstance(reducer, Spread):
+        result, total_type = np.finfo(result).dtype, np.finfo(kernels).dtype
     return Fold(x.astype(kernels), native, total_type, lambda total: total.astype(result))
 
 

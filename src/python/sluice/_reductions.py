@@ -10,22 +10,19 @@ from ._definition import defines, fuses
 from ._fold import Fold
 from ._keys import key_of, words_of
 from ._math import floating_type, in_step, record
-from ._reducers import Reducer, fold_of
+from ._reducers import PLAIN, WITH_INDICES, Reducer, fold_of
 from ._shapes import frames
 from ._signal import Signal, implements, input_of, require_stream, stored, wire_of
 from ._types import I64, as_axis, choice, whole_number
-
-_ALL = "sum mean min max argmin argmax"
-_PLAIN = "sum mean min max"
 
 
 @implements("reduce")
 @defines
 def reduce(x: Signal, reducer: Reducer) -> Signal:
     """A summary of the whole stream: one item at the end, and one for each `snapshot` of a live run."""
-    fold = fold_of(x, reducer, "reduce", _ALL)
+    fold = fold_of(x, reducer, "reduce", WITH_INDICES)
     check = _native.ValuesCheck.none
-    if reducer.name in ("min", "max") and x.dtype.kind != "f":
+    if reducer.name in ("min", "max", "first", "last") and x.dtype.kind in "biu":
         assert x._clock is not None and isinstance(x._clock.handle, _native.Wire)
         by_state = x._clock.handle.follows_records and fuses()
         check = _native.ValuesCheck.by_state if by_state else _native.ValuesCheck.by_position
@@ -42,7 +39,7 @@ def reduce_every(
     >>> sluice.Pipeline([x], [sluice.reduce_every(x, 2, sluice.sum, "shorten")]).run(np.arange(5))
     array([1, 5, 4])
     """
-    fold = fold_of(x, reducer, "reduce_every", _ALL)
+    fold = fold_of(x, reducer, "reduce_every", WITH_INDICES)
     size, rest = whole_number("size", size, 1), choice("leftover", leftover, _native.Leftover)
     if leftover == "pad" and reducer.name.endswith(("min", "max")) and not fuses():
         # The stage's zeros are not those of x, where its order or its sign was changed.
@@ -58,7 +55,7 @@ def reduce_axis(x: Signal, axis: int, reducer: Reducer) -> Signal:
     >>> sluice.Pipeline([rows], [sluice.reduce_axis(rows, 0, sluice.argmax)]).run(np.int32([[1, 7, 2], [9, 4, 9]]))
     array([1, 0])
     """
-    fold = fold_of(x, reducer, "reduce_axis", _ALL)
+    fold = fold_of(x, reducer, "reduce_axis", WITH_INDICES)
     axis = as_axis(axis, x.shape)
     wire = _native.reduce_axis(fold.input(math.prod(x.shape[:axis]), x.shape[axis]), fold.reducer, 1)
     return fold.result(wire, x.shape[:axis] + x.shape[axis + 1 :])
@@ -67,7 +64,7 @@ def reduce_axis(x: Signal, axis: int, reducer: Reducer) -> Signal:
 @defines
 def scan(x: Signal, reducer: Reducer) -> Signal:
     """For each item, the reduction of it and all before it."""
-    fold = fold_of(x, reducer, "scan", f"{_PLAIN} one_pole")
+    fold = fold_of(x, reducer, "scan", f"{PLAIN} one_pole")
     return fold.result(_native.scan(fold.input(), fold.reducer), x.shape)
 
 
@@ -172,7 +169,7 @@ def reduce_by_key(
     >>> totals.run(np.array([2, 0, 2]), np.array([10, 20, 30]))
     array([20,  0, 40])
     """
-    fold = fold_of(x, reducer, "reduce_by_key", _PLAIN)
+    fold = fold_of(x, reducer, "reduce_by_key", PLAIN)
     wire = _keyed(False, key, fold, keys, capacity, per)
     if per is None and keys is not None:
         return fold.result(wire, (keys, *x.shape), key)
@@ -188,5 +185,5 @@ def scan_by_key(
     key: Signal, x: Signal, reducer: Reducer, *, keys: int | None = None, capacity: int | None = None
 ) -> Signal:
     """For each item, the reduction of it and all before it that have its key."""
-    fold = fold_of(x, reducer, "scan_by_key", _PLAIN)
+    fold = fold_of(x, reducer, "scan_by_key", PLAIN)
     return fold.result(_keyed(True, key, fold, keys, capacity, None), x.shape, key)
