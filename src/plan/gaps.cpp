@@ -67,13 +67,31 @@ class gap_follower {
     if (code.yield != yield::fixed || code.absence == absence::ends) return;
 
     const stretches absent = through_leftover(at, read.absent);
-    const signal_gaps results{results_of(at, code.leaves_out_absent() ? absent : reaching(at, absent, reached)),
+    const signal_gaps results{results_of(at, code.leaves_out_absent() ? absent : deciding(at, absent, reached)),
                               results_of(at, through_leftover(at, read.lost))};
     for (const int output : at.outputs) set_edge(output, results);
   }
 
  private:
   static constexpr std::array kinds{&signal_gaps::absent, &signal_gaps::lost};
+
+  /// The items whose results those gaps make absent.
+  [[nodiscard]] stretches deciding(const vertex& at, const stretches& gaps, reach reached) const {
+    const bool thins = at.what->absence == absence::thins;
+    if (!thins && at.what->absence != absence::moves) return reaching(at, gaps, reached);
+    const std::uint64_t stream_end = ends_stream_ ? end_of(ranges_[at.in_clock]) : UINT64_MAX;
+    stretches found;
+    for (const extent each : gaps) {
+      const std::uint64_t first = each.position + reached.history;
+      const std::uint64_t end = back_from(end_of(each), reached.ahead).position;
+      if (thins) {
+        append_stretch(found, each.position == 0 ? 0 : first, end_of(each) >= stream_end ? stream_end : end);
+      } else {
+        append_stretch(found, back_from(first, reached.ahead).position, end + reached.history);
+      }
+    }
+    return found;
+  }
 
   /// The items that have a gap within their reach, or its reflection beyond an end of the stream.
   [[nodiscard]] stretches reaching(const vertex& at, const stretches& gaps, reach reached) const {

@@ -68,6 +68,8 @@ enum class absence : std::uint8_t {
   left_out,  ///< It passes over each item that has one within its reach. A result of no items is absent.
   counted,   ///< The same, but it must see how many there are, however long the gap.
   ends,      ///< None of its results is absent.
+  moves,     ///< A result is the one item at the far end of its history or look-ahead, and is absent if that is.
+  thins,     ///< It passes over those in its history and look-ahead by itself. A result of no items is absent.
 };
 
 /// So many items before and after a result's newest one.
@@ -123,6 +125,14 @@ struct host_state {
   std::function<void(void*, std::span<const std::byte>)> restore;
 };
 
+/// What a selection keeps its items by: a function of so many of its first operands.
+struct selection_mask {
+  digest function;
+  std::size_t operands = 0;
+
+  bool operator==(const selection_mask&) const = default;
+};
+
 /// One stage without its types: all that planning and running need to know of it.
 struct stage {
   std::string name;
@@ -141,6 +151,7 @@ struct stage {
   std::optional<sluice::leftover> leftover;
   sluice::yield yield = yield::fixed;
   record_bound most_records;
+  std::optional<selection_mask> mask;  ///< The records of stages with the same one can be joined.
 
   reading reads = reading::items;
   std::size_t history = 0;  ///< Items that it reads before the chunk's first.
