@@ -44,6 +44,7 @@ struct call {
   fault_flag fault;          ///< Set for a stage that declares `faults`.
   std::stop_token stop;      ///< Once it is requested nobody will see the results, so a CPU entry may give up.
   std::uint64_t origin = 0;  ///< The chunk's position in the pipeline's input, for errors.
+  std::size_t lead_in = 0;   ///< So many of the first items of `in` belong to the range before, and may be inexact.
   unsigned phase = 0;
   bool last = false;          ///< No chunk follows in this range, so the stage gives up what it holds back.
   bool ends_stream = false;   ///< No range follows either.

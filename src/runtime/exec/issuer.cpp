@@ -259,6 +259,7 @@ class issuer {
                      reinterpret_cast<std::uint32_t*>(locate(slot_, what.fault_raised).data())};
     }
     given.origin = job_.position;
+    given.lead_in = given.in.known.count - slot_.tallies[what.in_clock].of(coverage::owned).count;
     given.phase = what.phase;
     given.last = plan_.independent || job_.ends != ending::nothing;
     given.ends_stream = job_.ends == ending::stream;
