@@ -22,14 +22,31 @@ stencil_reach reach_of(const stencil_plan& plan, const dims& sizes) {
           static_cast<int>(spatial_axes - sizes.rank())};
 }
 
-/// `start` is where the row lies among the chunk's values, or -1 for zeros.
+/// A stencil as one kind of device runs it.
+struct device_stencil {
+  stencil_plan plan;
+  stencil_reach reach;
+  erased_object function;
+  std::optional<std::size_t> table;  ///< Its place among the operands.
+
+  const void* function_for(const call& arguments, kernel_parameter& room) const {
+    return table ? room.append(arguments.buffers[*table]).append(function).data() : function.object.get();
+  }
+};
+
+void fill_with_outside(const stencil_plan& plan, std::size_t value_bytes, std::size_t count, std::byte* to) {
+  if (plan.outside == 0) return void(std::memset(to, 0, count * value_bytes));
+  strided_copy(value_bytes, value_bytes, 0)(to, &plan.outside, count);
+}
+
+/// `start` is where the row lies among the chunk's values, or -1 if it is beyond the edges of `edge::zero`.
 void fill_stencil_row(const call& arguments, const bound_input& from, const stencil_plan& plan, std::ptrdiff_t start,
                       int first_output, std::byte* row) {
   const stencil_axis& along = plan.axes[2];
   const std::size_t bytes = from.value_bytes;
   const std::int64_t first = std::int64_t{first_output} - along.margin;
   const std::int64_t end = first + along.held.divisor();
-  if (start < 0) return void(std::memset(row, 0, (end - first) * bytes));
+  if (start < 0) return fill_with_outside(plan, bytes, end - first, row);
   const std::int64_t inner_first = std::max<std::int64_t>(first, 0);
   const std::int64_t inner_end = std::min<std::int64_t>(end, along.size);
   const auto held = [&](std::int64_t index) { return row + (index - first) * bytes; };
@@ -37,7 +54,7 @@ void fill_stencil_row(const call& arguments, const bound_input& from, const sten
     for (std::int64_t index = begin; index < stop; ++index) {
       const int column = along.resolve(index, plan.rule);
       if (column < 0) {
-        std::memset(held(index), 0, bytes);
+        fill_with_outside(plan, bytes, 1, held(index));
       } else if (column >= inner_first && column < inner_end) {
         std::memcpy(held(index), held(column), bytes);
       } else {
@@ -50,23 +67,44 @@ void fill_stencil_row(const call& arguments, const bound_input& from, const sten
   beyond(inner_end, std::min(end, inner_end + along.after));
 }
 
+/// A tile of whole rows with no margin between them is filled and computed in long stretches, however short they are.
+bool has_joined_rows(const stencil_plan& plan) {
+  return plan.axes[2].before + plan.axes[2].after == 0 && plan.axes[1].step == plan.axes[2].size;
+}
+
+void fill_stencil_plane(const call& arguments, const bound_input& from, const stencil_plan& plan,
+                        const stencil_plan::corner& first, int volume, int plane, std::byte* to) {
+  const int step = plan.axes[1].step;
+  const int rows = plan.outputs_along(first, 1) + plan.axes[1].before + plan.axes[1].after;
+  for (int row = 0, count = 1; row < rows; row += std::exchange(count, 1)) {
+    const std::ptrdiff_t start = plan.held_row_start(first, volume, plane, row);
+    std::byte* const own = to + from.value_bytes * row * step;
+    if (start < 0 || !has_joined_rows(plan)) {
+      fill_stencil_row(arguments, from, plan, start, first.index[2], own);
+      continue;
+    }
+    const int index = first.index[1] - plan.axes[1].margin + row;
+    if (index >= 0) count = std::clamp(plan.axes[1].size - index, 1, rows - row);
+    copy_input(from, arguments, start, static_cast<std::size_t>(count) * step, own);
+  }
+}
+
 void stencil_on_cpu(const call& arguments, const bound_input& from, const stencil_plan& plan,
-                    const stencil_reach& reach, const stencil_code& code) {
+                    const stencil_reach& reach, const stencil_code& code, const void* function) {
   const std::uint64_t items = arguments.in.get().count;
   const auto do_volume = [&](const stencil_plan::corner& first, int volume, std::byte* tile) {
     for (int plane = 0; plane < static_cast<int>(plan.axes[0].held.divisor()); ++plane) {
-      for (int row = 0; row < static_cast<int>(plan.axes[1].held.divisor()); ++row) {
-        fill_stencil_row(arguments, from, plan, plan.held_row_start(first, volume, plane, row), first.index[2],
-                         tile + (plane * plan.axes[0].step + row * plan.axes[1].step) * from.value_bytes);
-      }
+      fill_stencil_plane(arguments, from, plan, first, volume, plane,
+                         tile + from.value_bytes * plane * plan.axes[0].step);
     }
+    const int rows_at_once = has_joined_rows(plan) ? plan.outputs_along(first, 1) : 1;
     for (int plane = 0; plane < plan.outputs_along(first, 0); ++plane) {
-      for (int row = 0; row < plan.outputs_along(first, 1); ++row) {
+      for (int row = 0; row < plan.outputs_along(first, 1); row += rows_at_once) {
         const std::ptrdiff_t start =
             plan.row_start(first.volume + volume, first.index[0] + plane, first.index[1] + row);
         code.row(
-            arguments, code.function.object.get(), reach, tile + plan.centre(0, plane, row, 0) * from.value_bytes,
-            plan.outputs_along(first, 2),
+            arguments, function, reach, tile + plan.centre(0, plane, row, 0) * from.value_bytes,
+            rows_at_once * plan.outputs_along(first, 2),
             static_cast<std::byte*>(arguments.buffers.back()) + (start + first.index[2]) * code.result.value_bytes);
       }
     }
@@ -93,6 +131,7 @@ stencil_plan::stencil_plan(const dims& sizes, const port& in, sluice::edge its_r
                     "two or three axes",
                     to_string(sizes), to_string(in.dims)));
   }
+  if (rule == sluice::edge::odd) throw usage_error("edge::odd is for the ends of a stream, and not for a stencil");
   std::size_t volume_values = 1;
   for (unsigned back = 1; back <= sizes.rank(); ++back) {
     stencil_axis& axis = axes[spatial_axes - back];
@@ -154,29 +193,42 @@ stencil_plan::stencil_plan(const dims& sizes, const port& in, sluice::edge its_r
 }
 
 wire add_stencil(const stage_input& input, const dims& sizes, sluice::edge rule, const stencil_code& code,
-                 const gpu_code& kernels) {
-  stage stencil{.name = "stencil",
+                 const gpu_code& kernels, const stencil_extras& extras) {
+  stage stencil{.name = extras.name,
                 .outputs = {input.port_of_type(code.result)},
                 .launches = {.capturable = true, .takes_records = true, .raises_flag = kernels != nullptr},
                 .settings = digest(code.settings).add(sizes).add({static_cast<std::uint64_t>(rule)})};
   std::vector<operand> operands;
   const bound_input from = input.add_to(stencil, operands);
+  port seen = input.values;
+  seen.dims = extras.item.value_or(seen.dims);
+  const auto prepare = [&](const stencil_plan::limits& most) {
+    device_stencil own{stencil_plan(sizes, seen, rule, most), {}, code.function};
+    own.plan.outside = extras.outside;
+    own.reach = reach_of(own.plan, sizes);
+    if (extras.table) {
+      own.table = operands.size();
+      operands.push_back({{}, std::make_shared<constant>(constant{.bytes = extras.table(own.reach), .derived = true})});
+    }
+    return own;
+  };
   // It is made without a GPU too, so that all builds refuse the same stencils.
-  const stencil_plan for_gpu(sizes, input.values, rule,
-                             {values_per_thread(input.facts.widest, from.value_bytes), 128, 4096, 48U << 10U});
-  const stencil_plan for_cpu(sizes, input.values, rule, {1, 1024, 1U << 15U, 256U << 10U});
-  stencil.cpu = [=, reach = reach_of(for_cpu, sizes)](const call& arguments) {
-    stencil_on_cpu(arguments, from, for_cpu, reach, code);
+  const device_stencil gpu = prepare({values_per_thread(input.facts.widest, from.value_bytes), 128, 4096, 48U << 10U});
+  const device_stencil cpu = prepare({1, 1024, 1U << 15U, 256U << 10U});
+  stencil.cpu = [=](const call& arguments) {
+    kernel_parameter function;
+    stencil_on_cpu(arguments, from, cpu.plan, cpu.reach, code, cpu.function_for(arguments, function));
   };
   if (kernels) {
     kernels->prepare(stencil, 1);
-    stencil.cuda = [=, reach = reach_of(for_gpu, sizes)](const call& arguments) {
+    stencil.cuda = [=](const call& arguments) {
       kernel_parameter reader;
+      kernel_parameter function;
       kernels->launch(arguments, 0,
-                      {blocks_for(for_gpu.tiles(arguments.in.known.count), 1), block_threads,
-                       for_gpu.tile_values * from.value_bytes},
-                      {from.append_reader(arguments, reader).data(), &for_gpu, &reach, code.function.object.get(),
-                       &arguments.buffers.back(), &arguments.flag});
+                      {blocks_for(gpu.plan.tiles(arguments.in.known.count), 1), block_threads,
+                       gpu.plan.tile_values * from.value_bytes},
+                      {from.append_reader(arguments, reader).data(), &gpu.plan, &gpu.reach,
+                       gpu.function_for(arguments, function), &arguments.buffers.back(), &arguments.flag});
     };
   }
   return connect(std::move(stencil), std::move(operands));

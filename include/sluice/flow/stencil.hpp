@@ -24,9 +24,18 @@ struct stencil_code {
               void* out);
 };
 
+/// What the library's own stencils need besides.
+struct stencil_extras {
+  const char* name = "stencil";
+  std::optional<dims> item;   ///< The stencil sees an item's values with these dimensions.
+  std::uint64_t outside = 0;  ///< The bytes of the value that takes the place of zeros beyond the edges.
+  /// Makes a table for the tiles of a device. The function then has a pointer to that before its own members.
+  std::function<std::vector<std::byte>(const stencil_reach&)> table;
+};
+
 /// Throws `usage_error` if the stencil does not fit the item or a tile.
 wire add_stencil(const stage_input& input, const dims& sizes, sluice::edge rule, const stencil_code& code,
-                 const gpu_code& kernels);
+                 const gpu_code& kernels, const stencil_extras& extras = {});
 
 template <class T, class F, class Out>
 void stencil_row(const call& arguments, const void* given, const stencil_reach& reach, const void* first, int count,

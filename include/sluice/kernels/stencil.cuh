@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sluice/kernels/gather.cuh"
+#include "sluice/kernels/image_filters.hpp"
 #include "sluice/kernels/stencil_plan.hpp"
 
 namespace sluice::detail {
@@ -10,6 +11,8 @@ __device__ void fill_stencil_tile(const reader<Evaluator>& from, const stencil_p
                                   const stencil_plan::corner& first, std::int64_t volumes, T* tile) {
   constexpr int count = map_values<Evaluator>;
   const stencil_axis& along = plan.axes[2];
+  T outside = zero_value<T>();
+  if constexpr (sizeof(T) <= sizeof plan.outside) memcpy(static_cast<void*>(&outside), &plan.outside, sizeof(T));
   for (std::uint32_t at = threadIdx.x; at * count < plan.tile_values; at += block_threads) {
     const std::uint32_t row = along.held.quotient(at);
     const std::uint32_t plane = plan.axes[1].held.quotient(row);
@@ -25,11 +28,20 @@ __device__ void fill_stencil_tile(const reader<Evaluator>& from, const stencil_p
       for (int each = 0; each < count; ++each) {
         if (column + each < -along.before || column + each >= std::int64_t{along.size} + along.after) continue;
         const int own = start < 0 ? -1 : along.resolve(column + each, plan.rule);
-        tile[at * count + each] = own < 0 ? zero_value<T>() : from[start + own];
+        tile[at * count + each] = own < 0 ? outside : from[start + own];
       }
     }
   }
   __syncthreads();
+}
+
+/// Stores `Count` outputs of a function that has `strip`, from row `first` on.
+template <int Count, class F, class T, class Store>
+__device__ void store_strip(const F& function, const T* centre, int step, int first, const Store& store) {
+  T results[Count];
+  function.strip(centre + first * step, step, results);
+  SLUICE_DETAIL_UNROLL
+  for (int each = 0; each < Count; ++each) store(first + each, results[each]);
 }
 
 /// A thread takes a strip: one column of each `Row`.
@@ -62,7 +74,18 @@ __global__ void __launch_bounds__(block_threads)
       Out* const to = out + plan.row_start(first.volume + volume, first.index[0] + plane, first.index[1] + row) +
                       first.index[2] + column;
       const auto store = [&](int each, const Out& result) { to[each * plan.axes[2].size] = result; };
-      if (rows >= stencil_strip_rows) {
+      if constexpr (requires { F::shares_taps; }) {
+        if constexpr (F::shares_taps) {
+          if (rows >= stencil_strip_rows) {
+            store_strip<stencil_strip_rows>(function, centre, reach.step[1], 0, store);
+            continue;
+          }
+        }
+        SLUICE_DETAIL_KEEP_LOOP
+        for (int each = 0; each < least_of(rows, stencil_strip_rows); ++each) {
+          store_strip<1>(function, centre, reach.step[1], each, store);
+        }
+      } else if (rows >= stencil_strip_rows) {
         // No store lies between the calls, so the compiler can share what they read and work out for the same rows.
         store_results(store, function(neighbours<T>(centre, reach, false, Row))...);
       } else {

@@ -56,6 +56,7 @@ struct stencil_plan {
 
   stencil_axis axes[3];
   sluice::edge rule;
+  std::uint64_t outside = 0;  ///< The bytes of what `edge::zero` gives, for values of up to this size.
   std::uint32_t volumes_per_item = 1;
   std::uint32_t tile_volumes = 1;
   std::uint32_t tile_strips = 1;

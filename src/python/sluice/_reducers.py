@@ -113,6 +113,11 @@ def _fused(x: Signal, reducer: Reducer, wide: bool) -> Fold:
 
 
 def fold_of(x: Signal, reducer: Reducer, stage: str, takes: str) -> Fold:
+    if isinstance(reducer, Reducer) and reducer.name in ("median", "quantile"):
+        raise TypeError(
+            f"{stage} cannot take {reducer!r}, which is exact and so would keep every value of the stream; give it to"
+            " reduce_axis, reduce_every or rolling, or count the values with sluice.histogram"
+        )
     if not isinstance(reducer, Reducer) or reducer.name not in takes.split():
         listed = ", ".join(f"sluice.{name}" for name in takes.split())
         raise TypeError(f"{stage} takes one of {listed} as its reducer, not {reducer!r}")

@@ -10,6 +10,7 @@ from ._definition import defines, fuses
 from ._fold import Fold
 from ._keys import key_of, words_of
 from ._math import floating_type, in_step, record
+from ._ranks import Quantile
 from ._reducers import PLAIN, WITH_INDICES, Reducer, fold_of
 from ._shapes import frames
 from ._signal import Signal, implements, input_of, require_stream, stored, wire_of
@@ -39,6 +40,8 @@ def reduce_every(
     >>> sluice.Pipeline([x], [sluice.reduce_every(x, 2, sluice.sum, "shorten")]).run(np.arange(5))
     array([1, 5, 4])
     """
+    if isinstance(reducer, Quantile):
+        return reducer.of_groups(x, size, leftover)
     fold = fold_of(x, reducer, "reduce_every", WITH_INDICES)
     size, rest = whole_number("size", size, 1), choice("leftover", leftover, _native.Leftover)
     if leftover == "pad" and reducer.name.endswith(("min", "max")) and not fuses():
@@ -55,6 +58,8 @@ def reduce_axis(x: Signal, axis: int, reducer: Reducer) -> Signal:
     >>> sluice.Pipeline([rows], [sluice.reduce_axis(rows, 0, sluice.argmax)]).run(np.int32([[1, 7, 2], [9, 4, 9]]))
     array([1, 0])
     """
+    if isinstance(reducer, Quantile):
+        return reducer.of_axis(x, axis)
     fold = fold_of(x, reducer, "reduce_axis", WITH_INDICES)
     axis = as_axis(axis, x.shape)
     wire = _native.reduce_axis(fold.input(math.prod(x.shape[:axis]), x.shape[axis]), fold.reducer, 1)
