@@ -21,7 +21,7 @@ set(stores_packages libblosc-dev liblz4-dev liblzf-dev libzstd-dev libdeflate-de
 set(hdf5_packages libhdf5-dev)
 set(net_packages libpcap-dev)
 set(plot_packages libcairo2-dev fonts-dejavu-core)
-if(SLUICE_FFT STREQUAL "fftw")  # KissFFT is compiled in.
+if(SLUICE_FFT STREQUAL "fftw")
   set(fft_packages libfftw3-dev)
 endif()
 set(mpi_packages "libopenmpi-dev | libmpich-dev")

@@ -1,7 +1,7 @@
 #pragma once
 
 // Discrete Fourier transforms of any length, with NumPy's signs and scaling, and the filters that are built on them.
-// They use cuFFT on a GPU, and FFTW or KissFFT elsewhere. Any compiler may call them.
+// They use cuFFT on a GPU, and FFTW or sluice's own code elsewhere. Any compiler may call them.
 //
 // On the CPU the bits do not depend on the schedule; cuFFT may round differently for another chunk size.
 // FFTW's planner is not thread-safe. sluice's threads take turns at it, but an application that also makes FFTW plans
