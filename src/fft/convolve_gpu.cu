@@ -149,7 +149,8 @@ class gpu_convolution {
             [*this](std::size_t items) {
               return batch_bytes(batch_rows(items)) + planner_->work_bytes(batch_rows(items)) +
                      chunk_rows(items) * sizeof(outlier_range);
-            }};
+            },
+            load_cufft};
   }
 
   void operator()(const call& arguments) const {

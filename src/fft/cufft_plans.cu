@@ -51,6 +51,8 @@ void check(cudaError_t status, const char* doing) {
   if (status != cudaSuccess) throw error(std::string("CUDA cannot ") + doing + ": " + cudaGetErrorString(status));
 }
 
+std::string load_cufft() { return load_cuda_library(sluice::detail::cuda_library::cufft); }
+
 cufft_plans::plan::plan(std::size_t row_count) : rows(row_count) { check(SLUICE_CUFFT(Create)(&handle), "start"); }
 
 cufft_plans::plan::~plan() { SLUICE_CUFFT(Destroy)(handle); }

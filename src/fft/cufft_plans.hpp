@@ -5,10 +5,14 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <string>
 
 #include "fft/transform.hpp"
 
 namespace sluice::fft::detail {
+
+/// A stage's `load_cuda_library`.
+std::string load_cufft();
 
 /// cuFFT's plans for one transform on one GPU, which the slots share. A plan is for a fixed number of rows, and making
 /// one allocates, so there are several in advance, and a chunk is cut into batches that fit them.

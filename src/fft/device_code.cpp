@@ -15,6 +15,7 @@ void replace(std::function<Result(std::size_t, bool)>& both, bool for_gpu, std::
 
 void set_code(stage& of, bool for_gpu, const device_code& code) {
   (for_gpu ? of.cuda : of.cpu) = code.run;
+  if (for_gpu) of.load_cuda_library = code.load_cuda_library;
   replace(of.setup, for_gpu, code.setup);
   replace(of.scratch_bytes, for_gpu, code.scratch_bytes);
 }

@@ -12,6 +12,7 @@ struct device_code {
   sluice::detail::entry run;  ///< Empty if this build has no code for the device.
   std::function<std::shared_ptr<void>(std::size_t items)> setup;
   std::function<std::size_t(std::size_t items)> scratch_bytes;
+  std::string (*load_cuda_library)() = nullptr;
 };
 
 /// Replaces the stage's code for the GPU or for the CPU, and keeps the other.

@@ -64,10 +64,10 @@ class gpu_transform {
       : what_(what), rows_per_item_(rows_per_item), planner_(std::make_shared<cufft_planner>(planned())) {}
 
   [[nodiscard]] device_code code() const {
-    return {*this, [*this](std::size_t items) { return planner_->plans(most_rows(items)); },
-            [*this](std::size_t items) {
-              return staging_bytes(most_rows(items)) + planner_->work_bytes(most_rows(items));
-            }};
+    return {
+        *this, [*this](std::size_t items) { return planner_->plans(most_rows(items)); },
+        [*this](std::size_t items) { return staging_bytes(most_rows(items)) + planner_->work_bytes(most_rows(items)); },
+        load_cufft};
   }
 
   void operator()(const call& arguments) const {

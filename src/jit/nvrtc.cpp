@@ -88,6 +88,7 @@ class run_time_kernels final : public detail::kernel_set, public std::enable_sha
 
   void prepare(detail::stage& to_run, unsigned used) override {
     used_ = used;
+    to_run.load_cuda_library = detail::load_cuda_library<detail::cuda_library::nvrtc>;
     to_run.begin_setup = starter{shared_from_this()};
     to_run.setup = [self = shared_from_this()](std::size_t, bool on_gpu) {
       return on_gpu ? self->on_current_gpu() : nullptr;

@@ -88,6 +88,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   module.attr("has_cuda") = SLUICE_HAS_CUDA != 0;
   module.def("gpus", usable_gpus, nb::call_guard<gil_released>());
   bind_threads(module);
+  bind_cuda_libraries(module);
   bind_definitions(module);
   bind_recursive(module);
   bind_moving(module);

@@ -6,6 +6,7 @@
 
 namespace sluice::binding {
 
+void bind_cuda_libraries(nb::module_& module);
 void bind_definitions(nb::module_& module);
 void bind_recursive(nb::module_& module);
 void bind_moving(nb::module_& module);

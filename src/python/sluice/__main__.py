@@ -1,4 +1,4 @@
-"""`python -m sluice` lists the GPUs, and with --cmake-dir says where the package's CMake files are."""
+"""`python -m sluice` lists the devices, and says what is missing for a GPU."""
 
 import argparse
 from pathlib import Path
@@ -12,3 +12,5 @@ if parser.parse_args().cmake_dir:
 else:
     devices = ", ".join([*gpus(), "cpu", "simulated"])
     print(f"sluice {__version__}, built {'with' if _native.has_cuda else 'without'} CUDA; devices: {devices}")
+    for problem in _native.missing_for_gpus():
+        print(problem)

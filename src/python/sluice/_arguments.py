@@ -205,7 +205,7 @@ class Arguments:
         if kind not in DLPACK_GPUS:
             self.library = self.library if self.inputs else library
             try:
-                return np.from_dlpack(given)
+                return library.in_place(given)
             except (BufferError, RuntimeError) as refused:
                 raise TypeError(f"{side} '{port.name}' cannot be read as an array of {port.dtype}: {refused}") from None
         if self.gpu == HOST:

@@ -5,18 +5,21 @@ import functools
 import importlib
 import importlib.util
 import sys
+import types
 from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-from . import _native
+from . import _cuda_libraries, _native
 from ._types import DType, Shape
 
 HOST = -1  # In place of a GPU's number.
 LEGACY_STREAM = 1  # CUDA's and DLPack's name for the default stream.
 PER_THREAD_STREAM = 2
+
+_native.set_cuda_library_finder(_cuda_libraries.FINDER.number)
 
 
 class NumPy:
@@ -48,6 +51,10 @@ class NumPy:
     def on_host(self, array: Any) -> npt.NDArray[Any]:
         """With the same bytes."""
         return np.asarray(array)
+
+    def in_place(self, array: Any) -> npt.NDArray[Any]:
+        """A view of an array in host memory that has DLPack."""
+        return np.from_dlpack(array)
 
     def assign(self, out: Any, values: Any) -> None:
         """Raises TypeError if the values are of another kind, as floats are for integers."""
@@ -159,7 +166,7 @@ class Torch(NumPy):
         return "" if self.module.cuda.is_available() else "this PyTorch cannot use a GPU"
 
     def holds(self, dtype: DType) -> bool:
-        return dtype.kind != "V"
+        return dtype.kind != "V" and hasattr(self.module, _name_of(dtype))
 
     def _type(self, dtype: DType) -> Any:
         return getattr(self.module, _name_of(dtype))
@@ -176,6 +183,14 @@ class Torch(NumPy):
     def on_host(self, array: Any) -> npt.NDArray[Any]:
         dense = array.detach().to_dense().resolve_conj().resolve_neg().cpu().reshape(-1).contiguous()
         return np.asarray(dense.view(self.module.uint8))
+
+    def in_place(self, array: Any) -> npt.NDArray[Any]:
+        """Before PyTorch 2.9, DLPack cannot say that a tensor is writable, as every tensor is."""
+        view = np.from_dlpack(array)
+        if view.flags.writeable:
+            return view
+        writable = view.__array_interface__ | {"data": (view.ctypes.data, False)}
+        return np.asarray(types.SimpleNamespace(__array_interface__=writable, owner=view))
 
     def assign(self, out: Any, values: Any) -> None:
         tensor = self.module.as_tensor(values)

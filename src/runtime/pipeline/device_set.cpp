@@ -15,6 +15,15 @@ std::string no_gpu_code(const vertex& lacking) {
   return lacking.title() + " has no GPU code; compile the file that defines it with nvcc";
 }
 
+/// Loads the libraries that the stages call on a GPU. Returns why one is missing, or else nothing.
+std::string load_cuda_libraries(const graph& source) {
+  std::string problem;
+  const vertex* const lacking = source.find([&](const stage& what) {
+    return what.load_cuda_library != nullptr && !(problem = what.load_cuda_library()).empty();
+  });
+  return lacking != nullptr ? problem : "";
+}
+
 }  // namespace
 
 device_set::device_set(const graph& source, const sluice::device& wanted) : asked(wanted) {
@@ -25,12 +34,14 @@ device_set::device_set(const graph& source, const sluice::device& wanted) : aske
     targets.resize(1);
     std::string reason = why_no_gpu();
     if (reason.empty()) reason = cpu_only != nullptr ? no_gpu_code(*cpu_only) : why_no_code_for(targets.front().index);
+    if (reason.empty()) reason = load_cuda_libraries(source);
     if (!reason.empty()) notice = "running on the CPU: " + reason;
     targets.front().kind = reason.empty() ? device_kind::cuda : device_kind::cpu;
   }
   if (targets.size() > 1) require_splittable(source);
-  if (targets.front().kind == device_kind::cuda && cpu_only != nullptr && why_no_gpu().empty()) {
-    throw usage_error(no_gpu_code(*cpu_only));
+  if (targets.front().kind == device_kind::cuda && why_no_gpu().empty()) {
+    if (cpu_only != nullptr) throw usage_error(no_gpu_code(*cpu_only));
+    if (const std::string problem = load_cuda_libraries(source); !problem.empty()) throw usage_error(problem);
   }
   for (const target& each : targets) members.push_back(open(each));
   name = targets.size() == 1   ? about().name
