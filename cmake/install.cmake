@@ -1,15 +1,21 @@
 # What `cmake --install` puts where.
 
 include(CMakePackageConfigHelpers)
+include(${CMAKE_CURRENT_LIST_DIR}/pkg-config.cmake)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/sluice)
 
 get_property(libraries GLOBAL PROPERTY SLUICE_LIBRARIES)
 install(TARGETS ${libraries} EXPORT sluice-targets)
 install(EXPORT sluice-targets NAMESPACE sluice:: DESTINATION ${package_folder})
+if(NOT SKBUILD)
+  foreach(library ${libraries})
+    sluice_install_pkg_config(${library})
+  endforeach()
+endif()
 
 if(sluice_programs)
-  # The toolkit's libraries, such as cuFFT, are seldom on the loader's path.
+  # The toolkit's shared runtime is seldom on the loader's path.
   set_target_properties(${sluice_programs} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   if(SLUICE_SHARED)
     file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -122,6 +122,7 @@ endfunction()
 # libraries' names, and looks for them again on its user's machine.
 function(sluice_link_modules target prefix)
   target_include_directories(${target} SYSTEM PRIVATE ${${prefix}_INCLUDE_DIRS})
+  set_property(TARGET ${target} APPEND PROPERTY SLUICE_LINK_FLAGS ${${prefix}_LDFLAGS})
   foreach(name path IN ZIP_LISTS ${prefix}_LIBRARIES ${prefix}_LINK_LIBRARIES)
     target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:${path}> $<INSTALL_INTERFACE:sluice_dependency::${name}>)
     set_property(GLOBAL APPEND PROPERTY SLUICE_DEPENDENCIES ${name})

@@ -8,7 +8,7 @@
 #include "inspect/bars.hpp"
 #include "inspect/words.hpp"
 #include "sluice/inspect/timeline.hpp"
-#include "sluice/io/printable.hpp"
+#include "support/printable.hpp"
 
 namespace sluice::inspect {
 namespace {
@@ -40,7 +40,7 @@ text{font:13px system-ui,-apple-system,"Segoe UI",Helvetica,Arial,sans-serif;fil
 
 /// Any bytes as XML text, cut to `most` characters.
 std::string escaped(std::string_view raw, std::size_t most) {
-  const std::string text = io::printable(raw);
+  const std::string text = printable(raw);
   std::string xml;
   std::size_t characters = 0;
   for (const char byte : text) {

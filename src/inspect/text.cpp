@@ -2,7 +2,7 @@
 
 #include "inspect/words.hpp"
 #include "sluice/inspect/diagnosis.hpp"
-#include "sluice/io/printable.hpp"
+#include "support/printable.hpp"
 
 namespace sluice::inspect {
 namespace {
@@ -11,9 +11,9 @@ using namespace detail;
 
 std::string heading(const report& run) {
   std::string text =
-      fmt::format("{}, mode {}, chunk {}, {}, {}, {}\n", io::printable(run.device), to_string(run.mode), run.chunk,
+      fmt::format("{}, mode {}, chunk {}, {}, {}, {}\n", printable(run.device), to_string(run.mode), run.chunk,
                   counted(run.streams, "stream"), counted(run.slots, "slot"), counted(run.threads, "thread"));
-  for (const std::string& notice : run.notices) text += io::printable(notice) + "\n";
+  for (const std::string& notice : run.notices) text += printable(notice) + "\n";
   text += fmt::format("{} in {} and {}: {} of input", counted(run.items, "item"), counted(run.chunks, "chunk"),
                       with_si_prefix(run.seconds, "s"),
                       with_si_prefix(ratio(static_cast<double>(run.input_bytes), run.seconds), "B/s"));

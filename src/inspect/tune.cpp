@@ -7,7 +7,7 @@
 #include "inspect/search.hpp"
 #include "inspect/words.hpp"
 #include "sluice/error.hpp"
-#include "sluice/io/printable.hpp"
+#include "support/printable.hpp"
 
 namespace sluice::inspect {
 namespace {
@@ -20,7 +20,7 @@ void require_repeatable(const any_pipeline& what, std::span<const any_input> inp
     if (inputs[index].endpoint == nullptr || inputs[index].endpoint->random_access()) continue;
     throw usage_error(fmt::format(
         "input '{}' can be read only once, but tuning repeats it; give a sample of it as an array or a file",
-        io::printable(ports[index].name)));
+        printable(ports[index].name)));
   }
 }
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "sluice/io/printable.hpp"
+#include "support/printable.hpp"
 
 namespace sluice::inspect::detail {
 
@@ -17,7 +17,7 @@ const char* name_of(part::kind what) {
 }
 
 std::string title_of(const part& which) {
-  if (which.what == part::kind::stage) return fmt::format("stage '{}'", io::printable(which.name));
+  if (which.what == part::kind::stage) return fmt::format("stage '{}'", printable(which.name));
   return fmt::format("the {}", name_of(which.what));
 }
 
