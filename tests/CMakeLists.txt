@@ -4,6 +4,9 @@ add_library(test_support STATIC support/main.cpp support/devices.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(test_support PUBLIC sluice::sluice doctest::doctest)
 sluice_warnings(test_support)
+if(SLUICE_SANITIZE)  # Or making random inputs would take a quarter of some tests' time.
+  set_source_files_properties(support/devices.cpp PROPERTIES COMPILE_OPTIONS -O1)
+endif()
 
 # sluice_add_test(<name> <command>...) registers a command. Exit status 77 lists it as skipped.
 function(sluice_add_test name)

@@ -82,7 +82,9 @@ std::vector<double> interpolated(const test::numbers& x, int factor) {
   }
   std::vector<double> y(x.size() * factor + kernel.size());
   for (std::size_t at = 0; at < x.size(); ++at) {
-    for (std::size_t tap = 0; tap < kernel.size(); ++tap) y[at * factor + tap] += x[at].real() * kernel[tap];
+    const double sample = x[at].real();
+    double* sum = &y[at * factor];  // Pointers are several times as fast as indices in the builds with sanitizers.
+    for (const double *tap = kernel.data(), *end = tap + kernel.size(); tap != end; ++tap) *sum++ += sample * *tap;
   }
   return y;
 }
