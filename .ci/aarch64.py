@@ -24,7 +24,9 @@ def for_aarch64(command: str, scratch: Path, number: int) -> list[str]:
     compiler, *words = (word for word in shlex.split(command) if not LEFT_OUT.fullmatch(word))
     words[words.index("-o") + 1] = str(scratch / f"{number}.o")
     if Path(compiler).name == "nvcc":  # A GPU's code is the same for any host.
-        return [compiler, "-ccbin", COMPILER, "-fdevice-syntax-only", *words]
+        headers = Path(compiler).resolve().parents[1] / "include"
+        toolkit = [f"-isystem={headers}", f"-isystem={headers / 'cccl'}"]
+        return [compiler, "-ccbin", COMPILER, "-fdevice-syntax-only", *toolkit, *words]
     return [COMPILER, "-pipe", "-include", str(scratch / "standard.hpp"), f"-idirafter{scratch}", *words]
 
 
