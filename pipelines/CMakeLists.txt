@@ -6,14 +6,14 @@ sluice_warnings(sluice_chain)
 
 add_library(sluice_ready STATIC)
 sluice_sources(sluice_ready
-  any_chain.cu convert.cpp fir.cu fm.cu hits.cu job.cpp pulses.cu stats.cu
+  any_chain.cu convert.cpp filters.cu fm.cu hits.cu job.cpp pulses.cu stats.cu
   parts/fm_design.cpp parts/formats.cpp)
 target_include_directories(sluice_ready PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(sluice_ready PUBLIC sluice::sluice)
 if(TARGET sluice::fft)
   sluice_sources(sluice_ready spectrum.cu)
   target_link_libraries(sluice_ready PRIVATE sluice::fft)
-  set_source_files_properties(fir.cu PROPERTIES COMPILE_DEFINITIONS SLUICE_HAS_FFT)
+  set_source_files_properties(filters.cu PROPERTIES COMPILE_DEFINITIONS SLUICE_HAS_FFT)
 else()
   sluice_sources(sluice_ready no_spectrum.cpp)
 endif()

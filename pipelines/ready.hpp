@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "sluice/flow/iir.hpp"
 #include "sluice/io/stream_format.hpp"
 #include "sluice/runtime/any_pipeline.hpp"
 
@@ -98,6 +99,11 @@ struct fir_options {
   std::size_t decimate = 1;
 };
 
+struct iir_options {
+  std::vector<biquad> sections;
+  bool zero_phase = false;
+};
+
 enum class window_kind : std::uint8_t { hann, boxcar };
 
 struct spectrum_options {
@@ -147,6 +153,8 @@ job convert(const io::stream_format& input);
 job stats(const io::stream_format& input, const stats_options& options = {});
 /// Throws `error` for a tap that is not finite in the result's precision.
 job fir(const io::stream_format& input, const fir_options& options);
+/// Throws `error` for sections that are not finite or not stable.
+job iir(const io::stream_format& input, const iir_options& options);
 /// Throws `error` for an input whose shape is shorter than a frame, and in a build without `sluice::fft`.
 job spectrum(const io::stream_format& input, const spectrum_options& options);
 job fm(const io::stream_format& input, const fm_options& options = {});

@@ -9,6 +9,7 @@
 #include "sluice/flow/absent.hpp"
 #include "sluice/flow/arithmetic.hpp"
 #include "sluice/flow/fir.hpp"
+#include "sluice/flow/iir.hpp"
 #include "sluice/flow/per_message.hpp"
 #include "sluice/flow/pipeline.hpp"
 #include "sluice/version.hpp"

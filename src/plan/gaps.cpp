@@ -62,6 +62,7 @@ class gap_follower {
         if (use.edge != none) read.*kind = united(read.*kind, now.edges[use.edge].*kind);
       }
       if (code.leaves_out_absent()) read.*kind = united(read.*kind, open_gap(index, kind));
+      if (reached.history > code.history) read.*kind = united(read.*kind, remembered_gap(index, kind, reached));
     }
     if (code.leaves_out_absent()) read.absent = reaching(at, read.absent, reached);
     if (code.yield != yield::fixed || code.absence == absence::ends) return;
@@ -116,6 +117,14 @@ class gap_follower {
     const std::uint64_t first = ranges_[at.in_clock].position;
     if (before_ == nullptr || (at.what->rate.lead == 0 && at.what->yield != yield::summary)) return {};
     return within(touching(before_->stages[index].*kind, {first, 0}), {0, first});
+  }
+
+  /// The latest gap before the chunk, for as long as it lasts in the state of a stage.
+  [[nodiscard]] stretches remembered_gap(int index, stretches signal_gaps::* kind, reach reached) const {
+    if (before_ == nullptr) return {};
+    const std::uint64_t first = ranges_[source_.vertices[index].in_clock].position;
+    const stretches earlier = within(before_->stages[index].*kind, back_from(first, reached.history));
+    return earlier.empty() ? earlier : stretches{earlier.back()};
   }
 
   /// A gap with which the stream ends also covers what its last group lacks.

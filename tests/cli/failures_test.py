@@ -23,6 +23,7 @@ class Failures(Case):
         self.write("bad.csv", "1\n2\n" * 50_000 + "three\n")
         self.write("mystery.dat", bytes(range(256)))
         self.write("hole.csv", "0.25,,0.25\n")
+        self.write("unstable.txt", "1 0 0 1 -2 0\n")
         self.save(infinite=[1, complex(0, np.inf)])
         self.write("crc.npy.gz", gzip.compress(self.read("x.npy"))[:-8] + bytes(8))
         os.mkdir(self.folder / "folder")
@@ -37,6 +38,8 @@ class Failures(Case):
             ("chain short.npy table.npy short.npy", 1, "(3, 3)"),
             ("fir x.npy --taps missing.txt", 1, "missing.txt"),
             ("fir x.npy --taps table.npy", 1, "table.npy", "3 columns"),
+            ("iir x.npy --sos table.npy", 1, "table.npy", "3 columns", "row of 6"),
+            ("iir x.npy --sos unstable.txt", 1, "unstable.txt", "pole of magnitude 2"),
             ("fir x.npy --taps hole.csv", 1, "hole.csv: tap 2 of 3"),
             ("fir x.npy --taps infinite.npy", 1, "infinite.npy: tap 2 of 2"),
             ("fir x.npy --taps 1e300,1", 1, "tap 1 of 2 is too large"),

@@ -96,6 +96,16 @@ class Signals(Case):
             result = self.result("fir x.npy --taps taps.txt --decimate 3 --chunk 1000")
             self.assert_signal(result, references.fir(x, taps, 3), x)
 
+    def test_iir(self):
+        sos = references.signal.butter(5, 0.1, output="sos")
+        self.save(sos=sos)
+        np.savetxt(self.folder / "one.txt", sos[1:2])
+        for x in self.each_signal():
+            result = self.result("iir x.npy --sos sos.npy --chunk 1000")
+            self.assert_signal(result, references.signal.sosfilt(sos, references.wide(x), axis=0), x)
+            result = self.result("iir x.npy --sos one.txt --zero-phase --chunk 1000")
+            self.assert_signal(result, references.signal.sosfiltfilt(sos[1:2], references.wide(x), axis=0), x)
+
     def test_a_long_filter_takes_overlap_save_unless_that_would_delay_a_live_input(self):
         x, taps = np.resize(self.noise(10_007, "c8"), 50_000), self.noise(2000, "f8")
         self.save(x=x, taps=taps)

@@ -11,7 +11,7 @@ import numpy as np
 from cli_case import Case, main
 from scipy.io import wavfile
 
-PIPELINES = ["chain", "convert", "stats", "fir", "spectrum", "fm", "pulses"]
+PIPELINES = ["chain", "convert", "stats", "fir", "iir", "spectrum", "fm", "pulses"]
 CHAIN = "chain A.npy B.npy D.npy"
 
 
@@ -20,6 +20,7 @@ class Usage(Case):
         super().setUp()
         self.save(**{name: self.noise(20_000, "f4") for name in "ABD"})
         self.write("radio.cu8", self.noise(100_000, "u1"))
+        self.write("sections.txt", "0.1 0 0 1 -0.9 0\n")
         wavfile.write(self.folder / "speech.wav", 8000, self.noise((4000, 2), "i2") // 2)
 
     def test_every_example_in_the_help_runs(self):

@@ -1,1 +1,1 @@
-sluice_test(filters GPU SOURCES edges_test.cpp fir_test.cpp)
+sluice_test(filters GPU SOURCES edges_test.cpp fir_test.cpp iir_test.cpp)

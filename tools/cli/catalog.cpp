@@ -78,6 +78,22 @@ ready::job make_fir(const request& asked, formats in, findings& found) {
   return naming_files(asked.taps + ": ", [&] { return ready::fir(in[0], filter); });
 }
 
+ready::job make_iir(const request& asked, formats in, findings& found) {
+  constexpr std::size_t row = 6;
+  const io::number_table table = read_table(asked.sos, asked.reading.stop, found);
+  if (io::is_complex(table.format.type)) throw error(asked.sos + ": is complex, but must be real");
+  if (table.format.channels != row && (table.format.channels != 1 || table.values.size() != row)) {
+    throw error(fmt::format("{}: has {}, but each section is a row of 6: b0 b1 b2 a0 a1 a2", asked.sos,
+                            counted(table.format.channels, "column", digit_style::grouped)));
+  }
+  ready::iir_options filter{.zero_phase = asked.zero_phase};
+  for (std::size_t first = 0; first < table.values.size(); first += row) {
+    const auto at = [&](std::size_t column) { return table.values[first + column].real(); };
+    filter.sections.push_back({at(0), at(1), at(2), at(3), at(4), at(5)});
+  }
+  return naming_files(asked.sos + ": ", [&] { return ready::iir(in[0], filter); });
+}
+
 /// Judged by pieces from across a file, or by its start if it can only be read in order.
 bool has_powers_beyond_float(const request& asked) {
   constexpr std::size_t pieces = 8;
@@ -161,6 +177,8 @@ constexpr auto pipeline_table = std::to_array<pipeline_entry>({
      make_stats},
     {"fir", "IN --taps TAPS", 1, "Filters and decimates, as scipy.signal.lfilter does.",
      "speech.wav --taps 0.25,0.5,0.25 --decimate 2", "smooth.wav", make_fir},
+    {"iir", "IN --sos FILE", 1, "Applies a recursive filter, as scipy.signal.sosfilt or sosfiltfilt does.",
+     "speech.wav --sos sections.txt --zero-phase", "filtered.wav", make_iir},
     {"spectrum", "IN --fft N", 1, "A power spectrum or a waterfall, as scipy.signal.welch gives.",
      "radio.cu8 --rate 2.4M --fft 1024 --plot spectrum.png", "spectrum.npy", make_spectrum},
     {"fm", "IN", 1, "Tunes to an FM station and demodulates it to mono audio.", "radio.cu8 --rate 2.4M --shift -300k",

@@ -198,6 +198,15 @@ std::vector<flag> fir_flags() {
   };
 }
 
+std::vector<flag> iir_flags() {
+  return {
+      {"--sos", "FILE", "Second-order sections: a row of b0 b1 b2 a0 a1 a2 for each",
+       [](request& to, flag_text value) { to.sos = value; }, true},
+      {"--zero-phase", "", "Filters forwards and backwards, as scipy.signal.sosfiltfilt does",
+       [](request& to, flag_text) { to.zero_phase = true; }},
+  };
+}
+
 std::vector<flag> spectrum_flags() {
   return {
       {"--fft", "N", "Samples in a frame",
@@ -259,6 +268,7 @@ std::vector<flag_group> flag_groups() {
   const flag dot{"--dot", "", "Prints a Graphviz graph", [](request& to, flag_text) { to.dot = true; }};
   return {
       {"Filter", {}, "fir", fir_flags()},
+      {"Recursive filter", {}, "iir", iir_flags()},
       {"Spectrum", {}, "spectrum", spectrum_flags()},
       {"Receiver", {}, "fm", fm_flags()},
       {"Pulses", {}, "pulses", {threshold}},

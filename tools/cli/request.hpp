@@ -47,6 +47,8 @@ struct request {
 
   std::string taps;
   std::size_t decimate = 1;
+  std::string sos;
+  bool zero_phase = false;
   ready::spectrum_options spectrum;
   ready::fm_options fm;
   double threshold = 0;
@@ -62,7 +64,7 @@ struct request {
   /// The inputs, and the files that flags name.
   [[nodiscard]] std::vector<std::string> all_read() const {
     std::vector<std::string> names = inputs;
-    names.insert(names.end(), {taps, dark, gain, mask});
+    names.insert(names.end(), {taps, sos, dark, gain, mask});
     std::erase(names, "");
     return names;
   }

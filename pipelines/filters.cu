@@ -1,12 +1,11 @@
-// scipy.signal.lfilter(taps, 1, x, axis=0)[::M]
-#include "sluice/flow/fir.hpp"
-
+// scipy.signal.lfilter(taps, 1, x, axis=0)[::M], and sosfilt or sosfiltfilt.
 #include <cfloat>
 #include <cmath>
 
 #include "parts/decode.hpp"
 #include "parts/formats.hpp"
 #include "ready.hpp"
+#include "sluice/flow/fir.hpp"
 #ifdef SLUICE_HAS_FFT
 #include "sluice/fft/fft.hpp"
 #endif
@@ -43,12 +42,11 @@ signal<Value> filtered(const signal<Value>& x, [[maybe_unused]] const io::stream
 }
 
 template <class Value>
-job filter_job(const io::stream_format& input, const fir_options& options) {
-  const any_pipeline filter = on_samples<Value>(encoding_of(input), input.channels, false, [&](const signal<Value>& x) {
-    return options.complex_taps ? filtered<Value>(x, input, options) : filtered<real_of<Value>>(x, input, options);
-  });
+job filter_job(const io::stream_format& input, std::size_t decimation,
+               const std::function<signal<Value>(const signal<Value>&)>& apply) {
+  const any_pipeline filter = on_samples<Value>(encoding_of(input), input.channels, false, apply);
   io::stream_format output = resampled(input, filter, type_of<Value>, input.rate_hz);
-  if (output.rate_hz) *output.rate_hz /= static_cast<double>(options.decimate);
+  if (output.rate_hz) *output.rate_hz /= static_cast<double>(decimation);
   output.centre_hz = input.centre_hz;
   return {filter, output};
 }
@@ -70,8 +68,23 @@ void check_taps(const io::stream_format& input, const fir_options& options) {
 job fir(const io::stream_format& input, const fir_options& options) {
   check_taps(input, options);
   if (options.decimate == 0) throw usage_error("--decimate is 0; give 1 to keep every sample, or more");
-  return with_value(input.type, io::is_complex(input.type) || options.complex_taps,
-                    [&]<class Value>(Value) { return filter_job<Value>(input, options); });
+  return with_value(input.type, io::is_complex(input.type) || options.complex_taps, [&]<class Value>(Value) {
+    return filter_job<Value>(input, options.decimate, [&](const signal<Value>& x) {
+      return options.complex_taps ? filtered<Value>(x, input, options) : filtered<real_of<Value>>(x, input, options);
+    });
+  });
+}
+
+job iir(const io::stream_format& input, const iir_options& options) {
+  try {
+    return with_value(input.type, io::is_complex(input.type), [&]<class Value>(Value) {
+      return filter_job<Value>(input, 1, [&](const signal<Value>& x) {
+        return options.zero_phase ? zero_phase_iir(x, options.sections) : sluice::iir(x, options.sections);
+      });
+    });
+  } catch (const usage_error& refusal) {  // The sections come from a file, and not from a flag.
+    throw error(refusal.what());
+  }
 }
 
 }  // namespace sluice::ready
