@@ -4,7 +4,7 @@ add_library(example_main STATIC example.cpp)
 target_link_libraries(example_main PUBLIC sluice::sluice)
 sluice_warnings(example_main)
 
-foreach(example demo tutorial two_streams fork_join replay)
+foreach(example demo tutorial two_streams fork_join replay trigger)
   sluice_program(example-${example} SOURCES ${example}.cu LIBRARIES example_main)
 endforeach()
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "plan/selections.hpp"
 #include "sluice/error.hpp"
 #include "support/text.hpp"
 
@@ -19,7 +20,7 @@ class flattener {
  public:
   graph run(const std::vector<wire>& inputs, const std::vector<wire>& outputs) {
     for (const wire& input : inputs) add_input(input);
-    for (const wire& output : outputs) visit(output.from.get());
+    put_in_order(outputs);
     std::vector<std::string*> names;
     names.reserve(visited_.size());
     for (auto& [from, name] : visited_) names.push_back(&name);
@@ -55,15 +56,28 @@ class flattener {
     graph_.edges.push_back({port_of(input)});
   }
 
+  void put_in_order(const std::vector<wire>& outputs) {
+    for (const wire& output : outputs) visit(output.from.get());
+    std::vector<const node*> nodes(visited_.size());
+    std::ranges::transform(visited_, nodes.begin(), [](const auto& each) { return each.first; });
+    joint_ = joint_selections(nodes);
+    if (joint_.empty()) return;
+    // Those selections have gained operands.
+    for (const node* each : nodes) first_edge_.erase(each);
+    visited_.clear();
+    for (const wire& output : outputs) visit(output.from.get());
+  }
+
   /// Depth first without recursion, since `repeat` makes long chains.
   void visit(const node* root) {
     std::vector<const node*> path{root};
     while (!path.empty()) {
       const node* at = path.back();
-      const auto missing = std::ranges::find_if(at->operands, [&](const operand& each) {
+      const std::vector<operand>& operands = joint_.operands_of(*at);
+      const auto missing = std::ranges::find_if(operands, [&](const operand& each) {
         return each.signal.from && !first_edge_.contains(each.signal.from.get());
       });
-      if (missing != at->operands.end()) {
+      if (missing != operands.end()) {
         path.push_back(missing->signal.from.get());
         continue;
       }
@@ -79,14 +93,17 @@ class flattener {
     }
     const auto index = static_cast<int>(graph_.vertices.size());
     vertex added{from.what, name};
-    for (const operand& each : from.operands) {
+    for (const operand& each : joint_.operands_of(from)) {
       added.operands.push_back(each.table ? vertex::use{.constant = constant_of(each.table)}
                                           : vertex::use{.edge = edge_of(each.signal)});
     }
     const int joined = join(added);
     check_input_rate(added, graph_.clocks[joined].yield());
     added.in_clock = graph_.clocks.delayed(joined, what.delay());
-    added.out_clock = clock_after(what, added.in_clock);
+    const node* const group = joint_.group_of(from);
+    const auto shared = joint_clocks_.find(group);
+    added.out_clock = shared != joint_clocks_.end() ? shared->second : clock_after(what, added.in_clock);
+    if (group != nullptr) joint_clocks_[group] = added.out_clock;
     for (const vertex::use& use : added.operands) {
       if (use.edge != none) add_reader(graph_.edges[use.edge], added, index);
     }
@@ -116,10 +133,12 @@ class flattener {
       const edge& read = graph_.edges[use.edge];
       if (first == nullptr) first = &read;
       if (clocks[read.clock].family != clocks[first->clock].family) {
-        throw usage_error(
-            fmt::format("stage '{}' joins '{}' ({}) and '{}' ({}); the signals of a join must have the same rate",
-                        at.name, first->description.name, clocks.describe(first->clock), read.description.name,
-                        clocks.describe(read.clock)));
+        throw usage_error(fmt::format(
+            "stage '{}' joins '{}' ({}) and '{}' ({}); the signals of a join must have the same rate{}", at.name,
+            first->description.name, clocks.describe(first->clock), read.description.name, clocks.describe(read.clock),
+            clocks[read.clock].yield() == yield::records || clocks[first->clock].yield() == yield::records
+                ? ", so select them all by one mask"
+                : ""));
       }
       joined = joined == none ? read.clock : clocks.slower_of(joined, read.clock);
     }
@@ -159,6 +178,8 @@ class flattener {
   }
 
   graph graph_;
+  joint_selections joint_;
+  std::unordered_map<const node*, int> joint_clocks_;  // Of each group's records.
   std::unordered_map<const node*, int> first_edge_;
   std::vector<std::pair<const node*, std::string>> visited_;  // In an order that can run, with their names.
 };

@@ -1,11 +1,12 @@
 // The launcher of `filter`, `find` and `emit`. The CPU writes the records in phase 0, and a GPU in phase 2. The state
 // is the number of records so far.
+#include "stages/search.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "sluice/detail/block_flags.hpp"
-#include "sluice/detail/launchers.hpp"
 #include "sluice/error.hpp"
 #include "sluice/flow/portable.hpp"
 #include "stages/counts.hpp"
@@ -126,9 +127,12 @@ class selection_code final : public search_code {
   std::size_t hit_bytes_;
 };
 
-/// `values` is a second input, whose operands come last.
-wire connect_search(const stage_input& input, const stage_input* values, const port& record,
-                    const search_options& options, std::unique_ptr<const search_code> code, const gpu_code& kernels) {
+}  // namespace
+
+std::pair<stage, std::vector<operand>> search_stage_for(const stage_input& input, const stage_input* values,
+                                                        const port& record, const search_options& options,
+                                                        std::unique_ptr<const search_code> code,
+                                                        const gpu_code& kernels) {
   const std::size_t width = input.values.dims.count();
   stage search{
       .name = std::string(options.name),
@@ -167,10 +171,8 @@ wire connect_search(const stage_input& input, const stage_input* values, const p
     kernels->prepare(search, both_search_kernels);
     search.cuda = std::bind_front(&search_stage::on_gpu, shared);
   }
-  return connect(std::move(search), std::move(operands));
+  return {std::move(search), std::move(operands)};
 }
-
-}  // namespace
 
 wire add_search(const stage_input& input, const port& record, const search_options& options,
                 std::unique_ptr<const search_code> code, const gpu_code& kernels) {
@@ -185,14 +187,20 @@ wire add_search(const stage_input& input, const port& record, const search_optio
                                   options.name, port_of(each.signal).name, to_string(port_of(each.signal).dims),
                                   input.name, to_string(input.values.dims)));
   }
-  return connect_search(input, nullptr, record, options, std::move(code), kernels);
+  auto [search, operands] = search_stage_for(input, nullptr, record, options, std::move(code), kernels);
+  return connect(std::move(search), std::move(operands));
 }
 
 wire add_selection(const stage_input& passes, const stage_input& values, const port& record, bool gives_hits,
                    const gpu_code& kernels) {
   const auto share = static_cast<std::uint32_t>(values.values.dims.count() / passes.values.dims.count());
-  return connect_search(passes, &values, record, {.name = gives_hits ? "find" : "filter", .reads_position = gives_hits},
-                        std::make_unique<selection_code>(values, share, gives_hits ? record.value_bytes : 0), kernels);
+  auto [search, operands] =
+      search_stage_for(passes, &values, record, {.name = gives_hits ? "find" : "filter", .reads_position = gives_hits},
+                       std::make_unique<selection_code>(values, share, gives_hits ? record.value_bytes : 0), kernels);
+  digest function = digest().add(passes.values.dims);
+  for (const definition_step& each : passes.operands.definition) function.add(each.what).add({each.arguments});
+  search.mask = {function, passes.operands.size()};
+  return connect(std::move(search), std::move(operands));
 }
 
 }  // namespace sluice::detail

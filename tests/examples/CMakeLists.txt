@@ -1,4 +1,4 @@
-foreach(example embedding fork_join replay tcp_service tutorial two_streams)
+foreach(example embedding fork_join replay tcp_service trigger tutorial two_streams)
   sluice_add_test(example.${example}.cpu example-${example} cpu)
   sluice_add_test(example.${example}.simulated example-${example} simulated)
   sluice_add_test(example.${example}.gpu example-${example} cuda)

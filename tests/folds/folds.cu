@@ -2,5 +2,6 @@
 #include "folds/gaps.cuh"
 #include "folds/groups.cuh"
 #include "folds/keys.cuh"
+#include "folds/moving.cuh"
 #include "folds/streams.cuh"
 #include "folds/text.cuh"

@@ -84,7 +84,30 @@ def concealed(random, x, known):
     return sluice.fill(x, -3), Items(values, never, never)
 
 
+def moved(random, x, known):
+    by = int(random.choice(SIZES) * random.choice([-1, 1]))
+    absent = Items(known.absent, known.absent, known.lost).shifted(by) != 0
+    return sluice.shift(x, by), Items(known.shifted(by), absent, known.lost)
+
+
+def moving_sum(random, x, known):
+    size, center = int(random.choice([*SIZES, 150])), bool(random.integers(2))
+    ahead = (size - 1) // 2 if center else 0
+    windows = [slice(max(at + ahead + 1 - size, 0), at + ahead + 1) for at in known.all]
+    values = np.array([known.values[each][~known.absent[each]].sum(axis=0) for each in windows])
+    absent = np.array([known.absent[each].all() for each in windows], bool)
+    return sluice.rolling(x, size, sluice.sum, center), Items(values.reshape(known.values.shape), absent, known.lost)
+
+
+def dead_time(random, x, known):
+    dead, kept = int(random.choice(SIZES)), np.zeros_like(known.values)
+    for at in np.flatnonzero(~known.absent):
+        kept[at] = (known.values[at] < 5) & ~kept[max(at - dead, 0) : at].any(axis=0)
+    return sluice.hold_off(x < 5, dead).astype(np.float64), known.reaching(kept, known.all)
+
+
 STAGES = [shift_by_one, short_filter, frame_sums, group_maxima, running_sum, concealed, looking_ahead]
+STAGES += [moved, moving_sum, dead_time]
 
 
 class GapsTest(PackageCase):
@@ -161,6 +184,12 @@ class GapsTest(PackageCase):
         for case in range(12 if ON_GPU else 60):
             stages = list(self.random.choice(STAGES, self.random.integers(0, 4)))
             self.check([(), (3,)][case % 2], 400, stages, summaries=case % 3 == 0)
+
+    def test_snippets_and_joined_selections_pass_over_what_a_gap_reaches(self):
+        x, data = sluice.input("x", np.float64), np.arange(1.0, 9)
+        outputs = [sluice.snippets(x, x != 3, 1, 2)["position"], x[x != 3] * sluice.shift(x, -2)[x != 3]]
+        for positions, products in self.live([x], outputs, data[:5], 1000, data[5:]):
+            self.assertEqual((positions.tolist(), products.tolist()), ([0, 1, 3, 1006, 1007], [3, 8, 48, 0, 0]))
 
     def test_gaps_in_long_and_wide_chunks(self):
         for shape, longest in [((), 60_000), ((2,), 30_000), ((256,), 1500)]:

@@ -48,6 +48,10 @@ class Kernels(PackageCase):
             (sluice.transpose(wide), 1),
             (sluice.argmax(single), 3),
             (sluice.runs(single, single > 1, sluice.mean), 3),
+            (sluice.rolling(single, 5000, sluice.std), 4),
+            (sluice.rolling(single * 1j, 3, sluice.sum), 1),
+            (sluice.unframe(wide[0], overlap=5), 1),
+            (sluice.snippets(x, x > 1, 2, 3), 2),
         ):
             with self.subTest(signal.name):
                 self.assert_compiles(signal, kernels)

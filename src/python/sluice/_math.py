@@ -10,7 +10,7 @@ import numpy.typing as npt
 from . import _native, _program
 from ._definition import Lowering, defines, lowering
 from ._program import Number
-from ._signal import Signal, Value, as_signal, implements, kept, numbers_of, require_stream, stored
+from ._signal import Signal, Value, as_signal, implementations, implements, kept, numbers_of, require_stream, stored
 from ._types import BOOL, F16, F32, I64, DType, Shape, as_dtype, fields_of, is_iq, numbers_in
 from ._ufuncs import RULES, Complex
 
@@ -227,6 +227,8 @@ def field(x: Signal, key: str) -> Signal:
     first = 0
     for its_name, (dtype, _) in fields_of(x.dtype).items():
         count = len(numbers_in(dtype))
+        if its_name == key and dtype.subdtype is not None:
+            return implementations["array field"](x, key)
         if its_name == key:
             return Signal(f"{x.name}.{key}", dtype, x.shape, numbers_of(x)[first : first + count], [x])
         first += count

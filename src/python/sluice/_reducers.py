@@ -123,4 +123,5 @@ def fold_of(x: Signal, reducer: Reducer, stage: str, takes: str) -> Fold:
         raise TypeError(f"{stage} takes one of {listed} as its reducer, not {reducer!r}")
     if require_stream(x).dtype.kind not in "biuf" and reducer.name.endswith(("min", "max")):
         raise TypeError(f"{reducer.name} compares real numbers, but '{x.name}' holds {x.dtype}")
-    return _fused(x, reducer, stage == "runs") if fuses() else unfused_fold(x, reducer.name, reducer._pole, stage)
+    wide = stage == "runs" or (stage == "rolling" and reducer.name.startswith("arg"))
+    return _fused(x, reducer, wide) if fuses() else unfused_fold(x, reducer.name, reducer._pole, stage)

@@ -11,6 +11,7 @@ import numpy as np
 from . import _native, _program
 from ._definition import defines, fuses
 from ._filters import as_taps
+from ._math import floating_type
 from ._signal import (
     Signal,
     Value,
@@ -24,7 +25,7 @@ from ._signal import (
     stored,
     wire_of,
 )
-from ._types import Shape, ShapeLike, as_axis, as_shape, choice, fields_cover, whole_number
+from ._types import I64, U64, Shape, ShapeLike, as_axis, as_shape, choice, fields_cover, whole_number
 
 WORDS = {np.dtype(each).itemsize: np.dtype(each) for each in ("u1", "u2", "u4", "u8", "c16")}
 MOST_VIEWED_NUMBERS = 64  # Each view computes an expression again, so a longer one is stored.
@@ -43,6 +44,11 @@ def _viewed(x: Signal, name: str, view: _program.View) -> Signal | None:
         x = kept(x)
     shape = as_shape(view(np.broadcast_to(False, x.shape)).shape)
     return Signal(f"{name}({x.name})", x.dtype, shape, _program.viewed(numbers_of(x), x.shape, view), [x])
+
+
+def repeatable(x: Signal) -> Signal:
+    """For a stage with history or look-ahead. A later chunk could not compute that again from a parameter."""
+    return kept(x) if require_stream(x)._reads_parameter else x
 
 
 @defines
@@ -64,8 +70,7 @@ def frames(x: Signal, size: int | Value, overlap: int = 0, leftover: Literal["dr
             return frames(x, weights.shape[0], overlap, leftover) * weights
         size, taper = weights.shape[0], constant_of(weights)
     length = whole_number("the size of a frame", size, 1)  # type: ignore[arg-type]
-    if require_stream(x)._reads_parameter:  # A later chunk could not compute the history again.
-        x = kept(x)
+    x = repeatable(x)
     rows = (input_of if taper else _moved)(x, (math.prod(x.shape), 1))
     rest = choice("leftover", leftover, _native.Leftover)
     wire = _native.frames(rows, length, whole_number("overlap", overlap), rest, taper)
@@ -73,9 +78,32 @@ def frames(x: Signal, size: int | Value, overlap: int = 0, leftover: Literal["dr
 
 
 @defines
-def unframe(x: Signal) -> Signal:
-    """Undoes `frames`: each index of the last axis becomes an item."""
+def unframe(x: Signal, overlap: int = 0) -> Signal:
+    """Undoes `frames`: each index of the last axis becomes an item.
+
+    With `overlap`, each frame is laid over so many of the last values of the one before, and they are added, in the
+    type that `sum` gives. A frame gives the items that no later one overlaps.
+
+    >>> x = sluice.input("x", np.int64, shape=3)
+    >>> sluice.Pipeline([x], [sluice.unframe(x, overlap=1)]).run(np.array([[1, 2, 3], [10, 20, 30]]))
+    array([ 1,  2, 13, 20])
+    """
+    if whole_number("overlap", overlap):
+        return _overlap_added(x, overlap)
     return stored(_native.unframe(_moved(x)), x.dtype, x.shape[:-1], x)
+
+
+def _overlap_added(x: Signal, overlap: int) -> Signal:
+    kind = require_stream(x).dtype.kind
+    dtype = U64 if kind == "u" else I64 if kind in "bi" else floating_type(x.dtype)
+    channels, size = x.shape[:-1], math.prod(x.shape[-1:])
+    rows = (size,) if math.prod(channels) == 1 else (math.prod(channels), size)
+    wire = _native.overlap_add(input_of(repeatable(x.astype(dtype)), rows), overlap)
+    if len(rows) == 1:
+        added = stored(wire, dtype, channels, x)
+    else:
+        added = unframe(stored(wire, dtype, (*channels, size - overlap), x))
+    return added.astype(x.dtype) if kind == "f" else added
 
 
 @defines

@@ -62,7 +62,7 @@ def as_dtype(given: npt.DTypeLike) -> DType:
             " order, or records of those"
         )
     for field, _ in fields_of(dtype).values():
-        as_dtype(field)
+        as_dtype(field.base)
     return dtype
 
 
@@ -83,6 +83,9 @@ def numbers_in(dtype: DType) -> list[tuple[DType, int]]:
         return [(part, 0), (part, part.itemsize)]
     if dtype.kind != "V":
         return [(dtype, 0)]
+    if dtype.subdtype is not None:
+        parts, step = numbers_in(dtype.base), dtype.base.itemsize
+        return [(part, at + within) for at in range(0, dtype.itemsize, step) for part, within in parts]
     if dtype.names is None:
         raise TypeError(f"values of {dtype} have no fields to compute with")
     return [(part, at + within) for field, at in fields_of(dtype).values() for part, within in numbers_in(field)]
@@ -93,7 +96,7 @@ def fields_cover(dtype: DType) -> bool:
     if dtype.kind != "V":
         return True
     fields = [field for field, _ in fields_of(dtype).values()]
-    return sum(each.itemsize for each in fields) == dtype.itemsize and all(map(fields_cover, fields))
+    return sum(each.itemsize for each in fields) == dtype.itemsize and all(fields_cover(each.base) for each in fields)
 
 
 def whole_number(name: str, given: SupportsIndex, least: int = 0, most: int = 2**63 - 1) -> int:

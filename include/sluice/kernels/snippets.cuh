@@ -1,0 +1,4 @@
+#pragma once
+
+#include "sluice/kernels/search.cuh"
+#include "sluice/kernels/snippets.hpp"
