@@ -116,11 +116,17 @@ bool clock_set::gives_more_at_end() const {
 
 std::string clock_set::describe(int clock) const {
   const signal_clock& at = clocks_[clocks_[clock].family];
-  if (at.what == kind::input) return "every input item";
-  if (at.what != kind::rate) return at.what == kind::records ? "varying" : "a summary";
-  return fmt::format(
-      "{} for {}{}{}{}", at.rate.out, at.rate.in, at.rate.lead != 0 ? fmt::format(" after {}", at.rate.lead) : "",
-      at.keeps_leftover ? " with what is left over" : "", at.parent != 0 ? " of " + describe(at.parent) : "");
+  if (at.what == kind::input) return "one item for each input item";
+  if (at.what != kind::rate) return at.what == kind::records ? "as many items as the data gives" : "a summary";
+  const auto [out, in, lead] = at.rate;
+  const bool takes_groups = lead != 0 && lead + 1 == in;
+  std::string words =
+      fmt::format("{} for {} ", out == 1 ? "one item" : fmt::format("{} items", out),
+                  in == 1 ? "each" : fmt::format("{} {}", takes_groups ? "each group of" : "every", in));
+  words += at.parent != 0 ? "of those" : in == 1 ? "input item" : "input items";
+  if (lead != 0 && !takes_groups) words += fmt::format(", starting once there are {}", lead + 1);
+  if (at.keeps_leftover) words += ", and one for those left over";
+  return at.parent != 0 ? describe(at.parent) + ", then " + words : words;
 }
 
 }  // namespace sluice::detail

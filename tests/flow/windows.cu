@@ -177,8 +177,8 @@ TEST_CASE("branches must have one rate to join") {
   const auto x = sluice::input<std::int32_t>("x");
   const std::string refusal = test::error_from(
       [&] { sluice::pipeline(sluice::inputs(x), sluice::outputs(sluice::decimate(x, 2) + sluice::decimate(x, 3))); });
-  CHECK(test::contains(refusal, "1 for 2"));
-  CHECK(test::contains(refusal, "1 for 3"));
+  CHECK(test::contains(refusal, "one item for every 2 input items"));
+  CHECK(test::contains(refusal, "one item for every 3 input items"));
 
   const sluice::pipeline same(sluice::inputs(x),
                               sluice::outputs(sluice::decimate(sluice::decimate(x, 2), 2) + sluice::decimate(x, 4)));
