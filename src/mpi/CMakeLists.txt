@@ -5,5 +5,5 @@ if(NOT MPI_CXX_FOUND OR NOT TARGET sluice::io)
   return()
 endif()
 
-sluice_library(mpi group.cpp run.cpp whole_pages.cpp writer.cpp)
+sluice_library(mpi group.cpp run.cpp writer.cpp)
 target_link_libraries(sluice_mpi PUBLIC sluice::io MPI::MPI_CXX)

@@ -8,32 +8,18 @@
 #include <future>
 
 #include "mpi/group.hpp"
+#include "sluice/detail/ranges.hpp"
 
 namespace sluice::mpi {
 namespace {
 
 using detail::group;
+using sluice::detail::decode_report;
+using sluice::detail::encode_report;
+using sluice::detail::gpu_of_place;
 
 /// How often the ranks tell each other how they are doing.
 constexpr std::chrono::milliseconds roll_call_period(100);
-
-int gpu_for(int rank_on_node) {
-  const auto gpus = static_cast<int>(rank_on_node == 0 ? 0 : list_gpus().gpus.size());
-  return gpus == 0 ? 0 : rank_on_node % gpus;
-}
-
-std::uint64_t length_of(const any_pipeline& what, std::span<const any_input> inputs) {
-  const std::vector<port> ports = what.inputs();
-  if (inputs.size() != ports.size() || ports.empty()) {
-    throw usage_error(fmt::format("the pipeline has {} inputs but was given {}", ports.size(), inputs.size()));
-  }
-  for (std::size_t index = 0; index < ports.size(); ++index) {
-    const source* const from = inputs[index].endpoint;
-    if (from == nullptr || (from->random_access() && from->size())) continue;
-    throw usage_error(fmt::format("input '{}' can only be read in order, so ranks cannot share it", ports[index].name));
-  }
-  return *what.input_items(inputs);
-}
 
 void require_one_length(const std::vector<std::uint64_t>& lengths) {
   const auto other = std::ranges::find_if(lengths, [&](std::uint64_t items) { return items != lengths[0]; });
@@ -79,28 +65,23 @@ partial run_share(const group& all, const any_pipeline& what, extent range, std:
   return made;
 }
 
-void add_up_totals(const group& all, report& own) {
-  std::array totals = {own.items, own.input_bytes, own.chunks, own.stored_bytes};
-  all.add_up(totals);
-  own.items = totals[0];
-  own.input_bytes = totals[1];
-  own.chunks = totals[2];
-  own.stored_bytes = totals[3];
-  all.add_up(own.outputs);
-}
-
-/// Only the rank that has the stream's end knows what was dropped there.
-void share_notices(const group& all, std::vector<std::string>& own) {
-  const std::vector<std::uint64_t> counts = all.collect(own.size());
-  std::vector<std::string> merged;
-  for (int rank = 0; rank < all.size(); ++rank) {
-    for (std::size_t index = 0; index < counts[rank]; ++index) {
-      std::string line = rank == all.rank() ? own[index] : "";
-      all.broadcast(line, rank);
-      if (std::ranges::count(merged, line) == 0) merged.push_back(std::move(line));
-    }
-  }
-  own = std::move(merged);
+/// Rank 0 joins the shares, and tells the others.
+report join_shares(const group& all, const any_pipeline& what, partial own, std::span<const any_output> outputs,
+                   const schedule& how) {
+  own.report.timeline.clear();
+  const std::vector<std::vector<std::byte>> reports = all.gather(encode_report(std::move(own.report)));
+  std::vector<std::vector<std::byte>> results = all.gather(std::move(own.bytes));
+  std::string joined;
+  all.together([&] {
+    if (!all.leads()) return;
+    std::vector<partial> shares(reports.size());
+    for (std::size_t rank = 0; rank < shares.size(); ++rank)
+      shares[rank] = {decode_report(reports[rank]), std::move(results[rank])};
+    const auto bytes = encode_report(sluice::detail::join_ranges(what, std::move(shares), outputs, how, 0));
+    joined.assign(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  });
+  all.broadcast(joined, 0);
+  return decode_report(std::as_bytes(std::span(joined)));
 }
 
 }  // namespace
@@ -111,7 +92,7 @@ device gpu_of_rank(MPI_Comm ranks) {
   const group all(ranks);
   const int place = all.rank_on_node();
   device own;
-  all.together([&] { own = device::cuda(gpu_for(place)); });
+  all.together([&] { own = device::cuda(gpu_of_place(place)); });
   return own;
 }
 
@@ -123,29 +104,23 @@ report run(MPI_Comm ranks, const any_pipeline& what, std::span<const any_input> 
   std::uint64_t items = 0;
   extent range;
   all.together([&] {
-    items = length_of(what, inputs);
+    items = sluice::detail::items_to_split(what, inputs, outputs);
     range = what.split(items, all.size())[all.rank()];
-    const int gpu = how.device.kind() == device_kind::automatic ? gpu_for(place) : 0;
+    const int gpu = how.device.kind() == device_kind::automatic ? gpu_of_place(place) : 0;
     if (gpu != 0) own.device = device::automatic(gpu);
   });
   require_one_length(all.collect(items));
 
   const auto start = std::chrono::steady_clock::now();
   partial share = run_share(all, what, range, inputs, outputs, own);
-  report done = std::move(share.report);
-  const std::vector<std::vector<std::byte>> partials = all.gather(std::move(share.bytes));
-  all.together([&] {
-    const std::vector<port> ports = what.outputs();
-    if (std::ranges::all_of(ports, [](const port& each) { return each.yield == yield::fixed; })) return;
-    own.progress = nullptr;
-    const report merged = all.leads() ? what.merge(partials, outputs, own) : report{};
-    for (std::size_t index = 0; index < ports.size(); ++index) {
-      if (ports[index].yield != yield::fixed) done.outputs[index] = all.leads() ? merged.outputs[index] : 0;
-    }
-  });
-  add_up_totals(all, done);
-  share_notices(all, done.notices);
-  share_notices(all, done.warnings);
+  report done = share.report;
+  own.progress = nullptr;
+  report joined = join_shares(all, what, std::move(share), outputs, own);
+  for (const auto count : {&report::items, &report::input_bytes, &report::stored_bytes, &report::chunks})
+    done.*count = joined.*count;
+  done.outputs = std::move(joined.outputs);
+  done.notices = std::move(joined.notices);
+  done.warnings = std::move(joined.warnings);
   done.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return done;
 }

@@ -6,11 +6,10 @@
 #include <unistd.h>
 
 #include <filesystem>
-#include <mutex>
 #include <system_error>
 
 #include "mpi/group.hpp"
-#include "mpi/whole_pages.hpp"
+#include "sluice/detail/output_parts.hpp"
 #include "support/file_descriptor.hpp"
 
 namespace sluice::mpi {
@@ -19,72 +18,46 @@ namespace {
 /// A multiple of every sample's size.
 constexpr std::size_t relayed_bytes = std::size_t{16} << 20U;
 
-/// What a rank other than 0 writes to: the shared file, or a nameless one of its own. It is opened by the first write,
-/// so a rank that has nothing to write needs no access.
-class part_file {
+/// A nameless file, in which a rank keeps a part that only rank 0 can write. The first write makes it.
+class kept_part {
  public:
-  void place_in(std::string shared_path) { shared_path_ = std::move(shared_path); }
-
-  /// Several threads may call it at once.
-  void write_at(std::uint64_t offset, std::span<const std::byte> bytes) {
-    open();
-    check(file_.write_at(offset, bytes), "write");
+  void append(std::span<const std::byte> bytes) {
+    if (!file_) {
+      path_ = std::filesystem::temp_directory_path() / "sluice-part-XXXXXX";
+      file_ = file_descriptor(::mkostemp(path_.data(), O_CLOEXEC));
+      check(file_ ? 0 : errno, "create");
+      ::unlink(path_.c_str());
+    }
+    check(file_.write_at(bytes_, bytes), "write");
+    bytes_ += bytes.size();
   }
 
   void read_at(std::uint64_t offset, std::span<std::byte> into) const { check(file_.read_at(offset, into), "read"); }
-
-  /// Closing is what sends a network file system the data, and where a full disk may show.
-  void close() { check(file_.close(), "write"); }
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
 
  private:
-  void open() {
-    const std::lock_guard lock(opening_);
-    if (file_) return;
-    if (!shared_path_.empty()) {
-      path_ = shared_path_;
-      file_ = file_descriptor(::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
-      return check(file_ ? 0 : errno, "open", "; every rank must see the output's folder");
-    }
-    path_ = std::filesystem::temp_directory_path() / "sluice-part-XXXXXX";
-    file_ = file_descriptor(::mkostemp(path_.data(), O_CLOEXEC));
-    check(file_ ? 0 : errno, "create");
-    ::unlink(path_.c_str());
+  void check(int code, const char* doing) const {
+    if (code != 0) throw error(fmt::format("{}: cannot {}: {}", path_, doing, std::generic_category().message(code)));
   }
 
-  void check(int code, const char* doing, const char* advice = "") const {
-    if (code == 0) return;
-    throw error(fmt::format("{}: cannot {}: {}{}", path_, doing, std::generic_category().message(code), advice));
-  }
-
-  std::string shared_path_;
-  std::mutex opening_;
   std::string path_;
   file_descriptor file_;
+  std::uint64_t bytes_ = 0;
 };
 
 class joint_writer final : public io::writer {
  public:
   joint_writer(MPI_Comm ranks, const std::function<std::unique_ptr<io::writer>()>& open, std::stop_token stop)
       : all_(ranks), stop_(std::move(stop)) {
-    io::shared_output shared;
-    std::string invitation;
     all_.together([&] {
       if (all_.leads()) whole_ = open();
-      if (!all_.leads() || all_.size() == 1) return;
-      invitation = whole_->invite().value_or("");
-      if (invitation.empty()) shared = whole_->share().value_or(shared);
+      if (all_.leads() && all_.size() > 1) invitation_ = io::detail::invite_to_parts(*whole_);
     });
-    all_.broadcast(invitation, 0);
-    is_store_ = !invitation.empty();
-    if (is_store_) {
-      all_.together([&] {
-        if (!all_.leads()) (joined_ = open())->join(invitation);
-      });
-    }
-    all_.broadcast(shared.path, 0);
-    data_offset_ = all_.collect(shared.data_offset)[0];
-    placed_ = all_.size() == 1 ? whole_->random_access() : is_store_ || !shared.path.empty();
-    part_.place_in(std::move(shared.path));
+    all_.broadcast(invitation_, 0);
+    all_.together([&] {
+      if (!all_.leads() && !invitation_.empty()) part_ = io::detail::open_part(invitation_, open);
+    });
+    placed_ = all_.size() == 1 ? whole_->random_access() : !invitation_.empty();
     share_format();
   }
 
@@ -96,25 +69,20 @@ class joint_writer final : public io::writer {
   void write(std::span<const std::byte> bytes, const std::stop_token& stop) override {
     if (whole_) return whole_->write(bytes, stop);
     if (placed_) throw usage_error("only rank 0 can append to a shared file");
-    part_.write_at(kept_bytes_, bytes);
-    kept_bytes_ += bytes.size();
+    kept_.append(bytes);
   }
 
   [[nodiscard]] bool random_access() const override { return placed_; }
 
   void write_at(std::uint64_t offset, std::span<const std::byte> bytes) override {
-    if (!placed_) return writer::write_at(offset, bytes);
-    return own() != nullptr ? own()->write_at(offset, bytes) : pages_.write_at(data_offset_ + offset, bytes);
+    placed_ ? own()->write_at(offset, bytes) : writer::write_at(offset, bytes);
   }
 
-  [[nodiscard]] encoded_form* device_encoding() override {
-    return placed_ && own() != nullptr ? own()->device_encoding() : nullptr;
-  }
+  [[nodiscard]] encoded_form* device_encoding() override { return placed_ ? own()->device_encoding() : nullptr; }
 
   void commit() override {
-    const std::vector<std::uint64_t> kept = all_.collect(kept_bytes_);
+    const std::vector<std::uint64_t> kept = all_.collect(kept_.bytes());
     for (int rank = 1; rank < all_.size(); ++rank) relay(rank, kept[rank]);
-    all_.together([&] { part_.close(); });
     if (placed_) write_leftovers();
     all_.together([&] {
       if (whole_) whole_->commit();
@@ -126,7 +94,7 @@ class joint_writer final : public io::writer {
   }
 
  private:
-  [[nodiscard]] io::writer* own() const { return whole_ ? whole_.get() : joined_.get(); }
+  [[nodiscard]] io::writer* own() const { return whole_ ? whole_.get() : part_.get(); }
 
   /// Every rank must convert its part alike.
   void share_format() {
@@ -146,17 +114,13 @@ class joint_writer final : public io::writer {
   /// Rank 0 writes every page, or chunk of a store, that holds bytes of more than one rank.
   void write_leftovers() {
     std::vector<std::byte> left;
-    all_.together([&] { left = joined_ ? joined_->leave() : pages_.take_leftovers(); });
+    all_.together([&] {
+      if (part_) left = part_->leave();
+    });
     const std::vector<std::vector<std::byte>> leftovers = all_.gather(std::move(left));
     all_.together([&] {
-      for (std::size_t rank = 1; whole_ && rank < leftovers.size(); ++rank) {
-        if (is_store_) {
-          whole_->take_over(leftovers[rank]);
-          continue;
-        }
-        detail::whole_pages::write_leftovers(
-            leftovers[rank], [&](std::uint64_t offset, auto bytes) { whole_->write_at(offset - data_offset_, bytes); });
-      }
+      for (std::size_t rank = 1; whole_ && rank < leftovers.size(); ++rank)
+        io::detail::take_over_part(*whole_, invitation_, leftovers[rank]);
     });
   }
 
@@ -167,7 +131,7 @@ class joint_writer final : public io::writer {
       all_.together([&] {
         if (stop_.stop_requested()) throw cancelled();
         if (sends || whole_) piece.resize(std::min<std::uint64_t>(relayed_bytes, bytes - offset));
-        if (sends) part_.read_at(offset, piece);
+        if (sends) kept_.read_at(offset, piece);
       });
       if (sends || whole_) all_.pass(piece, from);
       all_.together([&] {
@@ -178,15 +142,12 @@ class joint_writer final : public io::writer {
 
   detail::group all_;
   std::stop_token stop_;
-  std::unique_ptr<io::writer> whole_;   ///< On rank 0 alone.
-  std::unique_ptr<io::writer> joined_;  ///< On the others, if it is a store that all can write.
-  bool is_store_ = false;
+  std::unique_ptr<io::writer> whole_;  ///< On rank 0 alone.
+  std::unique_ptr<io::writer> part_;   ///< On the others, if all can write it.
+  kept_part kept_;
+  std::string invitation_;
   item_format carries_;
-  part_file part_;
-  detail::whole_pages pages_{[this](std::uint64_t offset, auto bytes) { part_.write_at(offset, bytes); }};
-  std::uint64_t data_offset_ = 0;
   bool placed_ = false;
-  std::uint64_t kept_bytes_ = 0;
 };
 
 }  // namespace

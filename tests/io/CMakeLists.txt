@@ -2,7 +2,7 @@ if(NOT TARGET sluice::io)
   return()
 endif()
 
-sluice_test(io SOURCES reader_test.cpp writer_test.cpp LIBRARIES sluice::io)
+sluice_test(io SOURCES reader_test.cpp whole_pages_test.cpp writer_test.cpp LIBRARIES sluice::io)
 
 sluice_program(test-io-copy SOURCES copy.cpp LIBRARIES sluice::io)
 foreach(suite csv instruments npy packed raw recordings sigmf wav)

@@ -10,6 +10,7 @@
 #include <charconv>
 #include <csignal>
 #include <filesystem>
+#include <random>
 #include <thread>
 
 #include "io/origin.hpp"
@@ -108,11 +109,12 @@ struct output_file::state {
         [&](const char* path) { return ::linkat(AT_FDCWD, nameless.c_str(), AT_FDCWD, path, AT_SYMLINK_FOLLOW) == 0; });
   }
 
+  /// A name is not used again, since a process that was to write a part of an earlier output may still open it.
   template <class Create>
   void name_temporary(Create create) {
     const std::string stem = ".sluice-" + std::to_string(::getpid()) + "-";
-    for (unsigned attempt = 0; temporary.empty(); ++attempt) {
-      const fs::path path = target.parent_path() / (stem + std::to_string(attempt) + ".part");
+    for (std::random_device random; temporary.empty();) {
+      const fs::path path = target.parent_path() / (stem + std::to_string(random()) + ".part");
       if (create(path.c_str())) temporary = path;
       if (temporary.empty() && errno != EEXIST) to.fail_call("create");
     }

@@ -1,9 +1,12 @@
 // Splitting a run between processes. A partial's bytes are the end of its range, each merging stage's state, and
 // then, for each output of records, their length and their bytes.
+#include "sluice/detail/ranges.hpp"
+
+#include <fmt/core.h>
+
 #include <numeric>
 
 #include "runtime/batch/batch_run.hpp"
-#include "sluice/runtime/any_pipeline.hpp"
 #include "support/byte_fields.hpp"
 
 namespace sluice {
@@ -24,6 +27,37 @@ std::uint64_t frame_period(const graph& source) {
     if (common > longest) return 1;
   }
   return common;
+}
+
+void add_new_lines(std::vector<std::string>& to, const std::vector<std::string>& more) {
+  for (const std::string& line : more) {
+    if (std::ranges::count(to, line) == 0) to.push_back(line);
+  }
+}
+
+constexpr std::array times_of_part{&part::seconds, &part::busy_seconds, &part::device_seconds, &part::issue_seconds};
+
+void add_parts(std::vector<part>& to, const std::vector<part>& more) {
+  for (const part& each : more) {
+    auto same =
+        std::ranges::find_if(to, [&](const part& own) { return own.what == each.what && own.name == each.name; });
+    if (same == to.end()) same = to.insert(same, {each.what, each.name});
+    same->bytes += each.bytes;
+    for (const auto time : times_of_part) (*same).*time += each.*time;
+  }
+}
+
+/// Only the range that has the stream's end knows what was dropped there.
+void add_range(report& to, const report& later) {
+  for (const auto count :
+       {&report::items, &report::input_bytes, &report::stored_bytes, &report::chunks, &report::dropped})
+    to.*count += later.*count;
+  std::ranges::transform(to.outputs, later.outputs, to.outputs.begin(), std::plus());
+  to.seconds += later.seconds;
+  to.gaps.insert(to.gaps.end(), later.gaps.begin(), later.gaps.end());
+  add_new_lines(to.notices, later.notices);
+  add_new_lines(to.warnings, later.warnings);
+  add_parts(to.parts, later.parts);
 }
 
 }  // namespace
@@ -96,6 +130,47 @@ report any_pipeline::merge(std::span<const std::vector<std::byte>> partials, std
   report done = running->run();
   for (std::size_t output = 0; output < outputs.size(); ++output) done.outputs[output] += records[output];
   return done;
+}
+
+std::uint64_t detail::items_to_split(const any_pipeline& what, std::span<const any_input> inputs,
+                                     std::span<const any_output> outputs) {
+  const auto fitted = pipeline_state::between(definition_of(what), inputs, outputs);
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    const source* const from = inputs[index].endpoint;
+    if (from == nullptr || (from->random_access() && from->size())) continue;
+    throw usage_error(fmt::format("input '{}' can only be read in order, so several processes cannot share it",
+                                  fitted->graph().input(index).name));
+  }
+  return *what.input_items(inputs);
+}
+
+// A range starts with its warm-up, and on several devices the first job of that brings one of its own.
+std::uint64_t detail::items_before_range(const any_pipeline& what) { return 2 * definition_of(what)->graph().warm_up; }
+
+int detail::gpu_of_place(int place) {
+  const auto gpus = static_cast<int>(place == 0 ? 0 : list_gpus().gpus.size());
+  return gpus == 0 ? 0 : place % gpus;
+}
+
+report detail::join_ranges(const any_pipeline& what, std::vector<partial> ranges, std::span<const any_output> outputs,
+                           const schedule& how, double seconds) {
+  report joined = ranges.at(0).report;
+  std::vector<std::vector<std::byte>> partials;
+  for (partial& each : ranges) {
+    if (!partials.empty()) add_range(joined, each.report);
+    partials.push_back(std::move(each.bytes));
+  }
+  for (part& each : joined.parts) {
+    for (const auto time : times_of_part) each.*time *= joined.seconds > seconds ? seconds / joined.seconds : 1;
+  }
+  joined.seconds = seconds;
+  const std::vector<port> ports = what.outputs();
+  if (std::ranges::all_of(ports, [](const port& each) { return each.yield == yield::fixed; })) return joined;
+  const report merged = what.merge(partials, outputs, how);
+  for (std::size_t index = 0; index < ports.size(); ++index) {
+    if (ports[index].yield != yield::fixed) joined.outputs[index] = merged.outputs[index];
+  }
+  return joined;
 }
 
 }  // namespace sluice

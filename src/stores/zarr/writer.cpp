@@ -37,6 +37,15 @@ bool belongs_to_array(const std::string& name) {
          name.find_first_not_of("0123456789.", digits) == std::string::npos;
 }
 
+/// Other processes may still be adding to it, so it first loses the name that they know. Returns an `errno`.
+int remove_shared_folder(const fs::path& folder) {
+  std::error_code failure;
+  const fs::path renamed = folder.string() + ".removed";
+  fs::rename(folder, renamed, failure);
+  fs::remove_all(failure ? folder : renamed, failure);
+  return failure.value();
+}
+
 /// The chunks go to a folder beside the output, which gets its metadata and its name last.
 class store_writer final : public chunk_writer {
  public:
@@ -72,12 +81,15 @@ class store_writer final : public chunk_writer {
   }
   [[nodiscard]] std::vector<std::string> notices() const override { return notices_; }
 
-  std::optional<std::string> invite() override { return folder_.filename(); }
+  std::optional<std::string> invite() override {
+    check(::mkdir(drafts().c_str(), 0777) == 0 || errno == EEXIST ? 0 : errno, "create");
+    return folder_.filename();
+  }
   void join(const std::string& invitation) override {
     discard();
     folder_ = beside_target(invitation);
-    stays_ = true;
-    if (!fs::is_directory(folder_)) fail(name_, "cannot be joined: every rank must see the output's folder");
+    stays_ = has_joined_ = true;
+    if (!fs::is_directory(drafts())) fail(name_, "cannot be joined: every process must see the output's folder");
   }
 
  private:
@@ -93,9 +105,12 @@ class store_writer final : public chunk_writer {
     return target_.parent_path() / name;
   }
 
+  /// Where those that have joined write a chunk before it gets its name. So it is whole even if one of them dies while
+  /// writing it again, and none can change the store once this folder has gone.
+  [[nodiscard]] fs::path drafts() const { return folder_ / "drafts"; }
+
   void discard() {
-    std::error_code ignored;
-    if (!stays_) fs::remove_all(folder_, ignored);
+    if (!stays_) remove_shared_folder(folder_);
   }
 
   /// Returns whether there is something to replace.
@@ -126,15 +141,21 @@ class store_writer final : public chunk_writer {
     return keys_.key_of(index);
   }
 
-  void write_file(const std::string& name, std::span<const std::byte> bytes) const {
+  void write_file(const fs::path& name, std::span<const std::byte> bytes) const {
     file_descriptor file(::open((folder_ / name).c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
     check(file ? file.write_at(0, bytes) : errno, "write");
     check(file.close(), "write");
   }
 
-  void put(std::uint64_t chunk, std::span<const std::byte> stored) override { write_file(key_of(chunk), stored); }
+  void put(std::uint64_t chunk, std::span<const std::byte> stored) override {
+    if (!has_joined_) return write_file(key_of(chunk), stored);
+    const fs::path draft = drafts() / fmt::format("{}.{:08x}", chunk, std::random_device()());
+    write_file(draft, stored);
+    check(std::rename(draft.c_str(), (folder_ / key_of(chunk)).c_str()) == 0 ? 0 : errno, "write");
+  }
 
   void finish(const extents& shape) override {
+    check(remove_shared_folder(drafts()), "create");
     if (shape.empty()) fs::rename(folder_ / key_of(0), folder_ / "c");
     stored_.shape = shape;
     const std::string text = write_metadata(stored_, shape.empty() ? shape : chunk_shape(), codec());
@@ -236,7 +257,8 @@ class store_writer final : public chunk_writer {
   array_metadata keys_;
   fs::path target_;
   fs::path folder_;
-  bool stays_ = false;               // The folder is the output now, or a checkpoint or another process needs it.
+  bool stays_ = false;  // The folder is the output now, or a checkpoint or another process needs it.
+  bool has_joined_ = false;
   std::optional<stored_file> lock_;  // Of a folder that a checkpoint names.
   std::uint64_t kept_chunks_ = 0;
   std::uint64_t kept_bytes_ = 0;

@@ -9,9 +9,9 @@
 #include <string>
 #include <vector>
 
-namespace sluice::mpi::detail {
+namespace sluice::io::detail {
 
-/// Passes writes on in whole pages only, and keeps the rest for one rank to write.
+/// Passes writes on in whole pages only, and keeps the rest for one process to write.
 ///
 /// An NFS client pads a page that it has written a part of with zeros, and sends all of it. Two machines that write
 /// to one page would therefore erase each other's bytes.
@@ -44,4 +44,4 @@ class whole_pages {
   std::map<std::uint64_t, page> unfinished_;  // by offset
 };
 
-}  // namespace sluice::mpi::detail
+}  // namespace sluice::io::detail

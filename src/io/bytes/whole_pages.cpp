@@ -1,10 +1,10 @@
-#include "mpi/whole_pages.hpp"
+#include "io/bytes/whole_pages.hpp"
 
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
-namespace sluice::mpi::detail {
+namespace sluice::io::detail {
 namespace {
 
 /// What precedes the bytes of each leftover.
@@ -68,4 +68,4 @@ void whole_pages::write_leftovers(std::span<const std::byte> records, const writ
   }
 }
 
-}  // namespace sluice::mpi::detail
+}  // namespace sluice::io::detail

@@ -1,11 +1,11 @@
-#include "mpi/whole_pages.hpp"
+#include "io/bytes/whole_pages.hpp"
 
 #include <doctest/doctest.h>
 
 #include <algorithm>
 #include <random>
 
-using sluice::mpi::detail::whole_pages;
+using sluice::io::detail::whole_pages;
 
 TEST_CASE("no page of a shared file is written by two ranks, and every byte arrives") {
   constexpr std::size_t page_bytes = whole_pages::page_bytes;
