@@ -1,5 +1,7 @@
 """The example of a C++ pipeline in a user's own module, which must be on PYTHONPATH."""
 
+import pickle
+
 import limiter
 import numpy as np
 import sluice
@@ -20,6 +22,9 @@ class Export(PackageCase):
     def test_it_is_a_stage_of_a_python_pipeline(self):
         values = self.values("f4", 10_000)
         self.assert_gives(values * 2 / (1 + abs(values * 2)) + 1, lambda x: limiter.limit(x * 2) + 1, values)
+
+    def test_it_pickles_as_its_name(self):
+        self.assertIs(pickle.loads(pickle.dumps(limiter.limit)), limiter.limit)
 
 
 if __name__ == "__main__":

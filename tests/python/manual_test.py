@@ -34,7 +34,7 @@ class Manual(PackageCase):
 
     def test_the_pages_run(self):
         for page in PAGES:
-            blocks, names = examples_of(page), {}
+            blocks, names = examples_of(page), {"__name__": "__main__"}
             self.assertTrue(blocks, page)
             for block in blocks:
                 with self.subTest(block), contextlib.redirect_stdout(io.StringIO()):
@@ -59,10 +59,12 @@ class Manual(PackageCase):
         mistakes = ["sluice.frames(x, 4, overlap='2')", "chain.run(A, B, D, chunk=1.5)", "chain.report.item"]
         lines = "".join(examples_of("docs/python.md")).splitlines()
         Path("manual.py").write_text("\n".join(lines + mistakes))
-        command = [sys.executable, "-m", "mypy", "--check-untyped-defs", "--ignore-missing-imports", "manual.py"]
+        for name in "data", "executors", "own-stages":
+            Path(f"page_{name[:3]}.py").write_text("".join(examples_of(f"docs/python/{name}.md")))
+        command = [sys.executable, "-m", "mypy", "--check-untyped-defs", "--ignore-missing-imports", "."]
         checked = subprocess.run([*command, f"--cache-dir={os.devnull}"], capture_output=True, text=True, check=False)
-        found = {int(number) for number in re.findall(r"^manual.py:(\d+): error", checked.stdout, flags=re.M)}
-        self.assertEqual(found, {len(lines) + 1 + each for each in range(len(mistakes))}, checked.stdout)
+        found = set(re.findall(r"^(\S+:\d+): error", checked.stdout, flags=re.M))
+        self.assertEqual(found, {f"manual.py:{len(lines) + 1 + k}" for k in range(len(mistakes))}, checked.stdout)
 
 
 if __name__ == "__main__":

@@ -6,10 +6,13 @@ import threading
 import traceback
 import unittest
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import sluice
 from package_case import DEVICE, DEVICES, ON_GPU, PackageCase, main, on_host
+
+EDGES = {"zero": "constant", "nearest": "edge", "reflect": "symmetric", "mirror": "reflect"}  # As np.pad calls them.
 
 
 def copy(chunk, out):
@@ -23,11 +26,12 @@ def through(function, **options):
 
 class Declarations(PackageCase):
     def test_random_reaches_and_rates(self):
-        for _ in range(25):
+        for _ in range(40):
             history, ahead = (int(each) for each in self.random.integers(0, 40, 2) * self.random.integers(0, 2, 2))
             outputs, group = (int(each) for each in self.random.integers(1, 4, 2))
             leftover = str(self.random.choice(["drop", "pad"]))
-            x = self.values("i4", self.random.integers(1, 400), 2)
+            edge, mode = list(EDGES.items())[self.random.integers(len(EDGES))]
+            x = self.values("i4", self.random.integers(1 if edge in ("zero", "nearest") else 50, 400), 2)
 
             def function(chunk, out, history=history, ahead=ahead, outputs=outputs, group=group):
                 oldest = chunk[: len(chunk) - history - ahead : group]
@@ -37,8 +41,9 @@ class Declarations(PackageCase):
 
             groups = len(x) // group if leftover == "drop" else -(-len(x) // group)
             expected = np.empty((groups * outputs, 2), "i4")
-            function(np.pad(x, ((history, ahead + group), (0, 0)))[: history + groups * group + ahead], expected)
-            options = {"history": history, "ahead": ahead, "rate": (outputs, group), "leftover": leftover}
+            padded = np.pad(x, ((history, ahead + group), (0, 0)), mode)
+            function(padded[: history + groups * group + ahead], expected)
+            options = {"history": history, "ahead": ahead, "edge": edge, "rate": (outputs, group), "leftover": leftover}
             with self.subTest(**options, items=len(x)):
                 self.assert_gives(expected, lambda x, f=function, o=options: sluice.stage(f, x, **o), x)
 
@@ -86,7 +91,7 @@ class Declarations(PackageCase):
         model.to("cuda" if ON_GPU else "cpu")
         self.assert_gives(
             expected,
-            lambda x: sluice.stage(lambda rows, out: out.copy_(model(rows)), x, shape=3, arrays="torch"),
+            lambda x: sluice.stage(model, x, shape=3, arrays="torch"),
             values,
             tolerance=1e-5,
         )
@@ -121,6 +126,90 @@ class Results(PackageCase):
         ):
             with self.assertRaisesRegex(sluice.RunError, cause):
                 through(function, dtype=dtype).run(values, device=DEVICE)
+
+    def test_a_function_gets_out_only_if_it_asks_for_it(self):
+        def total(chunk, before):
+            sums = chunk.cumsum() + before
+            before[:] = sums[-1:]
+            return sums
+
+        def fill(chunk, out=None):
+            out[:] = chunk
+
+        values = self.values("i2", 300).astype("i8")
+        self.assert_gives(values * 2, lambda x: sluice.stage(lambda chunk, gain=2: chunk * gain, x), values)
+        self.assert_gives(values.cumsum() + 1, lambda x: sluice.stage(total, x, state=1), values)
+        for function in fill, np.positive, lambda *views: fill(*views):
+            self.assert_gives(values, lambda x, f=function: sluice.stage(f, x), values)
+        with self.assertRaisesRegex(sluice.RunError, "returned nothing"):
+            through(lambda chunk: None).run(np.ones(3, "f4"), device=DEVICE)
+
+    def test_several_results(self):
+        def returning(chunk):
+            return chunk[1:].max(axis=1), chunk[1:] > chunk[:-1]
+
+        def filling(chunk, peak, rising):
+            peak[:], rising[chunk[1:] > chunk[:-1]] = returning(chunk)[0], True
+
+        def forgetful(chunk, peak, rising):
+            peak[:] = 1
+
+        values, options = self.values("i2", 300, 3), {"outputs": [("f4", ()), bool], "history": 1}
+        expected = [values.max(axis=1).astype("f4"), np.diff(values.astype(int), axis=0, prepend=0) > 0]
+        for function in returning, filling:
+            self.assert_gives(expected, lambda x, f=function: list(sluice.stage(f, x, **options)), values)
+        self.assert_gives(
+            [values.reshape(-1, 3, 3)[:, :2].reshape(-1, 3)] * 2,
+            lambda x: list(
+                sluice.stage(
+                    lambda rows: [rows.reshape(-1, 3, 3)[:, :2].reshape(-1, 3)] * 2, x, outputs=["i2"] * 2, rate=(2, 3)
+                )
+            ),
+            values,
+        )
+        x = sluice.input("x", "i2", 3)
+        half_done = sluice.Pipeline([x], sluice.stage(forgetful, x, **options))
+        self.assertIn("never wrote its output 1", sluice.check(half_done, values, schedules=2, device=DEVICE).problem)
+        with self.assertRaisesRegex(sluice.RunError, "return a tuple of 2 arrays"):
+            sluice.Pipeline([x], sluice.stage(lambda chunk: chunk, x, **options)).run(values, device=DEVICE)
+
+    def test_a_varying_number_of_rows(self):
+        def peaks(chunk, position):
+            at = ((chunk[1:-1] > chunk[:-2]) & (chunk[1:-1] > chunk[2:])).nonzero()[0] + 1
+            return position[at], chunk[at]
+
+        def define(x):
+            declared = {"outputs": ["i8", "i4"], "history": 1, "ahead": 1, "records_per_item": 1}
+            at, height = sluice.stage(peaks, x, sluice.position(x), **declared)
+            twice = sluice.stage(lambda chunk: chunk[chunk > 0].repeat(2), x, records_per_item=2)
+            return [at, at + height, sluice.sum(height), twice]
+
+        for items in 0, 1, 2, 700:
+            values = self.values("i4", items)
+            at, height = peaks(np.pad(values, 1), np.arange(-1, items + 1))
+            self.assert_gives([at, at + height, height.sum(), values[values > 0].repeat(2)], define, values)
+        x = sluice.input("x", "i4")
+        self.assertTrue(sluice.check(sluice.Pipeline([x], define(x)), values, schedules=3, device=DEVICE))
+        with ThreadPoolExecutor(1) as thread:
+            self.assert_same(
+                sluice.Pipeline([x], define(x)).run(values, executor=thread, ranges=9, device=DEVICE)[0], at
+            )
+        with self.assertRaisesRegex(sluice.RunError, "returned 8 rows, and records_per_item= makes room for 4"):
+            through(lambda chunk: chunk.repeat(2), records_per_item=1).run(np.ones(4, "f4"), device=DEVICE)
+
+    def test_records_with_state_resume_from_a_checkpoint(self):
+        def new_highs(chunk, highest):
+            highs = chunk[[k for k in range(len(chunk)) if chunk[k] > max([highest[0], *chunk[:k]])]]
+            highest[:] = max(highest[0], chunk.max())
+            return highs
+
+        values, results = self.values("f4", 60).cumsum() + np.arange(60, dtype="f4") / 2, []
+        pipeline = through(new_highs, state=np.float32(-99), records_per_item=1)
+        with pipeline.start(results.append, device=DEVICE, chunk=7) as live:
+            live.push(values[:30])
+            checkpoint = live.suspend()
+        results.append(pipeline.run(values, resume=checkpoint, device=DEVICES[0], chunk=9))
+        self.assert_same(np.concatenate(results), np.unique(np.maximum.accumulate(values)))
 
     def test_check_fails_a_stage_that_never_writes(self):
         def slip(chunk, out, state):
@@ -246,6 +335,18 @@ class Failures(PackageCase):
         with self.assertRaisesRegex(ValueError, "cannot run on cuda: it was declared"):
             pipeline.run(np.ones(4, "f4"), device="cuda")
 
+    def test_rates_that_do_not_join_are_said_in_words(self):
+        x = sluice.input("x", "f4")
+        for other, words in (
+            (sluice.stage(copy, x, rate=(1, 4)), "one item for each group of 4 input items"),
+            (sluice.stage(copy, x, rate=(3, 1)), "3 items for each input item"),
+            (sluice.stage(copy, x, rate=(3, 2)), "one item for each group of 2 input items, then 3 items for each of"),
+            (sluice.frames(x, 4, 1, "pad"), "every 3 input items, starting once there are 4, and one for those left"),
+            (sluice.stage(abs, x, records_per_item=1), "as many items as the data gives"),
+        ):
+            with self.assertRaisesRegex(ValueError, f"one item for each input item.* and .*{words}"):
+                sluice.Pipeline([x], [sluice.stage(np.add, x, other)])
+
     def test_mistakes_are_refused_by_name(self):
         for kind, message, options in (
             (ValueError, "history is -1", {"history": -1}),
@@ -254,6 +355,10 @@ class Failures(PackageCase):
             (ValueError, "arrays is 'jax'", {"arrays": "jax"}),
             (ValueError, "dropped or padded", {"leftover": "shorten"}),
             (TypeError, "cannot hold object", {"dtype": object}),
+            (TypeError, "without dtype=", {"dtype": "f4", "outputs": ["f4"]}),
+            (ValueError, "edge is 'wrap'", {"edge": "wrap"}),
+            (TypeError, "outputs is a list", {"outputs": 2}),
+            (TypeError, "must return them", {"records_per_item": 1}),
         ):
             with self.subTest(message), self.assertRaisesRegex(kind, message):
                 through(copy, **options)

@@ -34,7 +34,8 @@ inline void bind(const nanobind::module_& module, const char* name, const any_pi
   };
   const detail::exported lent{definition, take_launch_error};
   const nanobind::object adopt = nanobind::module_::import_("sluice._pipeline").attr("adopt");
-  module.attr(name) = adopt(nanobind::capsule(&lent, detail::exported::capsule_name), version());
+  module.attr(name) =
+      adopt(nanobind::capsule(&lent, detail::exported::capsule_name), version(), module.attr("__name__"), name);
 }
 
 }  // namespace sluice::python

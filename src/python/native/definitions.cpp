@@ -11,7 +11,6 @@
 #include "jit/kernels.hpp"
 #include "jit/stages.hpp"
 #include "python/native/parts.hpp"
-#include "python/native/python_stage.hpp"
 #include "python/stages/stages.hpp"
 #include "sluice/flow/absent.hpp"
 
@@ -38,12 +37,6 @@ std::vector<std::byte> bytes_from(const nb::bytes& given) {
 detail::operand operand_from(const given_operand& given) {
   const auto* const signal = std::get_if<wire>(&given);
   return signal != nullptr ? detail::operand{*signal} : detail::operand{{}, constant_of(std::get<constant>(given))};
-}
-
-std::vector<detail::operand> operands_from(const std::vector<given_operand>& given) {
-  std::vector<detail::operand> operands(given.size());
-  std::ranges::transform(given, operands.begin(), operand_from);
-  return operands;
 }
 
 /// The same bytes in another layout.
@@ -156,20 +149,6 @@ void bind_definitions(nb::module_& module) {
     };
     return bytes_of(compile());
   });
-  module.def("python_stage",
-             [](std::uint64_t callback, std::string name, const std::vector<given_operand>& operands,
-                const port& output, std::size_t history, std::size_t ahead, std::uint32_t outputs_per_group,
-                std::size_t group, leftover rest, const nb::bytes& state) {
-               return add_python_stage(callback,
-                                       {.name = std::move(name),
-                                        .outputs = {output},
-                                        .rate = {outputs_per_group, group, group - 1},
-                                        .leftover = group > 1 ? std::optional(rest) : std::nullopt,
-                                        .history = history,
-                                        .ahead = ahead,
-                                        .state = bytes_from(state)},
-                                       operands_from(operands));
-             });
   module.def(
       "frames",
       [](const jit::input& values, std::size_t size, std::size_t overlap, leftover rest, const constant* taper) {

@@ -8,7 +8,7 @@
 #include <algorithm>
 
 #include "python/native/parts.hpp"
-#include "sluice/io/writer.hpp"
+#include "sluice/detail/output_parts.hpp"
 #include "sluice/open/open.hpp"
 #include "sluice/open/sources.hpp"
 
@@ -88,15 +88,21 @@ class received_reader final : public forwarding<io::reader> {
   io::stream_format format_;
 };
 
+/// With an invitation, it gives a part of the output that another process has opened.
 std::shared_ptr<io::writer> open_writer(const nb::bytes& given_name, const std::string& type, std::size_t channels,
                                         std::optional<std::uint64_t> length, std::vector<std::uint64_t> shape,
                                         bool is_stream, std::optional<double> rate_hz,
-                                        const std::optional<std::string>& compress, const std::stop_source& stop) {
+                                        const std::optional<std::string>& compress, const nb::bytes& given_invitation,
+                                        const std::stop_source& stop) {
   const std::string name = name_from(given_name);
+  const std::string invitation = name_from(given_invitation);
   if (is_stream) shape.insert(shape.begin(), length.value_or(io::unknown_length));
   const gil_released released;
-  return create(name, {type_from(type).type, channels, std::move(shape), rate_hz},
-                {compress ? io::parse_compression(*compress) : std::nullopt, stop.get_token()});
+  const auto open = [&] {
+    return create(name, {type_from(type).type, channels, std::move(shape), rate_hz},
+                  {compress ? io::parse_compression(*compress) : std::nullopt, stop.get_token()});
+  };
+  return invitation.empty() ? open() : io::detail::open_part(invitation, open);
 }
 
 nb::dict counters_of(const net::socket_source& socket) {
@@ -122,9 +128,30 @@ nb::dict counters_of(const net::socket_source& socket) {
   return named;
 }
 
+/// Each may wait for a disk or a peer.
+void bind_parts(nb::module_& module) {
+  const auto unlocked = [](const auto& body) {
+    const gil_released released;
+    return body();
+  };
+  module.def("invite_to_parts", [=](io::writer& whole) {
+    const std::string invitation = unlocked([&] { return io::detail::invite_to_parts(whole); });
+    return bytes_of(std::as_bytes(std::span(invitation)));
+  });
+  module.def("leave_part", [=](io::writer& part) { return bytes_of(unlocked([&] { return part.leave(); })); });
+  module.def("take_over_part", [=](io::writer& whole, const nb::bytes& invitation, const nb::bytes& left) {
+    unlocked(
+        [&, text = name_from(invitation), bytes = span_of(left)] { io::detail::take_over_part(whole, text, bytes); });
+  });
+  module.def("append", [=](sink& to, const nb::bytes& results, const std::stop_source& stop) {
+    unlocked([&, bytes = span_of(results)] { to.write(bytes, stop.get_token()); });
+  });
+}
+
 }  // namespace
 
 void bind_files(nb::module_& module) {
+  bind_parts(module);
   nb::class_<io::reader, source>(module, "Reader")
       .def_prop_ro("type", [](const io::reader& self) { return text_of(io::name_of(self.format().type)); })
       .def_prop_ro("channels", [](const io::reader& self) { return self.format().channels; })
@@ -194,7 +221,7 @@ void bind_files(nb::module_& module) {
     return std::make_shared<received_reader>(samples);
   });
   module.def("open_writer", open_writer, "name"_a, "type"_a, "channels"_a, "length"_a.none(), "shape"_a, "is_stream"_a,
-             "rate_hz"_a.none(), "compress"_a.none(), "stop"_a);
+             "rate_hz"_a.none(), "compress"_a.none(), "invitation"_a, "stop"_a);
   module.def(
       "open_socket_sink",
       [](const std::string& url, std::size_t header_bytes, const std::optional<std::string>& sequence,

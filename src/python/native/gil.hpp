@@ -80,6 +80,9 @@ nb::str text_of(std::string_view bytes);
 nb::list texts_of(std::span<const std::string> lines);
 
 inline nb::bytes bytes_of(std::span<const std::byte> bytes) { return nb::bytes(bytes.data(), bytes.size()); }
+inline std::span<const std::byte> span_of(const nb::bytes& bytes) {
+  return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
+}
 
 /// Also turns sluice's exceptions into those of _errors.py.
 void bind_threads(nb::module_& module);

@@ -5,6 +5,7 @@
 #include <array>
 
 #include "python/native/parts.hpp"
+#include "sluice/detail/ranges.hpp"
 #include "sluice/inspect/diagnosis.hpp"
 #include "sluice/inspect/timeline.hpp"
 #include "sluice/version.hpp"
@@ -61,13 +62,16 @@ void bind_reports(nb::module_& module) {
                    })
       .def("to_json", [](const report& self) { return inspect::to_json(self); })
       .def("to_perfetto", inspect::to_perfetto)
-      .def("__str__", [](const report& self) { return inspect::to_text(self); });
+      .def("__getstate__", [](const report& self) { return bytes_of(detail::encode_report(self)); })
+      .def("__setstate__",
+           [](report* self, const nb::bytes& stored) { new (self) report(detail::decode_report(span_of(stored))); })
+      .def("__repr__", [](const report& self) { return text_of(inspect::to_text(self)); });
   with_schedule(nb::class_<explanation>(module, "Explanation", "What a run would do. Printing it gives the reasons."))
       .def_ro("pinned_bytes", &explanation::pinned_bytes)
       .def_ro("device_bytes", &explanation::device_bytes)
       .def_ro("text", &explanation::text)
       .def_ro("dot", &explanation::dot)
-      .def("__str__", [](const explanation& self) { return self.text; });
+      .def("__repr__", [](const explanation& self) { return text_of(self.text); });
 }
 
 std::vector<std::string> usable_gpus() {

@@ -1,5 +1,6 @@
 // Pipelines and their runs.
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
@@ -9,6 +10,7 @@
 #include "python/native/parts.hpp"
 #include "python/stages/gpu_threads.hpp"
 #include "python/stages/imported.hpp"
+#include "sluice/detail/ranges.hpp"
 #include "sluice/flow/check.hpp"
 #include "sluice/flow/untyped.hpp"
 #include "sluice/python/bind.hpp"
@@ -20,10 +22,6 @@ using namespace nb::literals;
 using constant = parameter<std::byte[]>;
 using pipeline_handle = owned_by_python<const any_pipeline>;
 using detail::wire;
-
-std::span<const std::byte> span_of(const nb::bytes& bytes) {
-  return {static_cast<const std::byte*>(bytes.data()), bytes.size()};
-}
 
 cuda_stream stream_from(std::uintptr_t handle) {
   return reinterpret_cast<cuda_stream>(handle);  // NOLINT(performance-no-int-to-ptr)
@@ -83,13 +81,22 @@ struct live_state {
 
 using live_handle = owned_by_python<live_state>;
 
-report run(const pipeline_handle& self, nb::handle inputs, nb::handle outputs, const schedule& settled,
-           const run_options* more) {
+/// Calls `body(arguments, schedule)` without the GIL.
+template <class Body>
+auto with_run(nb::handle inputs, nb::handle outputs, const schedule& settled, const run_options* more,
+              const Body& body) {
   const borrowed_arguments given(inputs, outputs);
   run_schedule prepared(settled, more);
   const gil_released released;
   const run_schedule how = std::move(prepared);
-  return self->run(given.inputs, given.outputs, how);
+  return body(given, how);
+}
+
+report run(const pipeline_handle& self, nb::handle inputs, nb::handle outputs, const schedule& settled,
+           const run_options* more) {
+  return with_run(inputs, outputs, settled, more, [&](const borrowed_arguments& given, const schedule& how) {
+    return self->run(given.inputs, given.outputs, how);
+  });
 }
 
 /// Results are copied, so that the callback may keep them. Their positions follow them.
@@ -197,6 +204,13 @@ void bind_schedule(nb::module_& module) {
   nb::class_<schedule> settings(module, "Schedule");
   settings.def(nb::init<>())
       .def("set_device", [](schedule& self, const std::string& name) { self.device = device::parse(name); })
+      .def(
+          "take_gpu_of_place",
+          [](schedule& self, int place) {
+            const int gpu = detail::gpu_of_place(place);
+            self.device = self.device.kind() == device_kind::cuda ? device::cuda(gpu) : device::automatic(gpu);
+          },
+          nb::call_guard<gil_released>())
       .def("set_mode", [](schedule& self, const std::string& name) { self.mode = parse_mode(name); })
       .def_rw("chunk", &schedule::chunk)
       .def_rw("streams", &schedule::streams)
@@ -257,6 +271,37 @@ void bind_checkpoints(nb::module_& module, nb::class_<pipeline_handle>& pipeline
   });
 }
 
+void bind_ranges(nb::module_& module) {
+  using range = std::pair<std::uint64_t, std::uint64_t>;  // The first item, and the one after the last.
+  module.def("items_to_split", [](const pipeline_handle& what, nb::handle inputs, nb::handle outputs) {
+    return with_run(inputs, outputs, {}, nullptr, [&](const borrowed_arguments& given, const schedule&) {
+      return detail::items_to_split(*what.get(), given.inputs, given.outputs);
+    });
+  });
+  module.def("items_before_range", [](const pipeline_handle& what) { return detail::items_before_range(*what.get()); });
+  module.def("split", [](const pipeline_handle& what, std::uint64_t items, unsigned count) {
+    std::vector<range> ranges;
+    for (const extent each : what->split(items, count)) ranges.emplace_back(each.position, each.position + each.count);
+    return ranges;
+  });
+  module.def("run_range", [](const pipeline_handle& what, range own, nb::handle inputs, nb::handle outputs,
+                             const schedule& settled, const run_options& more) {
+    partial made = with_run(inputs, outputs, settled, &more, [&](const borrowed_arguments& given, const schedule& how) {
+      return what->run_range({own.first, own.second - own.first}, given.inputs, given.outputs, how);
+    });
+    return nb::make_tuple(std::move(made.report), bytes_of(made.bytes));
+  });
+  module.def("join_ranges", [](const pipeline_handle& what, const std::vector<std::pair<report, nb::bytes>>& results,
+                               double seconds, nb::handle outputs, const schedule& settled, const run_options& more) {
+    std::vector<partial> ranges;
+    ranges.reserve(results.size());
+    for (const auto& [done, bytes] : results) ranges.push_back({done, {span_of(bytes).begin(), span_of(bytes).end()}});
+    return with_run(nb::tuple(), outputs, settled, &more, [&](const borrowed_arguments& given, const schedule& how) {
+      return detail::join_ranges(*what.get(), std::move(ranges), given.outputs, how, seconds);
+    });
+  });
+}
+
 }  // namespace
 
 void bind_runs(nb::module_& module) {
@@ -302,6 +347,7 @@ void bind_runs(nb::module_& module) {
       },
       unlocked);
   bind_checkpoints(module, pipelines);
+  bind_ranges(module);
 }
 
 }  // namespace sluice::binding

@@ -83,9 +83,18 @@ class Arguments:
     _in_order: tuple[NumPy, int] | None = None  # A library and a GPU whose current stream is `stream`.
 
     def __init__(
-        self, ports: Sequence[Port], given: Sequence[Any], stream: int | None = LEGACY_STREAM, for_run: bool = False
+        self,
+        ports: Sequence[Port],
+        given: Sequence[Any],
+        stream: int | None = LEGACY_STREAM,
+        for_run: bool = False,
+        needed: range | None = None,
     ) -> None:
-        """`stream` is made to wait for each device array. With None it is the current one of the first."""
+        """`stream` is made to wait for each device array. With None it is the current one of the first.
+
+        `needed` has the items that the run of one range reads.
+        """
+        self._needed = needed
         if for_run and len(given) == 1 and type(given[0]) is not np.ndarray and _is_foreign(given[0]):
             given = self._spread(ports, given[0])
         if len(given) != len(ports):
@@ -126,7 +135,7 @@ class Arguments:
         if package_of(given) == "pandas" and is_lazy(given):
             return self._array("input", port, widened(as_plain(as_numpy(given, port), port), port))
         if is_lazy(given) and package_of(given) != "polars":
-            lazy = LazyInput(port, given, self._one_at_a_time)
+            lazy = LazyInput(port, given, self._one_at_a_time, self._needed)
             self.streamed = (*self.streamed, lazy)
             given = lazy.source
         elif is_pieces(given):

@@ -59,8 +59,7 @@ def check(
     given = Arguments(pipeline.inputs, inputs)
     raw = [input(port.name, port.dtype, port.shape) for port in pipeline.inputs]
     subject = Pipeline(raw, [part for each in pipeline._instantiate(raw) for part in _comparable(each)])
-    for constant, setting in pipeline._parameters.items():
-        subject._native.set(constant, setting)
+    subject._set_all(pipeline._parameters)
     Settings({"device": device or "simulated"}, HOST, subject._stages).wait_for_stages_libraries()
     first = whole_number("seed", seed)
 
@@ -77,8 +76,9 @@ def check(
             if problem := interruptibly(functools.partial(one_schedule, number), lambda: None):
                 return CheckResult(problem)
     for stage, watch in watches.items():
-        if watch.was_called and not watch.has_written:
+        if watch.unwritten:
+            which = f" {min(watch.unwritten)}" if watch.unwritten != {0} else ""
             return CheckResult(
-                f"stage '{stage.name}' never wrote its output on this input; assign to out[:], or return the result"
+                f"stage '{stage.name}' never wrote its output{which} on this input; assign to out[:], or return it"
             )
     return CheckResult("")

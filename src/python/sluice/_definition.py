@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextvars
 import enum
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import operator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, Self, TypeVar
 
 import numpy as np
 
@@ -24,12 +25,51 @@ class Call:
     kwargs: dict[str, Any]
     results: int
 
+    def with_signals(self, replace: Callable[[Any], Any]) -> Call:
+        """The same call, with what `replace` gives for each signal among its arguments."""
+
+        def replaced(given: Any) -> Any:
+            if isinstance(given, Defined):
+                return replace(given)
+            if isinstance(given, tuple):
+                return tuple.__new__(type(given), map(replaced, given))
+            if type(given) is dict:
+                return {key: replaced(each) for key, each in given.items()}
+            return list(map(replaced, given)) if type(given) is list else given
+
+        named = replaced(self.kwargs)  # They come first, since fingerprints number the parameters as they are met.
+        return Call(self.function, replaced(self.args), named, self.results)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """It is unpickled as its results."""
+        call = self.with_signals(lambda each: each if each._call is None else PickledResult(each._call, each._index))
+        return results_of, (call.function, call.args, call.kwargs)
+
+
+def results_of(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[Any]:
+    made = function(*args, **kwargs)
+    return made if isinstance(made, tuple) else (made,)
+
+
+@dataclass
+class PickledResult:
+    """Stands for a signal whose earlier calls are in the pickle already."""
+
+    call: Call
+    index: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.getitem, (self.call, self.index)
+
 
 class Defined:
     """A signal. No call made an input, a table or a parameter."""
 
     _call: Call | None = None
     _index = 0  # Among the call's results.
+
+    def __copy__(self) -> Self:
+        return self
 
 
 def _frozen(given: Any) -> Any:
@@ -38,6 +78,8 @@ def _frozen(given: Any) -> Any:
         return given
     if isinstance(given, list):
         return [_frozen(each) for each in given]
+    if type(given) is tuple:
+        return tuple(map(_frozen, given))
     if isinstance(given, Iterator):
         return tuple(given)
     return unmasked(given).copy() if hasattr(given, "__array__") or hasattr(given, "__buffer__") else given
@@ -52,8 +94,9 @@ def defines(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
         made = function(*kept, **named)
         results: Sequence[Any] = made if isinstance(made, tuple) else (made,)
         call = Call(recorded, kept, named, len(results))
+        given = set(map(id, _signals_in((kept, named))))
         for index, result in enumerate(results):
-            if all(result is not each for each in (*kept, *named.values())):
+            if isinstance(result, Defined) and id(result) not in given:
                 result._call, result._index = call, index
         return made
 
@@ -64,33 +107,45 @@ def _signals_in(given: Iterable[Any]) -> Iterator[Defined]:
     for each in given:
         if isinstance(each, Defined):
             yield each
-        elif isinstance(each, tuple):
-            yield from _signals_in(each)
+        elif isinstance(each, tuple | list | dict):
+            yield from _signals_in(each.values() if isinstance(each, dict) else each)
+
+
+def _calls_behind(signal: Defined, done: Container[Call]) -> Iterator[Call]:
+    """The caller adds each to `done`. It takes chains of any length."""
+    path = [signal._call] if signal._call else []
+    while path:
+        call = path[-1]
+        earlier = (each._call for each in _signals_in((call.args, call.kwargs)))
+        if missing := next((each for each in earlier if each and each not in done), None):
+            path.append(missing)
+        elif path.pop() not in done:
+            yield call
+
+
+def calls_of(signals: Iterable[Defined]) -> list[Call]:
+    """Each comes after those that it needs."""
+    found: dict[Call, None] = {}
+    for signal in signals:
+        for call in _calls_behind(signal, found):
+            found[call] = None
+    return list(found)
 
 
 def evaluate(
     signals: Sequence[Defined], of_leaf: Callable[[Any], Result], of_call: Callable[[Call], Sequence[Result]]
 ) -> list[Result]:
-    """Gives `of_call` each call once, with results in place of its signals. It takes chains of any length."""
+    """Gives `of_call` each call once, with results in place of its signals."""
     done: dict[Call, Sequence[Result]] = {}
 
-    def replaced(given: Any) -> Any:
-        if isinstance(given, Defined):
-            return of_leaf(given) if given._call is None else done[given._call][given._index]
-        return tuple.__new__(type(given), map(replaced, given)) if isinstance(given, tuple) else given
+    def result_for(signal: Defined) -> Result:
+        return of_leaf(signal) if signal._call is None else done[signal._call][signal._index]
 
     results = []
     for signal in signals:
-        path = [signal._call] if signal._call else []
-        while path:
-            call = path[-1]
-            earlier = (each._call for each in _signals_in((*call.args, *call.kwargs.values())))
-            if missing := next((each for each in earlier if each and each not in done), None):
-                path.append(missing)
-            elif path.pop() not in done:
-                named = {name: replaced(each) for name, each in call.kwargs.items()}
-                done[call] = of_call(Call(call.function, replaced(call.args), named, call.results))
-        results.append(replaced(signal))
+        for call in _calls_behind(signal, done):
+            done[call] = of_call(call.with_signals(result_for))
+        results.append(result_for(signal))
     return results
 
 

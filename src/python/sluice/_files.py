@@ -1,6 +1,8 @@
 """Files and sockets, as the inputs and outputs of a run."""
 
+import contextlib
 import errno
+import glob
 import inspect
 import logging
 import math
@@ -8,7 +10,7 @@ import os
 import re
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, overload
+from typing import Any, Literal, NamedTuple, Self, TypedDict, TypeVar, Unpack, overload
 
 import numpy.typing as npt
 
@@ -61,7 +63,7 @@ def _with_keywords(message: object) -> str:
     return re.sub(rf"(?<![\w/-])--({flags})\b", lambda found: f"{renamed.get(found[1], found[1])}=", str(message))
 
 
-def _blocking(call: Callable[[_native.Stop], Opened]) -> Opened:
+def blocking(call: Callable[[_native.Stop], Opened]) -> Opened:
     stop = _native.Stop()
     try:
         return interruptibly(lambda: call(stop), stop.request)
@@ -139,13 +141,46 @@ def log(notice: str) -> None:
     logging.getLogger("sluice").warning("%s", _with_keywords(notice))
 
 
+class _Opening(NamedTuple):
+    """How a reader was opened, and in which folder."""
+
+    folder: str
+    paths: list[str]
+    options: ReadOptions
+
+    def absolute_paths(self) -> list[str]:
+        def is_pattern(path: str) -> bool:
+            return glob.escape(path) != path and not os.path.exists(os.path.join(self.folder, path.partition(":")[0]))
+
+        return [
+            os.path.join(glob.escape(self.folder) if is_pattern(each) else self.folder, each) for each in self.paths
+        ]
+
+
+def _working_folder() -> str:
+    """The working directory may be gone, which matters only to relative names."""
+    with contextlib.suppress(FileNotFoundError):
+        return os.getcwd()
+    return ""
+
+
+def _is_stream(path: str) -> bool:
+    """Whether another process would not find the same bytes under that name."""
+    is_special = os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+    is_descriptor = path == "-" or path.startswith(("/dev/stdin", "/dev/fd/", "/proc/self/"))
+    return is_special or is_descriptor or _native.is_url(os.fsencode(path))
+
+
 class Reader:
     """Files or a socket that a run reads. `dtype` and `shape` are those of an item.
 
     `length` counts the items, and is None if that shows only at the end. `rate` and `centre` are in hertz, or None.
+    One of files pickles as their absolute names, and the copy opens them when it is first used.
     """
 
     __module__ = "sluice"
+    _opening: _Opening | None = None
+    _is_copy = False  # It has been unpickled, and has not opened its files yet.
 
     def __init__(self, name: str, opened: _native.Reader, is_bytes: bool = False) -> None:
         """Use `sluice.open`."""
@@ -166,6 +201,8 @@ class Reader:
         self.centre: float | None = opened.centre_hz
 
     def _open_socket(self) -> _native.SocketSource:
+        if self._is_copy:
+            self._open_again()
         if self._socket is None:
             raise ValueError(f"{self.name} is no open socket")
         return self._socket
@@ -196,7 +233,7 @@ class Reader:
         """With `partial`, a second input for the same run: for each item and part, whether it came."""
         self._open_socket()
         if self._received is None:
-            opened = _blocking(lambda _: _native.open_received(self._source()))
+            opened = blocking(lambda _: _native.open_received(self._source()))
             self._received = Reader(f"{self.name} (received)", opened)
         return self._received
 
@@ -209,6 +246,7 @@ class Reader:
         if self._received is not None:
             self._received.close()
         self._reader = self._socket = None
+        self._is_copy = False
 
     def __enter__(self) -> Self:
         return self
@@ -219,7 +257,23 @@ class Reader:
     def __repr__(self) -> str:
         return f"<sluice.Reader {self.name}: {self.dtype}, shape {self.shape}, length {self.length}>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        if self._opening is None or any(map(_is_stream, self._opening.paths)):
+            raise TypeError(f"{self.name} is no file, so another process cannot open it")
+        if self._reader is None and not self._is_copy:
+            raise ValueError(f"{self.name} has been closed")
+        return vars(self) | dict.fromkeys(("_reader", "_socket", "_received")) | {"_is_copy": True, "_is_spent": False}
+
+    def _open_again(self) -> None:
+        assert self._opening is not None
+        again = _open_reader(self._opening.absolute_paths(), self._opening.options.copy())
+        if (again.dtype, again.shape, again.length) != (self.dtype, self.shape, self.length):
+            raise ValueError(f"{self!r} was opened, but this process finds {again!r}")
+        self._reader, self._socket, self._is_copy = again._reader, again._socket, False
+
     def _source(self) -> _native.Reader:
+        if self._is_copy:
+            self._open_again()
         if self._reader is None:
             raise ValueError(f"{self.name} has been closed")
         if self._is_spent:
@@ -246,7 +300,7 @@ class Writer:
             raise ValueError(f"compress= is for .zarr and .h5, and {name} is a socket")
         else:
             sending = (options.get("header", 0), options.get("sequence"), options.get("payload", 1024))
-            self._socket = _blocking(lambda stop: _native.open_socket_sink(name, *sending, stop))
+            self._socket = blocking(lambda stop: _native.open_socket_sink(name, *sending, stop))
 
     @property
     def local_port(self) -> int:
@@ -268,20 +322,27 @@ class Writer:
     def __repr__(self) -> str:
         return f"<sluice.Writer {self.name}>"
 
-    def _sink(self, dtype: DType, shape: Shape, length: int | None, is_stream: bool) -> _native.Sink:
+    def _for_other_processes(self) -> "Writer":
+        options: Any = {"rate": self._rate, "compress": self._compress}
+        return open(os.path.join(_working_folder(), self.name), "w", **options)
+
+    def _sink(
+        self, dtype: DType, shape: Shape, length: int | None, is_stream: bool, invitation: bytes = b""
+    ) -> _native.Sink:
+        """With an invitation, it is for a part of what another process has opened."""
         if self._is_socket:
             if self._socket is None:
                 raise ValueError(f"{self.name} has been closed")
             return self._socket
         layout = (_type_name(dtype), math.prod(shape), length, shape, is_stream, self._rate, self._compress)
-        return _blocking(lambda stop: _native.open_writer(os.fsencode(self.name), *layout, stop))
+        return blocking(lambda stop: _native.open_writer(os.fsencode(self.name), *layout, invitation, stop))
 
     def _complete(self, sink: _native.Sink, told: list[str]) -> None:
         self.close()
         if isinstance(sink, _native.SocketSink):
-            _blocking(sink.close)
+            blocking(sink.close)
         elif isinstance(sink, _native.Writer):
-            _blocking(lambda _: sink.commit())
+            blocking(lambda _: sink.commit())
             warn(line for line in sink.notices() if line not in told)
 
 
@@ -295,11 +356,13 @@ def _open_reader(paths: list[str], options: ReadOptions) -> Reader:
         bool(get("partial")),
     )
     arguments = (_reading(options), listening, stored, str(options["port"]) if "port" in options else None)
-    opened = _blocking(lambda stop: _native.open_reader(list(map(os.fsencode, paths)), *arguments, stop))
+    opened = blocking(lambda stop: _native.open_reader(list(map(os.fsencode, paths)), *arguments, stop))
     name = paths[0] if len(paths) == 1 else f"{paths[0]} to {paths[-1]}"
     if opened.socket is None:
         _refuse_without_socket(name, options, FOR_DATAGRAMS)
-    return Reader(name, opened, stored == "bytes")
+    reader = Reader(name, opened, stored == "bytes")
+    reader._opening = _Opening(_working_folder(), paths, options)
+    return reader
 
 
 @overload

@@ -108,9 +108,9 @@ def is_same(one: Any, other: Any) -> bool:
 
 
 class LazyInput:
-    """`one_at_a_time` is shared by the arrays of a run."""
+    """`one_at_a_time` is shared by the arrays of a run. Of one that is split, only the `needed` items are read."""
 
-    def __init__(self, port: Port, array: Any, one_at_a_time: threading.Lock) -> None:
+    def __init__(self, port: Port, array: Any, one_at_a_time: threading.Lock, needed: range | None = None) -> None:
         self.array = array
         self._port = port
         self._sliced = _from_zero(array)
@@ -124,12 +124,13 @@ class LazyInput:
         if self._dtype not in TYPE_NAMES or port.dtype not in TYPE_NAMES:
             check_array("input", port, self._dtype, shape)
         item_bytes = self._dtype.itemsize * math.prod(port.shape)
-        self._starts = [0]
-        ends = _slice_ends(array, item_bytes, for_writing=False)
-        while self._starts[-1] < shape[0]:
-            self._starts.append(min(next(ends)[0], shape[0]))
+        self._needed = range(shape[0]) if needed is None else needed
+        ends = (end for end, _ in _slice_ends(array, item_bytes, for_writing=False))
+        within = (end for end in itertools.takewhile(lambda end: end < self._needed.stop, ends) if end in self._needed)
+        starts = sorted({self._needed.start, *within, self._needed.stop})
+        largest = max((end - start for start, end in itertools.pairwise(starts)), default=1) * item_bytes
+        self._starts = sorted({0, *starts, shape[0]})
         offsets = [start * item_bytes for start in self._starts]
-        largest = max((end - start for start, end in itertools.pairwise(offsets)), default=1)
         threads = READING_THREADS.get(package_of(array), 1)
         self._lock = one_at_a_time if threads == 1 else contextlib.nullcontext()
         ahead = max(min(2 * threads, AHEAD_BYTES // largest), 1)
@@ -176,6 +177,8 @@ class LazyInput:
                 self.source.provide(index, None)
 
     def _read(self, start: int, stop: int) -> Array:
+        if start not in self._needed:  # It was asked for early, and a failure shows only when it is read.
+            raise IndexError(f"item {start} lies outside the range")
         with self._lock:
             values = as_numpy(self._sliced[start:stop], self._port)
             if values.base is not None and package_of(self.array) not in READING_THREADS:

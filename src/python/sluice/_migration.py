@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._definition import Call, evaluate
+from ._definition import Call, evaluate, results_of
 from ._files import Reader
 from ._ports import Port
 from ._signal import Signal, input
@@ -16,8 +16,7 @@ def defined_again(outputs: Sequence[Signal], argument_again: Callable[[Any], Any
     """The same calls on the same inputs, under the lowering that is set."""
 
     def of_call(call: Call) -> Sequence[Signal]:
-        results: Any = call.function(*map(argument_again, call.args), **call.kwargs)
-        return results if isinstance(results, tuple) else (results,)
+        return results_of(call.function, list(map(argument_again, call.args)), call.kwargs)
 
     return evaluate(outputs, lambda leaf: leaf, of_call)
 

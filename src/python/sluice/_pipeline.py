@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import pkgutil
 import re
 import threading
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from concurrent.futures import Executor
 from typing import Any, Unpack
 
+import numpy as np
 import numpy.typing as npt
 
-from . import _native, _run
+from . import _native, _pickling, _ranges, _run  # noqa: F401
 from ._arguments import Arguments, is_lazy_output
 from ._definition import Lowering, defines, lowering
 from ._files import Reader, Writer, warn
@@ -41,7 +44,8 @@ def _port(native: _native.Port, dtype: DType) -> Port:
 class Pipeline:
     """A definition, checked and ready to run. Any number of threads may run it at once.
 
-    `inputs` and `outputs` describe its ports, and `report` is that of the latest `run`.
+    `inputs` and `outputs` describe its ports, and `report` is that of the latest `run`. It pickles as its
+    definition, with the values that `set` has given its parameters.
 
     >>> a, b, d = (sluice.input(name, np.float32) for name in "ABD")
     >>> chain = sluice.Pipeline([a, b, d], [a + b + d])
@@ -56,6 +60,7 @@ class Pipeline:
     _stages: frozenset[PythonStage] = frozenset()
     _inputs: Sequence[Signal] = ()
     _outputs: Sequence[Signal] | None = None  # One from C++ has none.
+    _exported_as: str | None = None  # The module and the name of such a one.
     _stands_for: Pipeline | None = None  # The same definition, if this one is lowered for an earlier checkpoint.
     _lowering = Lowering.FUSED
 
@@ -72,7 +77,7 @@ class Pipeline:
         self.outputs: tuple[Port, ...] = tuple(map(_port, native.outputs(), output_types))
         self._latest_settings: Settings | None = None
         self._latest_report: _native.Report | None = None
-        self._parameters: dict[_native.Constant, bytes] = {}
+        self._parameters: dict[Parameter, npt.NDArray[Any]] = {}
         self._fixed_fingerprint: Fingerprint | None = None
         self._before_runs: dict[str, str] = {}  # For the outline after a run, that before it.
 
@@ -91,6 +96,8 @@ class Pipeline:
         after: Any = None,
         resume: bytes | None = None,
         on_checkpoint: Callable[[bytes], object] | None = None,
+        executor: Executor | None = None,
+        ranges: int | None = None,
         **schedule: Unpack[Schedule],
     ) -> Any:
         """Runs over whole arrays, files, lazy arrays or iterators. It gives an array, or a tuple for several outputs.
@@ -98,7 +105,15 @@ class Pipeline:
         One table or iterator may hold all the inputs. `out` is an array, a lazy array or a file for the output, or a
         list with one of those or None for each. Device arrays are used in the order of their library's current stream,
         and the results are complete when it returns.
+
+        - `progress` is True for a bar, or a function that is told how many input items are done.
+        - `stop` cancels the run from any thread, and `after` is a CUDA stream or its handle, whose work comes first.
+        - `on_checkpoint` gets a checkpoint's bytes every `checkpoint_every` seconds, and `resume` takes them.
+        - `executor` is a `concurrent.futures.Executor`, whose workers each run some of the input's `ranges`.
+        - The other keywords are those of a `Schedule`.
         """
+        if executor is not None or ranges is not None:
+            _ranges.check_keywords(executor, {"resume": resume, "on_checkpoint": on_checkpoint, "after": after})
         given = Arguments(self.inputs, inputs, LEGACY_STREAM if after is None else stream_handle(after), True)
         if given.has_sources:
             self._measure(given)
@@ -115,7 +130,10 @@ class Pipeline:
                 given.add_output(port, self._length(index, given.items), targets[index])
             if given.may_overlap:
                 require_separate((*self.inputs, *self.outputs), given.ends, len(inputs))
-            report = _run.run(subject._native, given, self._settings(schedule, given.gpu), subject._stages, hooks)
+            if executor is None:
+                report = _run.run(subject._native, given, self._settings(schedule, given.gpu), subject._stages, hooks)
+            else:
+                report = _ranges.run(self, given, schedule, hooks or _run.Hooks(), executor, ranges)
             self._latest_report = report
             if resume is not None or given.has_sources or not given.has_lengths:
                 _run.complete_results(self.outputs, given, targets, report, resume)
@@ -134,6 +152,8 @@ class Pipeline:
         *inputs: Any,
         progress: bool | Callable[[int], object] | None = None,
         resume: bytes | None = None,
+        executor: Executor | None = None,
+        ranges: int | None = None,
         **schedule: Unpack[Schedule],
     ) -> Generator[Any, None, None]:
         """Runs over what `run` takes, and yields the results in pieces as they come. Closing it cancels the run.
@@ -146,10 +166,11 @@ class Pipeline:
         array([0, 1, 1, 2, 4])
         """
         results, stop = Results(self.outputs), _native.Stop()
+        options: dict[str, Any] = {"progress": progress, "resume": resume, "executor": executor, "ranges": ranges}
 
         def work() -> None:
             try:
-                self.run(*inputs, out=results.outputs, progress=progress, stop=stop, resume=resume, **schedule)
+                self.run(*inputs, out=results.outputs, stop=stop, **options, **schedule)
                 results.end()
             except BaseException as raised:
                 results.end(raised)
@@ -221,7 +242,11 @@ class Pipeline:
         """Changes a parameter for the runs that start later."""
         constant, setting = setting_of(parameter, value)
         self._native.set(constant, setting)
-        self._parameters[constant] = setting
+        self._parameters[parameter] = np.frombuffer(setting, parameter.dtype).reshape(parameter.shape)
+
+    def _set_all(self, values: Mapping[Parameter, npt.NDArray[Any]]) -> None:
+        for parameter, value in values.items():
+            self.set(parameter, value)
 
     def release(self) -> None:
         """Frees the memory, streams and threads that are kept for the next run."""
@@ -237,6 +262,16 @@ class Pipeline:
     def __repr__(self) -> str:
         inputs, outputs = (", ".join(port.name for port in ports) for ports in (self.inputs, self.outputs))
         return f"<sluice.Pipeline {inputs} -> {outputs}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._exported_as is not None:
+            return pkgutil.resolve_name, (self._exported_as,)
+        return object.__new__, (type(self),), (self._inputs, self._outputs, dict(self._parameters))
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        inputs, outputs, values = state
+        Pipeline.__init__(self, inputs, outputs)
+        self._set_all(values)
 
     def _instantiate(self, signals: Sequence[Signal]) -> list[Signal]:
         if len(signals) != len(self.inputs):
@@ -313,8 +348,7 @@ class Pipeline:
         )
         other = Pipeline(self._inputs, outputs)
         other._stands_for, other._lowering = self, lowering.get()
-        for constant, setting in self._parameters.items():
-            other._native.set(constant, setting)
+        other._set_all(self._parameters)
         return other
 
     def _ready_to_resume(self, checkpoint: bytes, readers: dict[int, Reader]) -> tuple[Pipeline, bytes]:
@@ -341,7 +375,7 @@ class Pipeline:
         return subject, checkpoint
 
 
-def adopt(capsule: object, version: str) -> Pipeline:
+def adopt(capsule: object, version: str, *module_and_name: str) -> Pipeline:
     """For sluice/python/bind.hpp."""
     if version != _native.version:
         raise ImportError(
@@ -349,5 +383,6 @@ def adopt(capsule: object, version: str) -> Pipeline:
         )
     native = _native.import_pipeline(capsule)
     pipeline = Pipeline.__new__(Pipeline)
+    pipeline._exported_as = ":".join(module_and_name)
     pipeline._set_up(native, *([dtype_of(port) for port in ports] for ports in (native.inputs(), native.outputs())))
     return pipeline

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from . import _native
 from ._arguments import Arguments
@@ -18,6 +18,7 @@ from ._threads import Callback, interruptibly
 # A run that is expected to end this soon stays on the calling thread, where Ctrl-C waits for it.
 QUICK_SECONDS = 0.02
 
+Result = TypeVar("Result")
 Progress = bool | Callable[[int], object] | None
 
 
@@ -39,7 +40,7 @@ class Hooks(NamedTuple):
 
 
 @contextlib.contextmanager
-def _progress(given: Arguments, asked: Progress) -> Iterator[Callback | None]:
+def showing_progress(given: Arguments, asked: Progress) -> Iterator[Callback | None]:
     with contextlib.ExitStack() as cleanup:
         listeners = [asked] if callable(asked) else []
         if asked is True:
@@ -85,40 +86,45 @@ def run(
         if report.seconds > 5 * QUICK_SECONDS:
             settings.quick_items = -1
         return report
-    report = _run_with_hooks(pipeline, given, settings, stages, hooks or Hooks(), given.stream if waits else None)
+
+    def whole(options: _native.RunOptions) -> _native.Report:
+        return pipeline.run(given.inputs, given.outputs, settings.native, options)
+
+    report = with_hooks(whole, given, settings, stages, hooks or Hooks(), given.stream if waits else None)
     if items is not None and report.seconds < QUICK_SECONDS and report.items == items:
         settings.quick_items = max(settings.quick_items, items)
     return report
 
 
-def _run_with_hooks(
-    pipeline: _native.Pipeline,
+def with_hooks(
+    call: Callable[[_native.RunOptions], Result],
     given: Arguments,
     settings: Settings,
     stages: frozenset[PythonStage],
     hooks: Hooks,
-    after: int | None,
-) -> _native.Report:
+    after: int | None = None,
+) -> Result:
+    """`call` must not hold the outputs itself, since a traceback would then keep their unfinished files."""
     hooks.check()
     interrupt = _native.Stop()
     on_checkpoint = hooks.on_checkpoint and Callback(hooks.on_checkpoint)
     settings.wait_for_stages_libraries()
 
-    def work(progress: Callback | None) -> _native.Report:
+    def work(progress: Callback | None) -> Result:
         stops = [interrupt] if hooks.stop is None else [interrupt, hooks.stop]
         numbers = (progress.number if progress else 0, on_checkpoint.number if on_checkpoint else 0)
         options = _native.RunOptions(stops, *numbers, after, hooks.resume)
         on_gpu = given.library.on_gpu(given.gpu) if given.gpu != HOST else contextlib.nullcontext()
         try:
             with lending(stages, given), on_gpu:
-                return pipeline.run(given.inputs, given.outputs, settings.native, options)
+                return call(options)
         finally:
             if given.feeder is not None:
                 given.feeder.close()
 
     refused = False
     try:
-        with _progress(given, hooks.progress) as progress, contextlib.ExitStack() as streams:
+        with showing_progress(given, hooks.progress) as progress, contextlib.ExitStack() as streams:
             for each in given.streamed:
                 streams.enter_context(each.running())
             feed = None if given.feeder is None else given.feeder.feed

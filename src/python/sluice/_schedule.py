@@ -99,7 +99,7 @@ class Settings:
                 )
             if given is not None and name in _CONVERSIONS:
                 setattr(self.native, name, _CONVERSIONS[name](name, given))
-        device = device_for(keywords.get("device"), arrays_gpu, stages)
+        self.device = device = device_for(keywords.get("device"), arrays_gpu, stages)
         self.native.set_device(device)
         self.native.set_mode(str(keywords.get("mode") or "auto"))
         on_gpu = device.startswith("cuda") or device == "auto"

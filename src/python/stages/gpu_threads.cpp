@@ -118,9 +118,10 @@ gpu_threads& threads_of(int gpu) {
 
 }  // namespace
 
-void call_on_gpu_thread(unsigned stage_number, cuda_stream ordered_in, std::span<std::byte> cleared,
+void call_on_gpu_thread(unsigned stage_number, cuda_stream ordered_in, std::span<const std::span<std::byte>> cleared,
                         const std::function<void(cuda_stream)>& work) {
-  require(cudaMemsetAsync(cleared.data(), 0, cleared.size(), ordered_in), "clearing the output");
+  for (const std::span<std::byte> each : cleared)
+    require(cudaMemsetAsync(each.data(), 0, each.size(), ordered_in), "clearing an output");
   const int gpu = current_gpu();
   gpu_threads& threads = threads_of(gpu);
   const auto give_back = [&](gpu_thread* taken) { threads.give_back(*taken); };

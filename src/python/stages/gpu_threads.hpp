@@ -11,8 +11,8 @@
 namespace sluice::binding {
 
 /// Calls `work(stream)` on such a thread, for the current GPU, and waits for it. What it enqueues takes its place in
-/// `ordered_in`, after `cleared` has been set to zeros. Stages are numbered in turn.
-void call_on_gpu_thread(unsigned stage_number, cuda_stream ordered_in, std::span<std::byte> cleared,
+/// `ordered_in`, after all of `cleared` has been set to zeros. Stages are numbered in turn.
+void call_on_gpu_thread(unsigned stage_number, cuda_stream ordered_in, std::span<const std::span<std::byte>> cleared,
                         const std::function<void(cuda_stream)>& work);
 
 /// Makes `later` wait for the work that is in `earlier` now.
