@@ -22,7 +22,7 @@ include(cmake/toolchain.cmake)
 include(cmake/targets.cmake)
 
 set(sluice_components "")
-foreach(component io stores hdf5 net open plot fft inspect mpi)
+foreach(component io stores hdf5 net open plot fft linalg inspect mpi)
   string(TOUPPER SLUICE_BUILD_${component} switch)
   option(${switch} "Build sluice::${component}, if its dependencies are found" ON)
   if(${switch})

@@ -5,7 +5,7 @@
 readonly build_packages=(
   g++ cmake ninja-build pkgconf libtbb-dev libboost-dev libfmt-dev libcli11-dev libfftw3-dev libsndfile1-dev
   libarchive-dev nlohmann-json3-dev zlib1g-dev libcairo2-dev fonts-dejavu-core libopenmpi-dev openmpi-bin dpkg-dev file
-  libhdf5-dev liblz4-dev libzstd-dev libdeflate-dev libblosc-dev liblzf-dev libpcap-dev
+  libhdf5-dev liblz4-dev libzstd-dev libdeflate-dev libblosc-dev liblzf-dev libpcap-dev libopenblas-openmp-dev
 ) test_packages=(
   doctest-dev socat sox zstd python3-clang-19 python3-dev python3-numpy python3-prometheus-client python3-scipy
   python3-venv

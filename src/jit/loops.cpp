@@ -184,6 +184,8 @@ loop_table::loop_table() {
   add_all<1, vector>(NAMED(convert<f64>), numbers);
   add_all<1, vector>(NAMED(from_half), types<u16>());
   add_all<1, vector>(NAMED(to_half), floats);
+  add_all<1, vector>(NAMED(ordered_bits), floats);
+  add_all<1, vector>(NAMED(from_ordered_bits), types<i32, i64>());
 
   add_all<2, vector>(NAMED(divide), floats);
   add_all<3, vector>(NAMED(fma), floats);

@@ -2,6 +2,8 @@
 
 #include "jit/kernels.hpp"
 #include "jit/reducers.hpp"
+#include "jit/scan_axis.hpp"
+#include "sluice/flow/scan_axis.hpp"
 #include "stages/counts.hpp"
 
 namespace sluice::jit {
@@ -17,6 +19,13 @@ chosen_reducer for_reduction(const input& values, const reducer_choice& choice) 
       choice, values.values.type, []<class Reducer, class T>(Reducer reducer, T) {
         return chosen_reducer{detail::reducer_loops<Reducer, T>::for_reduction(reducer), spelled<Reducer>(),
                               spelled<T>()};
+      });
+}
+
+chosen_reducer for_scan(const input& values, const reducer_choice& reducer) {
+  return with_reducer<chosen_reducer, extras::one_pole>(
+      reducer, values.values.type, []<class Reducer, class T>(Reducer own, T) {
+        return chosen_reducer{detail::reducer_loops<Reducer, T>::for_scan(own), spelled<Reducer>(), spelled<T>()};
       });
 }
 
@@ -65,11 +74,13 @@ wire add_reduce_axis(const input& values, const reducer_choice& reducer, int axi
 }
 
 wire add_scan(const input& values, const reducer_choice& reducer) {
-  const auto chosen = with_reducer<chosen_reducer, extras::one_pole>(
-      reducer, values.values.type, []<class Reducer, class T>(Reducer own, T) {
-        return chosen_reducer{detail::reducer_loops<Reducer, T>::for_scan(own), spelled<Reducer>(), spelled<T>()};
-      });
+  const chosen_reducer chosen = for_scan(values, reducer);
   return detail::add_scan(values, "scan", chosen.code, fold_kernels(values, "scan_fold", chosen));
+}
+
+wire add_scan_axis(const input& values, const reducer_choice& reducer, int axis) {
+  const chosen_reducer chosen = for_scan(values, reducer);
+  return detail::add_scan_axis(values, axis, chosen.code, fold_kernels(values, "scan_fold", chosen));
 }
 
 }  // namespace sluice::jit

@@ -126,7 +126,7 @@ class Shapes(PackageCase):
             (ValueError, "overlap by 3 at most", lambda: sluice.frames(x, 4, 4)),
             (ValueError, "same rate", lambda: sluice.Pipeline([x], [x + sluice.decimate(x, 2)])),
             (ValueError, "cannot be reshaped", lambda: rows.reshape((4, -1))),
-            (ValueError, "forwards", lambda: rows[::-1]),
+            (ValueError, "keep something", lambda: rows[2:4:-1]),
             (IndexError, "out of bounds", lambda: rows[6]),
         ):
             with self.subTest(message), self.assertRaisesRegex(kind, message):

@@ -176,6 +176,20 @@ void set_field(Value& of, unsigned offset, T part) {
   memcpy(reinterpret_cast<char*>(&of) + offset, &part, sizeof part);
 }
 
+/// A signed integer that is in the order of the floats, with NaN above them all.
+template <class T>
+auto ordered_bits(T a) {
+  using bits = std::conditional_t<sizeof(T) == 4, i32, i64>;
+  constexpr bits highest = std::numeric_limits<bits>::max();
+  const bits own = field<bits>(a);
+  return not_equal(a, a) != 0 ? highest : own < 0 ? own ^ highest : own;
+}
+
+template <class T>
+auto from_ordered_bits(T a) {
+  return field<std::conditional_t<sizeof(T) == 4, f32, f64>>(a < 0 ? a ^ std::numeric_limits<T>::max() : a);
+}
+
 // A float16 is held as its bits.
 #ifdef __CUDA_ARCH__
 inline f32 from_half(u16 bits) {

@@ -10,8 +10,9 @@ import numpy.typing as npt
 from . import _native, _program
 from ._definition import Lowering, defines, lowering
 from ._program import Number
+from ._refusals import refusal
 from ._signal import Signal, Value, as_signal, implementations, implements, kept, numbers_of, require_stream, stored
-from ._types import BOOL, F16, F32, I64, DType, Shape, as_dtype, fields_of, is_iq, numbers_in
+from ._types import BOOL, F16, F32, I64, DType, Shape, as_dtype, fields_of, is_iq, numbers_in, whole_number
 from ._ufuncs import RULES, Complex
 
 _COMPARISONS = {
@@ -123,7 +124,7 @@ def apply(ufunc: np.ufunc, *values: Value) -> Signal:
     name = ufunc.__name__
     operands = [_operand(each) for each in in_step(*values)]
     if not any(name in rules for rules in RULES.values()):
-        raise TypeError(f"np.{name} does not take signals; call it in a sluice.stage")
+        raise refusal(name)
     if name in _COMPARISONS:
         operands = [_comparable(*operands), _comparable(*reversed(operands))]
     elif name.startswith("logical_"):
@@ -165,7 +166,6 @@ def angle(z: Signal) -> Signal:
     return apply(np.arctan2, imag(z), real(z))
 
 
-@implements(np.where)
 @defines
 def where(condition: Value, if_true: Value, if_false: Value) -> Signal:
     """`numpy.where`.
@@ -183,7 +183,18 @@ def where(condition: Value, if_true: Value, if_false: Value) -> Signal:
     return _computed("where", dtype, [numbers_of(test)[0].choose(a, b) for a, b in pairs], test, first, second)
 
 
+@implements(np.where)
+def _where(condition: Value, *choices: Value) -> Signal:
+    if not choices:
+        raise refusal("nonzero")
+    return where(condition, *choices)
+
+
 @implements(np.clip)
+def _clip(a: Signal, a_min: Value | None = None, a_max: Value | None = None, **bounds: Value | None) -> Signal:
+    return clip(a, **{"min": a_min, "max": a_max} | bounds)
+
+
 def clip(x: Signal, min: Value | None = None, max: Value | None = None) -> Signal:
     """`numpy.clip`."""
     if x.dtype.kind in "iu":  # A bound beyond the type's range changes nothing.
@@ -191,6 +202,47 @@ def clip(x: Signal, min: Value | None = None, max: Value | None = None) -> Signa
         max = None if type(max) is int and max > np.iinfo(x.dtype).max else max
     raised = x if min is None else apply(np.maximum, x, min)
     return raised if max is None else apply(np.minimum, raised, max)
+
+
+@defines
+def _from_parts(re: Signal, im: Signal) -> Signal:
+    return _computed("complex", np.result_type(re.dtype, np.complex64), [*numbers_of(re), *numbers_of(im)], re, im)
+
+
+def _by_parts(function: Callable[[Signal], Signal], x: Signal) -> Signal:
+    x = _operand(x)
+    return _from_parts(function(real(x)), function(imag(x))) if x.dtype.kind == "c" else function(x)
+
+
+@implements(np.round)
+@implements(np.around)
+def round(a: Signal, decimals: int = 0) -> Signal:
+    places = whole_number("decimals", decimals, -308, 308)
+    if a.dtype.kind in "iu" and places >= 0:
+        return a
+    if places == 0:
+        return _by_parts(lambda x: apply(np.rint, x), a)
+    scale = 10.0 ** abs(places)
+    if places > 0:
+        return _by_parts(lambda x: apply(np.rint, x * scale) / scale, a)
+    rounded = _by_parts(lambda x: apply(np.rint, x / scale) * scale, a)
+    return cast(rounded, a.dtype) if a.dtype.kind in "iu" else rounded
+
+
+@implements(np.nan_to_num)
+def nan_to_num(
+    x: Signal, copy: bool = True, nan: Value = 0.0, posinf: Value | None = None, neginf: Value | None = None
+) -> Signal:
+    if not copy:
+        raise TypeError("signals never change, so np.nan_to_num takes no copy=False; use its result")
+
+    def replaced(part: Signal) -> Signal:
+        limits = np.finfo(part.dtype)
+        low, high = limits.min if neginf is None else neginf, limits.max if posinf is None else posinf
+        finite = where(part == math.inf, high, where(part == -math.inf, low, part))
+        return cast(where(apply(np.isnan, part), nan, finite), part.dtype)
+
+    return _by_parts(replaced, x) if x.dtype.kind in "fc" else x
 
 
 @defines

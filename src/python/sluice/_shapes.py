@@ -4,7 +4,7 @@ import builtins
 import contextlib
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from ._signal import (
     stored,
     wire_of,
 )
+from ._take import taken
 from ._types import I64, U64, Shape, ShapeLike, as_axis, as_shape, choice, fields_cover, whole_number
 
 WORDS = {np.dtype(each).itemsize: np.dtype(each) for each in ("u1", "u2", "u4", "u8", "c16")}
@@ -131,6 +132,7 @@ def reshape(x: Signal, shape: ShapeLike) -> Signal:
     return stored(wire_of(x), x.dtype, as_shape(sizes), x)
 
 
+@implements(np.transpose)
 @defines
 def transpose(x: Signal, axes: Sequence[int] | None = None) -> Signal:
     """Axis k of each item is axis `axes[k]` of the input's. By default the axes are reversed."""
@@ -154,32 +156,15 @@ def slice(x: Signal, axis: int, start: int | None, stop: int | None, step: int |
     (3,)
     """
     axis = as_axis(axis, require_stream(x).shape)
-    taken = range(x.shape[axis])[start:stop:step]
-    if len(taken) == 0 or taken.step < 0:
-        raise ValueError(f"a slice must go forwards and keep something, but it is {taken} of {x.shape[axis]}")
-    if len(taken) == x.shape[axis]:
+    places = range(x.shape[axis])[start:stop:step]
+    if len(places) == 0:
+        raise ValueError(f"a slice must keep something, but it is {places} of {x.shape[axis]}")
+    if places.step < 0:
+        return taken(x, np.arange(places.start, places.stop, places.step), axis, axis + 1)
+    if len(places) == x.shape[axis]:
         return x
     key = (*[builtins.slice(None)] * axis, builtins.slice(start, stop, step))
     if (seen := _viewed(x, "slice", lambda item: item[key])) is not None:
         return seen
-    wire = _native.slice(_moved(x), axis, taken.start, taken[-1] + 1, min(taken.step, x.shape[axis]))
-    return stored(wire, x.dtype, (*x.shape[:axis], len(taken), *x.shape[axis + 1 :]), x)
-
-
-@implements("index")
-def index(x: Signal, key: Any) -> Signal:
-    """NumPy's basic indexing of each item."""
-    parts = list(key) if isinstance(key, tuple) else [key]
-    for part in parts:
-        if isinstance(part, bool) or not isinstance(part, int | np.integer | builtins.slice | type(None) | type(...)):
-            raise TypeError(f"an item is indexed by integers, slices, None and ..., not by {type(part).__name__}")
-    shape = np.broadcast_to(False, x.shape)[key].shape
-    parts = [part for part in parts if part is not None]
-    axis = 0
-    for part in parts:
-        if isinstance(part, builtins.slice):
-            x = slice(x, axis, part.start, part.stop, part.step)
-        elif part is not ...:
-            x = slice(x, axis, part, part + 1 or None)
-        axis += len(x.shape) - len(parts) + 1 if part is ... else 1
-    return reshape(x, shape)
+    wire = _native.slice(_moved(x), axis, places.start, places[-1] + 1, min(places.step, x.shape[axis]))
+    return stored(wire, x.dtype, (*x.shape[:axis], len(places), *x.shape[axis + 1 :]), x)

@@ -12,6 +12,7 @@ import numpy.typing as npt
 from . import _native, _program
 from ._definition import Defined, defines, fuses
 from ._program import Number, Operand, Program
+from ._refusals import refusal
 from ._types import TYPE_NAMES, DType, Shape, ShapeLike, as_dtype, as_shape, port_of, unmasked
 
 LONGEST_FORMULA = 60
@@ -32,7 +33,7 @@ def implements(method: object) -> Callable[[Function], Function]:
 
 
 def _apply(ufunc: np.ufunc, *values: Value) -> Signal:
-    return implementations[np.ufunc](ufunc, *values)
+    return implementations[ufunc](*values) if ufunc in implementations else implementations[np.ufunc](ufunc, *values)
 
 
 def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[[Signal, Value], Signal]:
@@ -44,6 +45,14 @@ def _operator(ufunc: np.ufunc, reflected: bool = False) -> Callable[[Signal, Val
 
 def _operators(ufunc: np.ufunc) -> tuple[Callable[[Signal, Value], Signal], Callable[[Signal, Value], Signal]]:
     return _operator(ufunc), _operator(ufunc, reflected=True)
+
+
+def _method(function: Any) -> Callable[..., Signal]:
+    def method(self: Signal, *args: Any, **kwargs: Any) -> Signal:
+        return implementations[function](self, *args, **kwargs)
+
+    method.__name__, method.__doc__ = function.__name__, f"`numpy.{function.__name__}` of each item."
+    return method
 
 
 class Signal(Defined):
@@ -103,9 +112,28 @@ class Signal(Defined):
     def conj(self) -> Signal:
         return _apply(np.conjugate, self)
 
-    def reshape(self, shape: ShapeLike) -> Signal:
+    def reshape(self, shape: ShapeLike, *more: int) -> Signal:
         """The same values in items of another shape."""
-        return implementations["reshape"](self, shape)
+        return implementations["reshape"](self, (shape, *more) if more else shape)
+
+    def transpose(self, *axes: Any) -> Signal:
+        """`numpy.transpose` of each item."""
+        is_one_argument = len(axes) == 1 and not isinstance(axes[0], int | np.integer)
+        return implementations[np.transpose](self, axes[0] if is_one_argument else axes or None)
+
+    @property
+    def T(self) -> Signal:  # noqa: N802
+        return self.transpose()
+
+    @property
+    def ndim(self) -> int:
+        """The number of an item's axes."""
+        return len(self.shape)
+
+    sum, mean, var, std, cumsum = map(_method, (np.sum, np.mean, np.var, np.std, np.cumsum))
+    min, max, argmin, argmax, any, all = map(_method, (np.min, np.max, np.argmin, np.argmax, np.any, np.all))
+    round, clip, dot, take = map(_method, (np.round, np.clip, np.dot, np.take))
+    ravel, flatten, squeeze, swapaxes = map(_method, (np.ravel, np.ravel, np.squeeze, np.swapaxes))
 
     @defines
     def named(self, name: str) -> Signal:
@@ -113,10 +141,12 @@ class Signal(Defined):
         return stored(lower(self, name), self.dtype, self.shape, self)
 
     def __getitem__(self, key: Any) -> Signal:
-        """A field by its name, the values where a boolean signal is true, or a slice of each item."""
-        return implementations["field" if isinstance(key, str) else "filter" if isinstance(key, Signal) else "index"](
-            self, key
-        )
+        """A field by its name, the values where a boolean signal is true, or NumPy's indexing of each item."""
+        selects = isinstance(key, Signal) and key.dtype.kind not in "iu"
+        return implementations["field" if isinstance(key, str) else "filter" if selects else "index"](self, key)
+
+    def __setitem__(self, key: object, value: object) -> NoReturn:
+        raise TypeError(f"the signal '{self.name}' cannot be changed; make another with np.where or np.concatenate")
 
     __add__, __radd__ = _operators(np.add)
     __sub__, __rsub__ = _operators(np.subtract)
@@ -125,6 +155,7 @@ class Signal(Defined):
     __floordiv__, __rfloordiv__ = _operators(np.floor_divide)
     __mod__, __rmod__ = _operators(np.remainder)
     __pow__, __rpow__ = _operators(np.power)
+    __matmul__, __rmatmul__ = _operators(np.matmul)
     __and__, __rand__ = _operators(np.bitwise_and)
     __or__, __ror__ = _operators(np.bitwise_or)
     __xor__, __rxor__ = _operators(np.bitwise_xor)
@@ -151,19 +182,30 @@ class Signal(Defined):
         return _apply(np.invert, self)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **options: Any) -> Any:
-        if method != "__call__" or options:
-            raise TypeError(f"on signals, np.{ufunc.__name__} takes no keywords and has no methods")
+        if method != "__call__":
+            raise TypeError(
+                f"on signals, np.{ufunc.__name__} has no methods; within an item write np.sum, np.max, np.cumsum and so"
+                " on, and along the stream sluice.reduce or sluice.scan"
+            )
+        if options:
+            raise TypeError(
+                f"on signals, np.{ufunc.__name__} takes no keywords; use its result, with .astype or np.where if need"
+                " be, and for an array a write a = a + x and not a += x"
+            )
         return _apply(ufunc, *inputs)
 
     def __array_function__(
         self, function: Callable[..., Any], types: object, args: Iterable[Any], kwargs: Mapping[str, Any]
     ) -> Any:
         if function not in implementations:
-            raise TypeError(f"np.{function.__name__} does not take signals; use sluice's stages, or sluice.stage")
+            raise refusal(function.__name__)
         return implementations[function](*args, **kwargs)
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
-        raise TypeError(f"the signal '{self.name}' holds no data; run a Pipeline to get an array")
+        raise TypeError(
+            f"the signal '{self.name}' holds no data; run a Pipeline to get an array, join signals with np.stack, or"
+            " look one up in an array with sluice.table(array)[x]"
+        )
 
     def __iter__(self) -> NoReturn:
         self.__array__()

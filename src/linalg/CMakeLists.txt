@@ -1,0 +1,13 @@
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(SLUICE_BLAS QUIET openblas)
+endif()
+if(NOT SLUICE_BLAS_FOUND)
+  message(STATUS "sluice::linalg is not built: it needs OpenBLAS and pkg-config (libopenblas-openmp-dev, pkgconf)")
+  return()
+endif()
+
+sluice_library(linalg)
+sluice_folder_sources(sluice_linalg .)
+sluice_link_modules(sluice_linalg SLUICE_BLAS)
+target_link_libraries(sluice_linalg PUBLIC sluice::sluice PRIVATE gomp)

@@ -1,0 +1,3 @@
+if(TARGET sluice::linalg)
+  sluice_test(items GPU SOURCES items_test.cpp LIBRARIES sluice::linalg)
+endif()
