@@ -153,9 +153,11 @@ wire add_image_pass_of(const stage_input& input, const image_pass& pass, const g
   extras.table = [&taps = geometry.taps](const stencil_reach& reach) {
     std::vector<std::byte> table((taps.size() + 1) * sizeof(image_tap<T>));  // A table cannot be empty.
     for (std::byte* next = table.data(); const auto& [offsets, weight] : taps) {
-      const image_tap<T> tap{offsets[0] * reach.step[0] + offsets[1] * reach.step[1] + offsets[2],
-                             static_cast<T>(weight)};
-      next = std::ranges::copy(std::as_bytes(std::span(&tap, 1)), next).out;
+      const int offset = offsets[0] * reach.step[0] + offsets[1] * reach.step[1] + offsets[2];
+      const auto own_weight = static_cast<T>(weight);
+      std::memcpy(next + offsetof(image_tap<T>, offset), &offset, sizeof offset);
+      std::memcpy(next + offsetof(image_tap<T>, weight), &own_weight, sizeof own_weight);
+      next += sizeof(image_tap<T>);
     }
     return table;
   };

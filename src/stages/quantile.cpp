@@ -94,15 +94,26 @@ class cpu_quantiles {
     }
   }
 
+  void gather(std::size_t first_output, std::size_t lanes, key_lanes<key>* rows) const {
+    const unsigned size = plan_.size;
+    const std::ptrdiff_t step = columns_;
+    const key* const first = window_of(first_output);
+    if (lanes == key_lanes<key>::count && window_of(first_output + lanes - 1) == first + lanes - 1) {
+      for (unsigned row = 0; row < size; ++row) std::memcpy(rows[row].keys, first + row * step, sizeof rows->keys);
+      return;
+    }
+    for (std::size_t lane = 0; lane < lanes; ++lane) {
+      const key* const window = window_of(first_output + lane);
+      for (unsigned row = 0; row < size; ++row) rows[row].keys[lane] = window[row * step];
+    }
+  }
+
   void sort(std::size_t begin, std::size_t end) const {
     const unsigned size = plan_.size;
     std::vector<key_lanes<key>> rows(size + 1);
     for (; begin < end; begin += key_lanes<key>::count) {
       const std::size_t lanes = std::min(key_lanes<key>::count, end - begin);
-      for (std::size_t lane = 0; lane < lanes; ++lane) {
-        const key* const window = window_of(begin + lane);
-        for (unsigned row = 0; row < size; ++row) rows[row].keys[lane] = window[row * columns_];
-      }
+      gather(begin, lanes, rows.data());
       sort_lanes(rows.data(), size);
       for (std::size_t lane = 0; lane < lanes; ++lane) {
         unsigned numbers = size;

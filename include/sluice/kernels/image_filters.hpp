@@ -26,6 +26,17 @@ template <class T>
 struct image_stencil {
   const image_tap<T>* taps;
   image_settings<T> settings;
+
+  template <class Take>
+  SLUICE_FN void for_each_tap(unsigned first, const Take& take) const {
+    for (unsigned index = first; index < settings.taps; ++index) {
+      const image_tap<T> tap = taps[index];
+      take(tap);
+#ifndef __CUDA_ARCH__
+      asm volatile("");  // GCC would otherwise jam two taps into one loop, which it then fails to vectorise.
+#endif
+    }
+  }
 };
 
 /// It adds in SciPy's order and contracts nothing, so that doubles are truncated to the same integers.
@@ -37,13 +48,12 @@ struct weighted_sum : image_stencil<T> {
   SLUICE_FN void strip(const T* centre, int step, T (&results)[Count]) const {
     const auto add_up = [&](const auto& value_at) {
       for (T& each : results) each = 0;
-      for (unsigned index = 0; index < this->settings.taps; ++index) {
-        const image_tap<T> tap = this->taps[index];
+      this->for_each_tap(0, [&](const image_tap<T>& tap) {
         SLUICE_DETAIL_UNROLL
         for (int each = 0; each < Count; ++each) {
           results[each] += rounded_product(value_at(centre + each * step, tap.offset), tap.weight);
         }
-      }
+      });
     };
     const T opposite = this->settings.opposite;
     if (opposite == 0) {
@@ -65,11 +75,11 @@ struct extreme_neighbour : image_stencil<T> {
   template <int Count>
   SLUICE_FN void strip(const T* centre, int step, T (&results)[Count]) const {
     for (int each = 0; each < Count; ++each) results[each] = centre[each * step + this->taps[0].offset];
-    for (unsigned index = 1; index < this->settings.taps; ++index) {
-      const T* const values = centre + this->taps[index].offset;
+    this->for_each_tap(1, [&](const image_tap<T>& tap) {
+      const T* const values = centre + tap.offset;
       SLUICE_DETAIL_UNROLL
       for (int each = 0; each < Count; ++each) results[each] = better(results[each], values[each * step]);
-    }
+    });
   }
 
   SLUICE_FN static T better(T best, T value) {
