@@ -59,6 +59,11 @@ class Ranks(PackageCase):
                 tolerance = 0 if options.get("method") in ("lower", "higher", "nearest") else 1e-6
                 self.assert_gives(expected, lambda x: function(x, axis=axes, **options), values, tolerance=tolerance)  # noqa: B023
 
+    def test_several_quantiles_make_a_first_axis(self):
+        values = self.values("f4", 9, 3, 20)
+        expected = np.moveaxis(np.percentile(values, [25, 75], 2), 0, 1)
+        self.assert_gives(expected, lambda x: np.percentile(x, [25, 75], 1), values, tolerance=1e-6)
+
     def test_infinities_zeros_and_the_largest_numbers(self):
         most = np.finfo("f4").max
         values = np.float32([[1, np.inf], [-np.inf, -np.inf], [most, most], [-most, most], [-0.0, 0.0], [1e-45, 1e-45]])
@@ -96,7 +101,7 @@ class Ranks(PackageCase):
             with self.subTest(size=size, center=center, q=q, items=items):
                 self.assert_gives(
                     expected.astype("f4" if values.dtype == "f4" else "f8"),
-                    lambda x: reducer_for(q).of_windows(x + 1, size, center),  # noqa: B023
+                    lambda x: sluice.rolling(x + 1, size, reducer_for(q), center),  # noqa: B023
                     values,
                     tolerance=1e-6,
                 )
@@ -108,7 +113,7 @@ class Ranks(PackageCase):
             x = sluice.input("x", "f8", 2)
             medians = [
                 sluice.reduce_every(x, size, sluice.median, "shorten"),
-                sluice.median.of_windows(x, size, True),
+                sluice.rolling(x, size, sluice.median, True),
             ]
             pipeline, got = sluice.Pipeline([x], medians), [{}, {}]
 
@@ -156,8 +161,8 @@ class Ranks(PackageCase):
     @unittest.skipUnless(_native.has_cuda, "this build has no NVRTC")
     def test_nvrtc_compiles_each_kernel(self):
         x = sluice.input("x", "i2", (3, 100, 30))
-        for axes in (0, 1, (1, 2)):
-            self.assertIn(b"\x7fELF", _native.compile_stage(np.median(x, axes)._clock.handle, 90))
+        for each in (*(np.median(x, axes) for axes in (0, 1, (1, 2))), sluice.rolling(x, 99, sluice.median)):
+            self.assertIn(b"\x7fELF", _native.compile_stage(each._clock.handle, 90))
 
 
 if __name__ == "__main__":

@@ -8,16 +8,16 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _native
+from ._axes import Axes, item_axes
 from ._definition import defines
 from ._math import floating_type
 from ._reducers import Reducer
-from ._shapes import transpose
-from ._signal import Signal, implements, input_of, kept, require_stream, stored
+from ._shapes import repeatable, transpose
+from ._signal import Signal, implements, input_of, require_stream, stored
 from ._types import F64, I64, U64, DType, as_axis, choice, whole_number
 
 __all__ = ["median", "quantile"]
 
-Axes = int | Sequence[int] | None
 NUMPY_METHODS = ("linear", "lower", "higher", "nearest", "midpoint")
 
 
@@ -68,8 +68,7 @@ class Quantile(Reducer):
 
     def _along_stream(self, x: Signal, stage: Callable[..., _native.Wire], *arguments: object) -> Signal:
         result = self._result_type(x)
-        # A later chunk could not compute the history again with the same parameter.
-        values = (kept(x) if x._reads_parameter else x).astype(floating_type(x.dtype))
+        values = repeatable(x).astype(floating_type(x.dtype))
         wire = stage(input_of(values), self._rule(), result == F64, *arguments)
         return stored(wire, np.result_type(result, values.dtype), x.shape, values).astype(result)
 
@@ -115,15 +114,9 @@ def _as_numpy_does(
     for keyword, given in refused.items():
         if given is not None:
             raise TypeError(f"on signals, {name} takes no {keyword}")
-    if axis is None:
-        raise TypeError(
-            f"{name} of the signal '{x.name}' needs an axis. Within each item, give one or several of the shape"
-            f" {x.shape}. Along the stream, give sluice.median or sluice.quantile(q) to sluice.reduce_every or"
-            " sluice.rolling, since that of a whole stream would need all of it in memory"
-        )
-    axes = tuple(sorted(as_axis(each, x.shape) for each in (axis if isinstance(axis, Sequence) else [axis])))
-    if len(set(axes)) != len(axes):
-        raise ValueError(f"{name} was given an axis twice in {axis}")
+    reducer = "sluice.median" if method == "median" else "sluice.quantile(q)"
+    along_stream = f"sluice.rolling(x, size, {reducer}) or reduce_every, as a whole stream's would not fit in memory"
+    axes = item_axes(x, axis, function.__name__, along_stream)
     sample = np.zeros(1, x.dtype)
     dtype = (function(sample) if method == "median" else function(sample, q, method=method)).dtype
     shares = np.asarray(q, float) / (100 if "percentile" in name else 1)
