@@ -38,7 +38,10 @@ def median_cases(xp: Any, ndimage: Any) -> Iterator[Case]:
     yield from map(of_rows, (6, CHANNELS, 4096, SIDE * SIDE))
     by_groups: dict[str, Peer] = {"quantile": lambda x: xp.quantile(x.reshape(-1, 256, CHANNELS), 0.9, 1)}
     yield Case(
-        "quantile of each 256", (CHANNELS,), lambda x: sluice.reduce_every(x, 256, sluice.quantile(0.9)), by_groups
+        "quantile of each 256",
+        (CHANNELS,),
+        lambda x: sluice.reduce_every(x, 256, sluice.quantile(0.9), "shorten"),
+        by_groups,
     )
     yield from map(of_windows, (7, 31, 101, *([1001] if xp is np else [])))  # CuPy takes seconds for the last.
 
@@ -132,7 +135,7 @@ def main() -> None:
     values = cupy.random.default_rng(1).standard_normal(3 << 24, np.float32)
     with ThreadPoolExecutor() as threads:  # CuPy compiles its kernels meanwhile.
         for case in every:
-            threads.submit(*case.peers.values(), values[: 3 << 17].reshape(-1, *case.shape))
+            threads.submit(next(iter(case.peers.values())), values[: 3 << 17].reshape(-1, *case.shape))
     stages(every, cupy, values, finish, device="cuda")
     return spikes(finish)
 
