@@ -50,11 +50,12 @@ any_pipeline welch(const io::stream_format& input, const spectrum_options& optio
                                 : reduce_every(powers, options.average, mean<double>{});
   };
   const bytes stored = stored_input(input.type, input.channels);
-  const signal<Value> tapered = with_samples<Value>(stored, encoding_of(input), options.fuse, [&](const auto& samples) {
-    return frames(samples, taper_for<Real>(options), options.overlap);
+  const signal<double> means = with_samples<Value>(stored, encoding_of(input), options.fuse, [&](const auto& samples) {
+    const auto tapered = frames(samples, taper_for<Real>(options), options.overlap);
+    if (options.fuse) return averaged(map(to_power{}, fft::forward(tapered)));
+    const signal<complex<Real>> bins = fft::forward(signal<Value>(tapered));
+    return averaged(stage("power", map(to_power{}, bins)));
   });
-  const auto powers = map(to_power{}, fft::forward(tapered));
-  const signal<double> means = options.fuse ? averaged(powers) : averaged(stage("power", powers));
   const arrange order{static_cast<int>(means.shape().channels), static_cast<int>(means.shape().length),
                       io::is_complex(input.type) ? 0 : static_cast<int>(options.fft)};
   return pipeline(inputs(stored),

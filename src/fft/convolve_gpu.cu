@@ -92,17 +92,6 @@ __global__ void __launch_bounds__(row_threads)
   }
 }
 
-/// Adds the products of the outliers that reach the output at `point` of a stretch.
-template <class T, class Tap, class Out>
-__device__ __noinline__ Out with_outliers(Out total, const T* samples, std::size_t columns, const Tap* taps,
-                                          std::size_t first, std::size_t end, std::size_t point) {
-  for (std::size_t at = first; at < end && !is_all_nan(total); ++at) {
-    const T sample = samples[at * columns];
-    if (is_outlier(sample)) total = total + sample * taps[point - at];
-  }
-  return total;
-}
-
 /// `blockIdx.z` is the stretch.
 template <class T, class Tap>
 __global__ void __launch_bounds__(row_threads) scatter_kernel(batch<T, Tap> work) {

@@ -8,6 +8,7 @@ namespace sluice::fft {
 namespace {
 
 using detail::kind;
+using sluice::detail::wire;
 
 template <class Real>
 detail::device_code transform_on_cpu(const detail::transform& what, std::size_t rows_per_item) {
@@ -27,7 +28,7 @@ detail::device_code transform_on_cpu(const detail::transform& what, std::size_t 
 }
 
 template <class Out, class In>
-signal<Out> add_transform(kind which, const signal<In>& from, std::size_t length) {
+wire add_typed_transform(kind which, const signal<In>& from, std::size_t length) {
   using real = sluice::detail::real_t<In>;
   const detail::transform what{which, length, sizeof(real)};
   const std::size_t channels = from.shape().channels;
@@ -41,52 +42,27 @@ signal<Out> add_transform(kind which, const signal<In>& from, std::size_t length
   made.launches.capturable = true;
   detail::set_code(made, false, transform_on_cpu<real>(what, channels));
   detail::set_code(made, true, transform_on_gpu(what, channels));
-  return signal<Out>(connect(std::move(made), {{wire_of(from)}}));
+  return with_block_transform(connect(std::move(made), {{wire_of(from)}}), what);
 }
 
 template <class Real>
-signal<Real> add_inverse_real(const signal<complex<Real>>& bins, std::size_t length) {
+wire add_in_precision(kind which, const wire& from, std::size_t length) {
+  if (which == kind::forward_real) return add_typed_transform<complex<Real>>(which, signal<Real>(from), length);
+  const signal<complex<Real>> bins(from);
+  if (which != kind::inverse_real) return add_typed_transform<complex<Real>>(which, bins, length);
   if (length == 0) throw usage_error("an inverse fft needs a length of at least 1, not 0");
   if (bins.shape().length != length / 2 + 1) {
     throw usage_error("an inverse fft to " + std::to_string(length) + " real values takes " +
                       std::to_string(length / 2 + 1) + " bins, but '" + bins.name() + "' has " +
                       std::to_string(bins.shape().length));
   }
-  return add_transform<Real>(kind::inverse_real, bins, length);
+  return add_typed_transform<Real>(which, bins, length);
 }
 
 }  // namespace
-
-signal<complex<float>> forward(const signal<float>& frames) {
-  return add_transform<complex<float>>(kind::forward_real, frames, frames.shape().length);
-}
-
-signal<complex<double>> forward(const signal<double>& frames) {
-  return add_transform<complex<double>>(kind::forward_real, frames, frames.shape().length);
-}
-
-signal<complex<float>> forward(const signal<complex<float>>& frames) {
-  return add_transform<complex<float>>(kind::forward_complex, frames, frames.shape().length);
-}
-
-signal<complex<double>> forward(const signal<complex<double>>& frames) {
-  return add_transform<complex<double>>(kind::forward_complex, frames, frames.shape().length);
-}
-
-signal<complex<float>> inverse(const signal<complex<float>>& bins) {
-  return add_transform<complex<float>>(kind::inverse_complex, bins, bins.shape().length);
-}
-
-signal<complex<double>> inverse(const signal<complex<double>>& bins) {
-  return add_transform<complex<double>>(kind::inverse_complex, bins, bins.shape().length);
-}
-
-signal<float> inverse_real(const signal<complex<float>>& bins, std::size_t length) {
-  return add_inverse_real(bins, length);
-}
-
-signal<double> inverse_real(const signal<complex<double>>& bins, std::size_t length) {
-  return add_inverse_real(bins, length);
-}
-
 }  // namespace sluice::fft
+
+sluice::detail::wire sluice::detail::add_transform(transform_kind kind, const wire& from, std::size_t length) {
+  const bool is_float = component_of(port_of(from).type) == element_type::f32;
+  return (is_float ? fft::add_in_precision<float> : fft::add_in_precision<double>)(kind, from, length);
+}

@@ -81,6 +81,19 @@ SLUICE_FN Out output_from(complex<real_t<Out>> point, std::size_t stretch) {
   }
 }
 
+#ifdef __CUDACC__
+/// Adds the products of the outliers among the samples from `first` to `end` to the output at `point` of a stretch.
+template <class T, class Tap, class Out>
+__device__ __noinline__ Out with_outliers(Out total, const T* samples, std::size_t columns, const Tap* taps,
+                                          std::size_t first, std::size_t end, std::size_t point) {
+  for (std::size_t at = first; at < end && !is_all_nan(total); ++at) {
+    const T sample = samples[at * columns];
+    if (is_outlier(sample)) total = total + sample * taps[point - at];
+  }
+  return total;
+}
+#endif
+
 /// Returns `Code<T, Tap>(layout).code()` for the filter's types.
 template <template <class, class> class Code>
 device_code code_for(const filter_definition& filter, const block_layout& layout) {
@@ -97,5 +110,7 @@ device_code code_for(const filter_definition& filter, const block_layout& layout
 
 device_code overlap_save_on_cpu(const filter_definition& filter, const block_layout& layout);
 device_code overlap_save_on_gpu(const filter_definition& filter, const block_layout& layout);
+/// In one kernel, for floats. Its blocks start with the chunk, so it needs no look-ahead.
+device_code block_convolution_on_gpu(const filter_definition& filter, const block_layout& layout);
 
 }  // namespace sluice::fft::detail

@@ -5,10 +5,11 @@
 #include <memory>
 
 #include "fft/device_code.hpp"
+#include "sluice/kernels/block_fft.hpp"
 
 namespace sluice::fft::detail {
 
-enum class kind : std::uint8_t { forward_real, forward_complex, inverse_complex, inverse_real };
+using kind = sluice::detail::transform_kind;
 
 /// What is done to one row: one channel of one frame.
 struct transform {
@@ -46,5 +47,7 @@ extern const std::size_t cpu_products_per_point;
 
 /// For items of `rows` rows each.
 device_code transform_on_gpu(const transform& what, std::size_t rows);
+/// The same stage with a fused form that reads its input from memory, if a block can transform its rows.
+sluice::detail::wire with_block_transform(const sluice::detail::wire& made, const transform& what);
 
 }  // namespace sluice::fft::detail

@@ -21,6 +21,10 @@ inline constexpr std::size_t block_bytes = std::size_t{8} << 20U;
 
 /// What overlap-save costs on a GPU for each complex point, as a number of `fir`'s real products.
 inline constexpr std::size_t gpu_products_per_point = 500;
+/// The same three for overlap-save in one kernel.
+inline constexpr std::size_t fused_points_per_tap = 4;
+inline constexpr std::size_t shortest_fused_block = 2048;
+inline constexpr std::size_t fused_products_per_point = 100;
 /// With more columns than this, gathering a row from the items doubles that cost, on the CPU too.
 inline constexpr std::size_t narrow_columns = 8;
 

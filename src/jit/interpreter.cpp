@@ -101,11 +101,15 @@ class interpreter final : public detail::input_code {
   }
 
   void append_reader(void* const* operands, const chunk_form& chunk, detail::kernel_parameter& to) const override {
-    to.append(chunk);
+    const std::size_t after_chunk = to.append(chunk).size();
     for (const leaf& each : code_->leaves) {
       if (const void* const data = *operands++; each.what != leaf::kind::unused) to.append(data);
       if (each.what == leaf::kind::signal || each.what == leaf::kind::table) to.append(each.layout);
     }
+    // The position's leaf and the function are empty, but take room.
+    const bool reads_position = std::ranges::count(code_->instructions, "position", &instruction::operation) != 0;
+    if (reads_position && to.size() != after_chunk) to.append(std::uint64_t{});
+    to.append(std::byte{});
   }
 
  private:

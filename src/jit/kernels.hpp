@@ -17,7 +17,8 @@ detail::gpu_code kernels_for(const std::string& header, const std::string& defin
 std::vector<std::byte> compile_kernels(const std::string& source, const std::vector<std::string>& kernels,
                                        int compute_capability);
 
-/// The same for the stage that gives a signal. Empty if its kernels are not of this kind.
+/// The same for the stage that gives a signal, in its fused form if it has one. Empty if its kernels are not of this
+/// kind.
 std::vector<std::byte> compile_stage(const detail::wire& result, int compute_capability);
 
 }  // namespace sluice::jit

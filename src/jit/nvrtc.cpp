@@ -58,9 +58,15 @@ class loaded_kernels {
     }
   }
 
-  void launch(unsigned kernel, detail::launch_size size, cuda_stream stream, const void* const* parameters) const {
-    require(launch_(functions_[kernel], size.blocks, size.block_rows, 1, size.threads, 1, 1, size.shared_bytes, stream,
-                    const_cast<void**>(parameters), nullptr),
+  void launch(unsigned kernel, detail::launch_size size, const detail::call& arguments,
+              const void* const* parameters) const {
+    if (size.needs_allowance()) {
+      require(set_attribute_(functions_[kernel], CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                             static_cast<int>(arguments.gpu.shared_bytes)),
+              "allowing a kernel its shared memory");
+    }
+    require(launch_(functions_[kernel], size.blocks, size.block_rows, 1, size.threads, 1, 1, size.shared_bytes,
+                    arguments.stream, const_cast<void**>(parameters), nullptr),
             "launching");
   }
 
@@ -68,6 +74,7 @@ class loaded_kernels {
   std::unique_ptr<CUmod_st, decltype(&cuModuleUnload)> module_{nullptr,
                                                                from_driver<decltype(cuModuleUnload)>("cuModuleUnload")};
   decltype(&cuLaunchKernel) launch_ = from_driver<decltype(cuLaunchKernel)>("cuLaunchKernel");
+  decltype(&cuFuncSetAttribute) set_attribute_ = from_driver<decltype(cuFuncSetAttribute)>("cuFuncSetAttribute");
   CUfunction functions_[detail::most_kernels] = {};
 };
 
@@ -96,7 +103,7 @@ class run_time_kernels final : public detail::kernel_set, public std::enable_sha
   }
   void launch(const detail::call& arguments, unsigned kernel, detail::launch_size size,
               std::initializer_list<const void*> parameters) const override {
-    static_cast<const loaded_kernels*>(arguments.resource)->launch(kernel, size, arguments.stream, parameters.begin());
+    static_cast<const loaded_kernels*>(arguments.resource)->launch(kernel, size, arguments, parameters.begin());
   }
 
   [[nodiscard]] std::vector<std::byte> compile_for(int compute_capability) const {
@@ -234,7 +241,8 @@ detail::gpu_code kernels_for(const std::string& header, const std::string& defin
 }
 
 std::vector<std::byte> compile_stage(const detail::wire& result, int compute_capability) {
-  const auto* const start = result.from->what->begin_setup.target<run_time_kernels::starter>();
+  const detail::stage& plain = *result.from->what;
+  const auto* const start = (plain.fused ? plain.fused->code : plain).begin_setup.target<run_time_kernels::starter>();
   return start != nullptr ? start->kernels->compile_for(compute_capability) : std::vector<std::byte>();
 }
 

@@ -72,14 +72,18 @@ input::input(std::string its_name, const std::vector<viewed_operand>& given, std
   code = interpreter_of(computed);
 }
 
-std::string input::evaluator(const std::string& alias, const std::string& type) const {
-  if (is_stored) return fmt::format("using {} = plain_leaf<{}>;\n", alias, type);
+std::string input::evaluator(const std::string& alias, const std::string& type, const std::vector<bool>& linked,
+                             const std::string& rows) const {
+  const auto with_rows = [&](std::size_t index, const std::string& own) {
+    return index < linked.size() && linked[index] ? fmt::format("linked_leaf<{}, {}>", own, rows) : own;
+  };
+  if (is_stored) return fmt::format("using {} = {};\n", alias, with_rows(0, fmt::format("plain_leaf<{}>", type)));
   std::vector<std::string> leaves;
   std::vector<std::string> parameters;
   for (std::size_t index = 0; index < computed->leaves.size(); ++index) {
     const leaf& each = computed->leaves[index];
     if (each.what == leaf::kind::unused) continue;
-    leaves.push_back(", " + type_of_leaf(each));
+    leaves.push_back(", " + with_rows(index, type_of_leaf(each)));
     parameters.push_back(fmt::format("{} value{}", words_type(each.value_bytes, each.alignment), index));
   }
   if (facts.reads_position) {

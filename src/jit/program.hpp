@@ -59,8 +59,10 @@ struct input : detail::stage_input {
   input(std::string its_name, const std::vector<viewed_operand>& given, std::vector<instruction> instructions,
         std::vector<store> stores, const dims& sizes, const port& seen);
 
-  /// Source that defines `alias` as its evaluator, whose values are of `type`.
-  [[nodiscard]] std::string evaluator(const std::string& alias, const std::string& type) const;
+  /// Source that defines `alias` as its evaluator, whose values are of `type`. The operands that are `linked` can come
+  /// from the link `rows`.
+  [[nodiscard]] std::string evaluator(const std::string& alias, const std::string& type,
+                                      const std::vector<bool>& linked = {}, const std::string& rows = {}) const;
 
   std::shared_ptr<const program> computed;  ///< Null if it is stored.
 };

@@ -4,6 +4,7 @@
 #include "jit/reducers.hpp"
 #include "jit/scan_axis.hpp"
 #include "sluice/flow/scan_axis.hpp"
+#include "jit/rows.hpp"
 #include "stages/counts.hpp"
 
 namespace sluice::jit {
@@ -12,6 +13,10 @@ namespace {
 detail::gpu_code fold_kernels(const input& values, const char* fold, const chosen_reducer& reducer) {
   return kernels_for("fold.cuh", values.evaluator("input", reducer.values),
                      fmt::format("fold_kernels<{}<{}>, chunk_source<input>>", fold, reducer.type));
+}
+
+detail::row_kernels kernels_of_rows(const input& values, const chosen_reducer& reducer, bool over_bins) {
+  return fold_rows(values, reducer.values, reducer.type, reducer.code.identity.size(), over_bins);
 }
 
 chosen_reducer for_reduction(const input& values, const reducer_choice& choice) {
@@ -59,18 +64,22 @@ wire needing_values(const wire& summary, values_check check) {
 
 wire add_reduce(const input& values, const reducer_choice& reducer, values_check check) {
   const chosen_reducer chosen = for_reduction(values, reducer);
-  const wire summary = detail::add_reduce(values, chosen.code, fold_kernels(values, "group_fold", chosen));
+  const wire summary =
+      detail::add_reduce(values, chosen.code, fold_kernels(values, "group_fold", chosen),
+                         check == values_check::none ? kernels_of_rows(values, chosen, false) : detail::row_kernels{});
   return check == values_check::none ? summary : needing_values(summary, check);
 }
 
 wire add_reduce_every(const input& values, const reducer_choice& reducer, std::size_t size, leftover last) {
   const chosen_reducer chosen = for_reduction(values, reducer);
-  return detail::add_reduce_every(values, size, last, chosen.code, fold_kernels(values, "group_fold", chosen));
+  return detail::add_reduce_every(values, size, last, chosen.code, fold_kernels(values, "group_fold", chosen),
+                                  kernels_of_rows(values, chosen, false));
 }
 
 wire add_reduce_axis(const input& values, const reducer_choice& reducer, int axis) {
   const chosen_reducer chosen = for_reduction(values, reducer);
-  return detail::add_reduce_axis(values, axis, chosen.code, fold_kernels(values, "group_fold", chosen));
+  return detail::add_reduce_axis(values, axis, chosen.code, fold_kernels(values, "group_fold", chosen),
+                                 kernels_of_rows(values, chosen, true));
 }
 
 wire add_scan(const input& values, const reducer_choice& reducer) {

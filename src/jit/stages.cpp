@@ -5,6 +5,7 @@
 
 #include "jit/kernels.hpp"
 #include "jit/reducers.hpp"
+#include "jit/rows.hpp"
 #include "sluice/detail/strided_code.hpp"
 #include "sluice/flow/histogram.hpp"
 
@@ -32,18 +33,20 @@ wire tapered_frames(const input& values, std::size_t size, std::size_t overlap, 
 }  // namespace
 
 wire add_map(const input& values, const std::string& formula) {
-  return detail::add_map(values, {formula}, kernels_for("map.cuh", as_words(values), "map_kernels<input>"));
+  const wire made = detail::add_map(values, {formula}, kernels_for("map.cuh", as_words(values), "map_kernels<input>"));
+  return link_map(made, values, !formula.empty());
 }
 
 wire add_frames(const input& values, std::size_t size, std::size_t overlap, leftover rest,
                 const std::shared_ptr<const detail::constant>& taper) {
-  if (!taper) return detail::add_frames(values, size, overlap, rest, {}, strided_kernels(values));
+  if (!taper)
+    return link_frames(detail::add_frames(values, size, overlap, rest, {}, strided_kernels(values)), values, 0);
   const element_type type = values.values.type;
   const auto add = type == element_type::f32    ? tapered_frames<float>
                    : type == element_type::f64  ? tapered_frames<double>
                    : type == element_type::cf32 ? tapered_frames<complex<float>>
                                                 : tapered_frames<complex<double>>;
-  return add(values, size, overlap, rest, taper);
+  return link_frames(add(values, size, overlap, rest, taper), values, 1);
 }
 
 wire add_decimate(const input& values, std::size_t factor) {

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "plan/passes.hpp"
+#include "plan/signal_places.hpp"
 #include "plan/traffic.hpp"
 #include "plan/tuning.hpp"
 
@@ -57,7 +58,11 @@ void add_block_counter(execution_plan& plan, const hardware& on) {
 class chooser {
  public:
   chooser(const graph& source, const request& asked, const hardware& on)
-      : source_(source), asked_(asked), on_(on), moved_(source, asked) {}
+      : source_(source),
+        asked_(asked),
+        on_(on),
+        forms_(choose_forms(source, on.device)),
+        moved_(source, asked, forms_) {}
 
   execution_plan choose() const {
     choice<std::size_t> chunk = asked_.chunk ? choice{*asked_.chunk, "as asked"} : in_whole_frames(automatic_chunk());
@@ -89,7 +94,7 @@ class chooser {
 
   bool has_many_launches() const {
     unsigned phases = 0;
-    for (const vertex& at : source_.vertices) phases += at.what->phases;
+    for (const stage_form& each : forms_) phases += each.code != nullptr ? each.code->phases : 0;
     return phases >= tuning::many_launches;
   }
 
@@ -102,14 +107,41 @@ class chooser {
     });
   }
 
+  /// A plan's `seam_items`. A stage with an edge needs a whole history beyond the items that it trails by.
+  std::size_t seam_items(std::size_t chunk) const {
+    const bool is_batch = asked_.front_end == front_end::run || asked_.front_end == front_end::enqueue;
+    if (!is_batch || !asked_.items || asked_.chunk || on_.devices != 1 || asked_.may_have_gaps ||
+        (asked_.mode != mode::automatic && asked_.mode != mode::streams) ||
+        bytes_in(chunk, moved_.ends) < tuning::history_in_place_bytes) {
+      return 0;
+    }
+    std::size_t items = 0;
+    for (std::size_t input = 0; input < source_.inputs.size(); ++input) {
+      if (!can_read_history_in_place(source_, asked_, input)) continue;
+      items = std::max({items, std::bit_ceil(2 * source_.edges[source_.inputs[input]].history),
+                        items_in(tuning::least_seam_bytes, moved_.ends)});
+    }
+    return 4 * items <= chunk ? items : 0;
+  }
+
   /// Whether all stages work on the way to summaries, and need no more memory for a chunk of so many items.
   bool only_summarizes(std::size_t items) const {
-    return std::ranges::all_of(source_.vertices, [&](const vertex& at) {
-      if (source_.clocks[at.in_clock].yield() == yield::summary) return true;
-      const stage& code = *at.what;
-      return code.yield == yield::summary && code.history + code.ahead == 0 && code.launches.takes_records &&
-             (!code.scratch_bytes || code.scratch_bytes(items, true) <= tuning::most_summary_scratch_bytes);
-    });
+    for (std::size_t input = 0; input < source_.inputs.size(); ++input) {
+      const bool is_in_place = can_read_history_in_place(source_, asked_, input) &&
+                               seam_items(std::min<std::uint64_t>(items, asked_.items.value_or(items))) != 0;
+      if (source_.edges[source_.inputs[input]].history != 0 && !is_in_place) return false;
+    }
+    for (std::size_t index = 0; index < forms_.size(); ++index) {
+      const auto& [code, joined] = forms_[index];
+      if (code == nullptr || source_.clocks[source_.vertices[index].in_clock].yield() == yield::summary) continue;
+      if (code->yield != yield::summary) return false;
+      // The totals of a fused stage are as many as the GPU holds in registers.
+      const bool is_lean =
+          code->launches.takes_records &&
+          (!code->scratch_bytes || code->scratch_bytes(items, true) <= tuning::most_summary_scratch_bytes);
+      if (!is_lean && joined.empty()) return false;
+    }
+    return true;
   }
 
   /// The chunk that suits the way by which the data comes and goes.
@@ -187,8 +219,9 @@ class chooser {
     if (on_.device.is_host()) return {mode::streams, "the CPU runs each chunk on one thread, where its data lies"};
     if (asked_.mode != mode::automatic) return {asked_.mode, "as asked"};
     const std::size_t bytes = bytes_in(chunk, moved_.ends);
-    const auto capturable = std::ranges::count_if(
-        source_.vertices, [](const vertex& at) { return at.what->launches.capturable && at.what->state.empty(); });
+    const auto capturable = std::ranges::count_if(forms_, [](const stage_form& each) {
+      return each.code != nullptr && each.code->launches.capturable && each.code->state.empty();
+    });
     if (capturable > 3 && bytes <= tuning::graph_limit_bytes && !serves() && asked_.front_end != front_end::enqueue) {
       return {mode::graph, fmt::format("one replay costs less than {} launches on a small chunk", capturable)};
     }
@@ -240,6 +273,8 @@ class chooser {
 
   execution_plan build(const choice<std::size_t>& chunk) const {
     execution_plan plan{.source = &source_, .asked = asked_, .chunk = chunk.value, .independent = on_.devices > 1};
+    plan.forms = forms_;
+    plan.seam_items = seam_items(plan.chunk);
     plan.lead_in = plan.independent ? source_.warm_up : 0;
     const choice<mode> how = choose_mode(plan.chunk);
     plan.mode = how.value;
@@ -288,8 +323,10 @@ class chooser {
 
   void choose_ring(execution_plan& plan) const {
     const auto chunks = static_cast<unsigned>(
-        asked_.items ? std::clamp<std::uint64_t>((*asked_.items + plan.chunk - 1) / plan.chunk, 1, most_slots)
-                     : most_slots);
+        asked_.items
+            ? std::clamp<std::uint64_t>((*asked_.items + plan.chunk - 1) / plan.chunk + (plan.seam_items != 0 ? 2 : 0),
+                                        1, most_slots)
+            : most_slots);
     const unsigned automatic = automatic_drivers(plan);
     // The threads that were asked for stage the pieces, if there are any, and otherwise drive.
     const bool only_issue = plan.stages_in_pieces && !is_live();
@@ -351,6 +388,7 @@ class chooser {
   const graph& source_;
   const request& asked_;
   const hardware& on_;
+  std::vector<stage_form> forms_;
   traffic moved_;
 };
 

@@ -29,6 +29,10 @@ std::string label_of(const execution_plan& plan, const step& at) {
   if (each.what == operation::kind::host) label += " (on the host)";
   if (each.code == nullptr) return label;
   if (!each.code->formula.empty()) label += " = " + each.code->formula;
+  for (std::size_t index = 0; each.vertex != none && index < plan.forms[each.vertex].joined.size(); ++index) {
+    label += (index == 0 ? ", in one kernel with " : " and ") +
+             plan.source->vertices[plan.forms[each.vertex].joined[index]].name;
+  }
   if (each.code->phases > 1) label += ", part " + std::to_string(each.phase + 1);
   if (each.takes_turn != none) label += ", after the chunk before";
   return label;

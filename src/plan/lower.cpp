@@ -56,18 +56,30 @@ class lowering {
     return {.buffer = extents_.buffer, .offset = clock * sizeof(extent), .bytes = sizeof(extent)};
   }
 
-  void add_regions(operation& to, const vertex& at) {
-    const bool in_place = at.what->reads == reading::in_place;
+  void add_operands(operation& to, const vertex& at) {
+    // Frames are cut from all of a job's items, also if the fused stage takes only some of them.
+    const coverage covers = at.in_clock == to.in_clock ? to.in_coverage : coverage::all;
     for (const vertex::use& use : at.operands) {
       if (use.edge == none) {
         to.regions.push_back(constants_[use.constant]);
-      } else if (in_place && to.regions.empty()) {
+      } else if (const int from = source_.edges[use.edge].producer; from != none && plan_.forms[from].code == nullptr) {
+        to.regions.push_back(places_.new_buffer(home::kernel, 0));
+      } else if (at.what->reads == reading::in_place && to.regions.empty()) {
         to.regions.push_back(places_.updated_by(at));
       } else {
-        region& read = to.regions.emplace_back(covering(places_.read_by(at, use.edge), to.in_coverage));
+        region& read = to.regions.emplace_back(covering(places_.read_by(at, use.edge), covers));
         read.history_bytes = at.what->history * read.bytes;
         read.ahead_bytes = at.what->ahead * read.bytes;
       }
+    }
+  }
+
+  void add_regions(operation& to, const vertex& at) {
+    const bool in_place = at.what->reads == reading::in_place;
+    add_operands(to, at);
+    for (const int joined : plan_.forms[to.vertex].joined) {
+      add_operands(to, source_.vertices[joined]);
+      to.earliest_clock = source_.vertices[joined].in_clock;
     }
     for (const int output : at.outputs) {
       const bool updated = in_place && output == at.outputs.front();
@@ -92,7 +104,7 @@ class lowering {
   }
 
   void add_extents(operation& to, const vertex& at) {
-    const stage& code = *at.what;
+    const stage& code = *to.code;
     std::vector<region>& on_device = places_.record_extents;
     to.in_extent = on_device[at.in_clock];
     if (code.yield == yield::records) {
@@ -117,8 +129,9 @@ class lowering {
   }
 
   void add_stage(int index) {
+    if (plan_.forms[index].code == nullptr) return;
     const vertex& at = source_.vertices[index];
-    const stage& code = *at.what;
+    const stage& code = *plan_.forms[index].code;
     const bool on_host = code.runs_on != processor::device;
     operation added{.what = on_host ? operation::kind::host : operation::kind::kernel,
                     .name = at.name,

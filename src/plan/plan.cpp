@@ -15,6 +15,13 @@ std::vector<region> operation::touched() const {
   return all;
 }
 
+bool execution_plan::pads_seam() const {
+  for (std::size_t input = 0; input < inputs.size(); ++input) {
+    if (inputs[input].seam && source->edges[source->inputs[input]].padding != 0) return true;
+  }
+  return false;
+}
+
 unsigned execution_plan::driver_depth() const noexcept {
   // A watched job must be attended to its end, or a slow sink would count against it. A job that waits for the spare
   // slot must not wait behind one that another driver holds.

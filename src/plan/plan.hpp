@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "plan/graph.hpp"
+#include "plan/fusion.hpp"
 #include "plan/request.hpp"
 #include "sluice/device/resident_board.hpp"
 
@@ -17,6 +17,7 @@ enum class home : std::uint8_t {
   caller,  ///< An array, lent for each job.
   lane,    ///< Device memory that carries over from chunk to chunk.
   shared,  ///< Device memory that all slots share.
+  kernel,  ///< No memory: the signal stays within a fused stage.
 };
 
 struct buffer {
@@ -76,6 +77,7 @@ struct operation {
   unsigned phase = 0;
   int in_clock = 0;
   int out_clock = 0;
+  int earliest_clock = 0;  ///< On which the earliest of a fused stage's stages reads.
   coverage in_coverage = coverage::all;
   region scratch, in_extent, out_extent, records, fault_word, fault_raised;
   region absent;               ///< For a stage that leaves absent items out: which those are.
@@ -109,6 +111,7 @@ struct input_place {
   int uploaded = none;  ///< The device buffer that the job copies it to, if no operation but that copy reads `buffer`.
   std::size_t uploaded_offset = 0;
   bool borrowable = false;  ///< Kernels could read any device memory in place of `uploaded`.
+  region seam;              ///< Where jobs at the stream's ends copy it, if the others read its history where it lies.
   bool compressed = false;  ///< Its pieces bring a packet to `uploaded`, which the job decodes into `buffer`.
 };
 
@@ -142,7 +145,10 @@ struct execution_plan {
   std::size_t chunk = 0;
   std::size_t slot_items = 0;  ///< The most new items that a slot's own pinned inputs hold.
   std::size_t lead_in = 0;     ///< Warm-up items that each job brings with it.
-  bool independent = false;    ///< Each job starts afresh, so that any device can take it.
+  /// If set, jobs read the history of device arrays where it lies. Only the stream's first and last so many items,
+  /// which need something beyond the array, are jobs that copy them.
+  std::size_t seam_items = 0;
+  bool independent = false;  ///< Each job starts afresh, so that any device can take it.
   unsigned streams = 1;
   unsigned branches = 1;
   unsigned slots = 1;
@@ -154,6 +160,7 @@ struct execution_plan {
   bool stages_in_pieces = false;  ///< Ordinary memory of fixed rate goes in pieces, and not through the slots.
   std::vector<std::string> reasons;
 
+  std::vector<stage_form> forms;  ///< For each vertex.
   std::vector<buffer> buffers;
   std::vector<operation> operations;
   std::vector<step> steps;
@@ -188,6 +195,8 @@ struct execution_plan {
   [[nodiscard]] bool merges_ranges() const noexcept { return independent || asked.ranged; }
   /// A live run keeps its last slot for gaps, snapshots and the end, so that these never wait for a full ring.
   [[nodiscard]] unsigned spare_slots() const noexcept { return asked.front_end == front_end::start ? 1 : 0; }
+  /// Whether an input with a `seam` is read beyond the stream's end.
+  [[nodiscard]] bool pads_seam() const;
   /// How many slots one driver keeps under way.
   [[nodiscard]] unsigned driver_depth() const noexcept;
   /// What a report gives as the schedule's `threads`.

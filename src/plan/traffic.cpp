@@ -24,8 +24,9 @@ double bytes_per_input(const graph& source, const edge& signal) {
 
 }  // namespace
 
-traffic::traffic(const graph& source, const request& asked) {
+traffic::traffic(const graph& source, const request& asked, const std::vector<stage_form>& forms) {
   for (const edge& each : source.edges) {
+    if (each.producer != none && forms[each.producer].code == nullptr) continue;
     worst_case += bytes_per_input(source, each);
     if (each.description.yield != yield::fixed) continue;
     signals += bytes_per_input(source, each);

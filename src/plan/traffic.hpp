@@ -8,11 +8,11 @@ namespace sluice::detail {
 /// count, since only their true size crosses the link. A compressed input counts as it is stored, except among the
 /// signals.
 struct traffic {
-  traffic(const graph& source, const request& asked);
+  traffic(const graph& source, const request& asked, const std::vector<stage_form>& forms);
 
   double ends = 0;  ///< The larger of all inputs and all outputs, wherever they lie.
   double widest_input = 0;
-  double signals = 0;     ///< All the signals of fixed rate.
+  double signals = 0;     ///< All the signals of fixed rate that are stored.
   double worst_case = 0;  ///< The same with every record that there could be.
   double link = 0;        ///< The larger of what goes up and what comes down.
   double pageable = 0;    ///< To and from ordinary memory or files.

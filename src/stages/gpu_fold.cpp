@@ -29,13 +29,21 @@ std::size_t thread_parts(const fold_matrix& matrix) {
   return std::min(group_length(matrix) / tuned::least_thread_rows, tuned::most_thread_parts);
 }
 
-fold_kernel reducing_kernel(fold_team team) {
-  return team == fold_team::block ? reduce_tiles : team == fold_team::packed ? reduce_packed : reduce_rows;
+/// The rows of the transform that make one of the matrix. A reduction over the bins has less than one.
+std::size_t rows_across(const fold_matrix& matrix, const row_link& rows) {
+  return divide_up(matrix.columns, rows.row_values);
+}
+
+std::size_t resident_teams(const fold_family& family) {
+  const transform_block block{family.rows->points};
+  return std::size_t{std::min(family.multiprocessors, block_fft_tuning::most_multiprocessors)} *
+         block.per_multiprocessor() * block.teams();
 }
 
 }  // namespace
 
 unsigned fold_family::used_for(const fold_matrix& layout) const {
+  if (rows != nullptr) return 1U << rows->kernel() | (layout.ends_open ? 1U << reduce_totals : 0);
   unsigned unused = 0;
   if (!takes_blocks(*this, layout.columns, layout.group_rows)) unused |= 1U << reduce_tiles | 1U << scan_tiles;
   if (!takes_packs(*this, layout.columns, layout.group_rows)) unused |= 1U << reduce_packed;
@@ -48,6 +56,10 @@ fold_launch fold_family::cut(const fold_matrix& matrix) const {
   const auto in_parts = [&](fold_team team, std::size_t possible, std::size_t wanted) {
     return fold_launch{matrix, team, std::max<std::size_t>(std::min(possible, wanted), 1)};
   };
+  if (rows != nullptr) {
+    return in_parts(fold_team::transform, matrix.ends_open ? length / block_fft_tuning::least_part_rows : 1,
+                    resident_teams(*this) / (most_groups(matrix) * rows_across(matrix, *rows)));
+  }
   if (takes_blocks(*this, matrix.columns, length)) {
     const std::size_t part_rows = (kernels & 1U << scan_tiles) != 0 ? tuned::scan_part_rows : tuned::reduce_part_rows;
     return in_parts(has_absent_rows ? fold_team::warp : fold_team::block, divide_up(length, part_rows),
@@ -68,6 +80,10 @@ std::size_t fold_family::most_stored_totals(fold_matrix matrix) const {
   static_assert(tuned::enough_blocks * warp_threads * 8 <= tuned::enough_threads);
   if (matrix.ends_open && matrix.group_rows != fold_matrix::endless) matrix.lead_in = matrix.group_rows - 1;
   const std::size_t series = most_groups(matrix) * matrix.columns;
+  if (rows != nullptr) {
+    const std::size_t parts = matrix.ends_open ? group_length(matrix) / block_fft_tuning::least_part_rows : 1;
+    return parts <= 1 ? 0 : std::min(series * parts, resident_teams(*this) * rows->row_values);
+  }
   const bool by_threads = matrix.columns >= tuned::sector_columns && thread_parts(matrix) > 1 &&
                           2 * matrix.columns <= tuned::enough_threads;
   return std::max(takes_blocks(*this, matrix.columns, group_length(matrix)) ? series + tuned::enough_blocks : 0,
@@ -76,21 +92,17 @@ std::size_t fold_family::most_stored_totals(fold_matrix matrix) const {
 
 gpu_fold::gpu_fold(const kernel_set& kernels, const fold_family& family, const fold_matrix& matrix, void* totals,
                    const call& arguments)
-    : kernels_(kernels),
-      arguments_(arguments),
-      packed_columns_(family.packed_columns),
-      cut_(family.cut(matrix)),
-      totals_(totals) {}
+    : kernels_(kernels), arguments_(arguments), family_(family), cut_(family.cut(matrix)), totals_(totals) {}
 
 void gpu_fold::total_parts() const {
-  if (has_parts()) launch(reducing_kernel(cut_.team), cut_, totals_);
+  if (has_parts()) launch(reducing_kernel(), cut_, totals_);
 }
 
 void gpu_fold::close(row_range groups) const {
   if (groups.begin == groups.end) return;
   fold_launch how = has_parts() ? cut_of_totals() : cut_;
   how.groups = groups;
-  launch(has_parts() ? reduce_totals : reducing_kernel(cut_.team), how, nullptr);
+  launch(has_parts() ? unsigned{reduce_totals} : reducing_kernel(), how, nullptr);
 }
 
 void gpu_fold::scan_step(unsigned step, void* state) const {
@@ -117,11 +129,22 @@ fold_launch gpu_fold::cut_of_totals() const {
           .totals_of_parts = totals_};
 }
 
-void gpu_fold::launch(fold_kernel kernel, fold_launch how, void* totals) const {
+unsigned gpu_fold::reducing_kernel() const {
+  if (cut_.team == fold_team::transform) return family_.rows->kernel();
+  return cut_.team == fold_team::block ? reduce_tiles : cut_.team == fold_team::packed ? reduce_packed : reduce_rows;
+}
+
+void gpu_fold::launch(unsigned kernel, fold_launch how, void* totals) const {
   how.totals = totals;
   const std::size_t rows = std::min(most_groups(how.matrix), how.groups.end - how.groups.begin) * how.parts;
+  if (how.team == fold_team::transform) {
+    const transform_block block{family_.rows->points};
+    const unsigned blocks = block.blocks_for(rows * rows_across(how.matrix, *family_.rows), family_.multiprocessors);
+    return kernels_.launch(arguments_, kernel, {blocks, block.threads(), block.shared_bytes()},
+                           {fold.data(), &how, source.data()});
+  }
   const std::size_t across =
-      how.team == fold_team::packed ? packed_blocks(how.matrix.columns, packed_columns_) : how.matrix.columns;
+      how.team == fold_team::packed ? packed_blocks(how.matrix.columns, family_.packed_columns) : how.matrix.columns;
   const unsigned per_block = how.team == fold_team::thread ? tuned::threads
                              : how.team == fold_team::warp ? tuned::threads / warp_threads
                                                            : 1;

@@ -3,16 +3,18 @@
 // Launches the kernels of a fold. A chunk that is cut into parts is folded twice: first its values, and then the totals
 // of its parts.
 
-#include "sluice/detail/stage_input.hpp"
+#include "sluice/detail/row_links.hpp"
 #include "sluice/kernels/fold_cut.hpp"
 
 namespace sluice::detail {
 
 /// What decides how a stage's chunks are cut, besides their size.
 struct fold_family {
-  unsigned kernels;              ///< A bit for each `fold_kernel` that it has.
-  unsigned packed_columns = 1;   ///< That a thread of `reduce_packed` takes, or 1 if that kernel does not apply.
-  bool has_absent_rows = false;  ///< Which only the kernels of threads and warps leave out.
+  unsigned kernels;                ///< A bit for each `fold_kernel` that it has.
+  unsigned packed_columns = 1;     ///< That a thread of `reduce_packed` takes, or 1 if that kernel does not apply.
+  bool has_absent_rows = false;    ///< Which only the kernels of threads and warps leave out.
+  const row_link* rows = nullptr;  ///< If set, its kernels are `fold_rows_kernels`, for this chain.
+  unsigned multiprocessors = block_fft_tuning::most_multiprocessors;
 
   /// Those of its kernels that a chunk of any size can need.
   [[nodiscard]] unsigned used_for(const fold_matrix& layout) const;
@@ -44,11 +46,12 @@ class gpu_fold {
 
  private:
   [[nodiscard]] fold_launch cut_of_totals() const;
-  void launch(fold_kernel kernel, fold_launch how, void* totals) const;
+  [[nodiscard]] unsigned reducing_kernel() const;
+  void launch(unsigned kernel, fold_launch how, void* totals) const;
 
   const kernel_set& kernels_;
   const call& arguments_;
-  unsigned packed_columns_;
+  fold_family family_;
   fold_launch cut_;
   void* totals_;
 };

@@ -31,6 +31,7 @@ struct fold_stage {
   fold_family family;
   gpu_code kernels;
   bool pads;
+  link_pointer rows;  ///< For the fused form.
 
   [[nodiscard]] fold_matrix matrix_for(const call& arguments) const {
     fold_matrix matrix = layout;
@@ -42,11 +43,12 @@ struct fold_stage {
   }
 
   [[nodiscard]] gpu_fold launcher_for(const fold_matrix& matrix, const call& arguments) const {
-    return {*kernels,
-            {family.kernels, family.packed_columns, arguments.absent != nullptr},
-            matrix,
-            arguments.scratch,
-            arguments};
+    return {
+        *kernels,
+        {family.kernels, family.packed_columns, arguments.absent != nullptr, rows.get(), arguments.gpu.multiprocessors},
+        matrix,
+        arguments.scratch,
+        arguments};
   }
 
   /// A group of no items gives zeros.
@@ -146,7 +148,11 @@ struct fold_stage {
                                 is_padded})
         .append(is_padded ? padding.data() : code.identity.data(), code.identity.size(), code.total_alignment)
         .append(code.reducer);
-    from.append_reader(arguments, launcher.source.append(static_cast<std::uint32_t>(matrix.columns)));
+    if (rows) {
+      rows->append_source(arguments, launcher.source);
+    } else {
+      from.append_reader(arguments, launcher.source.append(static_cast<std::uint32_t>(matrix.columns)));
+    }
     if (arguments.phase == 0) launcher.total_parts();
     if (matrix.ends_open && arguments.phase == 0) return;
     // The first group reads the state, so the open one writes it in a later launch.
@@ -163,9 +169,27 @@ struct fold_stage {
   }
 };
 
+std::size_t stored_totals(const fold_family& family, fold_matrix layout, std::size_t items) {
+  layout.items = {{0, items}};
+  return family.most_stored_totals(layout);
+}
+
+wire with_fused_fold(const wire& made, fold_stage plain, const row_kernels& rows) {
+  plain.rows = rows.link;
+  plain.family.rows = rows.link.get();
+  plain.kernels = rows.kernels;
+  const auto shared = std::make_shared<const fold_stage>(std::move(plain));
+  return with_fused_form(made, rows, std::bind_front(&fold_stage::reduce, shared, true), [&](stage& code) {
+    rows.kernels->prepare(code, shared->family.used_for(shared->layout));
+    code.scratch_bytes = [shared](std::size_t items, bool) {
+      return stored_totals(shared->family, shared->layout, items) * shared->code.identity.size();
+    };
+  });
+}
+
 /// Completes a stage that reduces the groups of `layout`, or that scans. It has state if the last group is open.
 wire add_fold(stage folding, bool scans, const stage_input& input, const fold_matrix& layout, const reducer_code& code,
-              const gpu_code& kernels) {
+              const gpu_code& kernels, const row_kernels& rows = {}) {
   const std::size_t total_bytes = code.identity.size();
   folding.settings = scans ? code.settings : folding.settings.add(code.settings);
   if (layout.ends_open) {
@@ -181,9 +205,9 @@ wire add_fold(stage folding, bool scans, const stage_input& input, const fold_ma
     family.packed_columns = scans ? 1 : gpu_fold_tuning::columns_per_thread(input.facts.widest, total_bytes);
   }
   folding.scratch_bytes = [=](std::size_t items, bool on_gpu) {
+    if (on_gpu) return stored_totals(family, layout, items) * total_bytes;
     fold_matrix largest = layout;
     largest.items = {{0, items}};
-    if (on_gpu) return family.most_stored_totals(largest) * total_bytes;
     if (!layout.ends_open || folds_into_state(largest)) return std::size_t{0};
     return (layout.group_rows == fold_matrix::endless ? 1 : 2) * layout.columns * total_bytes;
   };
@@ -195,12 +219,13 @@ wire add_fold(stage folding, bool scans, const stage_input& input, const fold_ma
     kernels->prepare(folding, family.used_for(layout));
     folding.cuda = std::bind_front(scans ? &fold_stage::scan : &fold_stage::reduce, shared, true);
   }
-  return connect(std::move(folding), std::move(operands));
+  const wire made = connect(std::move(folding), std::move(operands));
+  return rows ? with_fused_fold(made, *shared, rows) : made;
 }
 
 }  // namespace
 
-wire add_reduce(const stage_input& input, const reducer_code& code, const gpu_code& kernels) {
+wire add_reduce(const stage_input& input, const reducer_code& code, const gpu_code& kernels, const row_kernels& rows) {
   const std::size_t columns = input.values.dims.count();
   const auto merge = [code, columns](void* earlier, const void* later) {
     code.combine(code.reducer.object.get(), earlier, later, columns, earlier);
@@ -210,20 +235,21 @@ wire add_reduce(const stage_input& input, const reducer_code& code, const gpu_co
                    .yield = yield::summary,
                    .split = splits::by_merging{merge},
                    .launches = {.takes_records = true}},
-                  false, input, {.columns = columns}, code, kernels);
+                  false, input, {.columns = columns}, code, kernels, rows);
 }
 
 wire add_reduce_every(const stage_input& input, std::size_t size, leftover last, const reducer_code& code,
-                      const gpu_code& kernels) {
+                      const gpu_code& kernels, const row_kernels& rows) {
   return add_fold({.name = "reduce_every",
                    .outputs = {input.port_of_type(code.result)},
                    .rate = {1, size, size - 1},
                    .leftover = last,
                    .split = splits::by_forgetting{size - 1}},
-                  false, input, {.columns = input.values.dims.count(), .group_rows = size}, code, kernels);
+                  false, input, {.columns = input.values.dims.count(), .group_rows = size}, code, kernels, rows);
 }
 
-wire add_reduce_axis(const stage_input& input, int axis, const reducer_code& code, const gpu_code& kernels) {
+wire add_reduce_axis(const stage_input& input, int axis, const reducer_code& code, const gpu_code& kernels,
+                     const row_kernels& rows) {
   const dims& sizes = input.values.dims;
   const int rank = static_cast<int>(sizes.rank());
   if (axis < -rank || axis >= rank) {
@@ -246,7 +272,7 @@ wire add_reduce_axis(const stage_input& input, int axis, const reducer_code& cod
        .settings = digest().add({columns, sizes[reduced]})},
       false, input,
       {.columns = columns, .rows_per_item = sizes.count() / columns, .group_rows = sizes[reduced], .ends_open = false},
-      code, kernels);
+      code, kernels, reduced == rank - 1 ? rows : row_kernels{});
 }
 
 wire add_scan(const stage_input& input, const std::string& name, const reducer_code& code, const gpu_code& kernels) {

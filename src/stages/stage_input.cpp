@@ -39,6 +39,12 @@ kernel_parameter& kernel_parameter::append(const void* member, std::size_t bytes
   return *this;
 }
 
+kernel_parameter& kernel_parameter::pad_to(std::size_t bytes) {
+  static constexpr std::byte zeros[256] = {};
+  while (size_ < bytes) append(zeros, least_of(bytes - size_, sizeof zeros), 1);
+  return *this;
+}
+
 operand_list::operand_list() = default;
 operand_list::operand_list(const digest& leaf) : definition{{leaf, 0}} {}
 operand_list::operand_list(const wire& signal) : vector(1, operand{signal}), definition(1) {}

@@ -37,6 +37,10 @@ class kernel_parameter {
     return append(&member, sizeof(T), alignof(T));
   }
 
+  /// Appends zeros up to that size.
+  kernel_parameter& pad_to(std::size_t bytes);
+
+  [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] const void* data() const { return large_.empty() ? small_ : large_.data(); }
 
  private:

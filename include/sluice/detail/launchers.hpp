@@ -3,7 +3,7 @@
 // The stages that both languages share. Each takes its input, its loops for the CPU and its kernels without their
 // types, and throws `usage_error` for what does not fit. src/stages has them.
 
-#include "sluice/detail/stage_input.hpp"
+#include "sluice/detail/row_links.hpp"
 #include "sluice/kernels/reducers.hpp"
 #include "sluice/kernels/runs.hpp"
 #include "sluice/kernels/searches.hpp"
@@ -62,10 +62,13 @@ struct reducer_code {
   void (*add_absent)(const void*, std::uint64_t items, std::size_t count, void* totals) = nullptr;
 };
 
-wire add_reduce(const stage_input& input, const reducer_code& code, const gpu_code& kernels);
+// `rows` has kernels from `fold_rows_kernels`, for an input that follows a transform.
+wire add_reduce(const stage_input& input, const reducer_code& code, const gpu_code& kernels,
+                const row_kernels& rows = {});
 wire add_reduce_every(const stage_input& input, std::size_t size, leftover last, const reducer_code& code,
-                      const gpu_code& kernels);
-wire add_reduce_axis(const stage_input& input, int axis, const reducer_code& code, const gpu_code& kernels);
+                      const gpu_code& kernels, const row_kernels& rows = {});
+wire add_reduce_axis(const stage_input& input, int axis, const reducer_code& code, const gpu_code& kernels,
+                     const row_kernels& rows = {});
 wire add_scan(const stage_input& input, const std::string& name, const reducer_code& code, const gpu_code& kernels);
 
 /// The edges are floating-point numbers of so many binary `digits`. `widen` makes doubles of the values.

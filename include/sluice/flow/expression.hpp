@@ -6,6 +6,7 @@
 #include "sluice/detail/launchers.hpp"
 #include "sluice/detail/mistakes.hpp"
 #include "sluice/detail/resident.hpp"
+#include "sluice/detail/row_signal.hpp"
 #include "sluice/device/memory.hpp"
 
 #ifdef __CUDACC__
@@ -90,7 +91,14 @@ struct expression {
 
   [[nodiscard]] detail::wire lower(const std::string& name = {}, placement where = {}) const {
     const detail::fused_input<Evaluator> input(name.empty() ? formula : name, tree, operands);
-    return detail::lower_map(input, {name.empty() ? std::string_view() : formula, !name.empty(), where.stream});
+    detail::wire stored =
+        detail::lower_map(input, {name.empty() ? std::string_view() : formula, !name.empty(), where.stream});
+    if constexpr (detail::follows_transform<Evaluator>) {
+      stored = with_link(
+          stored, {link_for(input), SLUICE_DETAIL_KERNELS(detail::kernels_for_rows,
+                                                          detail::store_rows_kernels<detail::rows_of_map<Evaluator>>)});
+    }
+    return stored;
   }
 };
 
@@ -105,6 +113,10 @@ expression<Evaluator> as_expression(const expression<Evaluator>& already) {
 }
 template <class T>
 expression<values_leaf<T, true>> as_expression(const signal<T>& from) {
+  return {{}, wire_of(from), from.name()};
+}
+template <class T, class Rows>
+expression<linked_leaf<values_leaf<T, true>, Rows>> as_expression(const row_signal<T, Rows>& from) {
   return {{}, wire_of(from), from.name()};
 }
 template <class T>
@@ -147,6 +159,16 @@ auto fuse_input(const X& values) {
 /// The evaluator of what that gives.
 template <class X>
 using input_evaluator = typename decltype(fuse_input(std::declval<const X&>()))::evaluator;
+
+/// The same for a stage that can join the kernel of a transform before it.
+template <signal_like X>
+auto fuse_rows(const X& values) {
+  if constexpr (requires { typename X::rows; }) {
+    return fused_input<linked_leaf<plain_leaf<typename X::value_type>, typename X::rows>>(wire_of(values));
+  } else {
+    return fuse_input(values);
+  }
+}
 
 /// The same for a stage with history or look-ahead, which reads those items with `or_zero`. An expression that a later
 /// chunk could not compute again becomes a kernel of its own.

@@ -9,7 +9,7 @@
 #include "sluice/flow/reducers.hpp"
 
 #ifdef __CUDACC__
-#include "sluice/kernels/fold.cuh"
+#include "sluice/kernels/row_folds.cuh"
 #endif
 
 namespace sluice {
@@ -19,6 +19,19 @@ inline namespace SLUICE_COMPILER {
 template <class X, class Reducer>
 gpu_code kernels_of_reduction() {
   return SLUICE_DETAIL_KERNELS(reduction_kernels, fold_kernels<group_fold<Reducer>, chunk_source<input_evaluator<X>>>);
+}
+
+template <class Reducer, bool OverBins, class X>
+row_kernels kernels_of_rows([[maybe_unused]] const X& values) {
+  using evaluator = typename decltype(fuse_rows(values))::evaluator;
+  if constexpr (folds_in_team(rows_of_map<evaluator>::layout, OverBins, sizeof(typename X::value_type),
+                              sizeof(accumulator_t<Reducer>))) {
+    return {link_for(fuse_rows(values)),
+            SLUICE_DETAIL_KERNELS((kernels_for_rows | (OverBins ? 0 : 1U << reduce_totals)),
+                                  fold_rows_kernels<Reducer, rows_of_map<evaluator>, OverBins>)};
+  } else {
+    return {};
+  }
 }
 
 template <class X, class Reducer>
@@ -37,9 +50,9 @@ auto reduce(const X& values, Reducer reducer, detail::input_check<Reducer, typen
   using T = typename X::value_type;
   SLUICE_DETAIL_REQUIRE_REDUCER(Reducer, T);
   if constexpr (detail::reducer_of<Reducer, T>) {
-    return signal<detail::result_t<Reducer>>(
-        detail::add_reduce(detail::fuse_input(values), detail::reducer_loops<Reducer, T>::for_reduction(reducer),
-                           detail::kernels_of_reduction<X, Reducer>()));
+    return signal<detail::result_t<Reducer>>(detail::add_reduce(
+        detail::fuse_input(values), detail::reducer_loops<Reducer, T>::for_reduction(reducer),
+        detail::kernels_of_reduction<X, Reducer>(), detail::kernels_of_rows<Reducer, false>(values)));
   } else {
     return detail::stand_in<detail::meant_total_t<Reducer, T>>();
   }
@@ -54,7 +67,7 @@ auto reduce_every(const X& values, std::size_t size, Reducer reducer, leftover l
   if constexpr (detail::reducer_of<Reducer, T>) {
     return signal<detail::result_t<Reducer>>(detail::add_reduce_every(
         detail::fuse_input(values), size, last, detail::reducer_loops<Reducer, T>::for_reduction(reducer),
-        detail::kernels_of_reduction<X, Reducer>()));
+        detail::kernels_of_reduction<X, Reducer>(), detail::kernels_of_rows<Reducer, false>(values)));
   } else {
     return detail::stand_in<detail::meant_total_t<Reducer, T>>();
   }
@@ -69,7 +82,7 @@ auto reduce_axis(const X& values, int axis, Reducer reducer,
   if constexpr (detail::reducer_of<Reducer, T>) {
     return signal<detail::result_t<Reducer>>(detail::add_reduce_axis(
         detail::fuse_input(values), axis, detail::reducer_loops<Reducer, T>::for_reduction(reducer),
-        detail::kernels_of_reduction<X, Reducer>()));
+        detail::kernels_of_reduction<X, Reducer>(), detail::kernels_of_rows<Reducer, true>(values)));
   } else {
     return detail::stand_in<detail::meant_total_t<Reducer, T>>();
   }

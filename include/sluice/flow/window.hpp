@@ -85,10 +85,17 @@ auto make_window(window_reach reach, const F& function, const X& values) {
 }
 
 template <class Taper, class X>
-signal_for<X> make_frames(const X& values, std::size_t size, std::size_t overlap, leftover rest,
-                          const taper_code& taper) {
+auto make_frames(const X& values, std::size_t size, std::size_t overlap, leftover rest, const taper_code& taper) {
+  using T = typename X::value_type;
   const auto input = fuse_input_across_chunks(values);
-  return signal_for<X>(add_frames(input, size, overlap, rest, taper, kernels_of_strided<Taper>(input)));
+  const wire made = add_frames(input, size, overlap, rest, taper, kernels_of_strided<Taper>(input));
+  if constexpr (sizeof(real_t<T>) <= sizeof(float) &&
+                (std::is_same_v<Taper, no_taper> || std::is_same_v<Taper, float>)) {
+    using rows = framed_rows<typename decltype(input)::evaluator>;
+    return row_signal<T, rows>(link_frames(made, input, taper.table ? 1 : 0, row_type_of<rows>()));
+  } else {
+    return signal<T>(made);
+  }
 }
 
 }  // namespace SLUICE_COMPILER
@@ -134,15 +141,14 @@ detail::signal_for<X> decimate(const X& values, std::size_t factor) {
 /// Makes each `size` items one item, with one more axis of that size at the end: for each channel, `size` values in a
 /// row. Consecutive frames share `overlap` items. What is left after the last whole frame is dropped or padded.
 template <detail::signal_like X>
-detail::signal_for<X> frames(const X& values, std::size_t size, std::size_t overlap = 0,
-                             leftover rest = leftover::drop) {
+auto frames(const X& values, std::size_t size, std::size_t overlap = 0, leftover rest = leftover::drop) {
   return detail::make_frames<detail::no_taper>(values, size, overlap, rest, {});
 }
 
 /// The same for frames as long as `taper`, each multiplied by it.
 template <detail::signal_like X, class Taper>
-detail::signal_for<X> frames(const X& values, const detail::constants<Taper>& taper, std::size_t overlap = 0,
-                             leftover rest = leftover::drop) {
+auto frames(const X& values, const detail::constants<Taper>& taper, std::size_t overlap = 0,
+            leftover rest = leftover::drop) {
   using weight = detail::device_t<Taper>;
   return detail::make_frames<weight>(values, taper.size(), overlap, rest,
                                      {constant_of(taper), detail::apply_taper<typename X::value_type, weight>});

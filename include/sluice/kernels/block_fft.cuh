@@ -10,7 +10,7 @@
 #include "sluice/kernels/block_fft.hpp"
 #include "sluice/kernels/warp.cuh"
 
-#define SLUICE_DETAIL_TRANSFORM_KERNEL(Points)                                      \
+#define SLUICE_DETAIL_TRANSFORM_KERNEL(Points)                                         \
   __global__ void __launch_bounds__(::sluice::detail::largest_block<Points>.threads(), \
                                     ::sluice::detail::largest_block<Points>.per_multiprocessor())
 
@@ -99,7 +99,8 @@ class transform_team {
     const std::size_t turns = divide_up(rows, block_.teams());
     const std::size_t end = least_of(turns * (blockIdx.x + 1) / gridDim.x * block_.teams(), rows);
 #pragma unroll 1
-    for (std::size_t row = turns * blockIdx.x / gridDim.x * block_.teams() + index(); row < end; row += block_.teams()) {
+    for (std::size_t row = turns * blockIdx.x / gridDim.x * block_.teams() + index(); row < end;
+         row += block_.teams()) {
       body(row);
     }
   }

@@ -41,8 +41,9 @@ struct fold_matrix {
   }
 };
 
-/// Who folds a cell, which is one column of one part of a group. A `packed` block takes neighbouring cells at once.
-enum class fold_team : std::uint8_t { thread, warp, block, packed };
+/// Who folds a cell, which is one column of one part of a group. A `packed` block takes neighbouring cells at once,
+/// and so does the team of a `transform`.
+enum class fold_team : std::uint8_t { thread, warp, block, packed, transform };
 
 /// How a matrix is cut for the GPU, and what one kernel does with it.
 struct fold_launch {

@@ -1,6 +1,7 @@
 #pragma once
 
-// Reductions of a chain's rows, which so never reach memory. They take a `group_fold`, and keep the order of the values.
+// Reductions of a chain's rows, which so never reach memory. They take a `group_fold`, and keep the order of the
+// values.
 
 #include "sluice/kernels/fold.cuh"
 #include "sluice/kernels/rows.cuh"
@@ -48,7 +49,8 @@ fold_rows_kernel(const __grid_constant__ group_fold<Reducer> fold, const __grid_
     for (unsigned each = 0; each < share::count; ++each) {
       if constexpr (is_mean<Reducer>) totals[each].count = totals[0].count;  // So the others take no registers.
       const std::size_t column = channel * length + share::place(team, each);
-      if (share::has(team, each)) end_cell(fold, launch, part * launch.matrix.columns + column, group, column, totals[each]);
+      if (share::has(team, each))
+        end_cell(fold, launch, part * launch.matrix.columns + column, group, column, totals[each]);
     }
   });
 }
@@ -81,7 +83,8 @@ fold_bins_kernel(const __grid_constant__ group_fold<Reducer> fold, const __grid_
       team.wait();
       const unsigned first = 8 * team.thread();
       if (first < left) total = totals[first];
-      for (unsigned each = first + 1; each < least_of(first + 8, left); ++each) total = fold.combine(total, totals[each]);
+      for (unsigned each = first + 1; each < least_of(first + 8, left); ++each)
+        total = fold.combine(total, totals[each]);
     }
     if (team.thread() != 0) return;
     if constexpr (own != share::count) total = fold.add(total, values[own], 0);

@@ -31,13 +31,16 @@ struct row_share {
 /// Values of an evaluator that lie evenly along a row or along the stream, so that each leaf is located only once.
 template <class Leaf>
 struct line {
+  static constexpr bool is_loaded =
+      (Leaf::facts.varies_by_item || Leaf::facts.varies_by_column) && requires { typename Leaf::stored_type; };
+
   std::ptrdiff_t first;
   int step;
 
   __device__ line([[maybe_unused]] const Leaf& leaf, [[maybe_unused]] const chunk_form& chunk, std::ptrdiff_t start,
                   bool along_stream)
       : first(start), step(along_stream ? static_cast<int>(chunk.width.divisor()) : 1) {
-    if constexpr (requires { leaf.data, leaf.layout; }) {
+    if constexpr (is_loaded && requires { leaf.layout; }) {
       if (Leaf::facts.varies_by_item && leaf.layout.is_plain) return;
       first = leaf.layout.run_at(locate(chunk.width, start)).first;
       step = static_cast<int>(along_stream ? leaf.layout.item_step : leaf.layout.steps[0]);
@@ -54,7 +57,7 @@ struct line {
       static_assert(sizeof(taken[0]) == sizeof(given));
       memcpy(static_cast<void*>(taken.values), static_cast<const void*>(&given), sizeof(given));
       return taken;
-    } else if constexpr ((Leaf::facts.varies_by_item || Leaf::facts.varies_by_column) && Leaf::facts.operands != 0) {
+    } else if constexpr (is_loaded) {
       typename Leaf::template fetched<1> loaded;
       loaded[0] = (leaf.data + first)[std::ptrdiff_t{at} * step];
       return loaded;
@@ -212,7 +215,8 @@ __device__ __forceinline__ auto compute_row(const transformed_rows<Earlier, Kind
       results[2 * each] = points[each].im * scale;
       results[2 * each + 1] = points[each].re * scale;
     } else {
-      results[each] = Kind == forward_complex ? points[each] : (is_inverse ? swapped(points[each]) : points[each]) * scale;
+      results[each] =
+          Kind == forward_complex ? points[each] : (is_inverse ? swapped(points[each]) : points[each]) * scale;
     }
   }
   return results;

@@ -67,9 +67,10 @@ struct row_source {
 /// The places in a list of kernels for rows. That for folds also has `reduce_totals`.
 enum row_kernel : unsigned { usual_rows, longest_rows };
 
-/// Whether a team has room for what a reduction over a row passes between its threads.
-SLUICE_FN constexpr bool fits_room(row_layout layout, std::size_t value_bytes) {
-  return value_bytes * (layout == row_layout::real ? 2 : 1) <= sizeof(complex<float>);
+/// Whether a reduction can join a kernel. One over the bins passes its values through the team's room.
+constexpr bool folds_in_team(row_layout layout, bool over_bins, std::size_t value_bytes, std::size_t total_bytes) {
+  return layout != row_layout::none && total_bytes <= block_fft_tuning::most_total_bytes &&
+         (!over_bins || value_bytes * (layout == row_layout::real ? 2 : 1) <= sizeof(complex<float>));
 }
 
 }  // namespace sluice::detail

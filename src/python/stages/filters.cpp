@@ -1,3 +1,4 @@
+#include "jit/rows.hpp"
 #include "python/stages/stages.hpp"
 #include "sluice/fft/fft.hpp"
 
@@ -15,6 +16,12 @@ wire with_floats(const wire& values, const Build& build) {
   }
 }
 
+wire add_linked_transform(detail::transform_kind kind, const wire& from, std::optional<std::size_t> real_length = {}) {
+  const std::size_t length = real_length.value_or(detail::port_of(from).shape().length);
+  return with_floats(
+      from, [&](const auto&) { return jit::link_transform(detail::add_transform(kind, from, length), kind, length); });
+}
+
 }  // namespace
 
 wire add_fir(const std::string& name, const wire& values, const constant_pointer& taps, bool complex_taps,
@@ -30,23 +37,22 @@ wire add_fir(const std::string& name, const wire& values, const constant_pointer
 }
 
 wire add_fft(const wire& frames) {
-  return with_floats(frames, [](const auto& typed) -> wire { return wire_of(fft::forward(typed)); });
+  using enum detail::transform_kind;
+  return add_linked_transform(is_complex(detail::port_of(frames).type) ? forward_complex : forward_real, frames);
 }
 
 wire add_inverse_fft(const wire& bins, std::optional<std::size_t> real_length) {
-  return with_floats(bins, [&]<class T>(const signal<T>& typed) -> wire {
-    if constexpr (detail::is_complex<T>) {
-      return real_length ? wire_of(fft::inverse_real(typed, *real_length)) : wire_of(fft::inverse(typed));
-    } else {
-      throw usage_error("an inverse transform takes complex values");
-    }
-  });
+  using enum detail::transform_kind;
+  if (!is_complex(detail::port_of(bins).type)) throw usage_error("an inverse transform takes complex values");
+  return add_linked_transform(real_length ? inverse_real : inverse_complex, bins, real_length);
 }
 
 wire add_channelize(const wire& values, const constant_pointer& taps, std::size_t bins) {
-  return with_floats(values, [&]<class T>(const signal<T>& typed) -> wire {
-    return wire_of(fft::channelize(typed, table<detail::real_t<T>>(detail::shared_values(), taps), bins));
-  });
+  return add_fft(with_floats(values, [&]<class T>(const signal<T>& typed) {
+    const table<detail::real_t<T>> weights(detail::shared_values(), taps);
+    const wire bank = wire_of(detail::add_filter_bank(typed, weights, bins));
+    return weights.size() % bins == 0 ? jit::link_frames(bank, jit::input(values), weights.size() / bins) : bank;
+  }));
 }
 
 }  // namespace sluice::binding

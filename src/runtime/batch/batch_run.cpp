@@ -68,11 +68,18 @@ void batch_run::find_losses(std::uint64_t items, std::vector<stretches> of_order
 }
 
 job batch_run::claim_next() {
-  const std::uint64_t count = std::min<std::uint64_t>(run_.plan().chunk, end_ - lane_.position());
-  const bool is_last = lane_.position() + count == end_;
+  const execution_plan& plan = run_.plan();
+  const std::uint64_t left = end_ - lane_.position();
+  const std::uint64_t last_seam = ends_ == ending::stream && plan.pads_seam() ? plan.seam_items : 0;
+  const bool is_at_seam = lane_.position() < plan.seam_items || left <= last_seam;
+  const std::uint64_t count = is_at_seam ? std::min<std::uint64_t>(plan.seam_items, left)
+                                         : std::min<std::uint64_t>(plan.chunk, left - last_seam);
+  const bool is_last = count == left;
   if (is_last) exhausted_ = true;
   find_losses(count);
-  return lane_.claim(count, is_last ? ends_ : ending::nothing, is_last && setup_.summarizes, 0);
+  job claimed = lane_.claim(count, is_last ? ends_ : ending::nothing, is_last && setup_.summarizes, 0);
+  claimed.reads_in_place = plan.seam_items != 0 && !is_at_seam;
+  return claimed;
 }
 
 void batch_run::load(slot& claimed) {

@@ -105,7 +105,12 @@ void input_binding::load(run_context& run, slot& claimed) const {
     const input_place& place = plan.inputs[index];
     if (place.route == route::direct) {
       // No operation writes an input's buffer, so the constness comes back.
-      claimed.buffers.addresses[place.buffer].data = const_cast<std::byte*>(inputs_[index].data) + offset;
+      std::byte* const items = const_cast<std::byte*>(inputs_[index].data) + offset;
+      claimed.buffers.addresses[place.buffer].data = items;
+      if (const region& seam = place.seam) {
+        claimed.buffers.addresses[seam.buffer].data =
+            work.reads_in_place ? items - seam.offset : claimed.buffers.own_addresses[seam.buffer].data;
+      }
     } else if (place.compressed) {
       if (plan.asked.inputs[index] == location::pageable) load_packet(run, claimed, index);
     } else if (place.route == route::pieces) {

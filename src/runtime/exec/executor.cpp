@@ -95,6 +95,7 @@ void executor::build_slot(slot& built, unsigned index) {
   built.index = index;
   slot_queues& queues = built.queues;
   queues.arguments.memory = retired_;
+  queues.arguments.gpu = device().about().gpu;
   for (const buffer& each : plan_.buffers) {
     std::byte* base = nullptr;
     if (each.home == home::device) base = device_memory_.data() + index * plan_.slot_device_bytes;
@@ -132,12 +133,13 @@ void executor::build_slot(slot& built, unsigned index) {
 void executor::set_up_stages(slot& built) {
   const graph& source = *plan_.source;
   built.queues.resources.resize(source.vertices.size());
-  for (const vertex& at : source.vertices) {
-    if (at.what->begin_setup && device().about().runs_cuda()) device().with_device(at.what->begin_setup);
+  for (const stage_form& each : plan_.forms) {
+    if (each.code == nullptr || !each.code->begin_setup || !device().about().runs_cuda()) continue;
+    device().with_device(each.code->begin_setup);
   }
   for (std::size_t at = 0; at < source.vertices.size(); ++at) {
-    const stage& code = *source.vertices[at].what;
-    if (!code.setup) continue;
+    if (plan_.forms[at].code == nullptr || !plan_.forms[at].code->setup) continue;
+    const stage& code = *plan_.forms[at].code;
     const std::size_t items = source.clocks.capacity(source.vertices[at].in_clock, plan_.job_capacity());
     const auto set_up = [&] { built.queues.resources[at] = code.setup(items, device().about().runs_cuda()); };
     blaming([&] { return "the set-up of " + source.vertices[at].title(); }, 0, [&] { device().with_device(set_up); });

@@ -161,6 +161,7 @@ class issuer {
       case operation::kind::copy: return copy(what, stream);
       case operation::kind::graph: return run_graph(what, queues_.replays[index], stream);
       case operation::kind::kernel:
+        if (completes_array(what)) return keep_history(what, stream);
         describe_call(what);
         if (queues_.arguments.absent != nullptr && what.phase == 0) launch(what, mark_absent(), {}, stream);
         return launch(what, *what.code, flag_for(index, stream), stream);
@@ -169,6 +170,21 @@ class issuer {
         for (const access& touched : queues_.accesses) device_.host_access(touched, what.name);
         return what.code->cpu(queues_.arguments);
     }
+  }
+
+  /// Whether it would write history or an edge around items that this job reads in the caller's array.
+  [[nodiscard]] bool completes_array(const operation& what) const {
+    return job_.reads_in_place && what.vertex == none && what.regions.front().writes &&
+           std::ranges::any_of(
+               plan_.inputs, [&](const input_place& each) { return each.seam.buffer == what.regions.front().buffer; });
+  }
+
+  /// The lane still gets the job's last items, for a checkpoint or for the job at the stream's end.
+  void keep_history(const operation& what, stream_id stream) {
+    if (!what.state) return;
+    const std::span<std::byte> items = locate(slot_, what.regions.front());
+    device_.copy(stream, locate(slot_, what.state).data(), items.data() + items.size() - what.state.bytes,
+                 what.state.bytes, direction::within);
   }
 
   void launch(const operation& what, const stage& code, end_flag flag, stream_id stream) {
@@ -245,6 +261,7 @@ class issuer {
     const auto extent_at = [&](const region& part) { return reinterpret_cast<extent*>(locate(slot_, part).data()); };
     given.in = {slot_.tallies[what.in_clock].of(what.in_coverage), extent_at(what.in_extent)};
     given.out = {slot_.tallies[what.out_clock].of(coverage::all), extent_at(what.out_extent)};
+    given.earliest = slot_.tallies[what.earliest_clock].of(coverage::all);
     given.records = extent_at(what.records);
     given.state = locate(slot_, what.state).data();
     given.state_bytes = what.state.bytes;

@@ -39,8 +39,9 @@ struct job {
   bool fills_gap = false;                  ///< Its items are zeros that stand for those that were skipped or dropped.
   std::shared_ptr<const chunk_gaps> gaps;  ///< Null if no gap touches it.
   std::shared_ptr<const parameter_values> parameters;
-  double born = 0;         ///< When its first item arrived.
-  bool concludes = false;  ///< It gives the merged summaries of a stream that has ended.
+  double born = 0;              ///< When its first item arrived.
+  bool reads_in_place = false;  ///< Its inputs that have a `seam` are read in the caller's arrays.
+  bool concludes = false;       ///< It gives the merged summaries of a stream that has ended.
 
   [[nodiscard]] std::uint64_t end() const noexcept { return position + count; }
   [[nodiscard]] std::uint64_t first_owned() const noexcept { return std::clamp(owned_from, position, end()); }

@@ -60,6 +60,7 @@ hardware device_set::measure() const {
     const auto sharers = std::ranges::count(members, each.backend->about().name,
                                             [](const open_device& other) { return other.backend->about().name; });
     on.device.copy_engines = std::min(on.device.copy_engines, each.backend->about().copy_engines);
+    on.device.gpu.shared_bytes = std::min(on.device.gpu.shared_bytes, each.backend->about().gpu.shared_bytes);
     // An application's pool may hold all that the driver has, so only the pool can say what fits.
     if (!each.device_memory) on.free_bytes = std::min(on.free_bytes, each.backend->free_bytes() / sharers);
   }
