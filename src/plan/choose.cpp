@@ -110,7 +110,8 @@ class chooser {
   /// A plan's `seam_items`. A stage with an edge needs a whole history beyond the items that it trails by.
   std::size_t seam_items(std::size_t chunk) const {
     const bool is_batch = asked_.front_end == front_end::run || asked_.front_end == front_end::enqueue;
-    if (!is_batch || !asked_.items || asked_.chunk || on_.devices != 1 || asked_.may_have_gaps ||
+    const bool has_reader = std::ranges::count(asked_.inputs, location::in_order) != 0;
+    if (!is_batch || has_reader || !asked_.items || asked_.chunk || on_.devices != 1 || asked_.may_have_gaps ||
         (asked_.mode != mode::automatic && asked_.mode != mode::streams) ||
         bytes_in(chunk, moved_.ends) < tuning::history_in_place_bytes) {
       return 0;

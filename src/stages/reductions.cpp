@@ -31,7 +31,7 @@ struct fold_stage {
   fold_family family;
   gpu_code kernels;
   bool pads;
-  link_pointer rows;  ///< For the fused form.
+  link_pointer chain;  ///< For the fused form.
 
   [[nodiscard]] fold_matrix matrix_for(const call& arguments) const {
     fold_matrix matrix = layout;
@@ -43,12 +43,12 @@ struct fold_stage {
   }
 
   [[nodiscard]] gpu_fold launcher_for(const fold_matrix& matrix, const call& arguments) const {
-    return {
-        *kernels,
-        {family.kernels, family.packed_columns, arguments.absent != nullptr, rows.get(), arguments.gpu.multiprocessors},
-        matrix,
-        arguments.scratch,
-        arguments};
+    return {*kernels,
+            {family.kernels, family.packed_columns, arguments.absent != nullptr, chain.get(),
+             arguments.gpu.multiprocessors},
+            matrix,
+            arguments.scratch,
+            arguments};
   }
 
   /// A group of no items gives zeros.
@@ -148,8 +148,8 @@ struct fold_stage {
                                 is_padded})
         .append(is_padded ? padding.data() : code.identity.data(), code.identity.size(), code.total_alignment)
         .append(code.reducer);
-    if (rows) {
-      rows->append_source(arguments, launcher.source);
+    if (chain) {
+      chain->append_source(arguments, launcher.source);
     } else {
       from.append_reader(arguments, launcher.source.append(static_cast<std::uint32_t>(matrix.columns)));
     }
@@ -175,7 +175,7 @@ std::size_t stored_totals(const fold_family& family, fold_matrix layout, std::si
 }
 
 wire with_fused_fold(const wire& made, fold_stage plain, const row_kernels& rows) {
-  plain.rows = rows.link;
+  plain.chain = rows.link;
   plain.family.rows = rows.link.get();
   plain.kernels = rows.kernels;
   const auto shared = std::make_shared<const fold_stage>(std::move(plain));

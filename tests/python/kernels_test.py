@@ -56,6 +56,19 @@ class Kernels(PackageCase):
             with self.subTest(signal.name):
                 self.assert_compiles(signal, kernels)
 
+    def test_nvrtc_compiles_chains_around_transforms(self):
+        x, response = sluice.input("x", "i2", 2), np.ones(129, "c8")
+        bins = sluice.rfft(sluice.frames(x * np.float32([1, 2]), np.hanning(256)))
+        delayed = sluice.irfft(bins * response + sluice.position(bins).astype("f4"))
+        for signal, kernels in (
+            (sluice.mean(abs(bins)), 2),
+            (sluice.reduce_axis(delayed, -1, sluice.argmax), 1),
+            (sluice.channelize(x * np.complex64(1j), np.ones(256), 64), 1),
+        ):
+            with self.subTest(signal.name):
+                self.assertIn(b"transformed_rows", _native.compile_stage(last_stage(signal), 90).partition(b"\0")[0])
+                self.assert_compiles(signal, kernels)
+
     def test_nvrtc_compiles_the_kernels_that_only_cpp_uses(self):
         lists = ["gather_kernels<values, body, float, 0, 1>", "stencil_kernels<values, body, float>"]
         kernels = [f"{each}::at<{which}>()" for each, which in ((lists[0], 0), (lists[0], 1), (lists[1], 0))]

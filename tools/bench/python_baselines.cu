@@ -26,6 +26,10 @@ struct above_one {
   SLUICE_FN bool operator()(float x) const { return x > 1; }
 };
 
+struct centred {
+  SLUICE_FN sample operator()(sluice::complex<std::uint8_t> z) const { return sample(z) - sample(127.5F, 127.5F); }
+};
+
 struct key_of {
   SLUICE_FN std::uint64_t operator()(float x) const { return static_cast<std::uint8_t>(static_cast<int>(x * 16)); }
 };
@@ -63,9 +67,18 @@ sluice::any_pipeline define(std::string_view name, std::span<const float> weight
   if (name == "square") return pipeline(inputs(a), outputs(map(square{}, a)));
   const sluice::table table(weights);
   if (name == "filter") return pipeline(inputs(x), outputs(fir(x, table, 4)));
-  if (name != "spectrum") return fused_stage(name, weights);
-  const auto powers = map(power{}, sluice::fft::forward(frames(x, table)));
-  return pipeline(inputs(x), outputs(reduce(powers, sluice::mean<float, float>{})));
+  if (name == "convolve") return pipeline(inputs(x), outputs(sluice::fft::convolve(x, table)));
+  if (name == "channelize") return pipeline(inputs(x), outputs(sluice::fft::channelize(x, table, weights.size() / 4)));
+  if (!name.ends_with("spectrum")) return fused_stage(name, weights);
+  const auto mean_power = [&](const auto& given, const auto& values) {
+    const auto cut = name.starts_with("tapered") ? frames(values, table) : frames(values, weights.size());
+    return pipeline(inputs(given),
+                    outputs(reduce(map(power{}, sluice::fft::forward(cut)), sluice::mean<float, float>{})));
+  };
+  const auto bytes = sluice::input<sluice::complex<std::uint8_t>>("bytes");
+  if (name == "cu8 spectrum") return mean_power(bytes, map(centred{}, bytes));
+  if (name == "real spectrum") return mean_power(a, a);
+  return mean_power(x, x);
 }
 
 }  // namespace

@@ -123,7 +123,7 @@ def spectrum(bench: Bench) -> None:
     inputs, taper = [bench.floats[0].view(np.complex64)], np.hanning(BINS).astype(np.float32)
     x = sluice.input("x", np.complex64)
     pipeline = sluice.Pipeline([x], [sluice.mean(abs(sluice.fft(sluice.frames(x, taper))) ** 2)])
-    contenders = {"sluice": bench.in_python(pipeline, inputs), "C++": bench.in_cpp("spectrum", inputs, taper)}
+    contenders = {"sluice": bench.in_python(pipeline, inputs), "C++": bench.in_cpp("tapered spectrum", inputs, taper)}
     if bench.on_gpu:
         import cupy
         import torch
