@@ -45,7 +45,7 @@ std::optional<block_layout> layout_for(const filter_definition& filter, bool on_
 std::optional<block_layout> fused_layout_for(const filter_definition& filter) {
   constexpr std::size_t longest = sluice::detail::block_fft_tuning::most_points;
   const std::size_t history = filter.tap_count() - 1;
-  if (filter.real_bytes != sizeof(float) || history > longest * 3 / 4) return {};
+  if (filter.real_bytes != sizeof(float) || filter.ahead != 0 || history > longest * 3 / 4) return {};
   const std::size_t points = std::clamp(std::bit_ceil(fused_points_per_tap * history), shortest_fused_block,
                                         history > longest / 4 ? longest : longest / 2);
   return cheaper_layout(filter, points, fused_products_per_point, true);

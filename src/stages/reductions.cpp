@@ -5,16 +5,13 @@
 // scratch memory, and so many columns keep a GPU busy anyway.
 #include "sluice/kernels/reductions.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <numeric>
 
 #include "device/fill.hpp"
-#include "sluice/error.hpp"
 #include "stages/cpu_fold.hpp"
 #include "stages/gpu_fold.hpp"
 #include "stages/host_room.hpp"
+#include "stages/reduced_axis.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -250,29 +247,18 @@ wire add_reduce_every(const stage_input& input, std::size_t size, leftover last,
 
 wire add_reduce_axis(const stage_input& input, int axis, const reducer_code& code, const gpu_code& kernels,
                      const row_kernels& rows) {
-  const dims& sizes = input.values.dims;
-  const int rank = static_cast<int>(sizes.rank());
-  if (axis < -rank || axis >= rank) {
-    throw usage_error(fmt::format("reduce_axis cannot reduce axis {} of '{}', whose items have the dimensions {}", axis,
-                                  input.name, to_string(sizes)));
-  }
-  const int reduced = axis < 0 ? axis + rank : axis;
-  const std::size_t columns =
-      std::accumulate(sizes.begin() + reduced + 1, sizes.end(), std::size_t{1}, std::multiplies<>());
-  std::vector<std::size_t> kept(sizes.begin(), sizes.end());
-  kept.erase(kept.begin() + reduced);
-  port left = code.result;
-  left.dims = dims(kept);
-  // Channels stay channels, and frames stay frames unless it is their bins that are reduced.
-  left.has_bins = reduced != rank - 1 && input.values.shape().length != 1;
-  return add_fold(
-      {.name = "reduce_axis",
-       .outputs = {left},
-       .launches = {.capturable = true, .takes_records = true},
-       .settings = digest().add({columns, sizes[reduced]})},
-      false, input,
-      {.columns = columns, .rows_per_item = sizes.count() / columns, .group_rows = sizes[reduced], .ends_open = false},
-      code, kernels, reduced == rank - 1 ? rows : row_kernels{});
+  const reduced_axis cut(input, axis, code.result, "reduce_axis");
+  const bool is_last = axis == -1 || axis + 1 == static_cast<int>(input.values.dims.rank());
+  return add_fold({.name = "reduce_axis",
+                   .outputs = {cut.left},
+                   .launches = {.capturable = true, .takes_records = true},
+                   .settings = digest().add({cut.columns, cut.size})},
+                  false, input,
+                  {.columns = cut.columns,
+                   .rows_per_item = input.values.dims.count() / cut.columns,
+                   .group_rows = cut.size,
+                   .ends_open = false},
+                  code, kernels, is_last ? rows : row_kernels{});
 }
 
 wire add_scan(const stage_input& input, const std::string& name, const reducer_code& code, const gpu_code& kernels) {

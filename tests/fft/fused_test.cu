@@ -21,7 +21,7 @@ struct power_of_bin {
 
 /// The steps of a plan for a GPU that run more than their own stage.
 std::size_t joined_steps(const sluice::any_pipeline& tested) {
-  const std::string text = tested.explain({.device = test::accelerator()}).text;
+  const std::string text = tested.explain_start({.device = test::accelerator()}).text;
   std::size_t count = 0;
   for (std::size_t at = 0; (at = text.find("in one kernel", at + 1)) != std::string::npos;) ++count;
   return count;

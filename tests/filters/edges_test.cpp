@@ -132,3 +132,17 @@ TEST_CASE("edges that a stream cannot have are refused") {
 }
 
 }  // namespace
+
+TEST_CASE("a long device array is read with its history where it lies, and only its ends are copied") {
+  const sluice::schedule how{.device = test::accelerator()};
+  const floats x = whole_numbers((std::size_t{5} << 20U) + 77, 3);
+  const sluice::device_array<float> given(x, how.device);
+  for (const sluice::window_reach reach : {sluice::window_reach{2, 0}, {1, 2, edge::mirror}}) {
+    const auto in = sluice::input<float>("x");
+    const auto tested = sluice::pipeline(sluice::inputs(in), sluice::outputs(farthest_items(in, reach)));
+    sluice::device_array<float> result(x.size(), how.device);
+    CHECK(tested.explain({given}, {result}, how).device_bytes < x.size());
+    CHECK(tested.run({given}, {result}, how).chunks == (reach.ahead == 0 ? 2 : 3));
+    CHECK(result.to_vector() == farthest_items(x, reach));
+  }
+}
