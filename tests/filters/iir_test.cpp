@@ -1,6 +1,8 @@
 // The typed forms of the recursive filters. tests/python/signal_test.py compares their arithmetic with SciPy's.
 #include <doctest/doctest.h>
 
+#include <algorithm>
+
 #include "filters/reference.hpp"
 #include "sluice/sluice.hpp"
 

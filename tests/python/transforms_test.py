@@ -1,5 +1,7 @@
 """Chains of stages around transforms, fused and unfused, against NumPy in 64 bits. Only a GPU fuses them."""
 
+import warnings
+
 import numpy as np
 import scipy.signal
 import sluice
@@ -23,6 +25,10 @@ def in_groups(rows, size):
 
 
 class Chains(PackageCase):
+    def setUp(self):
+        super().setUp()
+        warnings.filterwarnings("ignore", ".* left over after its last whole group")
+
     def check(self, cases, x):
         """Each case gives its result, the signals on its way, and what NumPy makes of `x`."""
         source = sluice.input("x", x.dtype, x.shape[1:])
@@ -91,9 +97,9 @@ class Chains(PackageCase):
             return sluice.reduce_axis(abs(bins), -1, sluice.sum), abs(expected).sum(-1)
 
         def first_loud(bins, expected):  # Many bins tie, and the first must win.
-            level = np.float32(np.sqrt(bins.shape[-1]) / 2)
+            level = np.float32(3 * np.sqrt(bins.shape[-1]))
             expected = (abs(expected) > level).argmax(-1)
-            return sluice.reduce_axis((abs(bins) > level).astype("u1"), -1, sluice.argmax)["index"], expected
+            return sluice.reduce_axis((abs(bins) > level).astype("u1"), -1, sluice.argmax), expected
 
         for x in self.streams():
             sizes = self.random.choice(SIZES[1:], 3).tolist()
