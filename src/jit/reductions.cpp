@@ -2,9 +2,9 @@
 
 #include "jit/kernels.hpp"
 #include "jit/reducers.hpp"
+#include "jit/rows.hpp"
 #include "jit/scan_axis.hpp"
 #include "sluice/flow/scan_axis.hpp"
-#include "jit/rows.hpp"
 #include "stages/counts.hpp"
 
 namespace sluice::jit {

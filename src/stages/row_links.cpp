@@ -63,14 +63,15 @@ void row_link::append_source(const call& arguments, kernel_parameter& to) const 
   to.append(points);
 }
 
-earlier_rows find_earlier_rows(const stage_input& input, const std::vector<bool>& linked, const row_type& expected) {
+earlier_rows find_earlier_rows(const stage_input& input, const std::vector<bool>& linked, const row_type& expected,
+                               std::optional<std::size_t> even_values) {
   const auto first = static_cast<std::size_t>(std::ranges::find(linked, true) - linked.begin());
   const earlier_rows stored{.operand = first, .bytes = expected.bytes};
   if (first == linked.size()) return stored;
   const wire& signal = input.operands[first].signal;
   const link_pointer& link = signal.from->what->link;
   if (!link || link->type.tag != expected.tag || link->length >= most_links ||
-      link->row_values != last_axis_of(input.values.dims) ||
+      even_values.value_or(last_axis_of(input.values.dims)) % link->row_values != 0 ||
       port_of(signal).dims.count() != input.values.dims.count() ||
       port_of(signal).value_bytes != signal.from->what->outputs.front().value_bytes) {
     return stored;
@@ -100,6 +101,7 @@ wire link_frames(const wire& made, const stage_input& input, std::size_t pieces,
 link_pointer link_map(const stage_input& input, const earlier_rows& earlier, row_type type) {
   row_link link{.type = std::move(type), .earlier = earlier, .row_values = last_axis_of(input.values.dims)};
   if (earlier.link) {
+    link.row_values = earlier.link->row_values;
     link.layout = earlier.link->layout;
     link.points = earlier.link->points;
     link.links_after_transform = earlier.link->links_after_transform + 1;
@@ -114,7 +116,11 @@ link_pointer link_transform(const stage_input& stored, transform_kind kind, std:
       length < 2 * std::size_t{block_fft_tuning::least_points} || points > block_fft_tuning::most_points) {
     return nullptr;
   }
-  if (earlier.link && earlier.link->points != 0 && earlier.link->layout != layout_before(kind)) earlier.link = nullptr;
+  const auto fits = [&](const row_link& given) {
+    return given.row_values == values_in_row(layout_before(kind), points) &&
+           (given.points == 0 || given.layout == layout_before(kind));
+  };
+  if (earlier.link && !fits(*earlier.link)) earlier.link = nullptr;
   return completed_link({.type = std::move(type),
                          .earlier = earlier,
                          .row_values = values_in_row(layout_after(kind), points),

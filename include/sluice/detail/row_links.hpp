@@ -55,8 +55,10 @@ struct row_link {
 using link_pointer = std::shared_ptr<const row_link>;
 
 /// The link of the first of the operands that are `linked`. It is null unless all of those are one signal, which has a
-/// link of that type and lies as the input does.
-earlier_rows find_earlier_rows(const stage_input& input, const std::vector<bool>& linked, const row_type& expected);
+/// link of that type and lies as the input does. All of the input's operands must step evenly through each so many
+/// `even_values`, which by default are its last axis.
+earlier_rows find_earlier_rows(const stage_input& input, const std::vector<bool>& linked, const row_type& expected,
+                               std::optional<std::size_t> even_values = {});
 
 /// The same stage of frames, or the front of a filter bank, with a link if it can have one.
 wire link_frames(const wire& made, const stage_input& input, std::size_t pieces, row_type type);
