@@ -32,12 +32,10 @@ std::string load_cuda_library(cuda_library library) {
   known_library& wanted = about(library);
   if (wanted.handle != nullptr) return "";
   const std::string file = fmt::format("lib{}.so.{}", wanted.name, wanted.major_version);
-  const std::string found = library_finder.load != nullptr ? library_finder.load(wanted.name) : "";
+  if (library_finder.load != nullptr) library_finder.load(wanted.name, file);
   void* handle = dlopen(file.c_str(), RTLD_NOW);
   // The toolkit that sluice was built with is seldom on the loader's path.
   if (handle == nullptr) handle = dlopen((SLUICE_CUDA_LIBRARY_FOLDER "/" + file).c_str(), RTLD_NOW);
-  // It is of another major version, such as one that PyTorch has loaded. The functions that sluice calls are the same.
-  if (handle == nullptr && !found.empty()) handle = dlopen(found.c_str(), RTLD_NOW);
   if (handle == nullptr) return fmt::format("{} ({}) cannot be loaded; {}", wanted.title, file, library_finder.advice);
   void* none = nullptr;
   wanted.handle.compare_exchange_strong(none, handle);

@@ -12,8 +12,8 @@ enum class cuda_library : std::uint8_t { nvrtc, cufft, cublas };
 
 /// A host program's own way to find the libraries, which is asked before the system's.
 struct cuda_library_finder {
-  /// Loads a library such as "cufft" and returns its path, or nothing. It is called without any lock of the loader's.
-  std::string (*load)(const char* name) = nullptr;
+  /// Loads a library such as "cufft", "libcufft.so.12", if it can. It is called without any lock of the loader's.
+  void (*load)(const char* name, const std::string& file) = nullptr;
   const char* advice = "install it from the CUDA toolkit, or add its folder to LD_LIBRARY_PATH";
 };
 

@@ -2,10 +2,12 @@
 
 import importlib.util
 import itertools
+import shutil
 import subprocess
 import sys
 import textwrap
 import unittest
+from pathlib import Path
 
 import numpy as np
 import sluice
@@ -44,27 +46,24 @@ class Libraries(PackageCase):
         self.assertEqual(self.python(LOADED, TRANSFORM, after), "[] False\n")
 
     @unittest.skipUnless(_native.has_cuda, "this build has no CUDA")
-    def test_the_library_that_cuda_pathfinder_finds_is_the_one_that_is_used(self):
-        copied = """
-            import ctypes, shutil, subprocess, sys, types
-            import cuda.pathfinder
-            from sluice import _native
-
-            where = "import sluice; sluice._native.missing_for_gpus(); print(open('/proc/self/maps').read())"
-            words = subprocess.check_output([sys.executable, "-c", where], text=True).split()
-            copy = shutil.copy(next(each for each in words if "/libnvrtc.so" in each), "./libnvrtc.so.copy")
-
-            def load(name):
-                if name != "nvrtc":
-                    raise cuda.pathfinder.DynamicLibNotFoundError(name)
-                return types.SimpleNamespace(abs_path=copy, library=ctypes.CDLL(copy))
-
-            cuda.pathfinder.load_nvidia_dynamic_lib = load
-            _native.missing_for_gpus()
-            words = open("/proc/self/maps").read().split()
-            print({each.rpartition("/")[2] for each in words if "/libnvrtc.so" in each})
+    def test_nvidias_wheel_is_found_also_beside_another_major_version(self):
+        shows = """
+            import sluice
+            sluice._native.missing_for_gpus()
+            print(*{each for each in open("/proc/self/maps").read().split() if "/libnvrtc.so" in each})
         """
-        self.assertEqual(self.python(copied), "{'libnvrtc.so.copy'}\n")
+        installed = Path(self.python(shows).strip())
+        major = installed.name.split(".")[2]
+        folder = self.folder.resolve() / "nvidia" / ("cuda_nvrtc" if major == "12" else f"cu{major}") / "lib"
+        folder.mkdir(parents=True)
+        copy = shutil.copyfile(installed, folder / f"libnvrtc.so.{major}")
+        in_site = f"import site; site.getsitepackages = lambda: [{str(self.folder)!r}]"
+        another = """
+            import types, cuda.pathfinder
+            cuda.pathfinder.load_nvidia_dynamic_lib = lambda name: types.SimpleNamespace(abs_path=f"/lib{name}.so.1")
+        """
+        for before in (in_site, another):
+            self.assertEqual(self.python(before, shows), f"{copy}\n")
 
     def test_the_module_says_why_there_is_no_gpu(self):
         lines = self.python("import os, runpy; os.environ['CUDA_VISIBLE_DEVICES'] = ''; runpy.run_module('sluice')")

@@ -12,12 +12,8 @@ namespace {
 
 std::uint64_t finder_callback = 0;
 
-[[maybe_unused]] std::string load_through_python(const char* name) {
-  std::string path;
-  call_back(finder_callback, [&] {
-    return nb::make_tuple(name, nb::cpp_function([&](const nb::bytes& found) { path = found.c_str(); }));
-  });
-  return path;
+[[maybe_unused]] void load_through_python(const char* name, const std::string& file) {
+  call_back(finder_callback, [&] { return nb::make_tuple(name, file); });
 }
 
 std::vector<std::string> missing_for_gpus() {
