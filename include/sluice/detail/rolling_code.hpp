@@ -11,7 +11,7 @@ namespace sluice::detail {
 
 /// Some of the work of one of the kernels.
 struct rolling_task {
-  static constexpr int short_values = 64;  ///< What counts as one cell of `short_windows`.
+  static constexpr int short_values = 8;  ///< What counts as one cell of `short_windows`.
 
   rolling_kernel kernel;
   rolling_pass pass;
@@ -35,7 +35,7 @@ template <class Reducer, class T>
 struct rolling_loops {
   /// Calls `use(cells, cell)` for each cell of the task. It has copies that no store can change.
   template <class Value, class Own, class Use>
-  static void for_cells(const Own reducer, const rolling_task& task, const Use& use) {
+  [[gnu::flatten]] static void for_cells(const Own reducer, const rolling_task& task, const Use& use) {
     const rolling_pass pass = task.pass;
     const reader<plain_leaf<Value>> from{task.chunk, {{static_cast<const Value*>(task.values)}}};
     const rolling_cells cells(pass, reducer, from);

@@ -10,6 +10,13 @@
 #include "sluice/kernels/reader.hpp"
 #include "sluice/kernels/reducers.hpp"
 
+// The CPU's compiler makes such a function small and not fast, and takes much less time over it.
+#ifdef __CUDA_ARCH__
+#define SLUICE_DETAIL_RARE
+#else
+#define SLUICE_DETAIL_RARE [[gnu::cold, gnu::noinline]]
+#endif
+
 namespace sluice::detail {
 
 namespace rolling_tuning {
@@ -103,62 +110,125 @@ class rolling_cells {
   /// Stores the results of `Count` values that lie `Step` apart.
   template <int Count, int Step>
   SLUICE_FN void fold_short(std::ptrdiff_t first) const {
-    pack<total, Count> all = lifted<Count>(first - pass_.history * width_, Step);
-    SLUICE_DETAIL_KEEP_LOOP
-    for (std::int64_t item = 1 - pass_.history; item <= pass_.ahead; ++item) {
-      const pack<total, Count> next = lifted<Count>(first + item * width_, Step);
+    const std::ptrdiff_t oldest = first - pass_.history * width_;
+    with_lifter(oldest, first + (Count - 1) * Step + pass_.ahead * width_, [=, this](auto& lifter) {
+      pack<total, Count> all = lifter.template batch<Count>(oldest, Step);
+      SLUICE_DETAIL_KEEP_LOOP
+      for (std::int64_t item = 1 - pass_.history; item <= pass_.ahead; ++item) {
+        const pack<total, Count> next = lifter.template batch<Count>(first + item * width_, Step);
+        SLUICE_DETAIL_UNROLL
+        for (int k = 0; k < Count; ++k) all[k] = reducer_.combine(all[k], next[k]);
+      }
       SLUICE_DETAIL_UNROLL
-      for (int k = 0; k < Count; ++k) all[k] = reducer_.combine(all[k], next[k]);
-    }
-    SLUICE_DETAIL_UNROLL
-    for (int k = 0; k < Count; ++k) store(first + std::ptrdiff_t{k} * Step, reducer_.finish(all[k]));
+      for (int k = 0; k < Count; ++k) store(first + std::ptrdiff_t{k} * Step, reducer_.finish(all[k]));
+    });
   }
 
   SLUICE_FN void store_total(std::size_t cell) const {
-    const pack<total, segment> own =
-        lifted<segment>(first_of(cell) + ((pass_.first_row - 1) * segment + pass_.ahead) * width_, width_);
-    total all = own[0];
-    SLUICE_DETAIL_UNROLL
-    for (int k = 1; k < segment; ++k) all = reducer_.combine(all, own[k]);
-    static_cast<total*>(pass_.out)[cell] = all;
+    const std::ptrdiff_t first = first_of(cell) + ((pass_.first_row - 1) * segment + pass_.ahead) * width_;
+    with_lifter(first, first + (segment - 1) * width_, [=, this](auto& lifter) {
+      const pack<total, segment> own = lifter.template batch<segment>(first, width_);
+      total all = own[0];
+      SLUICE_DETAIL_UNROLL
+      for (int k = 1; k < segment; ++k) all = reducer_.combine(all, own[k]);
+      static_cast<total*>(pass_.out)[cell] = all;
+    });
   }
 
-  /// Calls `put(k, result)` for each item of the cell.
+  /// Calls `put(k, result)` for each item of the cell, perhaps a second time.
   template <class Put>
   SLUICE_FN void fold_windows(std::size_t cell, const Put& put) const {
     const std::ptrdiff_t oldest = first_of(cell) - pass_.history * width_;
-    pack<total, segment> before = lifted<segment>(oldest, width_);
-    before[segment - 1] = middle(cell, oldest + (segment - 1) * width_);
-    SLUICE_DETAIL_UNROLL
-    for (int k = segment - 2; k >= 0; --k) before[k] = reducer_.combine(before[k], before[k + 1]);
-    const pack<total, segment> own = lifted<segment>(first_of(cell) + pass_.ahead * width_, width_);
-    total so_far = own[0];
-    SLUICE_DETAIL_UNROLL
-    for (int k = 0; k < segment; ++k) {
-      if (k != 0) so_far = reducer_.combine(so_far, own[k]);
-      put(k, reducer_.finish(reducer_.combine(before[k], so_far)));
-    }
+    const std::ptrdiff_t newest = first_of(cell) + pass_.ahead * width_;
+    with_lifter(oldest, newest + (segment - 1) * width_, [=, this](auto& lifter) {
+      pack<total, segment> before = lifter.template batch<segment>(oldest, width_);
+      const pack<total, segment> own = lifter.template batch<segment>(newest, width_);
+      before[segment - 1] = middle(lifter, cell, oldest + (segment - 1) * width_);
+      SLUICE_DETAIL_UNROLL
+      for (int k = segment - 2; k >= 0; --k) before[k] = reducer_.combine(before[k], before[k + 1]);
+      total so_far = own[0];
+      SLUICE_DETAIL_UNROLL
+      for (int k = 0; k < segment; ++k) {
+        if (k != 0) so_far = reducer_.combine(so_far, own[k]);
+        put(k, reducer_.finish(reducer_.combine(before[k], so_far)));
+      }
+    });
   }
   SLUICE_FN void store_windows(std::size_t cell) const {
     const std::ptrdiff_t first = first_of(cell);
-    fold_windows(cell, [&](int k, const result& finished) { store(first + k * width_, finished); });
+    fold_windows(cell, [=, this](int k, const result& finished) { store(first + k * width_, finished); });
   }
 
  private:
+  using value = typename Evaluator::value_type;
+  static constexpr bool reads_totals = !requires(const Reducer& reducer, const value& one) { reducer.lift(one); };
+
+  /// Lifts values that all exist, as if none were a NaN.
+  struct quick_lifter {
+    const rolling_cells& cells;
+    bool met_nan = false;
+
+    template <int Count>
+    SLUICE_FN pack<total, Count> batch(std::ptrdiff_t first, std::ptrdiff_t step) {
+      uninitialized<typename reader<Evaluator>::fetched_one> loaded[Count];
+      SLUICE_DETAIL_UNROLL
+      for (int k = 0; k < Count; ++k) loaded[k] = cells.from_.fetch_one(first + k * step);
+      pack<total, Count> all;
+      SLUICE_DETAIL_UNROLL
+      for (int k = 0; k < Count; ++k) {
+        const value own = cells.from_.value_of(loaded[k].value);
+        met_nan |= cells.is_passed_over(own);
+        all[k] = cells.lift(own);
+      }
+      return all;
+    }
+  };
+
+  struct careful_lifter {
+    const rolling_cells& cells;
+
+    template <int Count>
+    [[nodiscard]] SLUICE_FN pack<total, Count> batch(std::ptrdiff_t first, std::ptrdiff_t step) const {
+      pack<total, Count> all;
+      SLUICE_UNROLL_BY(1)
+      for (int k = 0; k < Count; ++k) all[k] = cells.lift_with_care(first + k * step);
+      return all;
+    }
+  };
+
+  /// Calls `fold(lifter)`, which reads among the values from `first` to `last`, and again if they have a NaN.
+  template <class Fold>
+  SLUICE_FN void with_lifter(std::ptrdiff_t first, std::ptrdiff_t last, const Fold& fold) const {
+    if (first >= begin_ && last < end_ && pass_.absent == nullptr) {
+      quick_lifter quick{*this};
+      fold(quick);
+      if (!quick.met_nan) return;
+    }
+    fold_with_care(fold);
+  }
+  template <class Fold>
+  SLUICE_DETAIL_RARE SLUICE_FN void fold_with_care(const Fold fold) const {
+    careful_lifter careful{*this};
+    fold(careful);
+  }
+
   [[nodiscard]] SLUICE_FN std::int64_t row_of(std::size_t cell) const {
     return static_cast<std::int64_t>(from_.chunk.width.quotient(cell));
   }
 
-  [[nodiscard]] SLUICE_FN total middle(std::size_t cell, std::ptrdiff_t first) const {
+  template <class Lifter>
+  [[nodiscard]] SLUICE_FN total middle(Lifter& lifter, std::size_t cell, std::ptrdiff_t first) const {
     constexpr int batch = rolling_tuning::loose_batch;
     total all = reducer_.identity();
     SLUICE_DETAIL_KEEP_LOOP
     for (int done = 0; done < pass_.loose; done += batch) {
-      const pack<total, batch> next = lifted<batch>(first + done * width_, width_);
+      const pack<total, batch> next = lifter.template batch<batch>(first + done * width_, width_);
+      total three = next[0];
       SLUICE_DETAIL_UNROLL
-      for (int k = 0; k < batch; ++k) {
-        if (done + k < pass_.loose) all = reducer_.combine(all, next[k]);
+      for (int k = 1; k < batch; ++k) {
+        if (done + k < pass_.loose) three = reducer_.combine(three, next[k]);
       }
+      all = reducer_.combine(all, three);
     }
     for (int back = pass_.wholes - 1; back >= 0; --back) {
       all = reducer_.combine(all, (static_cast<const total*>(pass_.above) + cell)[-back * width_]);
@@ -166,39 +236,20 @@ class rolling_cells {
     return all;
   }
 
-  [[nodiscard]] SLUICE_FN total lift(const typename Evaluator::value_type& value) const {
-    if constexpr (requires { reducer_.lift(value); }) {
-      return is_nan(value) ? with_absent(reducer_, reducer_.identity(), 1) : reducer_.lift(value);
+  SLUICE_FN static bool is_passed_over(const value& own) { return !reads_totals && is_nan(own); }
+  [[nodiscard]] SLUICE_FN total lift(const value& own) const {
+    if constexpr (reads_totals) {
+      return own;
     } else {
-      return value;
+      return reducer_.lift(own);
     }
   }
 
   [[nodiscard]] SLUICE_FN total lift_with_care(std::ptrdiff_t index) const {
     if (index < begin_ || index >= end_) return reducer_.identity();
-    if (pass_.absent != nullptr && pass_.absent[row_of(index - begin_)] != 0) {
-      return with_absent(reducer_, reducer_.identity(), 1);
-    }
-    return lift(from_[index]);
-  }
-
-  template <int Count>
-  [[nodiscard]] SLUICE_FN pack<total, Count> lifted(std::ptrdiff_t first, std::ptrdiff_t step) const {
-    pack<total, Count> all;
-    if (first < begin_ || first + (Count - 1) * step >= end_ || pass_.absent != nullptr) {
-      uninitialized<total> each[Count];
-      SLUICE_UNROLL_BY(1)
-      for (int k = 0; k < Count; ++k) each[k] = lift_with_care(first + k * step);
-      SLUICE_DETAIL_UNROLL
-      for (int k = 0; k < Count; ++k) all[k] = each[k].value;
-      return all;
-    }
-    uninitialized<typename reader<Evaluator>::fetched_one> loaded[Count];
-    SLUICE_DETAIL_UNROLL
-    for (int k = 0; k < Count; ++k) loaded[k] = from_.fetch_one(first + k * step);
-    SLUICE_DETAIL_UNROLL
-    for (int k = 0; k < Count; ++k) all[k] = lift(from_.value_of(loaded[k].value));
-    return all;
+    const value own = from_[index];
+    const bool is_absent = pass_.absent != nullptr && pass_.absent[row_of(index - begin_)] != 0;
+    return is_absent || is_passed_over(own) ? with_absent(reducer_, reducer_.identity(), 1) : lift(own);
   }
 
   const rolling_pass& pass_;
