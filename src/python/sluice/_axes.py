@@ -23,7 +23,8 @@ def item_axes(x: Signal, axis: Axes, name: str, along_stream: str) -> Shape:
     """In order. `along_stream` is what to write for the same along the stream."""
     rank = len(require_stream(x).shape)
     if axis is None:
-        within = f"np.{name}(x, axis={0 if rank == 1 else tuple(range(rank))})" if rank else "items with an axis"
+        within = f"np.{name}(x, axis={0 if rank == 1 else tuple(range(rank))})"
+        within = within if rank else f"np.{name}(sluice.frames(x, size), axis=0)"
         raise TypeError(
             f"np.{name} of a signal needs an axis, since it could mean two things: for a result within each item, of"
             f" shape {x.shape}, use {within}; for one along the stream, write {along_stream}"

@@ -12,7 +12,7 @@ from ._math import where
 from ._shapes import reshape, slice, transpose
 from ._signal import Signal, Value, implements
 from ._take import array_of, joined, signals_in, taken
-from ._types import I64, ShapeLike, as_axis, whole_number
+from ._types import I64, ShapeLike, as_axis, unmasked, whole_number
 
 WHOLE = builtins.slice(None)
 
@@ -46,9 +46,7 @@ def _as_index(part: Any) -> Any:
         if 0 in given.shape:
             raise ValueError("an index must keep something, but it is empty")
         held = given.dtype if isinstance(part, Signal | np.ndarray | list) else type(part).__name__
-        raise TypeError(
-            f"an item is indexed by integers, slices, None, ... and arrays or signals of integers, not {held}"
-        )
+        raise TypeError(f"an index is integers, a slice, None or ..., and a condition is boolean, not {held}")
     return given
 
 
@@ -155,7 +153,7 @@ def ifftshift(x: Signal, axes: Any = None) -> Signal:
 
 
 def _joined(name: str, given: Sequence[Value], axis: int, stacks: bool) -> Signal:
-    pieces = tuple(map(array_of, given))
+    pieces = tuple(each if isinstance(each, Signal) else unmasked(each).copy() for each in given)
     if not stacks and any(each.shape == () for each in pieces):
         raise ValueError("np.concatenate joins along an axis of an item; write np.stack for single values")
     axis = as_axis(axis, (*pieces[0].shape, 1) if stacks else pieces[0].shape)

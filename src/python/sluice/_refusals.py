@@ -8,7 +8,7 @@ _INSTEAD = {
     "unique": "sluice.reduce_by_key counts or reduces the items of each key",
     "convolve correlate": _STREAM_FILTER,
     "gradient": _STREAM_FILTER,
-    "einsum tensordot inner outer vdot vecdot matvec vecmat": _PRODUCT,
+    "einsum matmul tensordot inner outer vdot vecdot matvec vecmat": _PRODUCT,
     "nonzero flatnonzero argwhere extract compress": "write sluice.find(x, condition) or x[condition]",
     "hstack vstack dstack column_stack append pad": "write np.concatenate or np.stack with an axis",
     "split array_split": "take slices, such as x[:4] and x[4:]",
@@ -23,11 +23,13 @@ _INSTEAD = {
     "sliding_window_view": "write sluice.frames(x, size, overlap) or sluice.rolling(x, size, reducer)",
     "interp digitize searchsorted": "compute an integer index, and look it up with sluice.table(array)[index]",
     "select piecewise": "write np.where",
+    "shape ndim size": "x.shape, x.ndim and x.size are those of an item",
     "divmod": "write a // b and a % b",
     "copy zeros_like ones_like empty_like": "signals never change, so use the signal itself, or a number",
 }
 _BY_NAME = {name: advice for names, advice in _INSTEAD.items() for name in names.split()}
 
 
-def refusal(name: str) -> TypeError:
-    return TypeError(f"np.{name} does not take signals; {_BY_NAME.get(name, 'call it in a sluice.stage')}")
+def refusal(name: str, module: str = "numpy") -> TypeError:
+    advice = _BY_NAME.get(name, "call it in a sluice.stage")
+    return TypeError(f"{module.replace('numpy', 'np')}.{name} does not take signals; {advice}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar
 
@@ -130,6 +131,11 @@ class Signal(Defined):
         """The number of an item's axes."""
         return len(self.shape)
 
+    @property
+    def size(self) -> int:
+        """The number of an item's values."""
+        return math.prod(self.shape)
+
     sum, mean, var, std, cumsum = map(_method, (np.sum, np.mean, np.var, np.std, np.cumsum))
     min, max, argmin, argmax, any, all = map(_method, (np.min, np.max, np.argmin, np.argmax, np.any, np.all))
     round, clip, dot, take = map(_method, (np.round, np.clip, np.dot, np.take))
@@ -142,7 +148,7 @@ class Signal(Defined):
 
     def __getitem__(self, key: Any) -> Signal:
         """A field by its name, the values where a boolean signal is true, or NumPy's indexing of each item."""
-        selects = isinstance(key, Signal) and key.dtype.kind not in "iu"
+        selects = isinstance(key, Signal) and key.dtype.kind == "b"
         return implementations["field" if isinstance(key, str) else "filter" if selects else "index"](self, key)
 
     def __setitem__(self, key: object, value: object) -> NoReturn:
@@ -198,7 +204,7 @@ class Signal(Defined):
         self, function: Callable[..., Any], types: object, args: Iterable[Any], kwargs: Mapping[str, Any]
     ) -> Any:
         if function not in implementations:
-            raise refusal(function.__name__)
+            raise refusal(function.__name__, function.__module__)
         return implementations[function](*args, **kwargs)
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
@@ -206,6 +212,9 @@ class Signal(Defined):
             f"the signal '{self.name}' holds no data; run a Pipeline to get an array, join signals with np.stack, or"
             " look one up in an array with sluice.table(array)[x]"
         )
+
+    def __len__(self) -> NoReturn:
+        raise TypeError(f"the signal '{self.name}' has no length; use .shape for an item's, or sluice.count(x)")
 
     def __iter__(self) -> NoReturn:
         self.__array__()
@@ -308,7 +317,7 @@ def require_stream(given: object) -> Signal:
     if not isinstance(given, Signal):
         raise TypeError(f"a signal is needed, such as sluice.input gives, not {type(given).__name__}")
     if given._clock is None:
-        raise ValueError(f"'{given.name}' depends on no input, so it is no stream")
+        raise ValueError(f"'{given.name}' depends on no input, so it is no stream; work on the array with NumPy")
     return given
 
 
