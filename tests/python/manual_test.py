@@ -6,6 +6,7 @@ import importlib.util
 import io
 import os
 import re
+import runpy
 import subprocess
 import sys
 import types
@@ -16,7 +17,8 @@ import sluice
 from package_case import PackageCase, main
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = ["README.md", "docs/python.md", "docs/gaps.md", *sorted(ROOT.glob("docs/python/*.md"))]
+REFERENCE = ROOT / "docs/python/reference.md"
+PAGES = ["README.md", "docs/python.md", "docs/gaps.md", *sorted(set(ROOT.glob("docs/python/*.md")) - {REFERENCE})]
 
 
 def examples_of(page):
@@ -52,6 +54,10 @@ class Manual(PackageCase):
         runner.run(doctest.DocTestParser().get_doctest(sluice.__doc__, {}, "sluice", None, 0))
         self.assertEqual(runner.failures, 0)
         self.assertGreater(runner.tries, 50)
+
+    def test_the_reference_is_made_from_these_docstrings(self):
+        made = runpy.run_path(str(ROOT / "tools/python_reference.py"))["reference"]()
+        self.assertEqual(REFERENCE.read_text("utf-8"), made, "run tools/python_reference.py")
 
     def test_mypy_accepts_the_manual_and_finds_mistakes(self):
         if not importlib.util.find_spec("mypy"):

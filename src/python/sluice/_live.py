@@ -48,6 +48,7 @@ class Live:
     def __init__(
         self, pipeline: Subject, on_result: Callable[..., object], settings: Settings, hooks: Hooks, positions: bool
     ) -> None:
+        """Use `Pipeline.start`."""
         outputs = pipeline.outputs
 
         def deliver(*given: Any) -> None:
