@@ -10,14 +10,13 @@ memory. Without a GPU the same pipeline runs on the CPU.
 25.0
 """
 
-from . import _items, _moving, _native, _ranks, _types, ndimage, signal
+from . import _axes, _indexing, _native, _transforms, _types, ndimage, signal  # noqa: F401 - Some serve NumPy alone.
 from ._absent import fill, present
 from ._arguments import pinned_empty
 from ._check import CheckResult, check
 from ._errors import Cancelled, Error, RunError
 from ._files import Reader, Writer, open
 from ._filters import channelize, convolve, fft, fir, ifft, irfft, resample, rfft
-from ._items import *  # noqa: F403
 from ._live import Live
 from ._math import (
     angle,
@@ -42,13 +41,14 @@ from ._math import (
     tanh,
     where,
 )
-from ._moving import *  # noqa: F403
+from ._moving import rolling, shift
 from ._native import Explanation, Report, Stop
 from ._pipeline import Pipeline
 from ._ports import Port
-from ._ranks import *  # noqa: F403
-from ._records import filter, find, runs
-from ._reducers import Reducer, argmax, argmin, max, mean, min, one_pole, sum
+from ._products import cov
+from ._ranks import median, quantile
+from ._records import filter, find, hold_off, runs, snippets
+from ._reducers import Reducer, argmax, argmin, count, first, last, max, mean, min, one_pole, std, sum, var
 from ._reductions import histogram, period, reduce, reduce_axis, reduce_by_key, reduce_every, scan, scan_by_key
 from ._schedule import Schedule, gpus, inspect_checkpoint
 from ._shapes import decimate, frames, reshape, slice, transpose, unframe
@@ -63,11 +63,11 @@ cu8, ci8, ci16 = _types.IQ_TYPES["cu8"], _types.IQ_TYPES["ci8"], _types.IQ_TYPES
 __all__ = [
     "Cancelled", "CheckResult", "Error", "Explanation", "Live", "Parameter", "Pipeline", "Port", "Reader", "Reducer",
     "Report", "RunError", "Schedule", "Signal", "Stop", "Writer", "angle", "arctan2", "argmax", "argmin", "cast",
-    "ceil", "channelize", "check", "ci16", "ci8", "clip", "convolve", "cos", "cu8", "decimate", "exp", "fft", "fill",
-    "filter", "find", "fir", "floor", "frames", "gpus", "histogram", "hypot", "ifft", "input", "inspect_checkpoint",
-    "irfft", "log", "log10", "log2", "max", "maximum", "mean", "min", "minimum", "one_pole", "open", "parameter",
-    "period", "pinned_empty", "position", "present", "record", "reduce", "reduce_axis", "reduce_by_key", "reduce_every",
-    "resample", "reshape", "rfft", "runs", "scan", "scan_by_key", "sin", "slice", "sqrt", "stage", "sum", "table",
-    "tan", "tanh", "transpose", "unframe", "where",
+    "ceil", "channelize", "check", "ci16", "ci8", "clip", "convolve", "cos", "count", "cov", "cu8", "decimate", "exp",
+    "fft", "fill", "filter", "find", "fir", "first", "floor", "frames", "gpus", "histogram", "hold_off", "hypot",
+    "ifft", "input", "inspect_checkpoint", "irfft", "last", "log", "log10", "log2", "max", "maximum", "mean", "median",
+    "min", "minimum", "ndimage", "one_pole", "open", "parameter", "period", "pinned_empty", "position", "present",
+    "quantile", "record", "reduce", "reduce_axis", "reduce_by_key", "reduce_every", "resample", "reshape", "rfft",
+    "rolling", "runs", "scan", "scan_by_key", "shift", "signal", "sin", "slice", "snippets", "sqrt", "stage", "std",
+    "sum", "table", "tan", "tanh", "transpose", "unframe", "var", "where",
 ]  # fmt: skip
-__all__ += ["ndimage", "signal", *_items.__all__, *_moving.__all__, *_ranks.__all__]

@@ -3,13 +3,10 @@
 from . import _native
 from ._definition import defines
 from ._ranks import Quantile
-from ._records import hold_off, snippets
-from ._reducers import WITH_INDICES, Reducer, count, first, fold_of, last, std, var
+from ._reducers import WITH_INDICES, Reducer, fold_of
 from ._shapes import repeatable
 from ._signal import Signal, require_stream, stored, wire_of
 from ._types import whole_number
-
-__all__ = ["count", "first", "hold_off", "last", "rolling", "shift", "snippets", "std", "var"]
 
 MOST_ITEMS = 2**31 - 1  # Of a history or a look-ahead.
 

@@ -2,16 +2,10 @@
 
 import enum
 from collections.abc import Callable, Sequence
-from typing import Any, overload
+from typing import Any, TypeAlias, overload
 
 import numpy as np
 import numpy.typing as npt
-
-from ._native_items import *  # noqa: F403
-from ._native_moving import *  # noqa: F403
-from ._native_own_stages import *  # noqa: F403
-from ._native_ranks import *  # noqa: F403
-from ._native_recursive import *  # noqa: F403
 
 version: str
 has_cuda: bool
@@ -296,6 +290,10 @@ def open_writer(
 def open_socket_sink(
     url: str, header_bytes: int, sequence: str | None, payload_bytes: int, stop: Stop
 ) -> SocketSink: ...
+def invite_to_parts(whole: Writer, /) -> bytes: ...
+def leave_part(part: Writer, /) -> bytes: ...
+def take_over_part(whole: Writer, invitation: bytes, left: bytes, /) -> None: ...
+def append(to: Sink, results: bytes, stop: Stop, /) -> None: ...
 
 # native/runs.cpp
 
@@ -357,3 +355,111 @@ def import_pipeline(capsule: object, /) -> Pipeline: ...
 def inspect_checkpoint(checkpoint: bytes, /) -> tuple[int, list[int]]: ...
 def origin_of_checkpoint(checkpoint: bytes, /) -> tuple[int, int, int]: ...
 def order_streams(gpu: int, earlier: int, later: int, /) -> None: ...
+def items_to_split(what: Pipeline, inputs: Sequence[Any], outputs: Sequence[Any], /) -> int: ...
+def items_before_range(what: Pipeline, /) -> int: ...
+def split(what: Pipeline, items: int, ranges: int, /) -> list[tuple[int, int]]: ...
+def run_range(
+    what: Pipeline,
+    start_and_stop: tuple[int, int],
+    inputs: Sequence[Any],
+    outputs: Sequence[Any],
+    schedule: Schedule,
+    options: RunOptions,
+    /,
+) -> tuple[Report, bytes]: ...
+def join_ranges(
+    what: Pipeline,
+    results: Sequence[tuple[Report, bytes]],
+    seconds: float,
+    outputs: Sequence[Any],
+    schedule: Schedule,
+    options: RunOptions,
+    /,
+) -> Report: ...
+
+# native/recursive.cpp
+
+def iir(values: Wire, sos: Sequence[Sequence[float]], /) -> Wire: ...
+def zero_phase_iir(values: Wire, sos: Sequence[Sequence[float]], edge: int, padding: int | None) -> Wire: ...
+def centred_fir(values: Wire, taps: bytes, up: int, down: int, ahead: int, edge: int, padding: int, /) -> Wire: ...
+
+# native/moving.cpp
+
+def shift(values: Wire, items: int, /) -> Wire: ...
+def rolling(values: Input, reducer: Reducer, history: int, ahead: int, /) -> Wire: ...
+def overlap_add(values: Input, overlap: int, /) -> Wire: ...
+def hold_off(where: Wire, items: int, /) -> Wire: ...
+def snippets(where: Input, values: Wire, record: Port, before: int, after: int, spacing: int, /) -> Wire: ...
+
+# native/items.cpp
+
+_Sized: TypeAlias = tuple[Wire | Constant, Sequence[int]]
+
+def matmul(values: Port, left: _Sized, right: _Sized, /) -> Wire: ...
+def covariance(values: Wire, /) -> Wire: ...
+def take(values: Port, source: _Sized, index: Port, indices: _Sized, /) -> Wire: ...
+def concatenate(values: Port, pieces: Sequence[_Sized], /) -> Wire: ...
+def scan_axis(values: Input, reducer: Reducer, axis: int, /) -> Wire: ...
+
+# native/ranks.cpp
+
+class QuantileMethod(enum.Enum):
+    linear = 0
+    median = 1
+    lower = 2
+    higher = 3
+    nearest = 4
+    midpoint = 5
+
+class QuantileRule:
+    def __init__(self, q: float, method: QuantileMethod, spreads_nan: bool, /) -> None: ...
+
+class ImageOperation(enum.Enum):
+    correlate = 0
+    gaussian = 1
+    mean = 2
+    minimum = 3
+    maximum = 4
+    median = 5
+
+def quantile_axis(values: Input, rule: QuantileRule, gives_doubles: bool, /) -> Wire: ...
+def quantile_every(values: Input, rule: QuantileRule, gives_doubles: bool, size: int, last: Leftover, /) -> Wire: ...
+def rolling_quantile(values: Input, rule: QuantileRule, gives_doubles: bool, size: int, centred: bool, /) -> Wire: ...
+def image_pass(
+    values: Input,
+    operation: ImageOperation,
+    sizes: Sequence[int],
+    weights: Sequence[float],
+    origin: Sequence[int],
+    edge: int,
+    outside: float,
+    whole_outside: int | None,
+    /,
+) -> Wire: ...
+
+# native/own_stages.cpp
+
+class Edge(enum.Enum):
+    zero = 0
+    nearest = 1
+    reflect = 2
+    mirror = 3
+    odd = 5
+
+class StageOptions:
+    name: str
+    history: int
+    ahead: int
+    edge: Edge
+    def set_state(self, first: bytes, /) -> None: ...
+    def set_rate(self, outputs: int, group: int, rest: Leftover, /) -> None: ...
+    def give_records(self, per_item: int, /) -> None: ...
+
+def python_stage(
+    callback: int,
+    declared: StageOptions,
+    operands: Sequence[Wire | Constant],
+    outputs: Sequence[Port],
+    clears_outputs: bool,
+    /,
+) -> list[Wire]: ...

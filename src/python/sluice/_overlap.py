@@ -49,7 +49,7 @@ def _share_memory(one: Any, other: Any) -> bool:
     if not isinstance(one, np.ndarray) or not isinstance(other, np.ndarray) or one.flags.c_contiguous:
         return False
     try:
-        return bool(np.shares_memory(one, other, max_work=MOST_WORK))  # type: ignore[arg-type]
+        return bool(np.shares_memory(one, other, max_work=MOST_WORK))  # type: ignore[arg-type, unused-ignore]
     except np.exceptions.TooHardError:
         return True
 

@@ -16,8 +16,6 @@ from ._shapes import repeatable, transpose
 from ._signal import Signal, implements, input_of, require_stream, stored
 from ._types import F64, I64, U64, DType, as_axis, choice, whole_number
 
-__all__ = ["median", "quantile"]
-
 NUMPY_METHODS = ("linear", "lower", "higher", "nearest", "midpoint")
 
 

@@ -82,7 +82,7 @@ def _stencil(operation: str, x: Signal, its: _Pass, cval: float) -> Signal:
         order = sorted(range(4), key=lambda axis: sizes[axis] > 1)
         moved = _stencil(operation, transpose(x, order), its._replace(axes=[*map(order.index, its.axes)]), cval)
         return transpose(moved, [*map(order.index, range(4))])
-    weights = its.weights.transpose(np.argsort(its.axes)).astype(float).ravel().tolist()
+    weights = its.weights.transpose(np.argsort(its.axes).tolist()).astype(float).ravel().tolist()
     kind, whole = _native.ImageOperation[operation], int(cval) if x.dtype == I64 else None
     wire = _native.image_pass(input_of(x), kind, sizes, weights, origin, _EDGES[its.mode], float(cval), whole)
     return stored(wire, x.dtype, x.shape, x)

@@ -1,9 +1,0 @@
-# native/recursive.cpp
-
-from collections.abc import Sequence
-
-from ._native import Wire
-
-def iir(values: Wire, sos: Sequence[Sequence[float]], /) -> Wire: ...
-def zero_phase_iir(values: Wire, sos: Sequence[Sequence[float]], edge: int, padding: int | None) -> Wire: ...
-def centred_fir(values: Wire, taps: bytes, up: int, down: int, ahead: int, edge: int, padding: int, /) -> Wire: ...
