@@ -14,7 +14,7 @@ namespace {
 constexpr std::int64_t longest_look_ahead = std::int64_t{1} << 26U;
 constexpr std::int64_t longest_warm_up = std::int64_t{1} << 31U;
 /// Sixteen warps on each multiprocessor of an H100. More make the segments shorter, so more of each is read twice.
-constexpr std::size_t most_gpu_threads = 65536;
+constexpr std::size_t most_gpu_threads = 67584;
 
 template <class T>
 operand table_operand(const std::vector<T>& values, bool is_derived) {

@@ -49,85 +49,88 @@ __device__ T* opaque(T* address) {
   return address;
 }
 
-/// Moves the tiles of a warp that has few columns. The tile of one segment is `columns` lines of 32 values, and
-/// each line is one access of the whole warp.
+/// With few columns, the tile of one segment is `columns` lines of 32 values, and a whole warp moves each line. As a
+/// kernel's parameter, these places cost no instructions.
+struct line_places {
+  int in_array[warp_threads] = {};  ///< From the warp's first value, in the direction of the pass.
+  int in_shared[warp_threads] = {};
+  int farthest = 0;  ///< The start of the last line, counted forwards.
+
+  /// The lines that are left over repeat the first.
+  explicit line_places(const recursion& pass) {
+    for (unsigned line = 0; is_staged(pass) && line < threads_of_warp(pass); ++line) {
+      const std::size_t part = line % pass.columns;
+      const auto first = static_cast<int>(((line - part) << pass.segment_bits) + part * tile_rows);
+      in_array[line] = static_cast<int>(pass.direction) * first;
+      // A row of padding after each segment gives each thread a bank of its own.
+      in_shared[line] = static_cast<int>(line * tile_rows + line - part);
+      farthest = first;
+    }
+  }
+};
+
+/// Moves the tiles of a warp that has few columns.
 template <class T>
-class staged_tiles {
- public:
-  __device__ staged_tiles(const recursion& pass, std::int64_t first_row, std::int64_t end_row)
-      : pass_(pass),
-        first_row_(first_row),
-        end_row_(end_row),
-        columns_(static_cast<int>(pass.columns)),
-        lines_(reinterpret_cast<T*>(recursion_memory + shared_state_numbers(pass))) {
-    const bool is_used = threadIdx.x < threads_of_warp(pass);
-    const int lane = is_used ? static_cast<int>(threadIdx.x) : 0;
-    column_ = lane % columns_;
-    own_lines_ = lines_ + (lane - column_) * (tile_rows + 1);
-    line_offset_ = is_used ? ((lane - column_) << pass.segment_bits) + column_ * tile_rows : far;
+struct staged_tiles {
+  const recursion& pass;
+  const line_places& lines;
+  std::int64_t first_row;
+  std::int64_t end_row;
+  int own_start;  ///< Where this thread's rows start in shared memory. It is negative if the thread has none.
+
+  __device__ T* shared() const { return reinterpret_cast<T*>(recursion_memory + shared_state_numbers(pass)); }
+  __device__ int columns() const { return static_cast<int>(pass.columns); }
+  /// This thread's value in the first line.
+  __device__ std::ptrdiff_t place_of(std::int64_t row) const {
+    return pass.direction * (row * columns() + threadIdx.x);
+  }
+  __device__ int values_before(std::int64_t row, std::int64_t offset) const {
+    return clamped((row - first_row - offset) * columns() - threadIdx.x, INT_MAX);
+  }
+  /// Calls `move(line)` for this thread's values from `begin` to `end`. Most tiles lie between the two whole.
+  template <class Move>
+  __device__ void for_lines(int begin, int end, const Move& move) const {
+    if (begin == 0 && end > lines.farthest) {
+#pragma unroll
+      for (int line = 0; line < warp_threads; ++line) move(line);
+      return;
+    }
+#pragma unroll
+    for (int line = 0; line < warp_threads; ++line) {
+      if (const int at = ::abs(lines.in_array[line]); at >= begin && at < end) move(line);
+    }
   }
 
   __device__ void load(std::int64_t offset, T (&values)[tile_rows]) const {
-    const T* const from = opaque(static_cast<const T*>(pass_.in) + pass_.direction * (first_row_ + offset) * columns_);
-    const int end = values_before(end_row_, offset);
-    const auto direction = static_cast<int>(pass_.direction);
-    const int columns = opaque(columns_);
+    const T* const from = opaque(static_cast<const T*>(pass.in) + place_of(first_row + offset));
+    for_lines(0, values_before(end_row, offset), [&](int line) { values[line] = from[lines.in_array[line]]; });
+    __syncwarp();
+    T* const lane = shared() + opaque(static_cast<int>(threadIdx.x));
 #pragma unroll
-    for (int line = 0; line < warp_threads; ++line) {
-      const int at = place_in(line);
-      values[line] = at < end ? from[direction * at] : 0;
+    for (int line = 0; line < warp_threads; ++line) lane[lines.in_shared[line]] = values[line];
+    __syncwarp();
+    const T* const own = shared() + max(own_start, 0);
+    const int step = opaque(columns());
+#pragma unroll
+    for (int row = 0; row < tile_rows; ++row) values[row] = own[row * step];
+  }
+
+  __device__ void store(std::int64_t offset, T (&values)[tile_rows]) const {
+    __syncwarp();
+    if (own_start >= 0) {
+      T* const own = shared() + own_start;
+      const int step = opaque(columns());
+#pragma unroll
+      for (int row = 0; row < tile_rows; ++row) own[row * step] = values[row];
     }
     __syncwarp();
+    const T* const lane = shared() + opaque(static_cast<int>(threadIdx.x));
 #pragma unroll
-    for (int line = 0; line < warp_threads; ++line) lines_[line * (tile_rows + 1) + threadIdx.x] = values[line];
-    __syncwarp();
-#pragma unroll
-    for (int row = 0; row < tile_rows; ++row) values[row] = own(row * columns);
+    for (int line = 0; line < warp_threads; ++line) values[line] = lane[lines.in_shared[line]];
+    T* const to = opaque(static_cast<T*>(pass.out) + place_of(first_row + offset - pass.skipped_rows));
+    for_lines(values_before(pass.skipped_rows, offset), values_before(end_row, offset),
+              [&](int line) { to[lines.in_array[line]] = values[line]; });
   }
-
-  __device__ void store(std::int64_t offset, const T (&values)[tile_rows]) const {
-    __syncwarp();
-    if (line_offset_ != far) {
-      const int columns = opaque(columns_);
-#pragma unroll
-      for (int row = 0; row < tile_rows; ++row) own(row * columns) = values[row];
-    }
-    __syncwarp();
-    T* const to =
-        opaque(static_cast<T*>(pass_.out) + pass_.direction * (first_row_ + offset - pass_.skipped_rows) * columns_);
-    const int begin = values_before(pass_.skipped_rows, offset);
-    const int end = values_before(end_row_, offset);
-    const auto direction = static_cast<int>(pass_.direction);
-#pragma unroll
-    for (int line = 0; line < warp_threads; ++line) {
-      const int at = place_in(line);
-      const T value = lines_[line * (tile_rows + 1) + threadIdx.x];
-      if (at >= begin && at < end) to[direction * at] = value;
-    }
-  }
-
- private:
-  static constexpr int far = 1 << 30;
-
-  __device__ int place_in(int line) const {
-    return __shfl_sync(~0U, line_offset_, line) + static_cast<int>(threadIdx.x);
-  }
-  __device__ int values_before(std::int64_t row, std::int64_t offset) const {
-    return clamped((row - first_row_ - offset) * columns_, far);
-  }
-  __device__ T& own(int row_start) const {
-    const auto at = static_cast<unsigned>(row_start + column_);
-    return own_lines_[at + at / tile_rows];
-  }
-
-  const recursion& pass_;
-  std::int64_t first_row_;
-  std::int64_t end_row_;
-  int columns_;
-  T* lines_;
-  T* own_lines_;
-  int column_;
-  int line_offset_;  // Of the line that has this thread's number, from the warp's first value.
 };
 
 /// Moves the tiles of a thread whose neighbours have the next columns.
@@ -202,7 +205,8 @@ __device__ void finish_last_part(const recursion& pass, thread_state state, std:
 
 template <class T, bool IsStaged>
 __global__ void __launch_bounds__(warp_threads, 16)
-    recursion_kernel(const __grid_constant__ recursion pass, bool finds_shares) {
+    recursion_kernel(const __grid_constant__ recursion pass, const __grid_constant__ line_places lines,
+                     bool finds_shares) {
   const std::size_t first_thread = std::size_t{blockIdx.x} * threads_of_warp(pass);
   const std::size_t thread = first_thread + threadIdx.x;
   const bool is_used = threadIdx.x < threads_of_warp(pass) && thread < pass.threads();
@@ -214,14 +218,16 @@ __global__ void __launch_bounds__(warp_threads, 16)
   const std::int64_t own_row = is_used ? pass.first_row(thread / pass.columns) : end_row;
   const auto tiles = [&] {
     if constexpr (IsStaged) {
-      return staged_tiles<T>(pass, warps_row, end_row);
+      const auto column = static_cast<int>(thread % pass.columns);
+      const int own_start = (static_cast<int>(threadIdx.x) - column) * (tile_rows + 1) + column;
+      return staged_tiles<T>{pass, lines, warps_row, end_row, is_used ? own_start : -1};
     } else {
       return direct_tiles<T>{pass, own_row, end_row, thread % pass.columns};
     }
   }();
   const std::int64_t end_offset = least_of(pass.segment_rows(), end_row - warps_row);
   for (std::int64_t offset = pass.first_offset(finds_shares); offset < end_offset; offset += tile_rows) {
-    T values[tile_rows];
+    T values[tile_rows] = {};
     tiles.load(offset, values);
     filter_tile(pass, state, clamped(end_row - own_row - offset, tile_rows), values);
     if (!finds_shares) tiles.store(offset, values);
@@ -255,7 +261,8 @@ void launch_recursion(const recursion& pass, bool finds_shares, cuda_stream stre
   const std::size_t bytes =
       shared_state_numbers(pass) * sizeof(double) + (is_staged(pass) ? staging_values * sizeof(T) : 0);
   const auto kernel = is_staged(pass) ? recursion_kernel<T, true> : recursion_kernel<T, false>;
-  kernel<<<blocks_of(pass, threads_of_warp(pass)), warp_threads, bytes, stream>>>(pass, finds_shares);
+  kernel<<<blocks_of(pass, threads_of_warp(pass)), warp_threads, bytes, stream>>>(pass, line_places(pass),
+                                                                                  finds_shares);
 }
 
 void find_shares_on_gpu(const recursion& pass, const call& arguments) {
