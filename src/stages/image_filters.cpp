@@ -26,6 +26,7 @@ struct image_geometry {
   std::vector<std::size_t> item;
   std::vector<std::size_t> stencil;  ///< Its sizes are odd, so that an output's own value is in the middle.
   std::vector<placed_tap> taps;
+  int opposite = 0;  ///< As in `image_settings`.
 
   image_geometry(const image_pass& pass, const dims& whole) {
     const dims& sizes = pass.sizes;
@@ -49,6 +50,11 @@ struct image_geometry {
     }
     if (item.empty()) item = stencil = {1};
     if (stencil.size() > most_image_axes) stencil.erase(stencil.begin());
+    if (pass.operation == image_operation::gaussian || pass.operation == image_operation::mean) {
+      opposite = fold();
+    } else {
+      std::erase_if(taps, [](const placed_tap& each) { return each.weight == 0; });
+    }
   }
 
   /// Puts an axis before the others. `repeats` consecutive taps have the same index on it.
@@ -113,7 +119,8 @@ void ranked_image_row(const call&, const void* given, const stencil_reach&, cons
       }
     });
     sort_lanes(rows.data(), settings.taps);
-    std::transform(rows[settings.rank].keys, rows[settings.rank].keys + now, static_cast<T*>(to) + at, value_of_key<T>);
+    const lanes& middle = rows[settings.taps / 2];
+    std::transform(middle.keys, middle.keys + now, static_cast<T*>(to) + at, value_of_key<T>);
   }
 }
 
@@ -133,19 +140,12 @@ wire add_image_pass_of(const stage_input& input, const image_pass& pass, const g
   constexpr std::array names{"correlate",      "gaussian_filter", "uniform_filter",
                              "minimum_filter", "maximum_filter",  "median_filter"};
   const char* const name = names.at(static_cast<std::size_t>(pass.operation));
-  image_geometry geometry(pass, input.values.dims);
-  image_settings<T> settings;
-  if (pass.operation == mean) settings.divisor = static_cast<T>(geometry.taps.size());
-  if (pass.operation == gaussian || pass.operation == mean) {
-    settings.opposite = static_cast<T>(geometry.fold());
-  } else {
-    std::erase_if(geometry.taps, [](const placed_tap& each) { return each.weight == 0; });
-  }
+  const image_geometry geometry(pass, input.values.dims);
   if (geometry.taps.empty() && pass.operation != correlate) {
     throw usage_error(fmt::format("the footprint of {} holds no value", name));
   }
-  settings.taps = static_cast<unsigned>(geometry.taps.size());
-  settings.rank = settings.taps / 2;
+  const image_settings<T> settings{static_cast<unsigned>(geometry.taps.size()), static_cast<T>(geometry.opposite),
+                                   static_cast<T>(pass.operation == mean ? pass.sizes.count() : 1)};
 
   stencil_extras extras{.name = name, .item = dims(geometry.item)};
   const T outside = pass.whole_value ? static_cast<T>(*pass.whole_value) : static_cast<T>(pass.beyond.value);
@@ -187,6 +187,16 @@ wire add_image_pass(const stage_input& input, const image_pass& pass, const gpu_
                    : type == element_type::f64 ? add_image_pass_of<double>
                                                : add_image_pass_of<std::int64_t>;
   return add(input, pass, kernels);
+}
+
+std::vector<int> tap_places(const image_pass& pass, const dims& item) {
+  std::vector<int> places;
+  for (const placed_tap& each : image_geometry(pass, item).taps) {
+    const auto [plane, row, column] = each.offsets;
+    if (plane != 0 || std::max(std::abs(row), std::abs(column)) >= tap_place::most_columns) return {};
+    places.push_back(tap_place::of(row, column));
+  }
+  return places;
 }
 
 std::vector<image_pass> box_passes(image_operation operation, const dims& sizes, const border& beyond) {

@@ -83,7 +83,7 @@ class cpu_quantiles {
     ranked_keys<key> found{last_key<key>, last_key<key>};
     quantile_place place;
     if (plan_.rule.gives_number(numbers, plan_.size)) {
-      place = plan_.rule.place_among(numbers);
+      place = plan_.place_among(numbers);
       found = select(place.rank);
     }
     void* const out = arguments_.buffers.back();
@@ -250,6 +250,7 @@ wire add_quantile(stage ranking, const stage_input& input, quantile_plan layout,
   const quantile_rule& rule = code.rule;
   if (!(rule.q >= 0 && rule.q <= 1)) throw usage_error(fmt::format("a quantile must be from 0 to 1, not {}", rule.q));
   layout.rule = rule;
+  layout.among_all = rule.place_among(layout.size);
   layout.outputs_per_item = static_cast<std::uint32_t>(ranking.outputs[0].dims.count());
   ranking.settings.add(std::as_bytes(std::span(&rule.q, 1)))
       .add(

@@ -185,8 +185,10 @@ stencil_plan::stencil_plan(const dims& sizes, const port& in, sluice::edge its_r
     tiles_in_volume *= axes[axis].tiles.divisor();
   }
   volume_step = static_cast<int>(step);
-  strips_per_column = divider32(rounded_up(outputs[1], stencil_strip_rows) / stencil_strip_rows);
-  tile_strips = static_cast<std::uint32_t>(all_outputs() / outputs[1] * strips_per_column.divisor());
+  rows_are_volumes = held(0) * held(1) == 1 && axes[0].size * axes[1].size == 1;
+  const std::size_t rows = rows_are_volumes ? tile_volumes : outputs[1];
+  strips_per_column = divider32(divide_up(rows, stencil_strip_rows));
+  tile_strips = static_cast<std::uint32_t>(all_outputs() / rows * strips_per_column.divisor());
   tile_values = static_cast<std::uint32_t>(values());
   tiles_per_volume = divider64(tiles_in_volume);
   volumes_per_tile = divider64(tile_volumes);

@@ -37,6 +37,8 @@ struct image_pass {
 
 /// The values are f32 or f64, or i64 for those that only compare. Throws `usage_error` if the pass does not fit.
 wire add_image_pass(const stage_input& input, const image_pass& pass, const gpu_code& kernels);
+/// The `tap_place` of each of its taps, or nothing if they do not lie in one plane.
+std::vector<int> tap_places(const image_pass& pass, const dims& item);
 /// One pass for each axis along which a box of `sizes` reaches, and at least one.
 std::vector<image_pass> box_passes(image_operation operation, const dims& sizes, const border& beyond);
 std::vector<image_pass> gaussian_passes(std::span<const double> sigmas, const border& beyond);
@@ -107,7 +109,7 @@ auto maximum_filter(const X& values, const dims& sizes, const border& beyond = {
 
 template <detail::signal_like X>
 auto median_filter(const X& values, const dims& sizes, const border& beyond = {}) {
-  return detail::compare_neighbours<detail::ranked_neighbour<detail::compared_as<typename X::value_type>, 9, 25>>(
+  return detail::compare_neighbours<detail::middle_neighbour<detail::compared_as<typename X::value_type>>>(
       values, {{detail::image_operation::median, sizes, {}, beyond}});
 }
 

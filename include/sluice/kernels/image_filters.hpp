@@ -16,22 +16,36 @@ struct alignas(2 * sizeof(T)) image_tap {
 template <class T>
 struct image_settings {
   unsigned taps = 0;
-  unsigned rank = 0;
   T opposite = 0;  ///< Unless it is zero, a tap also takes the value at the opposite offset, times this.
   T divisor = 1;
 };
 
-/// The launcher puts it together in this order.
-template <class T>
+/// A tap's row and column as one number.
+struct tap_place {
+  static constexpr int most_columns = 1 << 14;  ///< To either side, which is more than a tile holds.
+
+  SLUICE_FN static constexpr int of(int row, int column) { return row * 2 * most_columns + column; }
+  SLUICE_FN static constexpr int row(int place) { return (place + most_columns) >> 15; }
+  SLUICE_FN static constexpr int column(int place) { return place - of(row(place), 0); }
+};
+
+/// The launcher puts it together in this order. A compiler that is given the `Places` of all taps unrolls them, and
+/// loads each value once for a whole strip.
+template <class T, int... Places>
 struct image_stencil {
+  static constexpr unsigned fixed_taps = sizeof...(Places);
+
   const image_tap<T>* taps;
   image_settings<T> settings;
 
+  /// Calls `take(rows, offset, weight)` for each. Its value lies so many steps and values away.
   template <class Take>
-  SLUICE_FN void for_each_tap(unsigned first, const Take& take) const {
-    for (unsigned index = first; index < settings.taps; ++index) {
+  SLUICE_FN void for_each_tap(const Take& take) const {
+    unsigned index = 0;
+    (take(tap_place::row(Places), tap_place::column(Places), taps[index++].weight), ...);
+    for (; fixed_taps == 0 && index < settings.taps; ++index) {
       const image_tap<T> tap = taps[index];
-      take(tap);
+      take(0, tap.offset, tap.weight);
 #ifndef __CUDA_ARCH__
       asm volatile("");  // GCC would otherwise jam two taps into one loop, which it then fails to vectorise.
 #endif
@@ -40,45 +54,55 @@ struct image_stencil {
 };
 
 /// It adds in SciPy's order and contracts nothing, so that doubles are truncated to the same integers.
-template <class T>
-struct weighted_sum : image_stencil<T> {
+template <class T, int... Places>
+struct weighted_sum : image_stencil<T, Places...> {
   static constexpr bool shares_taps = true;
 
   template <int Count>
   SLUICE_FN void strip(const T* centre, int step, T (&results)[Count]) const {
-    const auto add_up = [&](const auto& value_at) {
+    const auto add_up = [&](const auto& term) {
       for (T& each : results) each = 0;
-      this->for_each_tap(0, [&](const image_tap<T>& tap) {
+      this->for_each_tap([&](int rows, int offset, T weight) {
         SLUICE_DETAIL_UNROLL
         for (int each = 0; each < Count; ++each) {
-          results[each] += rounded_product(value_at(centre + each * step, tap.offset), tap.weight);
+          results[each] += rounded_product(term((each + rows) * step + offset, (each - rows) * step - offset), weight);
         }
       });
     };
     const T opposite = this->settings.opposite;
     if (opposite == 0) {
-      add_up([](const T* own, int offset) { return own[offset]; });
+      add_up([centre](int at, int) { return centre[at]; });
     } else {
-      add_up([opposite](const T* own, int offset) { return own[offset] + opposite * own[-offset]; });
+      add_up([centre, opposite](int at, int facing) { return with_sign(centre[at], opposite, centre[facing]); });
     }
     if (const T divisor = this->settings.divisor; divisor != 1) {
       for (T& each : results) each /= divisor;
     }
   }
+
+  /// The product is exact, so both forms round alike.
+  SLUICE_FN static T with_sign(T first, T sign, T second) {
+#ifdef __CUDA_ARCH__
+    return fma(sign, second, first);
+#else
+    return first + sign * second;
+#endif
+  }
 };
 
 /// It passes over NaNs.
-template <class T, bool Greatest>
-struct extreme_neighbour : image_stencil<T> {
+template <class T, bool Greatest, int... Places>
+struct extreme_neighbour : image_stencil<T, Places...> {
   static constexpr bool shares_taps = true;
 
   template <int Count>
   SLUICE_FN void strip(const T* centre, int step, T (&results)[Count]) const {
-    for (int each = 0; each < Count; ++each) results[each] = centre[each * step + this->taps[0].offset];
-    this->for_each_tap(1, [&](const image_tap<T>& tap) {
-      const T* const values = centre + tap.offset;
+    using key = rank_key<T>;
+    for (T& each : results) each = value_of_key<T>(Greatest && std::is_integral_v<T> ? first_key<key> : last_key<key>);
+    this->for_each_tap([&](int rows, int offset, T) {
       SLUICE_DETAIL_UNROLL
-      for (int each = 0; each < Count; ++each) results[each] = better(results[each], values[each * step]);
+      for (int each = 0; each < Count; ++each)
+        results[each] = better(results[each], centre[(each + rows) * step + offset]);
     });
   }
 
@@ -92,34 +116,52 @@ struct extreme_neighbour : image_stencil<T> {
   }
 };
 
-/// For a GPU. It sorts with the first network of `Slots` keys that is large enough. NaNs come last.
-template <class T, unsigned... Slots>
-struct ranked_neighbour : image_stencil<T> {
-  static constexpr bool shares_taps = false;
+/// For a GPU. NaNs come last.
+template <class T, int... Places>
+struct middle_neighbour : image_stencil<T, Places...> {
+  using key = rank_key<T>;
+  using image_stencil<T, Places...>::fixed_taps;
+  /// More keys than this for each row of a strip would take too many registers.
+  static constexpr bool shares_taps = fixed_taps != 0 && fixed_taps * sizeof(key) <= 100;
 
-  SLUICE_FN void strip(const T* centre, int, T (&results)[1]) const {
-    results[0] = value_of_key<T>(select<Slots..., 0>(centre));
+  template <int Count>
+  SLUICE_FN void strip(const T* centre, int step, T (&results)[Count]) const {
+    SLUICE_DETAIL_UNROLL
+    for (int each = 0; each < Count; ++each) {
+      results[each] = value_of_key<T>(select(
+          [&](const auto& take) {
+            this->for_each_tap(
+                [&](int rows, int offset, T) { take(key_of_value(centre[(each + rows) * step + offset])); });
+          },
+          centre));
+    }
   }
 
-  template <unsigned Count, unsigned... Larger>
-  SLUICE_FN rank_key<T> select(const T* centre) const {
-    const unsigned count = this->settings.taps;
-    const auto key_at = [&](unsigned index) { return key_of_value(centre[this->taps[index].offset]); };
-    if constexpr (Count == 0) {
-      const auto each = [&](const auto& take) {
-        for (unsigned index = 0; index < count; ++index) take(key_at(index));
-      };
-      return select_by_counting(lone_thread(), each, this->settings.rank, last_key<rank_key<T>>).lower;
+  template <class Each>
+  SLUICE_FN key select(const Each& each_key, [[maybe_unused]] const T* centre) const {
+    if constexpr (fixed_taps != 0) {
+      key keys[fixed_taps];
+      unsigned index = 0;
+      each_key([&](key own) { keys[index++] = own; });
+      return select_by_sorting(keys, fixed_taps / 2).lower;
     } else {
-      if (count > Count) return select<Larger...>(centre);
-      rank_key<T> keys[Count];
-      SLUICE_DETAIL_UNROLL
-      for (unsigned index = 0; index < Count; ++index) {
-        const rank_key<T> key = key_at(least_of(index, count - 1));
-        keys[index] = index < count ? key : last_key<rank_key<T>>;
-      }
-      return select_by_sorting(keys, this->settings.rank).lower;
+      const unsigned count = this->settings.taps;
+      if (count <= 9) return sort_padded<9>(centre);
+      if (count <= 25) return sort_padded<25>(centre);
+      return select_by_counting(lone_thread(), each_key, count / 2, last_key<key>).lower;
     }
+  }
+
+  template <unsigned Slots>
+  SLUICE_FN key sort_padded(const T* centre) const {
+    const unsigned count = this->settings.taps;
+    key keys[Slots];
+    SLUICE_DETAIL_UNROLL
+    for (unsigned index = 0; index < Slots; ++index) {
+      const key own = key_of_value(centre[this->taps[least_of(index, count - 1)].offset]);
+      keys[index] = index < count ? own : last_key<key>;
+    }
+    return select_by_sorting(keys, count / 2).lower;
   }
 };
 

@@ -37,10 +37,22 @@ class window_keys {
   /// Any index will do. No branch guards the load, so that those of an unrolled loop are in flight together.
   __device__ key operator[](unsigned index) const {
     const unsigned row = least_of(index, stored_ - 1);
-    const key own =
-        key_of_value(from_[first_ + static_cast<std::ptrdiff_t>(std::size_t{row} * plan_.columns.divisor())]);
+    const key own = key_in(row);
     if (index >= stored_) return index < size_ ? 0 : last_key<key>;
     return absent_ != nullptr && absent_[row] != 0 ? last_key<key> : own;
+  }
+
+  /// Takes the keys from `first` on, `step` apart. Usually only the last needs any check.
+  template <unsigned Slots>
+  __device__ void load(unsigned first, unsigned step, key (&keys)[Slots]) const {
+    if (absent_ == nullptr && stored_ >= (Slots - 1) * step) {
+#pragma unroll
+      for (unsigned slot = 0; slot + 1 < Slots; ++slot) keys[slot] = key_in(first + slot * step);
+    } else {
+#pragma unroll
+      for (unsigned slot = 0; slot + 1 < Slots; ++slot) keys[slot] = (*this)[first + slot * step];
+    }
+    keys[Slots - 1] = (*this)[first + (Slots - 1) * step];
   }
 
   /// How many of the keys stand for numbers.
@@ -53,13 +65,17 @@ class window_keys {
   template <class Out, class Select>
   [[nodiscard]] __device__ Out quantile(unsigned count, const Select& select) const {
     if (!plan_.rule.gives_number(count, size_)) return static_cast<Out>(value_of_key<value_type>(last_key<key>));
-    const quantile_place place = plan_.rule.place_among(count);
+    const quantile_place place = plan_.place_among(count);
     return plan_.rule.template result<Out, value_type>(select(place.rank), place.fraction);
   }
 
   unsigned before_stream;  ///< The rows that it left out.
 
  private:
+  [[nodiscard]] __device__ key key_in(unsigned row) const {
+    return key_of_value(from_[first_ + static_cast<std::ptrdiff_t>(std::size_t{row} * plan_.columns.divisor())]);
+  }
+
   const reader<Evaluator>& from_;
   const quantile_plan& plan_;
   std::ptrdiff_t first_;
@@ -168,8 +184,7 @@ __global__ void __launch_bounds__(quantile_threads)
   for (auto output = blockIdx.x * teams + threadIdx.x / Threads; output < outputs; output += gridDim.x * teams) {
     const window_keys<Evaluator> window(from, plan, output);
     rank_key<T> keys[Slots];
-#pragma unroll
-    for (unsigned slot = 0; slot < Slots; ++slot) keys[slot] = window[slot * Threads + threadIdx.x % Threads];
+    window.load(threadIdx.x % Threads, Threads, keys);
     const auto each = [&](const auto& take) {
 #pragma unroll
       for (unsigned slot = 0; slot < Slots; ++slot) take(keys[slot]);
@@ -318,7 +333,7 @@ __global__ void __launch_bounds__(most_quantile_threads)
     for (unsigned own = threadIdx.x; own - own_lane() < outputs; own += blockDim.x) {
       const sliding_windows windows{rows, places, tile_rows, plan.size, own - own_lane()};
       const unsigned count = windows.count();
-      const unsigned lower = windows.place_of_rank(count == 0 ? 0 : plan.rule.place_among(count).rank);
+      const unsigned lower = windows.place_of_rank(count == 0 ? 0 : plan.place_among(count).rank);
       if (own >= outputs) continue;
       out[first_output + own * columns] = all.template quantile<Out>(count, [&](unsigned) {
         return ranked_keys<key>{all[rows[lower] - all.before_stream],

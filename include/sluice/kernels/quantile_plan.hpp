@@ -66,7 +66,8 @@ inline constexpr rank_key<T> last_number_key = last_key<rank_key<T>> - (std::is_
 struct quantile_plan {
   quantile_rule rule;
   std::uint32_t size = 1;
-  std::uint32_t hop = 1;  ///< The rows from one window to the next.
+  quantile_place among_all;  ///< Its place if all of those are numbers.
+  std::uint32_t hop = 1;     ///< The rows from one window to the next.
   divider64 columns;
   std::uint32_t outputs_per_item = 1;
   extent_ref output_items;
@@ -78,6 +79,9 @@ struct quantile_plan {
   bool pads = false;                                                ///< Those after its end are zeros.
   const std::uint8_t* absent = nullptr;  ///< If any row is: a byte for each from `begin_row`.
 
+  [[nodiscard]] SLUICE_FN quantile_place place_among(unsigned count) const {
+    return count == size ? among_all : rule.place_among(count);
+  }
   [[nodiscard]] SLUICE_FN std::uint64_t outputs() const { return output_items.get().count * outputs_per_item; }
   [[nodiscard]] SLUICE_FN std::int64_t first_row_of(std::uint64_t output) const {
     return first_row + static_cast<std::int64_t>(columns.quotient(output) * hop);

@@ -13,24 +13,35 @@ __device__ void fill_stencil_tile(const reader<Evaluator>& from, const stencil_p
   const stencil_axis& along = plan.axes[2];
   T outside = zero_value<T>();
   if constexpr (sizeof(T) <= sizeof plan.outside) memcpy(static_cast<void*>(&outside), &plan.outside, sizeof(T));
-  for (std::uint32_t at = threadIdx.x; at * count < plan.tile_values; at += block_threads) {
-    const std::uint32_t row = along.held.quotient(at);
+  const std::uint32_t held_rows =
+      static_cast<std::uint32_t>(least_of<std::int64_t>(plan.tile_volumes, volumes - first.volume)) *
+      plan.axes[0].held.divisor() * plan.axes[1].held.divisor();
+  const auto start_of = [&](std::uint32_t row) {
     const std::uint32_t plane = plan.axes[1].held.quotient(row);
-    const std::uint32_t volume = plan.axes[0].held.quotient(plane);
-    if (first.volume + volume >= volumes) break;
-    const std::ptrdiff_t start =
-        plan.held_row_start(first, volume, plan.axes[0].held.remainder(plane), plan.axes[1].held.remainder(row));
-    const std::int64_t column = std::int64_t{first.index[2]} - along.margin + along.held.remainder(at) * count;
-    if (start >= 0 && column >= 0 && column + count <= along.size) {
+    return plan.held_row_start(first, plan.axes[0].held.quotient(plane), plan.axes[0].held.remainder(plane),
+                               plan.axes[1].held.remainder(row));
+  };
+  const std::int64_t first_column = std::int64_t{first.index[2]} - along.margin;
+  for (std::uint32_t at = threadIdx.x; at < held_rows * along.held.divisor(); at += block_threads) {
+    const std::int64_t column = first_column + along.held.remainder(at) * count;
+    if (column < 0 || column + count > along.size) continue;
+    if (const std::ptrdiff_t start = start_of(along.held.quotient(at)); start >= 0) {
       from.template load<count>(start + column).store(tile + at * count);
     } else {
-      SLUICE_DETAIL_KEEP_LOOP
-      for (int each = 0; each < count; ++each) {
-        if (column + each < -along.before || column + each >= std::int64_t{along.size} + along.after) continue;
-        const int own = start < 0 ? -1 : along.resolve(column + each, plan.rule);
-        tile[at * count + each] = own < 0 ? outside : from[start + own];
-      }
+      for (int each = 0; each < count; ++each) tile[at * count + each] = outside;
     }
+  }
+  // What lies before a row or after its last whole pack has a loop of its own, or every warp would wait for a lane.
+  const std::int64_t begin = std::int64_t{first.index[2]} - along.before;
+  const std::int64_t end = std::int64_t{first.index[2]} + plan.outputs_along(first, 2) + along.after;
+  const std::int64_t packs_end = begin > along.size / count * count ? begin : along.size / count * count;
+  const auto early = static_cast<std::uint32_t>(begin < 0 ? -begin : 0);
+  const auto loose = early + static_cast<std::uint32_t>(end > packs_end ? end - packs_end : 0);
+  for (std::uint32_t at = threadIdx.x; at < held_rows * loose; at += block_threads) {
+    const std::int64_t column = at % loose < early ? begin + at % loose : packs_end + (at % loose - early);
+    const std::ptrdiff_t start = start_of(at / loose);
+    const int own = start < 0 ? -1 : along.resolve(column, plan.rule);
+    tile[at / loose * plan.axes[1].step + (column - first_column)] = own < 0 ? outside : from[start + own];
   }
   __syncthreads();
 }
@@ -58,6 +69,9 @@ __global__ void __launch_bounds__(block_threads)
   for (std::uint64_t index = blockIdx.x; index < plan.tiles(items); index += gridDim.x) {
     const stencil_plan::corner first = plan.corner_of(index);
     fill_stencil_tile(from, plan, first, volumes, tile);
+    const int tile_rows = plan.rows_are_volumes
+                              ? static_cast<int>(least_of<std::int64_t>(plan.tile_volumes, volumes - first.volume))
+                              : plan.outputs_along(first, 1);
     for (std::uint32_t at = threadIdx.x; at < plan.tile_strips; at += block_threads) {
       const std::uint32_t strip_row = plan.axes[2].outputs.quotient(at);
       const std::uint32_t planes = plan.strips_per_column.quotient(strip_row);
@@ -68,7 +82,7 @@ __global__ void __launch_bounds__(block_threads)
       if (first.volume + volume >= volumes || plane >= plan.outputs_along(first, 0) ||
           column >= plan.outputs_along(first, 2))
         continue;
-      const int rows = plan.outputs_along(first, 1) - row;
+      const int rows = tile_rows - row;
       if (rows <= 0) continue;
       const T* const centre = tile + plan.centre(volume, plane, row, column);
       Out* const to = out + plan.row_start(first.volume + volume, first.index[0] + plane, first.index[1] + row) +

@@ -61,7 +61,8 @@ struct stencil_plan {
   std::uint32_t tile_volumes = 1;
   std::uint32_t tile_strips = 1;
   std::uint32_t tile_values = 1;
-  int volume_step = 1;  ///< Within a tile.
+  bool rows_are_volumes = false;  ///< A volume is one row, so a strip runs through several.
+  int volume_step = 1;            ///< Within a tile.
   divider32 strips_per_column;
   divider64 tiles_per_volume;
   divider64 volumes_per_tile;

@@ -13,6 +13,8 @@ namespace {
 
 /// More keys than this would not stay in a thread's registers.
 constexpr std::size_t most_keys_in_registers = 64;
+/// An image filter whose taps read more than this loops over them.
+constexpr std::size_t most_unrolled_tap_bytes = 512;
 
 std::string ranked_type(element_type type) { return fmt::format("operations::{}", to_string(type)); }
 
@@ -30,14 +32,20 @@ detail::quantile_code quantile_code_for(const jit::input& values, std::size_t si
               fmt::format("quantile_kernels<input, {}, {}, {}>", ranked_type(result), slots.alone, slots.in_warp))};
 }
 
-std::string image_stencil_for(const detail::image_pass& pass, const std::string& type) {
+std::string image_stencil_for(const detail::image_pass& pass, const port& values) {
   using enum detail::image_operation;
-  if (pass.operation == minimum || pass.operation == maximum) {
-    return fmt::format("extreme_neighbour<{}, {}>", type, pass.operation == maximum);
+  std::string arguments = ranked_type(values.type);
+  const bool is_extreme = pass.operation == minimum || pass.operation == maximum;
+  if (is_extreme) arguments += fmt::format(", {}", pass.operation == maximum);
+  if (const auto places = detail::tap_places(pass, values.dims);
+      places.size() * values.value_bytes <= most_unrolled_tap_bytes) {
+    for (const int each : places) arguments += fmt::format(", {}", each);
   }
-  if (pass.operation != median) return fmt::format("weighted_sum<{}>", type);
-  const std::size_t taps = pass.sizes.count() - std::ranges::count(pass.weights, 0.0);
-  return fmt::format("ranked_neighbour<{}{}>", type, taps <= most_keys_in_registers ? fmt::format(", {}", taps) : "");
+  return fmt::format("{}<{}>",
+                     is_extreme                 ? "extreme_neighbour"
+                     : pass.operation == median ? "middle_neighbour"
+                                                : "weighted_sum",
+                     arguments);
 }
 
 wire add_run_time_image_pass(const jit::input& values, detail::image_operation operation,
@@ -51,7 +59,7 @@ wire add_run_time_image_pass(const jit::input& values, detail::image_operation o
   return detail::add_image_pass(
       values, pass,
       jit::kernels_for("stencil.cuh", values.evaluator("input", type),
-                       fmt::format("stencil_kernels<input, {}, {}>", image_stencil_for(pass, type), type)));
+                       fmt::format("stencil_kernels<input, {}, {}>", image_stencil_for(pass, values.values), type)));
 }
 
 }  // namespace
