@@ -234,9 +234,9 @@ std::vector<std::byte> compile_kernels(const std::string& source, const std::vec
 
 detail::gpu_code kernels_for(const std::string& header, const std::string& definitions, const std::string& list) {
   return std::make_shared<run_time_kernels>(
-      fmt::format(
-          "#include \"sluice/kernels/operations.hpp\"\n#include \"sluice/kernels/{}\"\nnamespace sluice::detail {{\n{}",
-          header, definitions),
+      fmt::format("#include \"sluice/kernels/complex.hpp\"\n#include \"sluice/kernels/operations.hpp\"\n"
+                  "#include \"sluice/kernels/{}\"\nnamespace sluice::detail {{\n{}",
+                  header, definitions),
       list);
 }
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include <numeric>
 
 #include "jit/kernels.hpp"
 
@@ -18,6 +18,17 @@ std::string type_in_rows(const port& values) {
   return values.type == element_type::cf32 ? "complex<float>" : words_type(values.value_bytes, values.alignment);
 }
 
+/// A kernel steps evenly along a row. So many values of an item, and each later so many, allow that in every leaf.
+std::size_t even_values_of(const input& values) {
+  std::size_t even = values.values.dims.count();
+  if (values.is_stored) return even;
+  for (const leaf& each : values.computed->leaves) {
+    if (each.what == leaf::kind::signal || each.what == leaf::kind::table)
+      even = std::gcd(even, each.layout.lengths[0].divisor());
+  }
+  return even;
+}
+
 /// Prefers a signal that follows a transform. `linked` gets the operands that read it.
 earlier_rows earlier_rows_of(const input& values, std::vector<bool>& linked) {
   const auto is_plain = [&](std::size_t index) {
@@ -30,7 +41,8 @@ earlier_rows earlier_rows_of(const input& values, std::vector<bool>& linked) {
       reads[index] =
           candidate.signal.from && values.operands[index].signal.from == candidate.signal.from && is_plain(index);
     }
-    const earlier_rows found = find_earlier_rows(values, reads, {.bytes = sizeof(detail::no_rows)});
+    const earlier_rows found =
+        find_earlier_rows(values, reads, {.bytes = sizeof(detail::no_rows)}, even_values_of(values));
     if (!found.link || (best.link && best.link->points != 0)) continue;
     best = found;
     linked = reads;
@@ -58,24 +70,15 @@ struct link_source {
   std::string before;
 };
 
-/// A kernel steps evenly along a row, which an expression that is seen in other dimensions may not allow.
-bool has_even_rows(const input& values) {
-  const dims& sizes = values.values.dims;
-  return values.is_stored || (sizes.rank() != 0 && std::ranges::all_of(values.computed->leaves, [&](const leaf& each) {
-                                return (each.what != leaf::kind::signal && each.what != leaf::kind::table) ||
-                                       each.layout.lengths[0].divisor() % sizes[sizes.rank() - 1] == 0;
-                              }));
-}
-
 link_pointer link_of_input(const input& values, const std::string& type) {
-  if (!has_even_rows(values)) return nullptr;
   std::vector<bool> linked;
   const earlier_rows earlier = earlier_rows_of(values, linked);
   const link_source source(earlier);
-  return detail::link_map(
-      values, earlier,
-      source.defined_as(fmt::format("mapped_rows<{}, {}_input>", source.earlier_name, source.name),
-                        values.evaluator(source.name + "_input", type, linked, source.earlier_name)));
+  const link_pointer link =
+      detail::link_map(values, earlier,
+                       source.defined_as(fmt::format("mapped_rows<{}, {}_input>", source.earlier_name, source.name),
+                                         values.evaluator(source.name + "_input", type, linked, source.earlier_name)));
+  return link && even_values_of(values) % link->row_values == 0 ? link : nullptr;
 }
 
 detail::gpu_code storing_kernels(const link_pointer& link) {

@@ -248,7 +248,7 @@ wire add_reduce_every(const stage_input& input, std::size_t size, leftover last,
 wire add_reduce_axis(const stage_input& input, int axis, const reducer_code& code, const gpu_code& kernels,
                      const row_kernels& rows) {
   const reduced_axis cut(input, axis, code.result, "reduce_axis");
-  const bool is_last = axis == -1 || axis + 1 == static_cast<int>(input.values.dims.rank());
+  const bool folds_rows = rows && cut.columns == 1 && cut.size == rows.link->row_values;
   return add_fold({.name = "reduce_axis",
                    .outputs = {cut.left},
                    .launches = {.capturable = true, .takes_records = true},
@@ -258,7 +258,7 @@ wire add_reduce_axis(const stage_input& input, int axis, const reducer_code& cod
                    .rows_per_item = input.values.dims.count() / cut.columns,
                    .group_rows = cut.size,
                    .ends_open = false},
-                  code, kernels, is_last ? rows : row_kernels{});
+                  code, kernels, folds_rows ? rows : row_kernels{});
 }
 
 wire add_scan(const stage_input& input, const std::string& name, const reducer_code& code, const gpu_code& kernels) {

@@ -90,7 +90,7 @@ const auto middles = std::to_array<kind<stream>>({
     {"convolve", 2, [](const stream& x, settings is) -> stream { return fft::convolve(x, table(floats(400, number(is[0]))), count(is[1])); }},
     {"channelize", 2, [](const stream& x, settings is) { return flat(map(constant{}, fft::channelize(x, weights(is[0]), 2 * count(is[1])))); }},
     {"inverse_real", 1, [](const stream& x, settings is) { return flat(fft::inverse_real(fft::forward(frames(x, 4)), 3 + count(is[0]))); }},
-    {"direction", 1, [](const stream& x, settings is) { const auto bins = fft::inverse(fft::forward(frames(x, 4))); return flat(map(constant{}, is[0] ? fft::inverse(bins) : fft::forward(bins))); }},
+    {"direction", 1, [](const stream& x, settings is) { const auto bins = fft::inverse(fft::forward(frames(x, 4))); return flat(map(constant{}, is[0] ? signal<complex<float>>(fft::inverse(bins)) : fft::forward(bins))); }},
     {"reduce_every", 3, [](const stream& x, settings is) -> stream { return reduce_every(x, 1 + count(is[0]), filter_with(is[1]), rest(is[2])); }},
     {"reduce_axis", 2, [](const stream& x, settings is) { return flat(reduce_axis(squares(x), is[0] ? 1 : 0, filter_with(is[1]))); }},
     {"scan", 1, [](const stream& x, settings is) -> stream { return scan(x, filter_with(is[0])); }},

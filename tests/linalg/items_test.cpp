@@ -15,7 +15,7 @@ template <class Out, class In>
 std::vector<Out> results_of(const sluice::signal<In>& x, const sluice::signal<Out>& y, const std::vector<In>& values,
                             std::size_t count, const sluice::schedule& how = {.device = test::accelerator()}) {
   std::vector<Out> found(count);
-  sluice::any_pipeline({x}, {y}).run({values}, {found}, how);
+  sluice::pipeline(sluice::inputs(x), sluice::outputs(y)).run({values}, {found}, how);
   return found;
 }
 

@@ -51,6 +51,7 @@ class Kernels(PackageCase):
             (sluice.rolling(single, 5000, sluice.std), 4),
             (sluice.rolling(single * 1j, 3, sluice.sum), 1),
             (sluice.unframe(wide[0], overlap=5), 1),
+            (sluice.unframe(wide[0] * 1j, overlap=5), 1),
             (sluice.snippets(x, x > 1, 2, 3), 2),
         ):
             with self.subTest(signal.name):
