@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 import sluice
+import threaded_cupy
 
 Array = npt.NDArray[Any]
 Contender = Callable[[Array], object]  # It fills the array. If it returns a float, that is its own time in seconds.
@@ -105,7 +106,7 @@ def chain(bench: Bench) -> None:
             a, b, d = (torch.from_numpy(each).cuda() for each in inputs)
             torch.from_numpy(out).copy_(a + b + d)
 
-        contenders |= {"CuPy": in_cupy, "PyTorch": in_torch}
+        contenders |= {"CuPy": in_cupy, "PyTorch": in_torch, "threaded CuPy": threaded_cupy.chain(inputs)}
     bench.compare("the chain", inputs, np.empty_like(inputs[0]), contenders)
 
 
@@ -137,7 +138,7 @@ def spectrum(bench: Bench) -> None:
             bins = torch.fft.fft(torch.from_numpy(frames).cuda() * torch_taper)
             torch.from_numpy(out).copy_((bins.abs() ** 2).mean(0))
 
-        contenders |= {"CuPy": in_cupy, "PyTorch": in_torch}
+        contenders |= {"CuPy": in_cupy, "PyTorch": in_torch, "threaded CuPy": threaded_cupy.spectrum(inputs[0], taper)}
     bench.compare(f"the mean spectrum of complex64, {BINS} bins", inputs, np.empty(BINS, np.float32), contenders)
 
 
