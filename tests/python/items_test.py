@@ -1,14 +1,10 @@
 """NumPy's spellings on signals, against NumPy on each item."""
 
 import itertools
-import runpy
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
-import scipy.ndimage
-import scipy.signal
 import sluice
 from package_case import DEVICE, DEVICES, NUMBERS, ON_GPU, REALS, PackageCase, main
 
@@ -389,28 +385,6 @@ class Values(ItemCase):
                 ],
                 x,
             )
-
-
-class Recipe(ItemCase):
-    def test_frames_gives_what_scipy_gives_on_the_whole_array(self):
-        raw = (100 + self.random.poisson(50, (70, 32, 48))).astype("u2")
-        dark, gain = 100 + self.values("f4", 32, 48), 1 + self.values("f4", 32, 48) / 50
-        pipeline = runpy.run_path(str(Path(__file__).parents[2] / "pipelines/examples/python/frames.py"))["pipeline"]
-
-        smooth = scipy.ndimage.gaussian_filter((raw - dark.astype("f8")) * gain, (0, 1.5, 1.5))
-        row, column = np.indices(dark.shape)
-        distance = 8 * np.hypot(row - 16, column - 24)
-        fields = [smooth[:, mask].sum(1) for mask in (distance < 30, (distance > 50) & (distance < 110))]
-        change = smooth - scipy.signal.lfilter([0.02], [1, -0.98], smooth, axis=0)
-        expected = (
-            np.transpose(fields),
-            [scipy.ndimage.center_of_mass(each) for each in smooth],
-            np.mean(abs(np.fft.rfft2(change)) ** 2, axis=0),
-        )
-        for device in DEVICES:
-            found = pipeline(dark, gain).run(raw, **self.schedule(len(raw), device))
-            for own, wanted, tolerance in zip(found, expected, (1e-5, 1e-5, 1e-3), strict=True):
-                np.testing.assert_allclose(own, wanted, rtol=tolerance)
 
 
 if __name__ == "__main__":

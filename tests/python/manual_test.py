@@ -18,7 +18,8 @@ from package_case import PackageCase, main
 
 ROOT = Path(__file__).resolve().parents[2]
 REFERENCE = ROOT / "docs/python/reference.md"
-PAGES = ["README.md", "docs/python.md", "docs/gaps.md", *sorted(set(ROOT.glob("docs/python/*.md")) - {REFERENCE})]
+PAGES = ["README.md", "docs/python.md", "docs/gaps.md", "docs/cookbook.md"]
+PAGES += sorted(set(ROOT.glob("docs/python/*.md")) - {REFERENCE})
 
 
 def examples_of(page):

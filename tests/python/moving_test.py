@@ -1,8 +1,5 @@
 """Shifts, moving reductions, overlap-add, dead times, snippets and joined selections, against pandas and NumPy."""
 
-import runpy
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import scipy.signal
@@ -214,26 +211,6 @@ class Events(PackageCase):
         ):
             with self.assertRaisesRegex(kind, words):
                 define()
-
-
-class Radio(PackageCase):
-    def test_the_recipe_gives_what_scipy_does(self):
-        radio = runpy.run_path(str(Path(__file__).parents[2] / "pipelines/examples/python/radio.py"))["pipeline"]()
-        n = np.arange(8 * 256 * 15)
-        station = np.exp(2j * np.pi * n * 3 / 16 + 20j * np.sin(2 * np.pi * n / 1024))
-        x = (0.3 * station + 0.02 * self.values("c8", len(n))).astype(np.complex64)
-
-        y = scipy.signal.lfilter(scipy.signal.firwin(129, 0.1), 1, x * np.exp(-2j * np.pi * n * 3 / 16))[::8]
-        y /= np.sqrt(scipy.signal.lfilter([1e-3], [1, -0.999], abs(y) ** 2) + 1e-12)
-        audio = np.angle(y * shifted(y, 1).conj() + 1e-12)
-        stft = scipy.signal.ShortTimeFFT(np.sqrt(scipy.signal.get_window("hann", 512)), 256, 1)
-        spectra = stft.stft(audio) / (1 + (np.arange(257)[:, None] / 40) ** 2)
-        whole = len(audio) // 256 - 1
-        spectra[:, 0] = spectra[:, whole + 1 :] = 0  # The frames that reach outside the stream.
-        expected = stft.istft(spectra)[: whole * 256].astype(np.float32)
-        for device in DEVICES:
-            found = radio.run(x, **self.schedule(len(x), device))
-            self.assert_same(found, expected, 1e-4)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,7 @@
 """sluice.signal against SciPy on whole arrays."""
 
 import itertools
-import runpy
 import warnings
-from pathlib import Path
 
 import numpy as np
 import scipy.signal
@@ -11,7 +9,6 @@ import sluice
 from package_case import DEVICE, DEVICES, PackageCase, main
 from sluice import signal
 
-FIBRE = Path(__file__).parents[2] / "pipelines/examples/python/fibre.py"
 FLOATS = ("f4", "f8", "c8", "c16")
 SHAPES = [(), (2,), (3,), (7,), (2, 5), (37,)]
 
@@ -229,24 +226,6 @@ class Spectra(SignalCase):
                 scaling=self.pick(["density", "spectrum"]),
             )
         self.check_welch(self.values("f8", 300, 2), nperseg=32, return_onesided=False)
-
-
-class Recipe(SignalCase):
-    def test_fibre(self):
-        strain = self.values("f4", 7000, 5)
-        strain[5000:5400, ::2] *= 8
-        strain[-200:, 1] *= 20
-        sos = scipy.signal.butter(4, [5, 40], "bandpass", fs=1000, output="sos")
-        energy = scipy.signal.sosfilt(sos, strain, axis=0)[::10] ** 2
-        recent, usual = (scipy.signal.lfilter([1 / n], [1, 1 / n - 1], energy, axis=0) for n in (20, 400))
-        ratio = recent / usual
-        rows, channels = np.nonzero((ratio[400:] > 4) & (ratio[399:-1] <= 4))
-        self.assertEqual(set(channels), {0, 1, 2, 4})
-        pipeline = runpy.run_path(str(FIBRE))["pipeline"](5, long=400)
-        for device in DEVICES:
-            onsets = pipeline.run(strain, **self.schedule(len(strain), device))
-            self.assertEqual([list(onsets["position"]), list(onsets["bin"])], [list(rows + 400), list(channels)])
-            self.assert_same(onsets["value"], ratio[rows + 400, channels].astype("f4"), 1e-6)
 
 
 if __name__ == "__main__":

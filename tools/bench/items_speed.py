@@ -1,4 +1,4 @@
-"""Times products, covariance, NumPy's spellings within an item and the recipe `frames`, each beside its peer.
+"""Times products, covariance and NumPy's spellings within an item, each beside its peer.
 
 On a GPU the data lies there, and the peers are CuPy's. On one core they are NumPy's, with its BLAS on one thread.
 Contenders take turns, each figure is a median, rates count input bytes, and every peer's result is compared.
@@ -8,16 +8,13 @@ usage: OPENBLAS_NUM_THREADS=1 PYTHONPATH=build/python python3 tools/bench/items_
 
 import argparse
 import functools
-import runpy
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import sluice
-from moving_speed import Case, race, stages
+from moving_speed import Case, stages
 
-FRAMES = Path(__file__).parents[2] / "pipelines/examples/python/frames.py"
 CHANNELS, SIDE = 384, 256
 IMAGE = (SIDE, SIDE)
 
@@ -69,71 +66,18 @@ def spelling_cases(xp: Any) -> Iterator[Case]:
     yield Case("x[order]", (CHANNELS,), lambda x: x[order], {"take": lambda x: x.take(their_order, 1)})
 
 
-def frames_in_cupy(dark: Any, gain: Any, memory: int = 50, chunk: int = 512) -> Callable[[Any], tuple[Any, ...]]:
-    """A chunk's moving average is one matrix product."""
-    import cupy
-    from cupyx.scipy import fft, ndimage
-
-    row, column = np.indices(IMAGE)
-    distance = np.hypot(row - SIDE / 2, column - SIDE / 2)
-    fields = [distance < 30, (distance > 50) & (distance < 110), np.ones_like(row), row, column]
-    masks = cupy.asarray(np.stack(fields, -1).reshape(-1, len(fields)), np.float32)
-    dark, gain, age, keep = cupy.asarray(dark), cupy.asarray(gain), np.arange(chunk), 1 - 1 / memory
-    weights = cupy.asarray(np.tril(keep ** np.abs(age[:, None] - age) / memory), np.float32)
-    decay = cupy.asarray(keep ** (age[:, None] + 1), np.float32)
-
-    def run(raw: Any) -> tuple[Any, ...]:
-        background, power, sums = cupy.zeros((1, SIDE * SIDE), np.float32), cupy.zeros(()), []
-        for start in range(0, len(raw), chunk):
-            images = (cupy.asarray(raw[start : start + chunk]) - dark) * gain
-            smooth = ndimage.gaussian_filter(images, (0, 1.5, 1.5)).reshape(chunk, -1)
-            sums.append(smooth @ masks)
-            background = weights @ smooth + decay * background[-1]
-            spectra = fft.rfft2((smooth - background).reshape(images.shape))
-            power = power + (abs(spectra) ** 2).sum(axis=0, dtype=np.float64)
-        found = cupy.concatenate(sums).get()
-        return found[:, :2], found[:, 3:] / found[:, 2:3], power.get() / len(raw)
-
-    return run
-
-
-def frames(finish: Callable[[], object]) -> None:
-    import cupy
-
-    random = np.random.default_rng(4)
-    disc = np.hypot(*(np.indices(IMAGE) - SIDE / 2)) < 30
-    raw = np.tile((100 + random.poisson(5 + 200 * disc, (32, *IMAGE))).astype(np.uint16), (256, 1, 1))
-    dark, gain = (random.normal(mean, spread, IMAGE).astype(np.float32) for mean, spread in ((100, 1), (1, 0.02)))
-    pipeline, peer = runpy.run_path(str(FRAMES))["pipeline"](dark, gain), frames_in_cupy(dark, gain)
-    pinned, on_gpu = sluice.pinned_empty(raw.shape, raw.dtype), cupy.asarray(raw)
-    pinned[:] = raw
-    for ours, theirs in zip(pipeline.run(raw, device="cuda"), peer(on_gpu), strict=True):
-        np.testing.assert_allclose(ours, theirs, rtol=0.01)
-    contenders: dict[str, Callable[[], object]] = {
-        "the link": functools.partial(on_gpu.set, pinned),
-        "CuPy with no upload": functools.partial(peer, on_gpu),
-        "sluice": functools.partial(pipeline.run, raw, device="cuda"),
-        "sluice with no upload": functools.partial(pipeline.run, on_gpu, device="cuda"),
-    }
-    seconds = race(list(contenders.values()), finish)
-    print("frames, from a NumPy array")
-    for name, each in zip(contenders, seconds, strict=True):
-        ratios = f"{seconds[0] / each:5.2f} of the link, {seconds[1] / each:5.2f} x CuPy"
-        print(f"  {name:34}{raw.nbytes / each / 1e9:8.2f} GB/s {ratios}")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--cpu", action="store_true", help="time one core, and not the GPU")
     if parser.parse_args().cpu:
         values = np.random.default_rng(1).standard_normal(3 << 21, np.float32)
-        return stages([*product_cases(np), *spelling_cases(np)], np, values, lambda: None, device="cpu", threads=1)
+        stages([*product_cases(np), *spelling_cases(np)], np, values, lambda: None, device="cpu", threads=1)
+        return
     import cupy
 
     finish = cupy.cuda.Device().synchronize
     values = cupy.random.default_rng(1).standard_normal(3 << 26, np.float32)
     stages([*product_cases(cupy), *spelling_cases(cupy)], cupy, values, finish, device="cuda")
-    return frames(finish)
 
 
 if __name__ == "__main__":

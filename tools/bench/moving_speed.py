@@ -1,4 +1,4 @@
-"""Times shifts, moving reductions, overlap-add, events and the recipe `radio`, each beside its fastest peer.
+"""Times shifts, moving reductions, overlap-add and events, each beside its fastest peer.
 
 On a GPU the data lies there, and the peers are CuPy's. On one core they are SciPy's, pandas' and NumPy's. Contenders
 take turns, each figure is a median, rates count input bytes, and every peer's result is compared with sluice's.
@@ -8,20 +8,15 @@ usage: PYTHONPATH=build/python python3 tools/bench/moving_speed.py [--cpu]
 
 import argparse
 import functools
-import runpy
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.ndimage
-import scipy.signal
 import sluice
-
-RADIO = Path(__file__).parents[2] / "pipelines/examples/python/radio.py"
 
 Peer = Callable[[Any], Any]
 
@@ -136,63 +131,19 @@ def stages(every: list[Case], xp: Any, values: Any, finish: Callable[[], object]
         pipeline.release()
 
 
-def radio_in_cupy(samples: Any) -> Any:
-    """On the whole array at once, which is faster than in chunks."""
-    import cupy
-    from cupyx.scipy import fft, signal
-
-    taps = cupy.asarray(scipy.signal.firwin(129, 0.1), np.float32)
-    window = cupy.asarray(np.sqrt(scipy.signal.get_window("hann", 512)), np.float32)
-    turn = cupy.asarray(np.exp(-2j * np.pi * 3 / 16 * np.arange(16)), np.complex64)
-    y = signal.upfirdn(taps, (cupy.asarray(samples).reshape(-1, 16) * turn).ravel(), down=8)[: len(samples) // 8]
-    power = signal.sosfilt(cupy.asarray([[1e-3, 0, 0, 1, -0.999, 0]]), abs(y) ** 2)
-    y /= cupy.sqrt(power + 1e-12).astype(np.float32)
-    audio = cupy.angle(y * cupy.roll(y, 1).conj())
-    frames = cupy.lib.stride_tricks.as_strided(audio, (len(audio) // 256 - 1, 512), (4 * 256, 4))
-    gains = 1 / (1 + (cupy.arange(257, dtype=np.float32) / 40) ** 2)
-    pieces = fft.irfft(fft.rfft(frames * window) * gains, 512) * window
-    pieces[1:, :256] += pieces[:-1, 256:]
-    return pieces[:, :256].get().ravel()
-
-
-def radio(finish: Callable[[], object]) -> None:
-    import cupy
-
-    n = cupy.arange(1 << 27)
-    on_gpu = (0.3 * cupy.exp(2j * np.pi * (n % 16) * 3 / 16 + 20j * cupy.sin(2 * np.pi * (n % 1024) / 1024))).astype(
-        "c8"
-    )
-    on_gpu += 0.02 * cupy.random.default_rng(1).standard_normal(2 * len(n), np.float32).view(np.complex64)
-    samples, pinned, target = on_gpu.get(), sluice.pinned_empty(len(n), np.complex64), cupy.empty_like(on_gpu)
-    pipeline = runpy.run_path(str(RADIO))["pipeline"]()
-    out = pipeline.run(samples, device="cuda")
-    np.testing.assert_allclose(out[512::101], radio_in_cupy(on_gpu)[512::101], atol=1e-3)
-    contenders: dict[str, Callable[[], object]] = {
-        "the link": lambda: target.set(pinned),
-        "sluice": lambda: pipeline.run(samples, device="cuda"),
-        "sluice, into an array that exists": lambda: pipeline.run(samples, out=out, device="cuda"),
-        "CuPy": lambda: radio_in_cupy(samples),
-        "CuPy with no upload": lambda: radio_in_cupy(on_gpu),
-    }
-    seconds = race(list(contenders.values()), finish)
-    print("radio, from a NumPy array")
-    for name, each in zip(contenders, seconds, strict=True):
-        print(f"  {name:34}{samples.nbytes / each / 1e9:8.2f} GB/s {seconds[0] / each:5.2f} of the link")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--cpu", action="store_true", help="time one core, and not the GPU")
     if parser.parse_args().cpu:
         values = np.random.default_rng(1).standard_normal(3 << 20, np.float32)
-        return stages(list(cases(np, scipy.ndimage)), np, values, lambda: None, device="cpu", threads=1)
+        stages(list(cases(np, scipy.ndimage)), np, values, lambda: None, device="cpu", threads=1)
+        return
     import cupy
     from cupyx.scipy import ndimage
 
     finish = cupy.cuda.Device().synchronize
     values = cupy.random.default_rng(1).standard_normal(3 << 25, np.float32)
     stages(list(cases(cupy, ndimage)), cupy, values, finish, device="cuda")
-    return radio(finish)
 
 
 if __name__ == "__main__":

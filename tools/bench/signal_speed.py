@@ -1,4 +1,4 @@
-"""Times sluice.signal and the recipe `fibre`, each beside its peer.
+"""Times the functions of sluice.signal, each beside its peer.
 
 On a GPU the data lies there, and the peer is cupyx.scipy.signal. On one core it is scipy.signal, on channels that are
 each contiguous, which suits it best. Contenders take turns, each figure is a median, rates count input bytes, and every
@@ -9,17 +9,13 @@ usage: PYTHONPATH=build/python python3 tools/bench/signal_speed.py [--cpu]
 
 import argparse
 import functools
-import runpy
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.signal
 import sluice
 from moving_speed import race
-
-FIBRE = Path(__file__).parents[2] / "pipelines/examples/python/fibre.py"
 
 
 class Case(NamedTuple):
@@ -63,51 +59,17 @@ def stages(xp: Any, peer: Any, values: Any, finish: Callable[[], object], **sche
             pipeline.release()
 
 
-def fibre_in_cupy(strain: Any) -> Any:
-    """On the whole array at once, which is faster than in chunks. Gives the onsets, counted through all channels."""
-    import cupy
-    from cupyx.scipy.signal import sosfilt
-
-    sos = cupy.asarray(scipy.signal.butter(4, [5, 40], "bandpass", fs=1000, output="sos"))
-    energy = sosfilt(sos, cupy.asarray(strain).T)[:, ::10] ** 2
-    recent, usual = (sosfilt(cupy.asarray([[1 / items, 0, 0, 1, 1 / items - 1, 0]]), energy) for items in (20, 500))
-    is_loud = (recent / (usual + 1e-30) > 4).T
-    return cupy.flatnonzero(is_loud[500:] & ~is_loud[499:-1]).get() + 500 * strain.shape[1]
-
-
-def fibre(finish: Callable[[], object]) -> None:
-    import cupy
-
-    on_gpu = cupy.random.default_rng(3).standard_normal((16, 16_000, 1024), np.float32)
-    on_gpu[:, 9000:9400, ::3] *= 8
-    on_gpu = on_gpu.reshape(-1, 1024)
-    strain, pinned, target = on_gpu.get(), sluice.pinned_empty(on_gpu.shape, np.float32), cupy.empty_like(on_gpu)
-    pipeline = runpy.run_path(str(FIBRE))["pipeline"](1024)
-    onsets, theirs = pipeline.run(strain, device="cuda"), fibre_in_cupy(on_gpu)
-    assert len(np.setxor1d(onsets["position"].astype(np.int64) * 1024 + onsets["bin"], theirs)) < 0.005 * len(theirs)
-    contenders: dict[str, Callable[[], object]] = {
-        "the link": lambda: target.set(pinned),
-        "sluice": lambda: pipeline.run(strain, device="cuda"),
-        "CuPy": lambda: fibre_in_cupy(strain),
-        "CuPy with no upload": lambda: fibre_in_cupy(on_gpu),
-    }
-    seconds = race(list(contenders.values()), finish)
-    print("fibre, from a NumPy array")
-    for name, each in zip(contenders, seconds, strict=True):
-        print(f"  {name:38}{strain.nbytes / each / 1e9:8.2f} GB/s {seconds[0] / each:5.2f} of the link")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--cpu", action="store_true", help="time one core, and not the GPU")
     if parser.parse_args().cpu:
         values = np.random.default_rng(1).standard_normal(3 << 22, np.float32)
-        return stages(np, scipy.signal, values, lambda: None, device="cpu", threads=1)
+        stages(np, scipy.signal, values, lambda: None, device="cpu", threads=1)
+        return
     import cupy
     from cupyx.scipy import signal
 
     finish = cupy.cuda.Device().synchronize
-    fibre(finish)
     stages(cupy, signal, cupy.random.default_rng(1).standard_normal(3 << 26, np.float32), finish, device="cuda")
 
 
