@@ -50,6 +50,35 @@ earlier_rows earlier_rows_of(const input& values, std::vector<bool>& linked) {
   return best;
 }
 
+/// For an expression that reads one stretch of each row of a transform, such as the lags that have not wrapped round.
+earlier_rows cropped_rows_of(const input& values, std::vector<bool>& linked) {
+  for (std::size_t index = 0; !values.is_stored && index < values.operands.size(); ++index) {
+    const leaf& read = values.computed->leaves[index];
+    const detail::wire& signal = values.operands[index].signal;
+    if (read.what != leaf::kind::signal || !signal.from->what->link) continue;
+    const link_pointer& link = signal.from->what->link;
+    const detail::row_crop crop{read.layout.offset, read.layout.lengths[0].divisor()};
+    const std::size_t rows = read.layout.item_step / link->row_values;
+    const bool has_every_row =
+        values.values.dims.count() == rows * crop.count &&
+        (rows == 1 || (read.layout.steps[1] == link->row_values && read.layout.lengths[1].divisor() == rows));
+    std::size_t readers = 0;
+    for (std::size_t other = 0; other < values.operands.size(); ++other) {
+      const bool is_used = values.computed->leaves[other].what != leaf::kind::unused;
+      readers += is_used && values.operands[other].signal.from == signal.from ? 1 : 0;
+    }
+    if (!can_follow(signal) || link->points == 0 || link->type.tag != nullptr || !has_every_row ||
+        read.layout.steps[0] != 1 || std::size_t{crop.first} + crop.count > link->row_values ||
+        even_values_of(values) % crop.count != 0 || readers != 1) {
+      continue;
+    }
+    linked.assign(values.operands.size(), false);
+    linked[index] = true;
+    return {link, index, link->type.bytes, crop};
+  }
+  return {};
+}
+
 /// Each link's names end in its place in the chain.
 struct link_source {
   explicit link_source(const earlier_rows& earlier)
@@ -70,15 +99,16 @@ struct link_source {
   std::string before;
 };
 
-link_pointer link_of_input(const input& values, const std::string& type) {
+link_pointer link_of_input(const input& values, const std::string& type, bool may_crop = false) {
   std::vector<bool> linked;
-  const earlier_rows earlier = earlier_rows_of(values, linked);
+  earlier_rows earlier = earlier_rows_of(values, linked);
+  if (may_crop && !earlier.link) earlier = cropped_rows_of(values, linked);
   const link_source source(earlier);
-  const link_pointer link =
+  link_pointer link =
       detail::link_map(values, earlier,
                        source.defined_as(fmt::format("mapped_rows<{}, {}_input>", source.earlier_name, source.name),
                                          values.evaluator(source.name + "_input", type, linked, source.earlier_name)));
-  return link && even_values_of(values) % link->row_values == 0 ? link : nullptr;
+  return link && even_values_of(values) % link->kept_values() == 0 ? link : nullptr;
 }
 
 detail::gpu_code storing_kernels(const link_pointer& link) {
@@ -116,11 +146,14 @@ detail::wire link_transform(const detail::wire& made, detail::transform_kind kin
 
 detail::row_kernels fold_rows(const input& values, const std::string& type, const std::string& reducer,
                               std::size_t total_bytes, bool over_bins) {
-  const link_pointer link = link_of_input(values, type);
+  const link_pointer link = link_of_input(values, type, over_bins);
   if (!link || !folds_in_team(link->layout, over_bins, values.values.value_bytes, total_bytes)) return {};
+  const char* const direction = !over_bins                      ? "along_stream"
+                                : link->earlier.crop.count == 0 ? "over_bins"
+                                                                : "over_cropped_bins";
   return {link, kernels_for("row_folds.cuh", link_source::checked(*link),
-                            fmt::format("fold_rows_kernels<{}, {}, {}, {}>", reducer, link->type.name, over_bins,
-                                        link->points))};
+                            fmt::format("fold_rows_kernels<{}, {}, fold_direction::{}, {}>", reducer, link->type.name,
+                                        direction, link->points))};
 }
 
 }  // namespace sluice::jit

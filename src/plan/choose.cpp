@@ -91,6 +91,9 @@ class chooser {
   bool lends_results() const { return std::ranges::count(asked_.outputs, location::left_on_device) != 0; }
   bool stays_on_device() const { return !moved_.is_bulk(moved_.link); }
   bool has_host_stage() const { return source_.find_host_stage() != nullptr; }
+  bool interprets() const {
+    return source_.find([](const stage& what) { return what.launches.is_interpreted; }) != nullptr;
+  }
 
   bool has_many_launches() const {
     unsigned phases = 0;
@@ -123,6 +126,16 @@ class chooser {
                         items_in(tuning::least_seam_bytes, moved_.ends)});
     }
     return 4 * items <= chunk ? items : 0;
+  }
+
+  std::size_t last_job_items(std::size_t chunk) const {
+    if (asked_.front_end != front_end::run || asked_.chunk || on_.device.is_host() || on_.devices != 1 ||
+        stays_on_device() || interprets() || !asked_.compressed.empty()) {
+      return 0;
+    }
+    const std::size_t items = std::max(items_in(tuning::slot_chunk_bytes, moved_.ends),
+                                       std::bit_ceil(tuning::chunk_per_reach * moved_.reach));
+    return items < chunk ? items : 0;
   }
 
   /// Whether all stages work on the way to summaries, and need no more memory for a chunk of so many items.
@@ -178,8 +191,13 @@ class chooser {
     if (!asked_.compressed.empty() && asked_.items && !fills_slots && decoded_items > chunk.value) {
       chunk = {decoded_items, "sized so that its compressed blocks fill the GPU"};
     }
-    chunk.lower_to(items_in(tuning::slot_signal_bytes, std::min(moved_.signals, tuning::most_expansion * moved_.ends)),
-                   "sized for the signals between stages");
+    if (interprets() && !fills_slots && !is_live()) {
+      chunk = {items_in(tuning::interpreted_chunk_bytes, moved_.ends), "sized so that calls into Python cost little"};
+    } else {
+      chunk.lower_to(
+          items_in(tuning::slot_signal_bytes, std::min(moved_.signals, tuning::most_expansion * moved_.ends)),
+          "sized for the signals between stages");
+    }
     chunk.lower_to(items_in(tuning::device_slot_signal_bytes, moved_.signals), "sized for what its items expand to");
     if (asked_.items) {
       const std::size_t share = std::bit_floor(*asked_.items / (tuning::fewest_chunks * on_.devices));
@@ -276,6 +294,7 @@ class chooser {
     execution_plan plan{.source = &source_, .asked = asked_, .chunk = chunk.value, .independent = on_.devices > 1};
     plan.forms = forms_;
     plan.seam_items = seam_items(plan.chunk);
+    plan.last_job_items = last_job_items(plan.chunk);
     plan.lead_in = plan.independent ? source_.warm_up : 0;
     const choice<mode> how = choose_mode(plan.chunk);
     plan.mode = how.value;

@@ -94,8 +94,9 @@ class flattener {
     const auto index = static_cast<int>(graph_.vertices.size());
     vertex added{from.what, name};
     for (const operand& each : joint_.operands_of(from)) {
-      added.operands.push_back(each.table ? vertex::use{.constant = constant_of(each.table)}
-                                          : vertex::use{.edge = edge_of(each.signal)});
+      added.operands.push_back(each.table
+                                   ? vertex::use{.constant = constant_of(each.table)}
+                                   : vertex::use{.edge = edge_of(each.signal), .type = port_of(each.signal).type});
     }
     const int joined = join(added);
     check_input_rate(added, graph_.clocks[joined].yield());

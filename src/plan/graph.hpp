@@ -24,6 +24,7 @@ struct vertex {
   struct use {
     int edge = none;
     int constant = none;
+    element_type type = element_type::opaque;  ///< In which the stage sees a signal, whose own may be bytes.
   };
 
   /// How an error names it.

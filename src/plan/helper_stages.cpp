@@ -68,11 +68,10 @@ stage rewind_history(const edge& signal) {
   return moving_stage("rewind the history of " + signal.description.name, moves);
 }
 
-stage write_edges(const edge& signal, const stage& reader, sluice::edge rule) {
+stage write_edges(const edge& signal, element_type seen_as, const stage& reader, sluice::edge rule) {
   const auto write = [&](bool on_gpu) {
-    return [=, item_bytes = static_cast<std::ptrdiff_t>(signal.description.item_bytes()),
-            type = component_of(signal.description.type), history = reader.history,
-            padding = reader.padding()](const call& arguments) {
+    return [=, item_bytes = static_cast<std::ptrdiff_t>(signal.description.item_bytes()), type = component_of(seen_as),
+            history = reader.history, padding = reader.padding()](const call& arguments) {
       const extent arrived = arguments.in.known;
       const std::uint64_t items = arrived.position + arrived.count;
       const auto extend = [&](std::uint64_t from, std::ptrdiff_t outwards, std::uint64_t count) {

@@ -19,7 +19,7 @@ stage append_to_history(const edge& signal);
 stage rewind_history(const edge& signal);
 
 /// Writes `rule` wherever the chunk of `reader`, which is the call's `out`, reaches beyond an end of the stream.
-stage write_edges(const edge& signal, const stage& reader, sluice::edge rule);
+stage write_edges(const edge& signal, element_type seen_as, const stage& reader, sluice::edge rule);
 
 /// Copies as many items as there are from its first region to its second, unless they are more than `most_bytes`.
 /// A third region gets their extent.

@@ -274,8 +274,8 @@ void signal_places::write_edges_for(const vertex& at, sluice::edge rule) {
   for (const vertex::use& use : at.operands) {
     if (use.edge == none || at.what->edge == sluice::edge::zero) continue;
     const edge& signal = source_.edges[use.edge];
-    add_helper(write_edges(signal, *at.what, rule), signal.clock, {with_seam(on_device(use.edge), signal)}).out_clock =
-        at.in_clock;
+    add_helper(write_edges(signal, use.type, *at.what, rule), signal.clock, {with_seam(on_device(use.edge), signal)})
+        .out_clock = at.in_clock;
   }
 }
 

@@ -14,6 +14,8 @@ inline constexpr std::size_t link_chunk_bytes = 24 * MiB;  // Long copies hide t
 inline constexpr std::size_t longest_copy_bytes = 8 * MiB;
 /// With so many phases of stages, a chunk from pageable memory is doubled, which gains 4 to 14% of the link.
 inline constexpr unsigned many_launches = 7;
+/// With a Python stage, whose calls would otherwise take longer than their chunks' uploads.
+inline constexpr std::size_t interpreted_chunk_bytes = 64 * MiB;
 /// What a chunk of a compressed input decodes to. One warp decodes each 128 KiB of Blosc, so a quarter loses 40%.
 inline constexpr std::size_t decoded_chunk_bytes = 64 * MiB;
 inline constexpr std::size_t slot_chunk_bytes = 4 * MiB;  // Larger pinned slots fall out of the host's cache.

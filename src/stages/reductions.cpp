@@ -248,7 +248,7 @@ wire add_reduce_every(const stage_input& input, std::size_t size, leftover last,
 wire add_reduce_axis(const stage_input& input, int axis, const reducer_code& code, const gpu_code& kernels,
                      const row_kernels& rows) {
   const reduced_axis cut(input, axis, code.result, "reduce_axis");
-  const bool folds_rows = rows && cut.columns == 1 && cut.size == rows.link->row_values;
+  const bool folds_rows = rows && cut.columns == 1 && cut.size == rows.link->kept_values();
   return add_fold({.name = "reduce_axis",
                    .outputs = {cut.left},
                    .launches = {.capturable = true, .takes_records = true},

@@ -60,20 +60,25 @@ wire with_stage(const wire& made, stage changed) {
 
 void row_link::append_source(const call& arguments, kernel_parameter& to) const {
   append_link(*this, arguments, arguments.buffers.data(), to);
-  to.append(points);
+  to.append(points).append(earlier.crop);
+}
+
+bool can_follow(const wire& signal) {
+  const stage& giving = *signal.from->what;
+  return giving.link && giving.link->length < most_links &&
+         port_of(signal).value_bytes == giving.outputs.front().value_bytes;
 }
 
 earlier_rows find_earlier_rows(const stage_input& input, const std::vector<bool>& linked, const row_type& expected,
                                std::optional<std::size_t> even_values) {
   const auto first = static_cast<std::size_t>(std::ranges::find(linked, true) - linked.begin());
-  const earlier_rows stored{.operand = first, .bytes = expected.bytes};
+  earlier_rows stored{.operand = first, .bytes = expected.bytes};
   if (first == linked.size()) return stored;
   const wire& signal = input.operands[first].signal;
   const link_pointer& link = signal.from->what->link;
-  if (!link || link->type.tag != expected.tag || link->length >= most_links ||
+  if (!can_follow(signal) || link->type.tag != expected.tag ||
       even_values.value_or(last_axis_of(input.values.dims)) % link->row_values != 0 ||
-      port_of(signal).dims.count() != input.values.dims.count() ||
-      port_of(signal).value_bytes != signal.from->what->outputs.front().value_bytes) {
+      port_of(signal).dims.count() != input.values.dims.count()) {
     return stored;
   }
   for (std::size_t index = 0; index < linked.size(); ++index) {

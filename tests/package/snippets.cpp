@@ -25,6 +25,12 @@ void from_pipelines() {
   const auto again = sluice::fft::inverse_real(bins, 1000);
 }
 
+void from_filters() {
+  const auto iq = sluice::input<std::complex<float>>("iq");
+  const sluice::table response(std::vector<float>(1024, 0.5F), sluice::dims{1024});
+  const auto shaped = sluice::fft::inverse(sluice::fft::forward(sluice::frames(iq, 1024)) * response);  // One kernel.
+}
+
 void from_network(const std::stop_token& stop) {
   namespace net = sluice::net;
   auto lidar = net::open_source(*net::parse_url("udp://127.0.0.1:7502"),

@@ -96,7 +96,7 @@ class ExecutorCase(PackageCase):
         report = pipeline.report
         for one, wanted in zip(found, pipeline.run(values, device="cpu"), strict=True):
             self.assert_same(one, wanted, what=f"{items} items, {how}")
-        self.assert_same(found[0], np.convolve(np.append(values, 0), TAPS)[:items].astype("f4"))
+        self.assert_same(found[0], np.convolve(np.pad(values, (0, 1)), TAPS)[:items].astype("f4"))
         self.assertEqual((report.items, report.outputs), (items, pipeline.report.outputs))
 
     def assert_writes_files(self, executor, names):
@@ -231,7 +231,7 @@ class InAProcessPool(ExecutorCase):
         for function, output, message in (
             (fragile, name, "items 150000 to 200000 failed: stage 'fragile' .* KeyError: 'no such thing'"),
             (fragile, self.folder / "out.zarr", "items 150000 to 200000"),
-            (lambda chunk: chunk, name, "items 0 to 50000 failed: .*pickle.*lambda"),
+            (lambda chunk: chunk, name, "items 0 to 50000 failed: .*local object.*lambda"),
             (killed, name, "items 0 to 50000 failed: .*BrokenProcessPool"),
         ):
             with self.assertRaisesRegex(sluice.RunError, message):

@@ -64,6 +64,7 @@ class Kernels(PackageCase):
         for signal, kernels in (
             (sluice.mean(abs(bins)), 2),
             (sluice.reduce_axis(delayed, -1, sluice.argmax), 1),
+            (abs(bins)[:, 3:-9].max(1), 1),
             (sluice.channelize(x * np.complex64(1j), np.ones(256), 64), 1),
         ):
             with self.subTest(signal.name):

@@ -106,6 +106,38 @@ class Chains(PackageCase):
             self.check([self.spectra(x, size, each) for size in [64, *sizes] for each in (groups, total)], x)
             self.check([self.spectra(x, size, first_loud) for size in SIZES[-2:]], x)
 
+    def test_a_peak_among_some_bins_is_found_in_one_kernel(self):
+        def peak(in_numpy, start, stop):
+            def finish(bins, expected):
+                weights = 1 + self.random.random(expected[..., start:stop].shape[-1], np.float32)
+                own, theirs = abs(bins)[:, start:stop] * weights, abs(expected)[..., start:stop] * weights
+                if in_numpy:
+                    return own.max(1) + own.argmax(1).astype("f4"), theirs.max(-1) + theirs.argmax(-1)
+                height, place = (sluice.reduce_axis(own, 1, each) for each in (sluice.max, sluice.argmax))
+                return height + place.astype("f4"), theirs.max(-1) + theirs.argmax(-1)
+
+            return finish
+
+        for x in self.streams():
+            sizes = self.random.choice(SIZES[:-1], 4).tolist()
+            crops = [(1, None), (0, -1), (self.random.integers(1, 15), -self.random.integers(1, 15)), (9, 11)]
+            cases = [self.spectra(x, size, peak(k % 2, *crops[k])) for k, size in enumerate(sizes)]
+            joined = self.check(cases, x)
+            if ON_GPU:
+                self.assertEqual(joined, len(cases))
+
+    def test_a_row_of_nans_has_no_peak(self):
+        x = self.values("c8", 3, 64)
+        x[1, 5] = np.nan
+        expected = abs(np.fft.fft(x))
+
+        def extremes(source):
+            heights = abs(sluice.fft(source))
+            return [sluice.reduce_axis(heights, 0, each) for each in (sluice.min, sluice.argmin)] + [heights.min(0)]
+
+        places = np.array([expected[0].argmin(), -1, expected[2].argmin()])
+        self.assert_gives([expected.min(1), places, expected.min(1)], extremes, x, tolerance=1e-4)
+
     def test_expressions_tables_and_banks_feed_the_transform(self):
         x = self.values("u1", 40_000, 2)
         iq = (x[:, 0] - 127.5) + 1j * (x[:, 1] - 127.5)

@@ -117,10 +117,8 @@ def stages(every: list[Case], xp: Any, values: Any, finish: Callable[[], object]
         inner = slice(case.margin, -case.margin or None)
         for name, peer in case.peers.items():
             theirs = peer(data).reshape(out.shape or 1)
-            assert abs(out.reshape(theirs.shape)[inner].astype(np.float32) - theirs[inner]).max() < 1e-3, (
-                case.name,
-                name,
-            )
+            error = abs(xp.asarray(out, np.float32).reshape(theirs.shape)[inner] - theirs[inner]).max()
+            assert error < 1e-3, (case.name, name)
         given = {} if pipeline.outputs[0].kind == "records" else {"out": out}
         own = functools.partial(pipeline.run, data, **given, **schedule)
         others = [functools.partial(peer, data) for peer in case.peers.values()]

@@ -27,6 +27,10 @@ def with_sections(function: str, sos: Any) -> Callable[[Any, Any, Any], Any]:
     return lambda signal, array, x: getattr(signal, function)(array(sos), x)
 
 
+def along_time(x: Any) -> dict[str, int]:
+    return {} if isinstance(x, sluice.Signal) else {"axis": -1}
+
+
 def cases() -> Iterator[Case]:
     butter = functools.partial(scipy.signal.butter, output="sos")
     yield Case("a biquad", with_sections("sosfilt", butter(2, 0.1)))
@@ -34,7 +38,7 @@ def cases() -> Iterator[Case]:
     yield Case("a pole of 0.9999", with_sections("sosfilt", np.array([[1e-4, 0, 0, 1, -0.9999, 0]])))
     yield Case("sosfiltfilt, two sections", with_sections("sosfiltfilt", butter(3, 0.02, "highpass")))
     yield Case("decimate by 4", lambda signal, _, x: signal.decimate(x, 4))
-    yield Case("resample_poly by 2 / 3", lambda signal, _, x: signal.resample_poly(x, 2, 3))
+    yield Case("resample_poly by 2 / 3", lambda signal, _, x: signal.resample_poly(x, 2, 3, **along_time(x)))
     yield Case("welch", lambda signal, _, x: signal.welch(x)[1])
 
 

@@ -32,10 +32,10 @@ class DeviceBench:
         return run
 
     def row(self, title: str, x: Any, out: Any, contenders: dict[str, Contender]) -> None:
-        """The last contender is the peer. A device copy runs beside them all."""
+        """The last contender is the peer. A device copy runs right after them."""
+        seconds = self.bench.race(out, contenders)
         spare = self.cupy.empty_like(x)
         copy = self.bench.race(spare, {"copy": self.finished(lambda to: self.cupy.copyto(to, x))})["copy"]
-        seconds = self.bench.race(out, contenders)
         peer = list(seconds.values())[-1]
         print(f"{title}; a device copy is {x.nbytes / copy / 1e9:.0f} GB/s")
         for name, each in seconds.items():

@@ -32,7 +32,8 @@ void compare(delivery got, const expectation& expected, bool has_summary) {
       throw wrong_result(fmt::format("element {} {}", at, expected.lost[at] ? "was lost, but came" : "did not come"));
     }
     if (expected.absent[at]) continue;
-    if (got.values[at] != expected.values[at]) throw wrong_result(fmt::format("element {} is wrong", at));
+    if (!expected.lost[at] && got.values[at] != expected.values[at])
+      throw wrong_result(fmt::format("element {} is wrong", at));
     summary = digest(summary, expected.values[at]);
   }
   if (has_summary && got.summary != summary) throw wrong_result("the summary is not that of what was present");

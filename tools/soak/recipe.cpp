@@ -13,7 +13,8 @@ using kind = step::kind;
 word random_size(kind what, dice& roll) {
   // Filters change from direct sums to FFTs at 180 to 290 taps.
   if (what == kind::convolve) return roll.one_in(3) ? roll.scale(1, 100) : roll.between(150, 500);
-  const bool is_long = what == kind::window || what == kind::fork || what == kind::look_ahead || what == kind::keys;
+  const bool is_long = what == kind::window || what == kind::fork || what == kind::look_ahead || what == kind::keys ||
+                       what == kind::shift || what == kind::rolling || what == kind::median;
   return roll.scale(1, is_long ? 70 : 9);
 }
 
@@ -32,9 +33,9 @@ recipe random_recipe(dice& roll) {
 }
 
 std::string describe(const recipe& chosen) {
-  constexpr std::array names{"map",    "position", "window",   "fork",        "scan",
-                             "keys",   "filter",   "text",     "decimate",    "look-ahead",
-                             "gather", "stencil",  "convolve", "serial host", "parallel host"};
+  constexpr std::array names{"map",     "position", "window",     "fork",      "scan",        "keys",         "filter",
+                             "text",    "decimate", "look-ahead", "gather",    "stencil",     "convolve",     "shift",
+                             "rolling", "median",   "recursion",  "transform", "serial host", "parallel host"};
   std::string text = chosen.has_setting ? "setting" : "";
   for (const step& each : chosen.steps) {
     text += fmt::format("{}{} {}{}", text.empty() ? "" : " > ", names.at(static_cast<std::size_t>(each.what)),

@@ -30,6 +30,11 @@ struct step {
     gather,
     stencil,
     convolve,
+    shift,
+    rolling,
+    median,
+    recursion,
+    transform,
     serial_host,
     parallel_host,
   };
@@ -54,6 +59,9 @@ std::string describe(const recipe& chosen);
 inline constexpr word longest_line = 63;
 /// A `convolve` step's taps. They and its input are small integers, so that rounding its result leaves no error.
 inline word tap_at(word age) { return (age * age + age / 3) % 4; }
+
+/// The points of a `transform` step's frames: the fewest that a GPU keeps in registers, or a length for cuFFT.
+inline word points_of(step transform) { return transform.variant ? 64 : 3 * transform.size; }
 
 struct subject {
   sluice::parameter<word> setting;

@@ -45,7 +45,8 @@ class step_reference {
       case kind::fork: return give(weighted_sum(at, size_) - 2 * (x(at) * 5 + size), at, size_ - 1);
       case kind::scan: return give(totals_[0] += counted, at);
       case kind::keys: return give(totals_[x(at) / 256 % size] += counted, at);
-      case kind::filter: return !in_.absent[at] && x(at) / 256 % (size + 1) < 2 ? give(x(at), at) : void();
+      case kind::filter:
+        return !in_.absent[at] && x(at) / 256 % (size + 1) < 2 ? give(x(at), at, at, at - 1, at) : void();
       case kind::text: return read_letter(at);
       case kind::decimate: return at % size_ == 0 ? give(x(at), at) : void();
       case kind::look_ahead:
@@ -55,6 +56,18 @@ class step_reference {
       case kind::stencil: return smooth(at);
       // A filter's results may trail by 20 items for each tap.
       case kind::convolve: return give(filtered(at), at + 1 - size_, at, at, at + 20 * size_);
+      case kind::shift: {
+        const std::int64_t from = step_.variant ? at + size_ : at - size_;
+        return give(x(from), from, at, from, std::max(at, from));
+      }
+      case kind::rolling:
+      case kind::median: return reduce_window(at);
+      case kind::recursion: return recur(at);
+      case kind::transform: {
+        const std::int64_t first = at - at % points_of(step_);
+        const std::int64_t last = first + points_of(step_) - 1;
+        return last < length_ ? give(x(at) % 13 * 0x9E3779B1, last, last - first) : void();
+      }
       case kind::serial_host:
       case kind::parallel_host: return give(position - x(at), at);
     }
@@ -73,6 +86,28 @@ class step_reference {
       sum += in_.values[newest - age] % 13 * taps_[age];
     }
     return sum * 0x9E3779B1;
+  }
+
+  /// The sum, or twice the median, of the values that are there.
+  void reduce_window(std::int64_t at) {
+    const std::int64_t last = at + (step_.variant ? (size_ - 1) / 2 : 0);
+    std::vector<word> there;
+    for (std::int64_t each = std::max<std::int64_t>(last - size_ + 1, 0); each <= std::min(last, length_ - 1); ++each) {
+      if (!in_.absent[each]) there.push_back(step_.what == kind::median ? x(each) % 13 : x(each));
+    }
+    std::ranges::sort(there);
+    word value = std::accumulate(there.begin(), there.end(), word{0});
+    if (step_.what == kind::median && !there.empty()) {
+      value = (there[(there.size() - 1) / 2] + there[there.size() / 2]) * 0x9E3779B1;
+    }
+    give(value, at, at, at, last);
+    out_.absent.back() = there.empty();
+  }
+
+  /// Each value is added to the result before it, or with the variant that result is taken from it. Gaps are filled.
+  void recur(std::int64_t at) {
+    totals_[0] = (in_.absent[at] ? 0 : x(at) % 13) + (step_.variant ? -totals_[0] : totals_[0]);
+    give(totals_[0] * 0x9E3779B1, at, at, at - 1, at);
   }
 
   /// The item before a group, its last item, and the second after it.

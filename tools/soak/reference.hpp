@@ -16,7 +16,7 @@ struct expectation {
   /// For each value, the count of input items after which it must have come. It never falls.
   std::vector<std::size_t> due;
   std::vector<bool> absent;  ///< Such a value may be anything.
-  std::vector<bool> lost;    ///< It is absent, and a live run does not deliver it.
+  std::vector<bool> lost;    ///< A live run does not deliver it.
 };
 
 /// `input` has the setting added already. `lost` is empty, or says which of its items are.

@@ -3,13 +3,17 @@
 
 #include "gauges.hpp"
 #include "recipe.hpp"
+#include "sluice/flow/absent.hpp"
 #include "sluice/flow/fir.hpp"
 #include "sluice/flow/gather.hpp"
+#include "sluice/flow/iir.hpp"
 #include "sluice/flow/keys.hpp"
 #include "sluice/flow/on_host.hpp"
+#include "sluice/flow/quantile.hpp"
 #include "sluice/flow/records.hpp"
 #include "sluice/flow/reduce.hpp"
 #include "sluice/flow/reshape.hpp"
+#include "sluice/flow/rolling.hpp"
 #include "sluice/flow/stencil.hpp"
 #include "sluice/flow/text.hpp"
 #include "sluice/flow/untyped.hpp"
@@ -94,7 +98,7 @@ struct to_sample {
 };
 
 struct from_sample {
-  SLUICE_FN word operator()(float value) const { return static_cast<word>(lroundf(value)) * 0x9E3779B1; }
+  SLUICE_FN word operator()(double value) const { return static_cast<word>(lround(value)) * 0x9E3779B1; }
 };
 
 /// A polynomial in 31, so that values in the wrong order show.
@@ -145,6 +149,17 @@ words convolve(step next, const words& x) {
   return sluice::map(from_sample{}, sluice::fir(samples, sluice::table(taps)));
 }
 
+/// There and back, which on a GPU is one kernel.
+words transform(step next, const words& x) {
+  const auto frames = sluice::frames(sluice::map(to_sample{}, x), points_of(next));
+#ifdef SLUICE_HAS_FFT
+  return sluice::unframe(
+      sluice::map(from_sample{}, sluice::fft::inverse_real(sluice::fft::forward(frames), points_of(next))));
+#else
+  return sluice::unframe(sluice::map(from_sample{}, frames));
+#endif
+}
+
 words add(step next, const words& x) {
   using kind = step::kind;
   using sluice::order;
@@ -172,6 +187,20 @@ words add(step next, const words& x) {
       return sluice::unframe(sluice::stencil({3}, smooth{}, rows, beyond));
     }
     case kind::convolve: return convolve(next, x);
+    case kind::shift: return sluice::shift(x, next.variant ? -std::int64_t{next.size} : next.size);
+    case kind::rolling: {
+      const word ahead = next.variant ? (next.size - 1) / 2 : 0;
+      return sluice::rolling(x, {next.size - 1 - ahead, ahead}, sluice::sum<word, word>{});
+    }
+    case kind::median: {
+      const sluice::signal<float> samples = sluice::map(to_sample{}, x);
+      return sluice::map(from_sample{}, 2 * sluice::rolling_quantile(samples, next.size, 0.5, next.variant));
+    }
+    case kind::recursion: {
+      const auto samples = sluice::cast<double>(sluice::map(to_sample{}, sluice::fill(x, 0U)));
+      return sluice::map(from_sample{}, sluice::iir(samples, {{.a1 = next.variant ? 1.0 : -1.0}}));
+    }
+    case kind::transform: return transform(next, x);
     case kind::serial_host:
     case kind::parallel_host: break;
   }

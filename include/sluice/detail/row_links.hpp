@@ -22,6 +22,7 @@ struct earlier_rows {
   std::shared_ptr<const row_link> link;  ///< Null if that signal is read from memory in any case.
   std::size_t operand = 0;
   std::size_t bytes = sizeof(no_rows);  ///< Of its type.
+  row_crop crop;  ///< Empty unless it reads a part of each row, which only a reduction over the bins can.
 };
 
 /// Frames that start every `hop` items. Each row is the weighted sum of `pieces` consecutive frames, if it has weights,
@@ -48,11 +49,16 @@ struct row_link {
 
   /// Appends the chain's `row_source` to an empty parameter, for a call of the stage's fused form.
   void append_source(const call& arguments, kernel_parameter& to) const;
+  /// Of each row, after any crop.
+  [[nodiscard]] std::size_t kept_values() const { return earlier.crop.count != 0 ? earlier.crop.count : row_values; }
   /// Which kernel of a list is for this chain.
   [[nodiscard]] row_kernel kernel() const { return transform_block{points}.is_longest() ? longest_rows : usual_rows; }
 };
 
 using link_pointer = std::shared_ptr<const row_link>;
+
+/// Whether the signal has a link, and another may follow it.
+bool can_follow(const wire& signal);
 
 /// The link of the first of the operands that are `linked`. It is null unless all of those are one signal, which has a
 /// link of that type and lies as the input does. All of the input's operands must step evenly through each so many

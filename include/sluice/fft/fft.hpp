@@ -109,7 +109,7 @@ auto channelize(const X& values, const sluice::detail::constants<sluice::detail:
   namespace core = sluice::detail;
   using T = typename X::value_type;
   using rows = core::framed_rows<core::plain_leaf<T>>;
-  const signal<T> samples(values);
+  const signal<T>& samples = values;
   core::wire bank = wire_of(core::add_filter_bank(samples, taps, bins));
   if (taps.size() % bins == 0) {
     bank = link_frames(bank, core::stage_input(wire_of(samples)), taps.size() / bins, core::row_type_of<rows>());

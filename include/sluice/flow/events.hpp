@@ -51,7 +51,7 @@ signal<bool> hold_off(const X& where, std::uint64_t items) {
 
 /// The values where `where` is true. Selections by the same signal can be joined.
 template <detail::signal_like X, detail::signal_like Where>
-detail::signal_for<X> filter(const X& values, Where where) {
+detail::signal_for<X> filter(const X& values, Where where) {  // NOLINT(performance-unnecessary-value-param)
   using T = typename X::value_type;
   static_assert(std::is_same_v<typename Where::value_type, bool>, "sluice: filter takes a predicate, or booleans");
   const auto kept = detail::fuse_input(values);

@@ -26,9 +26,10 @@ row_kernels kernels_of_rows([[maybe_unused]] const X& values) {
   using evaluator = typename decltype(fuse_rows(values))::evaluator;
   if constexpr (folds_in_team(rows_of_map<evaluator>::layout, OverBins, sizeof(typename X::value_type),
                               sizeof(accumulator_t<Reducer>))) {
+    [[maybe_unused]] constexpr auto direction = OverBins ? fold_direction::over_bins : fold_direction::along_stream;
     return {link_for(fuse_rows(values)),
             SLUICE_DETAIL_KERNELS((kernels_for_rows | (OverBins ? 0 : 1U << reduce_totals)),
-                                  fold_rows_kernels<Reducer, rows_of_map<evaluator>, OverBins>)};
+                                  fold_rows_kernels<Reducer, rows_of_map<evaluator>, direction>)};
   } else {
     return {};
   }

@@ -111,7 +111,7 @@ struct extreme_neighbour : image_stencil<T, Places...> {
     return Greatest ? max(best, value) : min(best, value);
 #else
     const T by_order = (Greatest ? best < value : value < best) ? value : best;
-    return best != best ? value : by_order;
+    return best != best ? value : by_order;  // NOLINT(misc-redundant-expression)
 #endif
   }
 };

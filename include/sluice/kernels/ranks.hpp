@@ -30,7 +30,7 @@ SLUICE_FN rank_key<T> key_of_value(T value) {
   if constexpr (std::is_integral_v<T>) {
     return bits;
   } else {
-    return value != value ? last_key<rank_key<T>> : with_negatives_reversed(bits);
+    return value != value ? last_key<rank_key<T>> : with_negatives_reversed(bits);  // NOLINT(misc-redundant-expression)
   }
 }
 

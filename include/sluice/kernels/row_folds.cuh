@@ -56,14 +56,21 @@ fold_rows_kernel(const __grid_constant__ group_fold<Reducer> fold, const __grid_
 }
 
 /// Over each row. Each thread folds 16 neighbouring points, and then the team joins its totals eight at a time.
-template <class Reducer, class Rows, unsigned Points>
+template <class Reducer, class Rows, unsigned Points, bool Cropped>
 SLUICE_DETAIL_TRANSFORM_KERNEL(Points)
 fold_bins_kernel(const __grid_constant__ group_fold<Reducer> fold, const __grid_constant__ fold_launch launch,
                  const __grid_constant__ row_source<Rows> source) {
   using value = accumulator_t<Reducer>;
   const transform_team<Points> team(source.points);
   team.for_own_rows(launch.matrix.groups(launch.matrix.rows()), [&](std::size_t row) {
-    auto values = compute_row<Rows::layout, true>(source.rows, team, row);
+    auto values = [&] {
+      if constexpr (Cropped) {
+        return map_row<Rows::layout, true>(source.rows, team, row, source.crop.count, source.crop);
+      } else {
+        return compute_row<Rows::layout, true>(source.rows, team, row);
+      }
+    }();
+    const auto is_kept = [&](unsigned place) { return !Cropped || source.crop.has(place); };
     using share = decltype(values);
     using T = typename share::value_type;
     constexpr unsigned own = share::count / 16 * 16;
@@ -71,11 +78,15 @@ fold_bins_kernel(const __grid_constant__ group_fold<Reducer> fold, const __grid_
     const auto room_for = [](unsigned place) { return place + place / own; };
     team.wait();
 #pragma unroll
-    for (unsigned each = 0; each < own; ++each) room[room_for(share::place(team, each))] = values[each];
+    for (unsigned each = 0; each < own; ++each) {
+      if (is_kept(share::place(team, each))) room[room_for(share::place(team, each))] = values[each];
+    }
     team.wait();
     value total = fold.identity();
 #pragma unroll
-    for (unsigned each = 0; each < own; ++each) total = fold.add(total, room[room_for(team.thread() * own) + each], 0);
+    for (unsigned each = 0; each < own; ++each) {
+      if (is_kept(team.thread() * own + each)) total = fold.add(total, room[room_for(team.thread() * own) + each], 0);
+    }
     auto* const totals = static_cast<value*>(team.room());
     for (unsigned left = team.threads(); left > 1; left = (left + 7) / 8) {
       team.wait();
@@ -87,19 +98,22 @@ fold_bins_kernel(const __grid_constant__ group_fold<Reducer> fold, const __grid_
         total = fold.combine(total, totals[each]);
     }
     if (team.thread() != 0) return;
-    if constexpr (own != share::count) total = fold.add(total, values[own], 0);
+    if constexpr (own != share::count) {
+      if (is_kept(team.points())) total = fold.add(total, values[own], 0);
+    }
     fold.close(row, 0, total);
   });
 }
 
-template <class Reducer, class Rows, bool OverBins, unsigned Points = any_points>
+template <class Reducer, class Rows, fold_direction Direction, unsigned Points = any_points>
 struct fold_rows_kernels {
   template <unsigned Which>
   static constexpr auto at() {
     if constexpr (Which == reduce_totals) {
       return &reduce_totals_kernel<group_fold<Reducer>>;
-    } else if constexpr (OverBins) {
-      return &fold_bins_kernel<Reducer, Rows, points_of_kernel<Which, Points>>;
+    } else if constexpr (Direction != fold_direction::along_stream) {
+      return &fold_bins_kernel < Reducer, Rows, points_of_kernel<Which, Points>,
+             Direction == fold_direction::over_cropped_bins > ;
     } else {
       return &fold_rows_kernel<Reducer, Rows, points_of_kernel<Which, Points>>;
     }

@@ -28,6 +28,13 @@ struct row_share {
   }
 };
 
+/// In place of a `row_crop`.
+struct whole_row {
+  static constexpr unsigned first = 0;
+
+  __device__ static constexpr bool has(unsigned) { return true; }
+};
+
 /// Values of an evaluator that lie evenly along a row or along the stream, so that each leaf is located only once.
 template <class Leaf>
 struct line {
@@ -156,28 +163,36 @@ __device__ __forceinline__ auto compute_row(const framed_rows<Evaluator>& link, 
   return read_row<Layout>(link.from, team, first, true);
 }
 
+/// An expression of the link before it, at the places that `crop` has. Its rows have `length` values.
+template <row_layout Layout, bool Joined, class Earlier, class Evaluator, class Team, class Crop>
+__device__ __forceinline__ auto map_row(const mapped_rows<Earlier, Evaluator>& link, const Team& team, std::size_t row,
+                                        unsigned length, Crop crop) {
+  using share = row_share<typename Evaluator::value_type, Layout>;
+  const reader<Evaluator>& from = link.from;
+  auto given = compute_row<Layout, Joined>(link.earlier, team, row);
+  const line<Evaluator> values(from.tree, from.chunk, static_cast<std::ptrdiff_t>(row * length), false);
+  share results;
+#pragma unroll
+  for (unsigned each = 0; each < share::count; ++each) {
+    const unsigned place = share::place(team, each);
+    if (!share::has(team, each) || !crop.has(place)) continue;
+    results[each] =
+        from.value_of(values.template fetch<Earlier>(from.tree, from.chunk, place - crop.first, given[each]));
+  }
+  return results;
+}
+
 template <row_layout Layout, bool Joined, class Earlier, class Evaluator, class Team>
 __device__ __forceinline__ auto compute_row(const mapped_rows<Earlier, Evaluator>& link, const Team& team,
                                             std::size_t row) {
-  using share = row_share<typename Evaluator::value_type, Layout>;
-  const reader<Evaluator>& from = link.from;
-  const auto first = static_cast<std::ptrdiff_t>(row * values_in_row(Layout, team.points()));
+  const unsigned length = values_in_row(Layout, team.points());
   if constexpr (!std::is_same_v<Earlier, no_rows> &&
                 (Earlier::layout == Layout || Earlier::layout == row_layout::none)) {
-    if (Joined || line<Evaluator>::template takes<Earlier>(from.tree)) {
-      auto given = compute_row<Layout, Joined>(link.earlier, team, row);
-      const line<Evaluator> values(from.tree, from.chunk, first, false);
-      share results;
-#pragma unroll
-      for (unsigned each = 0; each < share::count; ++each) {
-        if (!share::has(team, each)) continue;
-        results[each] =
-            from.value_of(values.template fetch<Earlier>(from.tree, from.chunk, share::place(team, each), given[each]));
-      }
-      return results;
+    if (Joined || line<Evaluator>::template takes<Earlier>(link.from.tree)) {
+      return map_row<Layout, Joined>(link, team, row, length, whole_row{});
     }
   }
-  return read_row<Layout>(from, team, first, false);
+  return read_row<Layout>(link.from, team, static_cast<std::ptrdiff_t>(row * length), false);
 }
 
 template <row_layout Layout, bool Joined, class Earlier, transform_kind Kind, class Team>

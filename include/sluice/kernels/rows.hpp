@@ -58,11 +58,22 @@ struct transformed_rows {
   same_rows<Earlier, row_number<layout_before(Kind)>> from;
 };
 
+/// The values of each row that a chain's last expression keeps.
+struct row_crop {
+  unsigned first = 0;
+  unsigned count = 0;
+
+  [[nodiscard]] SLUICE_FN bool has(unsigned place) const { return place - first < count; }
+};
+
 template <class Rows>
 struct row_source {
   Rows rows;
   unsigned points;
+  row_crop crop;
 };
+
+enum class fold_direction : std::uint8_t { along_stream, over_bins, over_cropped_bins };
 
 /// The places in a list of kernels for rows. That for folds also has `reduce_totals`.
 enum row_kernel : unsigned { usual_rows, longest_rows };

@@ -108,6 +108,7 @@ struct launch_facts {
   bool reads_position = false;  ///< They read positions, through the call's extents.
   bool takes_records = false;   ///< They read their count on the device.
   bool raises_flag = false;     ///< The CUDA entry is one kernel, which raises the call's flag.
+  bool is_interpreted = false;  ///< An interpreter makes them, which takes the host a millisecond or so.
 };
 
 /// A stage's polling kernel.

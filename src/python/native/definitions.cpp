@@ -12,6 +12,7 @@
 #include "jit/stages.hpp"
 #include "python/native/parts.hpp"
 #include "python/stages/stages.hpp"
+#include "sluice/detail/row_links.hpp"
 #include "sluice/flow/absent.hpp"
 
 namespace sluice::binding {
@@ -94,6 +95,8 @@ void bind_values(nb::module_& module) {
   nb::class_<wire>(module, "Wire")
       .def_prop_ro("port", [](const wire& self) { return detail::port_of(self); })
       .def_prop_ro("trails", [](const wire& self) { return self.from->trails; })
+      .def_prop_ro("follows_transform",
+                   [](const wire& self) { return self.from->what->link && self.from->what->link->points != 0; })
       .def_prop_ro("follows_records", follows_records)
       .def("viewed", viewed);
   nb::class_<constant>(module, "Constant")

@@ -102,6 +102,7 @@ std::vector<wire> add_python_stage(std::uint64_t callback, stage_options declare
   detail::custom_stage stage(declared, std::move(operands), entry.item_bytes, outputs, detail::reading::items);
   stage.made.outputs = outputs;
   stage.made.may_outlast_run = true;
+  stage.made.launches.is_interpreted = true;
   define_without_name(stage.made, definition.add({entry.history, entry.ahead}), given.size());
   const python_stage on_host = entry;
   entry.on_gpu = true;

@@ -10,7 +10,7 @@ from . import _native, _reducers
 from ._definition import defines
 from ._math import floating_type
 from ._program import Number
-from ._reducers import Reducer, fold_of
+from ._reducers import Reducer, fold_of, reduced_within
 from ._shapes import transpose
 from ._signal import Signal, implements, numbers_of, require_stream
 from ._types import BOOL, Shape, ShapeLike, as_axis
@@ -46,8 +46,7 @@ def _reduced(x: Signal, axes: Shape, reducer: Reducer, keepdims: bool) -> Signal
     outer, size = (math.prod(x.shape[each] for each in which) for which in (before, axes))
     if (order := [*before, *axes, *kept[len(before) :]]) != sorted(order):
         x = transpose(x, order)
-    fold = fold_of(x, reducer, "reduce_axis", reducer.name)
-    return fold.result(_native.reduce_axis(fold.input(outer, size), fold.reducer, 1), shape)
+    return reduced_within(x, reducer, outer, size, shape)
 
 
 def _in_type(x: Signal, dtype: Type) -> Signal:
@@ -104,10 +103,20 @@ def _extreme(x: Signal, axis: Axes, reducer: Reducer, out: object, keepdims: boo
         return _reduction(x, axis, reducer, None, out, keepdims)
     axes = item_axes(x, axis, reducer.name, f"sluice.{reducer.name}(x)")
     wide, is_least = x.astype(floating_type(x.dtype)), reducer.name.endswith("min")
-    if reducer.name.startswith("arg"):  # Both zeros become one, so that the first of them wins.
-        return _reduced(_ordered_bits(0 - wide if is_least else wide + 0), axes, _reducers.argmax, bool(keepdims))
-    best = _from_ordered_bits(_reduced(_ordered_bits(-wide if is_least else wide), axes, _reducers.max, bool(keepdims)))
-    return (-best if is_least else best).astype(x.dtype)
+    gives_index = reducer.name.startswith("arg")
+    # Where an index may be wanted, both zeros become one, so that the first of them wins.
+    joins_zeros = gives_index or x._follows_transform
+
+    def turned(values: Signal) -> Signal:
+        if joins_zeros:
+            return 0 - values if is_least else values + 0
+        return -values if is_least else values
+
+    ordered = _ordered_bits(turned(wide))
+    if x._follows_transform:
+        ordered = x._shared.setdefault(is_least, ordered)
+    best = _reduced(ordered, axes, _reducers.argmax if gives_index else _reducers.max, bool(keepdims))
+    return best if gives_index else turned(_from_ordered_bits(best)).astype(x.dtype)
 
 
 @implements(np.min)

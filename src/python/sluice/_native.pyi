@@ -89,6 +89,7 @@ class Port:
 class Wire:
     port: Port
     trails: bool
+    follows_transform: bool
     follows_records: bool
     def viewed(self, layout: Port, /) -> Wire: ...
 

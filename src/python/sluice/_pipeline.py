@@ -14,7 +14,7 @@ import numpy.typing as npt
 
 from . import _native, _pickling, _ranges, _run  # noqa: F401
 from ._arguments import Arguments, is_lazy_output
-from ._definition import Lowering, defines, lowering
+from ._definition import Lowering, calls_of, defines, lowering
 from ._files import Reader, Writer, warn
 from ._fingerprint import Fingerprint, fingerprint
 from ._libraries import HOST, LEGACY_STREAM, stream_handle
@@ -306,6 +306,12 @@ class Pipeline:
         if settings is None or settings.keywords != keywords or settings.arrays_gpu != arrays_gpu:
             settings = self._latest_settings = Settings(keywords, arrays_gpu, self._stages)
         return settings
+
+    def _has_own_code(self) -> bool:
+        """Whether it may have a stage that runs only on a GPU."""
+        if self._outputs is None or self._stages:
+            return True
+        return any(call.function is type(self).__call__ for call in calls_of(self._outputs))
 
     def _measure(self, given: Arguments) -> None:
         """Also checks what the files hold."""

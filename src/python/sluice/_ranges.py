@@ -11,13 +11,12 @@ import queue
 import time
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import Executor, Future
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from . import _native, _run
 from ._arguments import Arguments
-from ._definition import calls_of
 from ._errors import Cancelled, RunError, describe
 from ._files import Reader, blocking
 from ._lazy import LazyInput
@@ -27,10 +26,7 @@ from ._overlap import require_separate
 from ._schedule import Schedule, Settings
 from ._threads import SIGNAL_SECONDS, interruptibly
 from ._types import whole_number
-from ._worker import Excerpt, Job, MappedFile, RangeResult, SharedOutput, Task
-
-if TYPE_CHECKING:
-    from ._pipeline import Pipeline
+from ._worker import Excerpt, Job, MappedFile, RangeResult, SharedOutput, Splittable, Task
 
 USUAL_RANGES = 64  # An executor does not say how many workers it has, and so many keep any few of them evenly busy.
 MOST_RANGES = 1 << 20
@@ -63,17 +59,10 @@ def _for_workers(given: Arguments, index: int) -> Any:
     return MappedFile(end, under)
 
 
-def _has_own_code(pipeline: Pipeline) -> bool:
-    """Whether it may have a stage that runs only on a GPU."""
-    if pipeline._outputs is None or pipeline._stages:
-        return True
-    return any(call.function is type(pipeline).__call__ for call in calls_of(pipeline._outputs))
-
-
 class _SplitRun:
     """No variable holds an output, since a traceback would then keep its unfinished file."""
 
-    def __init__(self, pipeline: Pipeline, given: Arguments, schedule: Schedule, hooks: _run.Hooks) -> None:
+    def __init__(self, pipeline: Splittable, given: Arguments, schedule: Schedule, hooks: _run.Hooks) -> None:
         self._pipeline, self._given, self._hooks = copy.copy(pipeline), given, hooks  # A later `set` must not reach it.
         self._check(schedule)
         self._items = _native.items_to_split(pipeline._native, given.inputs, given.outputs)
@@ -188,7 +177,7 @@ class _SplitRun:
         """Only stages that follow a summary run here, so this process takes no GPU unless they may need it."""
         pipeline, given = self._pipeline, self._given
         merges = any(port.kind != "fixed" for port in pipeline.outputs)
-        needs_gpu = merges and partials[0][0].device.startswith("cuda") and _has_own_code(pipeline)
+        needs_gpu = merges and partials[0][0].device.startswith("cuda") and pipeline._has_own_code()
         settings = Settings({"device": "auto" if needs_gpu else "cpu"}, HOST, pipeline._stages)
         interrupt = _native.Stop()
         options = _native.RunOptions([interrupt, self._hooks.stop or interrupt], 0, 0, None, None)
@@ -222,7 +211,12 @@ def _result_of(future: Future[RangeResult], own: range) -> RangeResult:
 
 
 def run(
-    pipeline: Pipeline, given: Arguments, schedule: Schedule, hooks: _run.Hooks, executor: Executor, ranges: int | None
+    pipeline: Splittable,
+    given: Arguments,
+    schedule: Schedule,
+    hooks: _run.Hooks,
+    executor: Executor,
+    ranges: int | None,
 ) -> _native.Report:
     """Like `_run.run`, it leaves the files to be committed."""
     return _SplitRun(pipeline, given, schedule, hooks).run(executor, ranges)

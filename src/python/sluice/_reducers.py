@@ -9,7 +9,7 @@ from ._definition import fuses
 from ._fold import Fold, indexed, unfused_fold
 from ._math import floating_type, where
 from ._signal import Signal, implementations, require_stream
-from ._types import BOOL, F16, F32, F64, I64, U8, U64, whole_number
+from ._types import BOOL, F16, F32, F64, I64, U8, U64, Shape, whole_number
 
 PLAIN = "sum mean var std min max first last count"  # What every stage takes.
 WITH_INDICES = f"{PLAIN} argmin argmax"
@@ -125,3 +125,19 @@ def fold_of(x: Signal, reducer: Reducer, stage: str, takes: str) -> Fold:
         raise TypeError(f"{reducer.name} compares real numbers, but '{x.name}' holds {x.dtype}")
     wide = stage == "runs" or (stage == "rolling" and reducer.name.startswith("arg"))
     return _fused(x, reducer, wide) if fuses() else unfused_fold(x, reducer.name, reducer._pole, stage)
+
+
+def reduced_within(x: Signal, reducer: Reducer, outer: int, size: int, shape: Shape) -> Signal:
+    """Along an axis of `size` values, which is `outer` times in an item."""
+    fold = fold_of(x, reducer, "reduce_axis", WITH_INDICES)
+    if not (reducer.name.endswith(("min", "max")) and x._follows_transform and fuses()):
+        return fold.result(_native.reduce_axis(fold.input(outer, size), fold.reducer, 1), shape)
+    # A transform's kernel has one reduction, so a peak's height and its place come from the same.
+    indexing = argmax if reducer.name.endswith("max") else argmin
+    fold, key = _fused(x, indexing, False), (indexing, outer, size)
+    if key not in x._shared:
+        x._shared[key] = _native.reduce_axis(fold.input(outer, size), fold.reducer, 1)
+    best = fold._replace(finish=lambda both: both).result(x._shared[key], shape)
+    if reducer.name.startswith("arg"):
+        return best["index"]
+    return (where(best["index"] < 0, np.nan, best["value"]) if x.dtype.kind == "f" else best["value"]).astype(x.dtype)

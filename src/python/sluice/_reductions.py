@@ -11,7 +11,7 @@ from ._fold import Fold
 from ._keys import key_of, words_of
 from ._math import floating_type, in_step, record
 from ._ranks import Quantile
-from ._reducers import PLAIN, WITH_INDICES, Reducer, fold_of
+from ._reducers import PLAIN, WITH_INDICES, Reducer, fold_of, reduced_within
 from ._shapes import frames
 from ._signal import Signal, implements, input_of, require_stream, stored, wire_of
 from ._types import I64, as_axis, choice, whole_number
@@ -60,10 +60,8 @@ def reduce_axis(x: Signal, axis: int, reducer: Reducer) -> Signal:
     """
     if isinstance(reducer, Quantile):
         return reducer.of_axis(x, axis)
-    fold = fold_of(x, reducer, "reduce_axis", WITH_INDICES)
-    axis = as_axis(axis, x.shape)
-    wire = _native.reduce_axis(fold.input(math.prod(x.shape[:axis]), x.shape[axis]), fold.reducer, 1)
-    return fold.result(wire, x.shape[:axis] + x.shape[axis + 1 :])
+    axis = as_axis(axis, require_stream(x).shape)
+    return reduced_within(x, reducer, math.prod(x.shape[:axis]), x.shape[axis], x.shape[:axis] + x.shape[axis + 1 :])
 
 
 @defines

@@ -87,7 +87,10 @@ class Signal(Defined):
         self._stages: frozenset[Any] = frozenset()  # The Python stages that it follows.
         self._reads_parameter = isinstance(self, Parameter)
         self._trailing: frozenset[Operand] = frozenset()  # The stored signals that it reads and that arrive late.
+        self._follows_transform = False  # Whether a GPU can compute it in a transform's kernel.
+        self._shared: dict[object, Any] = {}  # What was made of it for one reduction, and serves another.
         for source in sources:
+            self._follows_transform |= source._follows_transform
             self._clock = self._clock or source._clock
             self._stages |= source._stages
             self._reads_parameter |= source._reads_parameter
@@ -96,6 +99,7 @@ class Signal(Defined):
             self._wire = computed.handle
             self._clock = computed
             self._reads_parameter = False
+            self._follows_transform = computed.handle.follows_transform
             self._trailing = frozenset([computed] if computed.handle.trails else [])
 
     def astype(self, dtype: npt.DTypeLike) -> Signal:

@@ -12,7 +12,7 @@ import threading
 import uuid
 import zlib
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,13 +21,26 @@ from ._arguments import Arguments
 from ._files import Writer
 from ._lazy import CalledOutput
 from ._libraries import HOST
+from ._ports import Port
 from ._schedule import Schedule, Settings, gpus
+from ._stage import PythonStage
 from ._values import Array
 
-if TYPE_CHECKING:
-    from ._pipeline import Pipeline
-
 KEPT_SECONDS = 2.0  # For so long after a range, a worker keeps the run's open files, memory and kernels for another.
+
+
+class Splittable(Protocol):
+    """What a split run needs of a `Pipeline`."""
+
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    _native: _native.Pipeline
+    _stages: frozenset[PythonStage]
+
+    def output_items(self, output: int, input_items: int) -> int: ...
+    def _has_own_code(self) -> bool: ...
+    def _measure(self, given: Arguments, /) -> None: ...
+    def _length(self, output: int, items: int | None, /) -> int | None: ...
 
 
 class Excerpt:
@@ -79,7 +92,7 @@ class Job:
     """What all the ranges of a run have in common."""
 
     def __init__(
-        self, pipeline: Pipeline, inputs: Sequence[Any], outputs: Sequence[SharedOutput | None], schedule: Schedule
+        self, pipeline: Splittable, inputs: Sequence[Any], outputs: Sequence[SharedOutput | None], schedule: Schedule
     ) -> None:
         self.key = uuid.uuid4().hex
         self.version = _native.version
