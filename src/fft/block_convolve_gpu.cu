@@ -1,5 +1,8 @@
 // Overlap-save in one kernel. A team loads a row, transforms it twice and stores its outputs.
+#include <bit>
+
 #include "fft/overlap_save.hpp"
+#include "fft/tuning.hpp"
 #include "sluice/detail/row_signal.hpp"
 
 namespace sluice::fft::detail {
@@ -36,6 +39,25 @@ struct point_range {
   [[nodiscard]] __device__ bool has(unsigned at) const { return at >= first && at < end; }
 };
 
+/// Calls `body(each, is_in_range, offset)` for a thread's points. In most rows the offsets differ by constants.
+template <class Team, class Body>
+__device__ __forceinline__ void for_points_in(const Team& team, point_range range, unsigned columns, const Body& body) {
+  if (columns == 1 && range.end == team.points()) {
+    const int lacking = static_cast<int>(range.first) - static_cast<int>(team.thread());
+#pragma unroll
+    for (unsigned each = 0; each < 16; ++each) {
+      const auto step = static_cast<int>(each * team.threads());
+      body(each, step >= lacking, std::ptrdiff_t{team.thread()} + step);
+    }
+    return;
+  }
+#pragma unroll
+  for (unsigned each = 0; each < 16; ++each) {
+    const unsigned at = team.thread() + each * team.threads();
+    body(each, range.has(at), std::ptrdiff_t{at} * columns);
+  }
+}
+
 /// Of the team's threads together.
 template <class Team>
 __device__ point_range widest_range(const Team& team, point_range own) {
@@ -54,32 +76,36 @@ SLUICE_DETAIL_TRANSFORM_KERNEL(Points)
 convolve_rows_kernel(const __grid_constant__ chunk_rows<T, Tap> work) {
   using Out = filtered_t<T, Tap>;
   constexpr unsigned stretches = chunk_rows<T, Tap>::stretches;
-  const sluice::detail::transform_team<Points> team(work.points);
+  const sluice::detail::transform_team<Points> team(Points);
   const unsigned columns = work.columns.divisor();
   const auto point_of = [&](unsigned each) { return team.thread() + each * team.threads(); };
-  team.for_own_rows(work.rows, [&](std::size_t row) {
-    const unsigned column = work.columns.remainder(row);
+  team.for_own_rows(work.rows, [&](sluice::detail::team_row row) {
+    const std::size_t block = columns == 1 ? row.index : work.columns.quotient(row.index);
+    const auto column = static_cast<unsigned>(row.index - block * columns);
     // The item of each stretch's first point, and those of its points that are within the chunk or its history.
     std::ptrdiff_t starts[stretches];
     point_range known[stretches];
     T loaded[stretches][16];
 #pragma unroll
     for (unsigned stretch = 0; stretch < stretches; ++stretch) {
-      starts[stretch] = (work.columns.quotient(row) * stretches + stretch) * work.hop() - work.overlap;
+      starts[stretch] = (block * stretches + stretch) * work.hop() - work.overlap;
       known[stretch] = {work.overlap - work.history,
-                        static_cast<unsigned>(max(0L, min(work.items - starts[stretch], std::ptrdiff_t{work.points})))};
+                        static_cast<unsigned>(max(0L, min(work.items - starts[stretch], std::ptrdiff_t{Points})))};
       const T* const samples = work.samples + starts[stretch] * columns + column;
-#pragma unroll
-      for (unsigned each = 0; each < 16; ++each) {
-        const unsigned at = point_of(each);
-        loaded[stretch][each] = known[stretch].has(at) ? samples[std::size_t{at} * columns] : T{};
-      }
+      for_points_in(team, known[stretch], columns, [&](unsigned each, bool is_known, std::ptrdiff_t offset) {
+        loaded[stretch][each] = is_known ? samples[offset] : T{};
+      });
+    }
+
+    if (columns == 1 && row.to_next != 0) {
+      const std::ptrdiff_t next = starts[0] + row.to_next * stretches * work.hop() + work.overlap;
+      team.prefetch(work.samples + next, min(std::ptrdiff_t{stretches * work.hop()}, work.items - next));
     }
 
     bool has_outliers = false;
 #pragma unroll
     for (unsigned each = 0; each < 16 * stretches; ++each) has_outliers |= is_outlier(loaded[each / 16][each % 16]);
-    point_range outliers{work.points, 0};
+    point_range outliers{Points, 0};
     if (team.any(has_outliers)) {
 #pragma unroll
       for (unsigned each = 0; each < 16 * stretches; ++each) {
@@ -102,7 +128,8 @@ convolve_rows_kernel(const __grid_constant__ chunk_rows<T, Tap> work) {
     team.transform(values);
 #pragma unroll
     for (unsigned each = 0; each < 16; ++each) {
-      values[each] = conj(sluice::detail::product_of(values[each], work.spectrum[point_of(each)]));
+      values[each] =
+          conj(sluice::detail::product_of(values[each], (work.spectrum + team.thread())[each * team.threads()]));
     }
     team.transform(values);
 
@@ -111,11 +138,9 @@ convolve_rows_kernel(const __grid_constant__ chunk_rows<T, Tap> work) {
       const point_range given{work.overlap, known[stretch].end};
       if (outliers.end == 0 && work.decimation.divisor() == 1) {
         Out* const out = work.out + starts[stretch] * columns + column;
-#pragma unroll
-        for (unsigned each = 0; each < 16; ++each) {
-          const unsigned at = point_of(each);
-          if (given.has(at)) out[std::size_t{at} * columns] = output_from<Out>(values[each], stretch);
-        }
+        for_points_in(team, given, columns, [&](unsigned each, bool is_given, std::ptrdiff_t offset) {
+          if (is_given) out[offset] = output_from<Out>(values[each], stretch);
+        });
         continue;
       }
       // The rest takes a loop, so each thread first puts its values where it can index them.
@@ -138,11 +163,15 @@ convolve_rows_kernel(const __grid_constant__ chunk_rows<T, Tap> work) {
   });
 }
 
+/// Each length has a kernel of its own, in which the offsets of loads and stores are constants.
+constexpr unsigned kernel_for(std::size_t points) { return std::countr_zero(points / shortest_fused_block); }
+constexpr unsigned all_lengths = (2U << kernel_for(sluice::detail::block_fft_tuning::most_points)) - 1;
+
 template <class T, class Tap>
 struct convolve_rows_kernels {
   template <unsigned Which>
   static constexpr auto at() {
-    return &convolve_rows_kernel<T, Tap, sluice::detail::points_of_kernel<Which, sluice::detail::any_points>>;
+    return &convolve_rows_kernel<T, Tap, (shortest_fused_block << Which)>;
   }
 };
 
@@ -153,8 +182,7 @@ class block_convolution {
 
   [[nodiscard]] device_code code() const {
     if constexpr (std::is_same_v<real_t<T>, float>) {
-      return {[layout = layout_,
-               kernels = SLUICE_DETAIL_KERNELS(sluice::detail::kernels_for_rows, convolve_rows_kernels<T, Tap>)](
+      return {[layout = layout_, kernels = SLUICE_DETAIL_KERNELS(all_lengths, convolve_rows_kernels<T, Tap>)](
                   const call& arguments) { launch(layout, *kernels, arguments); }};
     } else {
       return {};
@@ -178,7 +206,7 @@ class block_convolution {
                             .overlap = static_cast<unsigned>(divide_up(layout.taps - 1, 32) * 32)};
     work.rows = divide_up(items.count, std::size_t{work.stretches} * work.hop()) * layout.columns;
     const transform_block block{work.points};
-    kernels.launch(arguments, block.is_longest() ? longest_rows : usual_rows,
+    kernels.launch(arguments, kernel_for(layout.points),
                    {block.blocks_for(work.rows, arguments.gpu.multiprocessors), block.threads(), block.shared_bytes()},
                    {&work});
   }

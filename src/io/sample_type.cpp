@@ -7,7 +7,7 @@ namespace sluice::io {
 std::string_view name_of(sample_type type) { return type == sample_type::boolean ? "bool" : to_string(type); }
 
 std::optional<stored_type> parse_type(std::string_view spelling) {
-  const std::string lower = detail::lower_case(spelling);
+  const std::string lower = lower_case(spelling);
   std::string_view name = lower;
   const std::endian order = name.ends_with("_be") ? std::endian::big : std::endian::little;
   if (name.ends_with("_be") || name.ends_with("_le")) name.remove_suffix(3);

@@ -12,14 +12,6 @@ std::string sluice::io::printable(std::string_view text) { return sluice::printa
 
 namespace sluice::io::detail {
 
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) {
-    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
-  }
-  return lower;
-}
-
 std::string extension_of(std::string_view path) {
   const std::size_t dot = path.find_last_of("./");
   return dot != std::string_view::npos && path[dot] == '.' ? lower_case(path.substr(dot)) : "";

@@ -5,13 +5,12 @@
 #include <vector>
 
 #include "io/bytes/input.hpp"
+#include "support/extensions.hpp"
 #include "support/text.hpp"
 
 namespace sluice::io::detail {
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
-std::string lower_case(std::string_view text);
 
 /// The last extension of a path, with its dot, in lower case.
 std::string extension_of(std::string_view path);

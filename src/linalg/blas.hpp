@@ -48,9 +48,12 @@ void add_column_products(const double* values, std::size_t rows, std::size_t col
 
 /// A stage that calls cuBLAS leaves it so much at the start of its scratch memory.
 inline constexpr std::size_t cublas_workspace_bytes = std::size_t{4} << 20U;
+/// With millions of rows it needs this much, or takes a kernel that is half as fast.
+inline constexpr std::size_t tall_workspace_bytes = std::size_t{32} << 20U;
 
 /// Gives a stage that entry for a GPU, and the `setup` that `multiply_on_gpu` needs. Without CUDA it does nothing.
 void use_cublas(stage& calling, const entry& on_gpu);
-void multiply_on_gpu(const call& arguments, const matrix_product& what, const product_batch& batch = {});
+void multiply_on_gpu(const call& arguments, const matrix_product& what, const product_batch& batch = {},
+                     std::size_t workspace_bytes = cublas_workspace_bytes);
 
 }  // namespace sluice::detail

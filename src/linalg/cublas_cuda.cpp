@@ -65,7 +65,8 @@ void use_cublas(stage& calling, const entry& on_gpu) {
   };
 }
 
-void multiply_on_gpu(const call& arguments, const matrix_product& what, const product_batch& batch) {
+void multiply_on_gpu(const call& arguments, const matrix_product& what, const product_batch& batch,
+                     std::size_t workspace_bytes) {
   // A real number is the first half of the complex one.
   static constexpr cuComplex float_one{1, 0};
   static constexpr cuDoubleComplex double_one{1, 0};
@@ -78,17 +79,25 @@ void multiply_on_gpu(const call& arguments, const matrix_product& what, const pr
   auto& shared = *static_cast<cublas_handle*>(arguments.resource);
   const std::lock_guard lock(shared.mutex);
   check_cublas(SLUICE_CUBLAS(SetStream)(shared.handle, arguments.stream), "take the chunk's stream");
-  check_cublas(SLUICE_CUBLAS(SetWorkspace)(shared.handle, arguments.scratch, cublas_workspace_bytes),
+  check_cublas(SLUICE_CUBLAS(SetWorkspace)(shared.handle, arguments.scratch, workspace_bytes),
                "take the chunk's workspace");
-  // It reads C order as the transposed matrices, so the sides change places. These compute types never use TF32.
-  check_cublas(
-      SLUICE_CUBLAS(GemmStridedBatchedEx_64)(
-          shared.handle, operation(what.right), operation(what.left), wide(what.columns), wide(what.rows),
-          wide(what.depth), is_float ? static_cast<const void*>(&float_one) : &double_one, what.right.values, type,
-          wide(what.right.row_step), wide(batch.right_step), what.left.values, type, wide(what.left.row_step),
-          wide(batch.left_step), &zero, what.out, type, wide(what.out_row_step), wide(batch.out_step),
-          wide(batch.count), is_float ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT),
-      "multiply the matrices");
+  const void* const one = is_float ? static_cast<const void*>(&float_one) : &double_one;
+  const cublasComputeType_t precision = is_float ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F;  // These never use TF32.
+  // It reads C order as the transposed matrices, so the sides change places.
+  if (batch.count == 1) {
+    return check_cublas(
+        SLUICE_CUBLAS(GemmEx_64)(shared.handle, operation(what.right), operation(what.left), wide(what.columns),
+                                 wide(what.rows), wide(what.depth), one, what.right.values, type,
+                                 wide(what.right.row_step), what.left.values, type, wide(what.left.row_step), &zero,
+                                 what.out, type, wide(what.out_row_step), precision, CUBLAS_GEMM_DEFAULT),
+        "multiply the matrices");
+  }
+  check_cublas(SLUICE_CUBLAS(GemmStridedBatchedEx_64)(
+                   shared.handle, operation(what.right), operation(what.left), wide(what.columns), wide(what.rows),
+                   wide(what.depth), one, what.right.values, type, wide(what.right.row_step), wide(batch.right_step),
+                   what.left.values, type, wide(what.left.row_step), wide(batch.left_step), &zero, what.out, type,
+                   wide(what.out_row_step), wide(batch.out_step), wide(batch.count), precision, CUBLAS_GEMM_DEFAULT),
+               "multiply the matrices");
 }
 
 }  // namespace sluice::detail

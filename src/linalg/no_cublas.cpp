@@ -5,7 +5,7 @@ namespace sluice::detail {
 
 void use_cublas(stage&, const entry&) {}
 
-void multiply_on_gpu(const call&, const matrix_product&, const product_batch&) {
+void multiply_on_gpu(const call&, const matrix_product&, const product_batch&, std::size_t) {
   throw error("sluice was built without CUDA");
 }
 

@@ -94,12 +94,16 @@ void product_on_cpu(const repeated_product& unbound, const call& arguments) {
               });
 }
 
+std::size_t workspace_for(std::size_t items) {
+  return items >= std::size_t{1} << 20U ? tall_workspace_bytes : cublas_workspace_bytes;
+}
+
 /// Only the GPU knows how many records there are, so all the room for them is multiplied.
 void product_on_gpu(const repeated_product& unbound, const call& arguments) {
   if (arguments.in.known.count == 0) return;
   const repeated_product all = unbound.for_call(arguments, arguments.in.known.count);
   for (std::size_t index = 0; index < all.batches[1].count * all.batches[2].count; ++index) {
-    multiply_on_gpu(arguments, all.at(index, 1), all.batches[0]);
+    multiply_on_gpu(arguments, all.at(index, 1), all.batches[0], workspace_for(arguments.in.known.count));
   }
 }
 
@@ -170,7 +174,7 @@ wire add_product(element_type type, const sized_operand& left, const sized_opera
   stage product{.name = "matmul",
                 .outputs = {result},
                 .cpu = std::bind_front(product_on_cpu, all),
-                .scratch_bytes = [](std::size_t, bool on_gpu) { return on_gpu ? cublas_workspace_bytes : 0; },
+                .scratch_bytes = [](std::size_t items, bool on_gpu) { return on_gpu ? workspace_for(items) : 0; },
                 .launches = {.capturable = true, .takes_records = true},
                 .settings = digest().add(left.sizes).add(right.sizes)};
   use_cublas(product, std::bind_front(product_on_gpu, all));

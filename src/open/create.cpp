@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "sluice/open/open.hpp"
+#include "support/extensions.hpp"
 #include "support/printable.hpp"
 
 #ifdef SLUICE_HAS_HDF5
@@ -15,9 +16,8 @@ namespace sluice {
 namespace {
 
 bool is_named_as_zarr(const std::string& name) {
-  constexpr std::string_view wanted = ".zarr";
-  const std::string extension = std::filesystem::path(name.substr(0, name.find_last_not_of('/') + 1)).extension();
-  return std::ranges::equal(extension, wanted, {}, [](char letter) { return letter | ('a' - 'A'); });
+  const std::filesystem::path folder = name.substr(0, name.find_last_not_of('/') + 1);
+  return lower_case(folder.extension().string()) == ".zarr";
 }
 
 }  // namespace

@@ -128,16 +128,6 @@ class chooser {
     return 4 * items <= chunk ? items : 0;
   }
 
-  std::size_t last_job_items(std::size_t chunk) const {
-    if (asked_.front_end != front_end::run || asked_.chunk || on_.device.is_host() || on_.devices != 1 ||
-        stays_on_device() || interprets() || !asked_.compressed.empty()) {
-      return 0;
-    }
-    const std::size_t items = std::max(items_in(tuning::slot_chunk_bytes, moved_.ends),
-                                       std::bit_ceil(tuning::chunk_per_reach * moved_.reach));
-    return items < chunk ? items : 0;
-  }
-
   /// Whether all stages work on the way to summaries, and need no more memory for a chunk of so many items.
   bool only_summarizes(std::size_t items) const {
     for (std::size_t input = 0; input < source_.inputs.size(); ++input) {
@@ -184,9 +174,8 @@ class chooser {
       chunk = {items_in(tuning::lent_slot_chunk_bytes, moved_.ends),
                "sized for slots in which datagrams are put in order"};
     chunk.lower_to(items_in(tuning::longest_copy_bytes, moved_.widest_input), "sized for long transfers");
-    if (!fills_slots && moved_.is_bulk(moved_.pageable) && has_many_launches()) {
-      chunk = {2 * chunk.value, "sized so that its many launches cost little"};
-    }
+    const unsigned factor = !fills_slots && !is_live() && has_many_launches() ? tuning::many_launches_factor : 1;
+    if (factor != 1) chunk = {factor * chunk.value, "sized so that its many launches cost little"};
     const std::size_t decoded_items = items_in(tuning::decoded_chunk_bytes, moved_.signals);
     if (!asked_.compressed.empty() && asked_.items && !fills_slots && decoded_items > chunk.value) {
       chunk = {decoded_items, "sized so that its compressed blocks fill the GPU"};
@@ -195,7 +184,7 @@ class chooser {
       chunk = {items_in(tuning::interpreted_chunk_bytes, moved_.ends), "sized so that calls into Python cost little"};
     } else {
       chunk.lower_to(
-          items_in(tuning::slot_signal_bytes, std::min(moved_.signals, tuning::most_expansion * moved_.ends)),
+          items_in(factor * tuning::slot_signal_bytes, std::min(moved_.signals, tuning::most_expansion * moved_.ends)),
           "sized for the signals between stages");
     }
     chunk.lower_to(items_in(tuning::device_slot_signal_bytes, moved_.signals), "sized for what its items expand to");
@@ -294,12 +283,13 @@ class chooser {
     execution_plan plan{.source = &source_, .asked = asked_, .chunk = chunk.value, .independent = on_.devices > 1};
     plan.forms = forms_;
     plan.seam_items = seam_items(plan.chunk);
-    plan.last_job_items = last_job_items(plan.chunk);
     plan.lead_in = plan.independent ? source_.warm_up : 0;
     const choice<mode> how = choose_mode(plan.chunk);
     plan.mode = how.value;
     plan.reasons = {fmt::format("mode {}: {}", to_string(how.value), how.why), "chunk: " + chunk.why};
     choose_pieces(plan);
+    plan.orders_uploads = asked_.front_end == front_end::run && plan.mode == mode::streams && !plan.stages_in_pieces &&
+                          !stays_on_device() && bytes_in(plan.chunk, moved_.widest_input) > tuning::longest_copy_bytes;
     // Pushes that are gathered need less pinned memory than a chunk, where nothing else in the slot has its size.
     const bool gathers_less =
         lends_results() && !asked_.chunk && plan.stages_in_pieces && !plan.independent && !has_host_stage();
@@ -336,7 +326,7 @@ class chooser {
     if (on_.device.is_host() || plan.independent) return std::max(2 * each, 4U);
     if (stays_on_device() && bytes_in(plan.chunk, moved_.ends) > tuning::link_chunk_bytes)
       return std::max(2 * each, 3U);
-    if (!plan.stages_in_pieces) return std::max(2 * each, tuning::usual_streams);
+    if (!plan.stages_in_pieces && !plan.orders_uploads) return std::max(2 * each, tuning::usual_streams);
     const std::size_t under_way = tuning::bytes_under_way / std::max<std::size_t>(1, bytes_in(plan.chunk, moved_.ends));
     return std::max<unsigned>(each, std::clamp<std::size_t>(under_way, 4, 32));
   }

@@ -148,8 +148,8 @@ struct execution_plan {
   /// If set, jobs read the history of device arrays where it lies. Only the stream's first and last so many items,
   /// which need something beyond the array, are jobs that copy them.
   std::size_t seam_items = 0;
-  /// If set, the last jobs halve down to about so many items, since the link idles while the very last is computed.
-  std::size_t last_job_items = 0;
+  /// Uploads from pinned memory wait for each other. Side by side they would all end at once, and their kernels bunch.
+  bool orders_uploads = false;
   bool independent = false;  ///< Each job starts afresh, so that any device can take it.
   unsigned streams = 1;
   unsigned branches = 1;

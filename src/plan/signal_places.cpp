@@ -392,7 +392,11 @@ void signal_places::deliver_outputs() {
     const region whole{.buffer = chunk.buffer, .bytes = plan_.buffers[chunk.buffer].bytes, .writes = true};
     add_helper(rewind_history(source_.edges[signal]), chunk.clock, {chunk, whole}).passes_turn = turn;
   }
-  if (plan_.operations.front().regions.empty()) plan_.operations.erase(plan_.operations.begin());
+  if (plan_.operations.front().regions.empty()) {
+    plan_.operations.erase(plan_.operations.begin());
+  } else if (plan_.orders_uploads) {
+    give_turn(plan_.operations.front());
+  }
 }
 
 }  // namespace sluice::detail

@@ -12,8 +12,9 @@ inline constexpr std::size_t MiB = 1024 * KiB;
 // What one chunk carries in the link's busier direction.
 inline constexpr std::size_t link_chunk_bytes = 24 * MiB;  // Long copies hide the gaps between them.
 inline constexpr std::size_t longest_copy_bytes = 8 * MiB;
-/// With so many phases of stages, a chunk from pageable memory is doubled, which gains 4 to 14% of the link.
+/// With so many phases of stages, a chunk is so many times as long, which gains up to a tenth of the link.
 inline constexpr unsigned many_launches = 7;
+inline constexpr unsigned many_launches_factor = 4;
 /// With a Python stage, whose calls would otherwise take longer than their chunks' uploads.
 inline constexpr std::size_t interpreted_chunk_bytes = 64 * MiB;
 /// What a chunk of a compressed input decodes to. One warp decodes each 128 KiB of Blosc, so a quarter loses 40%.

@@ -7,6 +7,15 @@
 
 namespace sluice {
 
+/// Of ASCII alone, whatever the locale.
+inline std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+  }
+  return lower;
+}
+
 /// Whether an extension, in lower case, promises a format that sluice does not write samples in.
 inline bool names_foreign_format(std::string_view extension) {
   constexpr auto known = std::to_array<std::string_view>(
@@ -26,11 +35,7 @@ inline bool names_foreign_format(std::string_view extension) {
 /// The name without a last `.gz` or `.zst`, in any letter case. Those are what sluice compresses to.
 inline std::string without_packed_suffix(const std::string& name) {
   for (const std::string_view suffix : {".gz", ".zst"}) {
-    const std::size_t rest = name.size() - std::min(name.size(), suffix.size());
-    const auto lower = [](char letter) {
-      return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
-    };
-    if (std::ranges::equal(name.substr(rest), suffix, {}, lower)) return name.substr(0, rest);
+    if (lower_case(name).ends_with(suffix)) return name.substr(0, name.size() - suffix.size());
   }
   return name;
 }

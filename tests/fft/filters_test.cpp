@@ -88,6 +88,13 @@ TEST_CASE("it does so for any number of taps, and to the end of an input of any 
   }
 }
 
+TEST_CASE("it does so in each length of block that is one kernel" * doctest::test_suite("gpu")) {
+  for (const std::size_t taps : {129, 1000, 2049, 5000}) {
+    check_convolution<cf, float>(damaged(test::noise_of<cf>(150'001, 8)), taps, 1, 1);
+    check_convolution<float, float>(test::noise(150'001, 9), taps, 1, 1);
+  }
+}
+
 TEST_CASE("it does so where a chunk is more than a GPU transforms at once" * doctest::test_suite("gpu")) {
   check_convolution<cf, float>(damaged(test::noise_of<cf>(4'500'000, 7)), 400, 2, 1);
 }
@@ -101,7 +108,9 @@ TEST_CASE("it matches the definition, and explains its blocks") {
   CHECK(test::relative_rms(test::result_of<cf>(tested, x, how), wanted) < 1e-6);
   std::vector<cf> y;
   CHECK(test::contains(tested.explain(std::array{any_input(x)}, std::array{any_output(y)}, how).text,
-                       "fir = blocks of 8192 points on a CPU, blocks of 8192 points on a GPU"));
+                       how.device.kind() == device_kind::cuda
+                           ? "fir = blocks of 8192 points"
+                           : "fir = blocks of 8192 points on a CPU, blocks of 8192 points on a GPU"));
 }
 
 TEST_CASE("a fill value near the largest float changes only the outputs that it reaches") {

@@ -87,6 +87,21 @@ class Arrays(PackageCase):
         with self.assertRaisesRegex(TypeError, "input 'x'"):
             of_one(lambda x: x).run(values.bfloat16())
 
+    def test_long_chunks_of_pinned_memory_through_many_stages(self):
+        x = y = sluice.input("x", np.int32)
+        for _ in range(8):
+            y = sluice.shift(y, 1)
+        given = sluice.pinned_empty(10_000_000, np.int32, DEVICE)
+        given[:] = np.arange(len(given))
+        total = sluice.Pipeline([x], [sluice.sum(y)]).run(given, device=DEVICE, chunk=3_000_000)
+        self.assertEqual(total, given[:-8].sum())
+
+    def test_records_that_outgrow_their_array_many_times(self):
+        x, given = sluice.input("x", np.int64), np.arange(9_000_000)
+        kept = sluice.Pipeline([x], [x[x % 9 != 0]])
+        for device in DEVICES:
+            self.assert_same(kept.run(given, device=device, chunk=50_000), given[given % 9 != 0])
+
     def test_mistakes_are_refused_before_data_moves(self):
         pipeline, ones, result = chain(), np.ones(4, "f4"), np.zeros(4, "f4")
         for kind, message, inputs, keywords in (

@@ -72,10 +72,7 @@ std::vector<fs::path> files_of_output(const std::string& name) {
 }
 
 std::string extension_of(const std::string& name) {
-  if (net::parse_url(name)) return "";
-  std::string extension = fs::path(name).extension();
-  for (char& letter : extension) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return extension;
+  return net::parse_url(name) ? "" : lower_case(fs::path(name).extension().string());
 }
 
 bool is_store(const std::string& name) { return !net::parse_url(name) && !detail::files_of_store(name).empty(); }

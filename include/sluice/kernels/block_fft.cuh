@@ -66,6 +66,11 @@ __device__ __forceinline__ void join_halves(point (&values)[16], [[maybe_unused]
   for (unsigned each = 0; each < 16; ++each) values[each] = joined[each];
 }
 
+struct team_row {
+  std::size_t index;
+  unsigned to_next;  ///< How many rows further on the team's next one lies, or 0.
+};
+
 /// The threads that share a row. Teams wait for no other team, but all of a block must construct theirs together.
 template <unsigned Points>
 class transform_team {
@@ -93,7 +98,8 @@ class transform_team {
   /// Shared memory for 17 points a thread. A transform may still be reading it, until the next `wait`.
   [[nodiscard]] __device__ void* room() const { return room_; }
 
-  /// Calls `body(row)` for this team's share of the grid's rows. A block's teams take neighbours, which may overlap.
+  /// Calls `body(team_row)` for this team's share of the grid's rows. A block's teams take neighbours, which may
+  /// overlap.
   template <class Body>
   __device__ void for_own_rows(std::size_t rows, const Body& body) const {
     const std::size_t turns = divide_up(rows, block_.teams());
@@ -101,7 +107,18 @@ class transform_team {
 #pragma unroll 1
     for (std::size_t row = turns * blockIdx.x / gridDim.x * block_.teams() + index(); row < end;
          row += block_.teams()) {
-      body(row);
+      body(team_row{row, row + block_.teams() < end ? block_.teams() : 0});
+    }
+  }
+
+  /// Has the L2 cache fetch these values. Few rows fit in a multiprocessor, and without this the memory would idle
+  /// while they are transformed.
+  template <class T>
+  __device__ void prefetch(const T* values, unsigned count) const {
+    constexpr unsigned line_bytes = 128;
+#pragma unroll 1
+    for (unsigned at = thread() * line_bytes; at < count * sizeof(T); at += threads() * line_bytes) {
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(__cvta_generic_to_global(values) + at));
     }
   }
 
@@ -130,7 +147,7 @@ class transform_team {
       default: first_pass<16>(values);
     }
 #pragma unroll(Points != any_points ? 3 : 1)
-    for (;; span *= 16) {  // The values are transforms of `span` points so far.
+    for (unsigned pass = 0; pass < 3; ++pass, span *= 16) {  // The values are transforms of `span` points so far.
       const unsigned bin = thread() & (span - 1);
       const float4 low = roots_[span / 8 + bin];
       const float4 high = roots_[block_.root_pairs() + span / 8 + bin];

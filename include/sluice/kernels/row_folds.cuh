@@ -24,10 +24,10 @@ fold_rows_kernel(const __grid_constant__ group_fold<Reducer> fold, const __grid_
   const unsigned length = values_in_row(Rows::layout, team.points());
   const std::size_t across = launch.matrix.columns / length;
   const std::size_t groups = least_of(launch.groups.end, launch.matrix.groups(items)) - launch.groups.begin;
-  team.for_own_rows(groups * launch.parts * across, [&](std::size_t cell) {
-    const std::size_t part = launch.groups.begin * launch.parts + cell / across;
+  team.for_own_rows(groups * launch.parts * across, [&](team_row cell) {
+    const std::size_t part = launch.groups.begin * launch.parts + cell.index / across;
     const std::size_t group = part / launch.parts;
-    const std::size_t channel = cell % across;
+    const std::size_t channel = cell.index % across;
     const row_range own = launch.matrix.group(group, items).share(part % launch.parts, launch.parts);
     share totals;
 #pragma unroll
@@ -39,7 +39,8 @@ fold_rows_kernel(const __grid_constant__ group_fold<Reducer> fold, const __grid_
         for (unsigned each = 0; each < share::count; ++each) totals[each] = with_absent(fold.reducer, totals[each], 1);
         continue;
       }
-      auto values = compute_row<Rows::layout, true>(source.rows, team, item * across + channel);
+      const team_row row{item * across + channel, item + 1 < own.end ? static_cast<unsigned>(across) : 0};
+      auto values = compute_row<Rows::layout, true>(source.rows, team, row);
 #pragma unroll
       for (unsigned each = 0; each < share::count; ++each) {
         if (share::has(team, each)) totals[each] = fold.add(totals[each], values[each], item);
@@ -62,7 +63,7 @@ fold_bins_kernel(const __grid_constant__ group_fold<Reducer> fold, const __grid_
                  const __grid_constant__ row_source<Rows> source) {
   using value = accumulator_t<Reducer>;
   const transform_team<Points> team(source.points);
-  team.for_own_rows(launch.matrix.groups(launch.matrix.rows()), [&](std::size_t row) {
+  team.for_own_rows(launch.matrix.groups(launch.matrix.rows()), [&](team_row row) {
     auto values = [&] {
       if constexpr (Cropped) {
         return map_row<Rows::layout, true>(source.rows, team, row, source.crop.count, source.crop);
@@ -101,7 +102,7 @@ fold_bins_kernel(const __grid_constant__ group_fold<Reducer> fold, const __grid_
     if constexpr (own != share::count) {
       if (is_kept(team.points())) total = fold.add(total, values[own], 0);
     }
-    fold.close(row, 0, total);
+    fold.close(row.index, 0, total);
   });
 }
 

@@ -5,6 +5,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <cstdlib>
 #include <cstring>
 
 #include "python/native/parts.hpp"
@@ -28,9 +29,47 @@ struct device_tensor {
   }
 };
 
-/// An output whose length is not known beforehand.
-struct growing_array {
-  std::vector<std::byte> bytes;
+/// An output whose length is not known beforehand. A vector would be zeroed, copied and paged in by the thread that
+/// issues the run's kernels. This grows by remapping its pages, and whoever writes them pages them in.
+class growing_array {
+ public:
+  [[nodiscard]] any_output as_output() {
+    any_output made(contents());
+    made.vector = this;
+    made.resize = [](void* self, std::size_t bytes) { return static_cast<growing_array*>(self)->resize(bytes); };
+    made.contents = [](void* self) { return static_cast<growing_array*>(self)->contents(); };
+    return made;
+  }
+
+  /// Leaves it empty.
+  [[nodiscard]] nb::object take();
+
+ private:
+  struct freeing {
+    void operator()(std::byte* bytes) const noexcept { std::free(bytes); }
+  };
+
+  [[nodiscard]] std::span<std::byte> contents() const { return {bytes_.get(), size_}; }
+
+  std::byte* resize(std::size_t bytes) {
+    constexpr std::size_t cheap_to_copy = std::size_t{1} << 20U;
+    constexpr std::size_t always_mapped = std::size_t{33} << 20U;  // By glibc, which then grows it with mremap.
+    if (bytes > room_) make_room(std::max({bytes, room_ + room_ / 2, bytes > cheap_to_copy ? always_mapped : 0}));
+    size_ = bytes;
+    return bytes_.get();
+  }
+
+  void make_room(std::size_t bytes) {
+    void* const moved = std::realloc(bytes_.get(), bytes);
+    if (moved == nullptr) throw std::bad_alloc();
+    std::ignore = bytes_.release();
+    bytes_.reset(static_cast<std::byte*>(moved));
+    room_ = bytes;
+  }
+
+  std::unique_ptr<std::byte, freeing> bytes_;
+  std::size_t size_ = 0;
+  std::size_t room_ = 0;
 };
 
 /// Gathers the pieces of an array that is not contiguous, as a run asks for them.
@@ -120,6 +159,13 @@ nb::capsule capsule_of(std::unique_ptr<T> owned) {
   return {owned.release(), [](void* held) noexcept { delete static_cast<T*>(held); }};
 }
 
+nb::object growing_array::take() {
+  make_room(std::max<std::size_t>(size_, 1));
+  auto kept = std::make_unique<growing_array>(std::exchange(*this, {}));
+  const std::span all = kept->contents();
+  return bytes_at<nb::numpy>(all.data(), all.size(), capsule_of(std::move(kept)));
+}
+
 nb::object pinned_bytes(std::size_t count, const std::string& device_name) {
   std::shared_ptr<pinned_array<std::byte>> made;
   {
@@ -148,7 +194,7 @@ borrowed_arguments::borrowed_arguments(nb::handle input_list, nb::handle output_
     } else if (nb::isinstance<device_tensor>(each)) {
       outputs.emplace_back(nb::cast<const device_tensor&>(each).span());
     } else if (nb::isinstance<growing_array>(each)) {
-      outputs.emplace_back(nb::cast<growing_array&>(each).bytes);
+      outputs.push_back(nb::cast<growing_array&>(each).as_output());
     } else {
       outputs.emplace_back(nb::cast<sink&>(each));
     }
@@ -173,9 +219,7 @@ void bind_arrays(nb::module_& module) {
   const nb::class_<sink> any_sink(module, "Sink");
   nb::class_<strided_source, source>(module, "Strided")
       .def(nb::init<nb::object, std::uintptr_t, std::size_t, std::vector<std::size_t>, std::vector<std::ptrdiff_t>>());
-  nb::class_<growing_array>(module, "Growing").def(nb::init<>()).def("take", [](growing_array& self) {
-    return array_of(std::move(self.bytes));
-  });
+  nb::class_<growing_array>(module, "Growing").def(nb::init<>()).def("take", &growing_array::take);
   nb::class_<device_tensor>(module, "DeviceArray")
       .def(nb::init<nb::ndarray<nb::ro>>())
       .def("__init__",

@@ -1,7 +1,6 @@
 #include "runtime/batch/batch_run.hpp"
 
 #include <algorithm>
-#include <bit>
 
 #include "support/text.hpp"
 
@@ -73,10 +72,8 @@ job batch_run::claim_next() {
   const std::uint64_t left = end_ - lane_.position();
   const std::uint64_t last_seam = ends_ == ending::stream && plan.pads_seam() ? plan.seam_items : 0;
   const bool is_at_seam = lane_.position() < plan.seam_items || left <= last_seam;
-  std::uint64_t count = is_at_seam ? std::min<std::uint64_t>(plan.seam_items, left)
-                                   : std::min<std::uint64_t>(plan.chunk, left - last_seam);
-  if (plan.last_job_items != 0 && left >= 2 * plan.last_job_items)
-    count = std::min(count, std::bit_floor(left * 2 / 3));
+  const std::uint64_t count = is_at_seam ? std::min<std::uint64_t>(plan.seam_items, left)
+                                         : std::min<std::uint64_t>(plan.chunk, left - last_seam);
   const bool is_last = count == left;
   if (is_last) exhausted_ = true;
   find_losses(count);

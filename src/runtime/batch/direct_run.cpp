@@ -19,7 +19,7 @@ void batch_run::issue_all(bool waits) {
   const std::uint64_t rounds_between_looks = std::clamp<std::size_t>(bytes_between_looks / round_bytes, 1, 32);
   // All before a job is known to be complete only once every stream has been looked at.
   const auto await = [&](slot& marked, std::uint64_t end, bool is_last_stream) {
-    on.await(marked, {run_.waits().stop, run_.waits().spin, is_last_stream && exhausted_});
+    on.await(marked, {run_.waits().stop, run_.waits().spin, exhausted_});
     run_.stop().throw_if_requested();  // A stage may have given up.
     if (is_last_stream) run_.advance(lane_, end);
   };
