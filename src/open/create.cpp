@@ -20,6 +20,12 @@ bool is_named_as_zarr(const std::string& name) {
   return lower_case(folder.extension().string()) == ".zarr";
 }
 
+bool is_unnamed_member_of_group(const std::filesystem::path& name) {
+  std::error_code unseen;
+  return !name.has_extension() && name.has_parent_path() &&
+         (exists(name.parent_path() / "zarr.json", unseen) || exists(name.parent_path() / ".zgroup", unseen));
+}
+
 }  // namespace
 
 std::vector<std::string> detail::files_of_store(const std::string& name) {
@@ -33,7 +39,11 @@ std::vector<std::string> detail::files_of_store(const std::string& name) {
 std::unique_ptr<io::writer> create(const std::string& name, const io::stream_format& format,
                                    const io::write_options& options) {
   if (name.find(".zarr:") != std::string::npos)
-    throw usage_error(printable(name + ": a Zarr store is written as one array, so it takes no :/path"));
+    throw usage_error(printable(name + ": a Zarr store is written as one array, so it takes no :/path; for one in a "
+                                       "group, write GROUP.zarr/NAME.zarr"));
+  if (is_unnamed_member_of_group(name))
+    throw usage_error(
+        printable(name + ": lies in a Zarr store, which would not show raw samples; end the name with .zarr"));
 #ifdef SLUICE_HAS_ZARR
   if (is_named_as_zarr(name)) return zarr::open_writer(name, format, options);
 #endif

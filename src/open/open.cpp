@@ -177,6 +177,7 @@ std::unique_ptr<io::reader> open_all(const std::vector<std::string>& names, cons
       return net::open_ports(ports, options, reading.stop);
     });
   }
+  if (names.size() > 1) detail::note_disorder(names, notices);
   if (!whole) whole = open_files(files, reading, listening, notices);
   const bool is_range = reading.start != 0 || reading.end;
   if (!is_range && notices.empty()) return whole;

@@ -128,4 +128,14 @@ void expand_pattern(const std::string& name, std::vector<std::string>& names, st
   throw error(printable(name + ": matches nothing: No such file or directory"));
 }
 
+void note_disorder(const std::vector<std::string>& names, std::vector<std::string>& notices) {
+  const std::vector<numbered_name> files(names.begin(), names.end());
+  const auto first = std::ranges::adjacent_find(
+      files, [](const numbered_name& one, const numbered_name& next) { return next < one && one.step_from(next); });
+  if (first == files.end()) return;
+  notices.push_back(printable(
+      fmt::format("{} is read before {}, as the list says; a pattern with * takes files in the order of their numbers",
+                  first[0].path, first[1].path)));
+}
+
 }  // namespace sluice::detail

@@ -142,6 +142,22 @@ class Files(PackageCase):
         with self.assertRaises(FileNotFoundError):
             sluice.open(self.folder / "none_*.npy")
 
+    def test_a_list_whose_numbers_go_down_is_read_so_with_a_warning(self):
+        names = sorted(str(self.folder / f"part_{number}.npy") for number in (8, 9, 10))
+        for number, name in enumerate(names):
+            np.save(name, np.full(1, number, "i4"))
+        with self.assertWarnsRegex(RuntimeWarning, "part_10.npy is read before .*part_8.npy"):
+            self.assertEqual(doubling("i4").run(sluice.open(names)).tolist(), [0, 2, 4])
+
+    def test_raw_samples_are_not_written_into_a_zarr_group(self):
+        for metadata in ("zarr.json", ".zgroup"):
+            group = self.folder / f"with{metadata}"
+            group.mkdir()
+            (group / metadata).write_text("{}")
+            with self.assertRaisesRegex(ValueError, "end the name with .zarr"):
+                doubling("f8").run(np.ones(2), out=sluice.open(group / "filtered", "w"))
+            self.assertEqual([each.name for each in group.iterdir()], [metadata])
+
     def test_mistakes_are_refused_by_name(self):
         doubles, raw = self.folder / "doubles.npy", self.folder / "raw"
         np.save(doubles, np.ones((4, 2)))
@@ -154,7 +170,7 @@ class Files(PackageCase):
             (ValueError, "give their dtype=", lambda: sluice.open("udp://127.0.0.1:0")),
             (TypeError, "doubles.npy holds f64", lambda: doubling("f4", 2).run(sluice.open(doubles))),
             (ValueError, r"doubles.npy has .* \(2,\)", lambda: doubling("f8").run(sluice.open(doubles))),
-            (TypeError, "not Reader", lambda: doubling("f8").run(np.ones(2), out=sluice.open(doubles))),
+            (TypeError, 'not Reader.*mode "w"', lambda: doubling("f8").run(np.ones(2), out=sluice.open(doubles))),
             (
                 OSError,
                 "nowhere",

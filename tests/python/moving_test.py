@@ -156,6 +156,11 @@ class Events(PackageCase):
                 for name in hits.dtype.names:
                     self.assert_same(found[name], hits[name])
 
+    def test_snippets_of_all_channels_round_one_channels_events(self):
+        x = self.values("f4", 500, 3)
+        around = np.stack([shifted(x, n) for n in (2, 1, 0, -1)], axis=-1)[x[:, 1] > 1]
+        self.assert_gives(around.reshape(-1, 4), lambda x: sluice.snippets(x, x[1] > 1, 2, 2)["values"], x)
+
     def test_stages_follow_snippets(self):
         x = self.values("f4", 900)
         around = np.stack([shifted(x, n) for n in (2, 1, 0)], axis=-1)[x > 1]

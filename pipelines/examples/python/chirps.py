@@ -11,6 +11,6 @@ def pipeline(whitening: npt.NDArray[np.float64], bank: npt.NDArray[np.complex64]
     bins = len(whitening)
     strain = sluice.input("strain", np.float64)
     segments = sluice.frames(strain, scipy.signal.windows.tukey(4 * bins, 1 / 8), overlap=bins)
-    white = (np.fft.rfft(segments)[:bins] * whitening).astype(np.complex64).named("white")
-    snr = abs(np.fft.ifft(white * bank))[:, bins // 8 : -bins // 8]  # The rest has wrapped round.
+    white = (sluice.rfft(segments)[:bins] * whitening).astype(np.complex64).named("white")
+    snr = abs(sluice.ifft(white * bank))[:, bins // 8 : -bins // 8]  # The rest has wrapped round.
     return sluice.Pipeline([strain], [snr.max(1), snr.argmax(1)])

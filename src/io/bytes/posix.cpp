@@ -51,7 +51,8 @@ input_ptr open_bytes(origin& from, const std::string& path) {
   file_descriptor file(path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : ::open(path.c_str(), flags));
   struct stat status{};
   if (!file || ::fstat(file.get(), &status) != 0) from.fail_call("open");
-  if (S_ISDIR(status.st_mode)) from.fail("is a directory, not a file of samples");
+  if (S_ISDIR(status.st_mode))
+    from.fail("is a directory, not a file of samples; to read its files as one stream, add a pattern such as /*.npy");
   if (S_ISREG(status.st_mode)) from.note_file(path == "-" ? "/dev/stdin" : path);
   if (path == "-" && S_ISFIFO(status.st_mode)) {
     // Opening a pipe afresh makes it non-blocking for us without changing it for whoever shares it.

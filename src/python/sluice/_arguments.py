@@ -203,7 +203,10 @@ class Arguments:
             try:
                 return np.asarray(memoryview(given))
             except TypeError:
-                hint = "; a file's name goes to sluice.open" if isinstance(given, str | os.PathLike) else ""
+                first = given[0] if isinstance(given, list) and given else given
+                hint = "; a file's name goes to sluice.open" if isinstance(first, str | os.PathLike) else ""
+                if side == "output" and isinstance(given, Reader):
+                    hint = '; to write a file, give sluice.open the mode "w"'
                 raise TypeError(f"{side} '{port.name}' must be an array, not {type(given).__name__}{hint}") from None
         library = library_of(given)
         if library is TORCH:

@@ -223,7 +223,7 @@ class Pipeline:
         return subject._native.accept_changes(checkpoint)
 
     def explain(self, *inputs: Any, out: Any = None, **schedule: Unpack[Schedule]) -> _native.Explanation:
-        """What `run` would do with these arguments, or without any what `start` would. It moves no data."""
+        """What `run` would do in one process, or without arguments what `start` would. It moves no data."""
         if not inputs:
             return self._native.explain_start(self._settings(schedule, HOST).native)
         given = Arguments(self.inputs, inputs, for_run=True)

@@ -74,14 +74,18 @@ def snippets(x: Signal, where: Condition, before: int, after: int, *, spacing: i
     """`find`'s records with `values` too: that channel's items from `position - before` up to `position + after`.
 
     The last of those is left out, and outside the stream they are zeros. A chunk has room for one record in `spacing`
-    values, and the run fails if it gives more. By default it has 16 bytes for each value, and 4 MiB besides.
+    values, and the run fails if it gives more. By default it has 16 bytes for each value, and 4 MiB besides. A `where`
+    of single values marks every channel, so each of its trues gives a record for each.
 
     >>> x = sluice.input("x", np.int64)
     >>> sluice.Pipeline([x], [sluice.snippets(x, x > 7, 1, 2)]).run(np.array([1, 6, 8, 2, 9]))["values"]
     array([[6, 8, 2],
            [2, 9, 0]])
     """
-    return _snippets(x, _passes(x, where, require_stream(x).shape), before, after, spacing)
+    passes = _passes(x, where, require_stream(x).shape, ())
+    if passes.shape != x.shape:
+        passes = passes & np.ones(x.shape, bool)
+    return _snippets(x, passes, before, after, spacing)
 
 
 @defines

@@ -119,7 +119,8 @@ def fold_of(x: Signal, reducer: Reducer, stage: str, takes: str) -> Fold:
             " reduce_axis, reduce_every or rolling, or count the values with sluice.histogram"
         )
     if not isinstance(reducer, Reducer) or reducer.name not in takes.split():
-        listed = ", ".join(f"sluice.{name}" for name in takes.split())
+        ranks = ["median", "quantile(q)"] if stage in ("reduce_axis", "reduce_every", "rolling") else []
+        listed = ", ".join(f"sluice.{name}" for name in takes.split() + ranks)
         raise TypeError(f"{stage} takes one of {listed} as its reducer, not {reducer!r}")
     if require_stream(x).dtype.kind not in "biuf" and reducer.name.endswith(("min", "max")):
         raise TypeError(f"{reducer.name} compares real numbers, but '{x.name}' holds {x.dtype}")

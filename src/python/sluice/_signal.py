@@ -213,8 +213,9 @@ class Signal(Defined):
 
     def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
         raise TypeError(
-            f"the signal '{self.name}' holds no data; run a Pipeline to get an array, join signals with np.stack, or"
-            " look one up in an array with sluice.table(array)[x]"
+            f"the signal '{self.name}' holds no data; run a Pipeline to get an array, filter it with sluice.signal or"
+            " sluice.ndimage in place of SciPy's, join signals with np.stack, or look one up in an array with"
+            " sluice.table(array)[x]"
         )
 
     def __len__(self) -> NoReturn:
