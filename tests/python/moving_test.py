@@ -212,7 +212,7 @@ class Events(PackageCase):
             (ValueError, "by 3 at most", lambda: sluice.unframe(x, overlap=4)),
             (TypeError, "boolean", lambda: sluice.hold_off(x, 3)),
             (ValueError, "at least 1", lambda: sluice.snippets(x, x > 0, 0, 0)),
-            (ValueError, "shape", lambda: sluice.snippets(x, x[0] > 0, 1, 1)),
+            (ValueError, "shape", lambda: sluice.snippets(x, x[:2] > 0, 1, 1)),
         ):
             with self.assertRaisesRegex(kind, words):
                 define()
