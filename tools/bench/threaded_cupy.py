@@ -25,12 +25,13 @@ class Lane:
         self.work(self.there)  # This compiles its kernels.
         cupy.cuda.Device().synchronize()
         self.stream = cupy.cuda.Stream(non_blocking=True)
+        runtime, on_host, on_gpu = cupy.cuda.runtime, self.pinned.ctypes.data, self.there.data.ptr
         with self.stream:
-            self.stream.begin_capture()
-            self.there.data.copy_from_host_async(self.pinned.ctypes.data, self.pinned.nbytes, self.stream)
+            self.stream.begin_capture()  # CuPy's own copies refuse to be captured.
+            runtime.memcpyAsync(on_gpu, on_host, self.pinned.nbytes, runtime.memcpyHostToDevice, self.stream.ptr)
             self.work(self.there)
             if downloads:
-                self.there.data.copy_to_host_async(self.pinned.ctypes.data, self.pinned[0].nbytes, self.stream)
+                runtime.memcpyAsync(on_host, on_gpu, self.pinned[0].nbytes, runtime.memcpyDeviceToHost, self.stream.ptr)
             self.graph = self.stream.end_capture()
         self.target: Any = None
 
