@@ -45,6 +45,8 @@ if(sluice_builds_tools)
   add_subdirectory(tools)
   # `programs` builds what is installed, and no examples or tests.
   add_custom_target(programs)
+  get_property(libraries GLOBAL PROPERTY SLUICE_LIBRARIES)
+  add_dependencies(programs ${libraries})
   foreach(program sluice sluice-soak sluice-bench sluice-mpi)
     if(TARGET ${program})
       list(APPEND sluice_programs ${program})

@@ -80,6 +80,19 @@ void fold_in_lanes(const Reducer& reducer, accumulator_t<Reducer>* totals, const
   }
 }
 
+/// With a count beside each sum, the lanes would not be vectors.
+template <class T, class Result>
+  requires std::is_arithmetic_v<T>
+void fold_in_lanes(const mean<T, Result>& reducer, typename mean<T, Result>::total* totals, const T* values,
+                   std::size_t count, std::size_t width) {
+  double sums[lanes_of<mean<T, Result>>] = {};
+  fold_in_lanes(sum<double>{}, sums, values, count, width);
+  const std::size_t rows = count / width;
+  for (std::size_t column = 0; column < width; ++column) {
+    totals[column] = reducer.combine(totals[column], {sums[column], static_cast<double>(rows)});
+  }
+}
+
 /// Adds consecutive values to the total of `argmax`, `argmin` or `top_k`.
 template <class T, std::size_t K, bool Greatest>
 void add_extremes(const extremes<T, K, Greatest>& reducer, typename extremes<T, K, Greatest>::total& all,

@@ -208,10 +208,15 @@ inline u16 to_half(f64 value) {
   return bits;
 }
 #else
-inline f32 from_half(u16 bits) { return static_cast<f32>(__builtin_bit_cast(_Float16, bits)); }
+#ifdef __aarch64__
+using host_half = __fp16;  // GCC 12 has no _Float16 for C++ there.
+#else
+using host_half = _Float16;
+#endif
+inline f32 from_half(u16 bits) { return static_cast<f32>(__builtin_bit_cast(host_half, bits)); }
 template <class T>
 u16 to_half(T value) {
-  return __builtin_bit_cast(u16, static_cast<_Float16>(value));
+  return __builtin_bit_cast(u16, static_cast<host_half>(value));
 }
 #endif
 
