@@ -53,7 +53,7 @@ class end_check {
     if (given_.dims->count() == own_.dims.count() && std::min(given_.dims->rank(), own_.dims.rank()) <= 1) return;
     if (own_.yield == yield::summary && own_.dims.count() % given_.dims->count() == 0) return;
     refuse("has items of the shape " + to_string(own_.dims), "has items of the shape " + to_string(*given_.dims),
-           is_output_ ? "open it with that shape" : "declare the input with that shape");
+           is_output_ ? "open it with that shape" : "declare the input with that shape, or open it along another axis");
   }
 
   [[nodiscard]] bool check_type() const {
