@@ -3,5 +3,7 @@
 #include "folds/groups.cuh"
 #include "folds/keys.cuh"
 #include "folds/moving.cuh"
-#include "folds/streams.cuh"
+#include "folds/ranges.cuh"
+#include "folds/records.cuh"
+#include "folds/reductions.cuh"
 #include "folds/text.cuh"

@@ -1,15 +1,12 @@
-// Reductions, scans and records, against loops over the whole input: on one device, on several, and in ranges.
+// Searches, runs and `emit`, against loops over the whole input.
 #pragma once
 
 #include <doctest/doctest.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
-#include <numeric>
 
 #include "folds/hash.hpp"
-#include "sluice/flow/histogram.hpp"
 #include "sluice/flow/records.hpp"
 #include "sluice/flow/reduce.hpp"
 #include "sluice/sluice.hpp"
@@ -57,138 +54,7 @@ std::vector<peak_run> runs_above(const ints& x, std::int32_t limit) {
   return found;
 }
 
-/// A window, and then one of each kind of stage that can be split.
-struct splittable {
-  static constexpr std::size_t group = 7;
-  static constexpr std::int32_t limit = -600;
-
-  static auto make() {
-    const auto x = sluice::input<std::int32_t>("x");
-    const auto y = sluice::window(4, difference{}, x);
-    return sluice::pipeline(
-        sluice::inputs(x),
-        sluice::outputs(sluice::reduce_every(sluice::decimate(y, 3), group, hash{}), sluice::reduce(y, hash{}),
-                        sluice::filter(y, above{300}), sluice::runs(y, above{limit}, sluice::maximum<std::int32_t>{})));
-  }
-
-  static splittable expected(const ints& x) {
-    splittable made{.whole = {0}};
-    ints y;
-    std::uint64_t open = 0;
-    for (std::size_t at = 0; at < x.size(); ++at) {
-      y.push_back(x[at] - (at < 3 ? 0 : x[at - 3]));
-      made.whole[0] = hash_step(made.whole[0], y[at]);
-      if (y[at] > 300) made.kept.push_back(y[at]);
-      if (at % 3 != 0) continue;
-      open = hash_step(open, y[at]);
-      if (at / 3 % group == group - 1) made.groups.push_back(std::exchange(open, 0));
-    }
-    made.runs = runs_above(y, limit);
-    return made;
-  }
-
-  void require_equal(const splittable& other) const {
-    CHECK(groups == other.groups);
-    CHECK(whole == other.whole);
-    CHECK(kept == other.kept);
-    CHECK(runs == other.runs);
-  }
-
-  words groups;
-  words whole;
-  ints kept;
-  std::vector<peak_run> runs;
-};
-
 }  // namespace
-
-TEST_CASE("reductions and scans keep the order of their values, in narrow and in wide items") {
-  for (const auto& [channels, items] : {std::pair<std::size_t, std::size_t>{1, 0},
-                                        {1, 1},
-                                        {1, 9001},
-                                        {3, 4500},
-                                        {70, 333},
-                                        {9, 5000},
-                                        {30, 3000},
-                                        {5000, 40},
-                                        {140'000, 3},
-                                        {1, 4'300'000}}) {
-    const std::size_t group = 1 + items % 13;
-    const ints x = test::integers(items * channels, items);
-    words scanned;
-    words groups;
-    words whole(channels);
-    words open(channels);
-    for (std::size_t at = 0; at < x.size(); ++at) {
-      const std::size_t channel = at % channels;
-      scanned.push_back(whole[channel] = hash_step(whole[channel], x[at]));
-      open[channel] = hash_step(open[channel], x[at]);
-      if (at / channels % group == group - 1) groups.push_back(std::exchange(open[channel], 0));
-    }
-    const auto in = sluice::input<std::int32_t>("x", channels);
-    const sluice::pipeline subject(
-        sluice::inputs(in),
-        sluice::outputs(sluice::scan(in, hash{}), sluice::reduce(in, hash{}), sluice::reduce_every(in, group, hash{})));
-    const auto agrees = [&](const sluice::schedule& how) {
-      std::array<words, 3> found;
-      subject.run({x}, {found[0], found[1], found[2]}, how);
-      CHECK(found[0] == scanned);
-      CHECK(found[1] == whole);
-      CHECK(found[2] == groups);
-    };
-    agrees({.device = test::accelerator(), .chunk = sluice::whole});
-    test::for_random_schedules(items, x.size() > 100'000 ? 1 : 10, items, agrees);
-  }
-}
-
-TEST_CASE("floats do not drift: 2^25 ones add up exactly, and a one-pole filter follows its recurrence") {
-  const auto in = sluice::input<float>("x");
-  const sluice::pipeline total(sluice::inputs(in), sluice::outputs(sluice::reduce(in, sluice::sum<float>{})));
-  const sluice::pipeline smooth(sluice::inputs(in),
-                                sluice::outputs(sluice::scan(in, sluice::one_pole<float>{0.1, 0.9})));
-  std::vector<double> sum;
-  total.run({std::vector<float>(std::size_t{1} << 25U, 1)}, {sum}, {.device = test::devices().front()});
-  CHECK(sum == std::vector<double>{33'554'432});
-
-  const std::vector<float> x = test::noise(20'000, 1);
-  test::for_random_schedules(2, 8, x.size(), [&](const sluice::schedule& how) {
-    std::vector<float> y;
-    smooth.run({x}, {y}, how);
-    double state = 0;
-    std::size_t wrong = 0;
-    for (std::size_t at = 0; at < x.size(); ++at)
-      wrong += std::abs((state = 0.1 * x[at] + 0.9 * state) - y.at(at)) < 1e-7 ? 0 : 1;
-    CHECK(wrong == 0);
-  });
-}
-
-TEST_CASE("the minimum and maximum pass over NaNs, and maps can follow a summary") {
-  const auto in = sluice::input<float>("x");
-  const auto range = sluice::reduce(in, sluice::maximum<float>{}) - sluice::reduce(in, sluice::minimum<float>{});
-  const sluice::pipeline subject(sluice::inputs(in), sluice::outputs(range));
-  test::for_random_schedules(1, 8, 5, [&](const sluice::schedule& how) {
-    std::vector<float> found;
-    subject.run({std::vector<float>{NAN, 3, -2, NAN, 1}}, {found}, how);
-    CHECK(found == std::vector<float>{5});
-  });
-}
-
-TEST_CASE("a histogram counts each channel, with the top edge in the last bin") {
-  for (const std::size_t bins : {1, 8, 6400}) {
-    const ints x = test::integers(30'000, bins, 7000);
-    words expected(2 * bins);
-    for (std::size_t at = 0; at < x.size(); ++at) {
-      if (x[at] >= 100 && x[at] <= 6500) ++expected[at % 2 * bins + std::min((x[at] - 100) * bins / 6400, bins - 1)];
-    }
-    const auto in = sluice::input<std::int32_t>("x", 2);
-    const sluice::pipeline subject(sluice::inputs(in), sluice::outputs(sluice::histogram(in, bins, 100, 6500)));
-    test::for_random_schedules(bins, 5, x.size() / 2, [&](const sluice::schedule& how) {
-      words found;
-      subject.run({x}, {found}, how);
-      CHECK(found == expected);
-    });
-  }
-}
 
 TEST_CASE("records are neither lost nor doubled, whether none, some or all survive") {
   for (const std::int32_t limit : {-1, 100, 900, 1000}) {
@@ -365,92 +231,4 @@ TEST_CASE("a run's total is its reducer's result") {
     subject.run({ints{-3, -4, -9, 2, -9, -1}}, {found}, how);
     CHECK(found == std::vector<sluice::run<std::int64_t>>{{0, 2, -7}, {3, 1, 2}, {5, 1, -1}});
   });
-}
-
-TEST_CASE("snapshots give the summary so far") {
-  const auto in = sluice::input<std::int32_t>("x");
-  const sluice::pipeline subject(sluice::inputs(in), sluice::outputs(sluice::reduce(in, hash{})));
-  test::for_random_schedules(1, 12, 4, [&](sluice::schedule how) {
-    if (*how.streams == 2) how.device = sluice::device::several({test::accelerator(1), test::accelerator(2)});
-    words found;
-    auto live = subject.start(
-        [&](sluice::chunk<std::uint64_t> total) { found.insert(found.end(), {total.position, total[0]}); }, how);
-    live.snapshot();
-    live.push(ints{0, 0, 5});
-    live.snapshot();
-    live.push(ints{1});
-    live.finish();
-    CHECK(found == words{0, 0, 3, 5, 4, hash_step(5, 1)});
-  });
-}
-
-TEST_CASE("several devices give one device's answer, from arrays and from live input") {
-  const auto subject = splittable::make();
-  const ints x = test::integers(3000, 8);
-  const splittable expected = splittable::expected(x);
-  std::uint64_t round = 0;
-  test::for_random_schedules(6, 16, x.size(), [&](sluice::schedule how) {
-    ++round;
-    const sluice::device shared = test::accelerator(round);
-    how.device = sluice::device::several({shared, round % 2 == 0 ? shared : test::accelerator(round + 1)});
-    sluice::pinned_array<std::int32_t> pinned(x.size(), shared);
-    std::ranges::copy(x, pinned.begin());
-    splittable found;
-    subject.run({pinned}, {found.groups, found.whole, found.kept, found.runs}, how);
-    found.require_equal(expected);
-
-    found = {};
-    auto live = subject.start(
-        [&](sluice::chunk<std::uint64_t> groups, sluice::chunk<std::uint64_t> whole, sluice::chunk<std::int32_t> kept,
-            sluice::chunk<peak_run> runs) {
-          CHECK(kept.position == found.kept.size());
-          append(found.groups, groups);
-          append(found.whole, whole);
-          append(found.kept, kept);
-          append(found.runs, runs);
-        },
-        how);
-    for (std::size_t at = 0; at < x.size(); at += 300) live.push(std::span(x).subspan(at, 300));
-    live.finish();
-    found.require_equal(expected);
-  });
-}
-
-TEST_CASE("ranges merge to the whole answer, and a run across several ranges is one run") {
-  const auto subject = splittable::make();
-  for (const ints& x : {test::integers(2000, 2), ints(500, 1), ints{3, 4}, ints{}}) {
-    const splittable expected = splittable::expected(x);
-    unsigned ranges = 0;
-    test::for_random_schedules(x.size(), 7, x.size(), [&](sluice::schedule how) {
-      if (++ranges == 3) how.device = sluice::device::several({test::accelerator(1), test::accelerator(2)});
-      splittable found;
-      const std::array<sluice::any_input, 1> inputs{x};
-      const auto outputs = [&] {
-        return std::array<sluice::any_output, 4>{found.groups, found.whole, found.kept, found.runs};
-      };
-      std::vector<std::vector<std::byte>> partials;
-      for (const sluice::extent range : subject.split(x.size(), ranges)) {
-        CHECK(range.position % (3 * splittable::group) == 0);
-        partials.push_back(subject.run_range(range, inputs, outputs(), how).bytes);
-      }
-      subject.merge(partials, outputs(), how);
-      found.require_equal(expected);
-    });
-  }
-}
-
-TEST_CASE("what cannot be split, or cannot follow records, is refused by name") {
-  const auto in = sluice::input<std::int32_t>("x");
-  const sluice::pipeline running(sluice::inputs(in), sluice::outputs(sluice::scan(in, hash{}, "running hash")));
-  CHECK(test::contains(test::error_from([&] { (void)running.split(100, 2); }), "'running hash' is sequential"));
-  words out;
-  const sluice::schedule two{.device = sluice::device::several({test::accelerator(), test::accelerator()})};
-  CHECK(test::contains(test::error_from([&] { running.run({ints{1}}, {out}, two); }), "'running hash' is sequential"));
-
-  const auto kept = sluice::filter(in, above{0});
-  CHECK(test::contains(
-      test::error_from([&] { sluice::pipeline(sluice::inputs(in), sluice::outputs(sluice::decimate(kept, 2))); }),
-      "'decimate' needs a signal of fixed rate"));
-  CHECK(test::contains(test::error_from([&] { sluice::pipeline(sluice::inputs(in), sluice::outputs(kept + in)); }),
-                       "same rate"));
 }
