@@ -20,11 +20,11 @@ COMPILER = "aarch64-linux-gnu-g++"
 LEFT_OUT = re.compile(r"-O.|-DSLUICE_HAS_LIBMVEC")  # The second says that this machine has x86's vector functions.
 
 
-def for_aarch64(command: str, scratch: Path, number: int) -> list[str]:
+def for_aarch64(command: str, build: Path, scratch: Path, number: int) -> list[str]:
     compiler, *words = (word for word in shlex.split(command) if not LEFT_OUT.fullmatch(word))
     words[words.index("-o") + 1] = str(scratch / f"{number}.o")
     if Path(compiler).name == "nvcc":  # A GPU's code is the same for any host.
-        headers = Path(compiler).resolve().parents[1] / "include"
+        headers = Path((build / "cuda-toolkit.txt").read_text(), "include")
         toolkit = [f"-isystem={headers}", f"-isystem={headers / 'cccl'}"]
         return [compiler, "-ccbin", COMPILER, "-fdevice-syntax-only", *toolkit, *words]
     return [COMPILER, "-pipe", "-include", str(scratch / "standard.hpp"), f"-idirafter{scratch}", *words]
@@ -54,7 +54,7 @@ def main() -> int:
         (scratch / "aarch64-linux-gnu").symlink_to(f"/usr/include/{sysconfig.get_config_var('MULTIARCH')}")
         (scratch / "standard.hpp").write_bytes((ROOT / ".ci/standard.hpp").read_bytes())
         subprocess.check_call([COMPILER, "-std=c++20", "-fPIC", "-DNDEBUG", "standard.hpp"], cwd=scratch)
-        crossed = [for_aarch64(each, scratch, number) for number, each in enumerate(commands)]
+        crossed = [for_aarch64(each, arguments.build, scratch, number) for number, each in enumerate(commands)]
         passed = sum(pool.map(lambda command: compiles(command, arguments.build), crossed))
     print(f"{passed} of {len(commands)} files compile for aarch64")
     return 0 if passed == len(commands) else 1

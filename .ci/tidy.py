@@ -9,7 +9,6 @@ import json
 import os
 import re
 import shlex
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -35,11 +34,10 @@ def preprocessor_flags(build: Path) -> list[str]:
     return ["-std=c++20", "-w", *flags, *definitions.values()]
 
 
-def cuda_flags(scratch: Path) -> list[str]:
-    nvcc = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
-    if nvcc is None:
+def cuda_flags(build: Path, scratch: Path) -> list[str]:
+    if not (found := build / "cuda-toolkit.txt").exists():
         return ["-xc++"]
-    toolkit = Path(nvcc).resolve().parent.parent
+    toolkit = found.read_text()
     # clang includes this file, which CUDA 13 lacks, and knows neither __ldcv nor nvcc's list of architectures.
     (scratch / "texture_fetch_functions.h").write_text("template <class T> __device__ T __ldcv(const T*);\n")
     return [
@@ -101,7 +99,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         scratch = Path(folder)
         common = preprocessor_flags(arguments.build)
-        flags = {".cpp": common, ".cu": [*cuda_flags(scratch), *common]}
+        flags = {".cpp": common, ".cu": [*cuda_flags(arguments.build, scratch), *common]}
         jobs = [
             pool.submit(lint, sources, flags[sources[0].suffix], scratch / f"bundle_{number}.cpp")
             for number, sources in enumerate(sorted(groups.values(), key=len, reverse=True))

@@ -19,6 +19,8 @@ if(SLUICE_CUDA)
     enable_language(CUDA)
     find_package(CUDAToolkit 12.5 REQUIRED)
     set(SLUICE_HAS_CUDA ON)
+    # The project's scripts read this. nvcc's own path does not tell where the toolkit is, since it may be a wrapper.
+    file(WRITE ${PROJECT_BINARY_DIR}/cuda-toolkit.txt "${CMAKE_CUDA_COMPILER_TOOLKIT_ROOT}")
   elseif(NOT SLUICE_CUDA STREQUAL "AUTO")
     message(FATAL_ERROR "SLUICE_CUDA is ON but nvcc was not found. Set CUDACXX, or use -DSLUICE_CUDA=AUTO.")
   endif()

@@ -71,8 +71,7 @@ def packages_in(module: Path, conda: Path, build: Path) -> Iterable[Package]:
     texts = [Path(each.locate()) for each in nanobind.files or () if each.name.startswith("LICENSE")]
     yield "nanobind", f"nanobind {nanobind.version}", texts
 
-    (nvcc,) = re.findall(r"^CMAKE_CUDA_COMPILER:\w+=(.*)", (build / "CMakeCache.txt").read_text(), re.M)
-    toolkit = Path(nvcc).resolve().parents[1]
+    toolkit = Path((build / "cuda-toolkit.txt").read_text())
     texts = [*toolkit.glob("EULA.txt"), *toolkit.glob("dist-info/nvidia_cuda_runtime*/**/License.txt")]
     yield "cuda-runtime", "the CUDA toolkit", texts
 
