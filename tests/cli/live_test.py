@@ -127,6 +127,15 @@ class Sockets(Live):
         self.finish(process)
         return output + process.stdout.read()
 
+    def test_a_spectrum_of_tiny_samples_is_refused(self):
+        tiny = self.x * np.float32(2.0**-75)
+        for samples, status in ((self.x, 0), (tiny, 1)):
+            process = self.start(f"spectrum udp://{HERE}:0 --type f32 --fft 64 --count 1 -o out.npy")
+            with socket.socket(type=socket.SOCK_DGRAM) as sender:
+                sender.sendto(samples[:256].tobytes(), (HERE, self.port_of(process)))
+            self.finish(process, status)
+        self.assertIn("--double", self.messages)
+
     def test_a_counter_under_flag_bits(self):
         datagrams = [bytes([k % 3 << 6 | k % 16, k, 0]) for k in range(40) if k != 17]
         received = np.frombuffer(self.receive("--header 1 --sequence 0:u8:1:16", datagrams), "i2")

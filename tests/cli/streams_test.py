@@ -177,7 +177,22 @@ class Outputs(Case):
             for name in ("y.npy", "y.npy.gz"):
                 self.assert_close(self.result(f"spectrum {name} --fft 64") / scale**2, usual)
                 self.assertIn("float64", self.messages)
-        self.assertEqual(self.result("spectrum x.npy --fft 64").dtype, "f4")
+            for flags, piped in (("", self.read("y.npy")), ("--type f32", (x * np.float32(scale)).tobytes())):
+                self.assert_close(self.result(f"spectrum - --fft 64 {flags}", stdin=piped) / scale**2, usual)
+        for name in ("x.npy", "-"):
+            found = self.result(f"spectrum {name} --fft 64", stdin=self.read("x.npy"))
+            self.assertEqual(found.dtype, "f4")
+            self.assert_close(found, usual)
+
+    def test_tiny_samples_after_a_silence_never_give_zeros(self):
+        x = np.concatenate([np.zeros(100_000, "f4"), self.noise(50_000, "f4")])
+        self.save(x=x)
+        line = "spectrum - --type f32 --fft 64"
+        self.assert_close(self.result(line, stdin=x.tobytes()), self.result("spectrum x.npy --fft 64"))
+        self.assertFalse(self.result(line, stdin=bytes(4000)).any())
+        for length in (101_000, len(x)):
+            tiny = (x[:length] * np.float32(2.0**-75)).tobytes()
+            self.assert_refused(f"{line} -o tiny.npy", 1, "so small", "--double", stdin=tiny)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@ endif()
 # Everything but main, which sluice-mpi replaces.
 add_library(sluice_cli STATIC
   catalog.cpp checkpoint_file.cpp console.cpp devices.cpp files.cpp flags.cpp inputs.cpp metrics.cpp output.cpp
-  parse.cpp picture.cpp program.cpp records.cpp resumable.cpp run.cpp signals.cpp study.cpp
-  values.cpp)
+  parse.cpp picture.cpp precision.cpp program.cpp records.cpp resumable.cpp run.cpp signals.cpp socket_counters.cpp
+  study.cpp values.cpp)
 target_include_directories(sluice_cli PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(sluice_cli
   PUBLIC sluice::io

@@ -7,9 +7,8 @@
 #include <cmath>
 #include <filesystem>
 
-#include "cli/inputs.hpp"
+#include "cli/precision.hpp"
 #include "cli/values.hpp"
-#include "sluice/open/open.hpp"
 #include "support/text.hpp"
 
 namespace sluice::cli {
@@ -94,37 +93,8 @@ ready::job make_iir(const request& asked, formats in, findings& found) {
   return naming_files(asked.sos + ": ", [&] { return ready::iir(in[0], filter); });
 }
 
-/// Judged by pieces from across a file, or by its start if it can only be read in order.
-bool has_powers_beyond_float(const request& asked) {
-  constexpr std::size_t pieces = 8;
-  const std::unique_ptr<io::reader> file = sluice::open(asked.inputs[0], asked.reading, asked.listening);
-  std::vector<float> values(4096);
-  float largest = 0;
-  for (std::size_t piece = 0; piece < pieces; ++piece) {
-    std::span room = std::as_writable_bytes(std::span(values));
-    if (file->random_access()) {
-      const std::uint64_t offset = *file->size() / pieces / sizeof(float) * piece * sizeof(float);
-      room = room.first(std::min<std::uint64_t>(room.size(), *file->size() - offset));
-      file->read_at(offset, room);
-    } else {
-      for (std::optional<std::size_t> count; !room.empty(); room = room.subspan(*count)) {
-        count = file->read(room, source::time_point::max(), asked.reading.stop);
-        if (count.value_or(0) == 0) break;
-      }
-    }
-    for (const float value : values) largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
-  }
-  // The bins of such samples go down to 1e-14 of their square.
-  return largest != 0 && (largest < 1e-12F || largest > 1e18F);
-}
-
-ready::job make_spectrum(const request& asked, formats in, findings& found) {
+ready::job make_spectrum(const request& asked, formats in, findings& /*found*/) {
   ready::spectrum_options options = asked.spectrum;
-  if (io::component_of(in[0].type) == io::sample_type::f32 && !options.in_double && !is_stream(asked.inputs[0]) &&
-      asked.inputs[0] != "-" && has_powers_beyond_float(asked)) {
-    options.in_double = true;
-    found.notices.push_back(asked.inputs[0] + ": has powers that float32 cannot hold, so its spectrum is float64");
-  }
   // Its history is of the samples as they are stored. An unfused job kept those only of 8 and 16 bits.
   const io::sample_type part = io::component_of(in[0].type);
   const bool is_short_integer = io::size_of(part) <= 2 && !io::is_floating(part) && part != io::sample_type::boolean;
@@ -180,7 +150,7 @@ constexpr auto pipeline_table = std::to_array<pipeline_entry>({
     {"iir", "IN --sos FILE", 1, "Applies a recursive filter, as scipy.signal.sosfilt or sosfiltfilt does.",
      "speech.wav --sos sections.txt --zero-phase", "filtered.wav", make_iir},
     {"spectrum", "IN --fft N", 1, "A power spectrum or a waterfall, as scipy.signal.welch gives.",
-     "radio.cu8 --rate 2.4M --fft 1024 --plot spectrum.png", "spectrum.npy", make_spectrum},
+     "radio.cu8 --rate 2.4M --fft 1024 --plot spectrum.png", "spectrum.npy", make_spectrum, choose_precision},
     {"fm", "IN", 1, "Tunes to an FM station and demodulates it to mono audio.", "radio.cu8 --rate 2.4M --shift -300k",
      "audio.wav", make_fm},
     {"pulses", "IN --threshold P", 1, "Start, length and peak of each run of samples with power above P, as CSV.",

@@ -25,6 +25,8 @@ struct pipeline_entry {
   std::string_view example_output;  ///< Empty for a result that is text, which needs no `-o`.
   /// Adds to `notices` what the user should hear of.
   ready::job (*make)(const request& asked, std::span<const io::stream_format> formats, findings& found);
+  /// Null, or changes the request by the samples of the one input before that, and gives the reader to go on with.
+  std::shared_ptr<io::reader> (*look_at)(std::shared_ptr<io::reader> opened, request& asked, findings& found) = nullptr;
 };
 
 /// To end a message that calls inputs by their letters: `; A is a.npy, B is b.npy`.

@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <filesystem>
 #include <functional>
 #include <numeric>
 
 #include "cli/catalog.hpp"
 #include "cli/console.hpp"
+#include "cli/socket_counters.hpp"
 #include "cli/values.hpp"
 #include "sluice/open/open.hpp"
 #include "sluice/open/sources.hpp"
@@ -20,59 +20,22 @@ namespace {
 
 /// More than a pipe and its reader hold, so that all that was sent before a signal is kept.
 constexpr std::size_t most_drained_bytes = std::size_t{4} << 20U;
-constexpr std::size_t most_gaps_listed = 5;
 
-constexpr auto datagram_counters = std::to_array<std::pair<const char*, std::uint64_t net::counters::*>>({
-    {"received", &net::counters::received},
-    {"delivered", &net::counters::delivered},
-    {"lost", &net::counters::lost},
-    {"reordered", &net::counters::reordered},
-    {"repeated", &net::counters::repeated},
-    {"late", &net::counters::late},
-    {"stray", &net::counters::stray},
-    {"malformed", &net::counters::malformed},
-    {"incomplete", &net::counters::incomplete},
-    {"kernel_drops", &net::counters::kernel_drops},
-    {"restarts", &net::counters::restarts},
-    {"gaps", &net::counters::gaps},
-    {"ragged", &net::counters::ragged},
-    {"other_senders", &net::counters::other_senders},
-});
+/// Stands for a socket that `explain` does not open.
+class no_bytes final : public source {
+ public:
+  std::optional<std::size_t> read(std::span<std::byte>, time_point, const std::stop_token&) override {
+    return std::nullopt;
+  }
+};
 
-void describe_datagrams(const std::string& name, const net::socket_source& socket, std::vector<std::string>& lines) {
-  const net::counters seen = socket.counters();
-  std::string& summary = lines.emplace_back(name + ": datagrams");
-  for (const auto& [label, counter] : datagram_counters) {
-    if (seen.*counter == 0 && counter != &net::counters::received && counter != &net::counters::lost) continue;
-    summary += fmt::format("{} {} {}", counter == &net::counters::received ? "" : ",", label, seen.*counter);
-  }
-  const std::vector<net::gap> gaps = socket.gaps();
-  for (const net::gap& gap : std::span(gaps).last(std::min(gaps.size(), most_gaps_listed))) {
-    const std::string what = gap.datagrams == 0
-                                 ? "the numbering began anew"
-                                 : counted(gap.datagrams, "datagram", digit_style::grouped) + " lost and " +
-                                       counted(gap.filled_bytes, "byte", digit_style::grouped) + " filled";
-    lines.push_back(fmt::format("{}: at byte {}, {}", name, gap.offset_bytes, what));
-  }
-  if (seen.ragged == 0) return;
-  lines.push_back(fmt::format(
-      "{}: {} held no whole number of samples, the first at byte {}; unless the sender splits samples between "
-      "datagrams, all that follow are shifted. Check --header, --type and --channels",
-      name, counted(seen.ragged, "datagram", digit_style::grouped), seen.first_ragged_offset_bytes));
-}
-
-std::string ports_and_parts_as_json(const net::socket_source& socket) {
-  std::string json = R"(, "ports": [)";
-  for (const net::port_counters& each : socket.ports()) {
-    json += fmt::format(R"({}{{"port": {}, "received": {}, "lost": {}, "kernel_drops": {}}})",
-                        json.ends_with('[') ? "" : ", ", each.port, each.received, each.lost, each.kernel_drops);
-  }
-  json += R"(], "parts": [)";
-  for (const net::part_counters& each : socket.parts()) {
-    json += fmt::format(R"({}{{"arrived": {}, "lost": {}, "port": {}}})", json.ends_with('[') ? "" : ", ", each.arrived,
-                        each.lost, each.port);
-  }
-  return json + "]";
+std::shared_ptr<io::reader> open_input(const std::string& name, const request& asked, source& unopened) {
+  const io::read_options& reading = asked.reading;
+  if (asked.command == command::explain && !net::parse_urls(name).empty())
+    return io::open_reader(unopened, name, detail::reading_of_datagrams(name, reading, asked.listening.layout));
+  net::source_options listening = asked.listening;
+  listening.on_notice = [](const std::string& line) { say_once({line}); };
+  return sluice::open(name, reading, listening);
 }
 
 }  // namespace
@@ -85,38 +48,15 @@ bool is_stream(const std::string& name) {
   return fs::is_fifo(status) || fs::is_socket(status) || fs::is_character_file(status);
 }
 
-namespace {
-
-/// Stands for a socket that `explain` does not open.
-class no_bytes final : public source {
- public:
-  std::optional<std::size_t> read(std::span<std::byte>, time_point, const std::stop_token&) override {
-    return std::nullopt;
-  }
-};
-
-std::shared_ptr<io::reader> open_input(const std::string& name, const request& asked, const std::stop_token& interrupt,
-                                       source& unopened) {
-  io::read_options reading = asked.reading;
-  reading.stop = interrupt;
-  if (asked.command == command::explain && !net::parse_urls(name).empty())
-    return io::open_reader(unopened, name, detail::reading_of_datagrams(name, reading, asked.listening.layout));
-  net::source_options listening = asked.listening;
-  listening.on_notice = [](const std::string& line) { say_once({line}); };
-  return sluice::open(name, reading, listening);
-}
-
-}  // namespace
-
 /// One input. As a source it is the reader, except that an interrupt or a broken connection ends it.
 class inputs::input final : public forwarding<> {
  public:
   input(inputs& owner, const std::string& name, const std::shared_ptr<io::reader>& opened,
-        const std::stop_token& interrupt)
+        net::socket_source* its_socket, const std::stop_token& interrupt)
       : forwarding(opened),
         urls(net::parse_urls(name)),
         title(opened->carries().name),
-        socket(socket_of(*opened)),
+        socket(its_socket),
         reader(*opened),
         live(is_stream(name) && !opened->size()),
         owner_(owner),
@@ -180,9 +120,13 @@ inputs::inputs(const request& asked, const std::stop_token& interrupt, const std
     : unopened_(std::make_unique<no_bytes>()) {
   if (std::ranges::count(asked.all_read(), "-") > 1) throw usage_error("only one input can be standard input");
   std::vector<io::stream_format> formats;
+  request interruptible = asked;
+  interruptible.reading.stop = interrupt;
   for (const std::string& name : asked.inputs) {
-    input& made = *opened_.emplace_back(
-        std::make_unique<input>(*this, name, open_input(name, asked, interrupt, *unopened_), interrupt));
+    std::shared_ptr<io::reader> opened = open_input(name, interruptible, *unopened_);
+    net::socket_source* const socket = socket_of(*opened);
+    if (asked.pipeline->look_at != nullptr) opened = asked.pipeline->look_at(opened, interruptible, found_);
+    input& made = *opened_.emplace_back(std::make_unique<input>(*this, name, opened, socket, interrupt));
     arguments_.emplace_back(made.live ? static_cast<source&>(made) : made.reader);
     formats.push_back(made.reader.format());
   }
@@ -193,8 +137,6 @@ inputs::inputs(const request& asked, const std::stop_token& interrupt, const std
         "--count, --idle, --header, --sequence, --part, --partial, --port and --max-gap are for sockets and captures; "
         "--skip passes over a file's header");
   }
-  request interruptible = asked;
-  interruptible.reading.stop = interrupt;
   if (resumed) {
     interruptible.lowering = detail::origin_of_checkpoint(resumed->run).lowering;
     interruptible.resumed = resumed->run;
@@ -269,35 +211,18 @@ std::vector<std::string> inputs::notices(bool ended) const {
 std::string inputs::counters_as_json() const {
   std::string json;
   for (std::size_t index = 0; index < opened_.size(); ++index) {
-    if (opened_[index]->socket == nullptr) continue;
-    const net::counters seen = opened_[index]->socket->counters();
-    json += json.empty() ? "[" : ", ";
-    json += fmt::format(R"({{"input": {}, "bytes": {})", index, seen.bytes);
-    for (const auto& [label, counter] : datagram_counters) json += fmt::format(R"(, "{}": {})", label, seen.*counter);
-    std::string places;
-    for (const net::gap& gap : opened_[index]->socket->gaps()) {
-      places += fmt::format(R"({}{{"offset_bytes": {}, "filled_bytes": {}, "datagrams": {}}})",
-                            places.empty() ? "" : ", ", gap.offset_bytes, gap.filled_bytes, gap.datagrams);
-    }
-    json += ", \"latest_gaps\": [" + places + "]" + ports_and_parts_as_json(*opened_[index]->socket) + "}";
+    if (opened_[index]->socket != nullptr)
+      json += (json.empty() ? "[" : ", ") + as_json(index, *opened_[index]->socket);
   }
   return json.empty() ? json : json + "]";
 }
 
 std::string inputs::counters_as_metrics() const {
-  std::string text;
-  for (const auto& [label, counter] : datagram_counters) {
-    const std::string name = fmt::format("sluice_udp_{}_total", label);
-    std::string samples;
-    for (std::size_t index = 0; index < opened_.size(); ++index) {
-      const input& each = *opened_[index];
-      if (!each.has_datagrams()) continue;
-      samples += fmt::format("{}{{input=\"{}\"}} {}\n", name, index, each.socket->counters().*counter);
-    }
-    if (samples.empty()) break;
-    text += fmt::format("# HELP {0} The counter '{1}' of a UDP input.\n# TYPE {0} counter\n{2}", name, label, samples);
+  std::map<std::size_t, net::counters> of_inputs;
+  for (std::size_t index = 0; index < opened_.size(); ++index) {
+    if (opened_[index]->has_datagrams()) of_inputs[index] = opened_[index]->socket->counters();
   }
-  return text;
+  return as_metrics(of_inputs);
 }
 
 }  // namespace sluice::cli
