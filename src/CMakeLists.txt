@@ -12,7 +12,7 @@ set_target_properties(sluice_sluice PROPERTIES
   OUTPUT_NAME sluice SLUICE_HAS_CUDA ${SLUICE_HAS_CUDA} EXPORT_PROPERTIES SLUICE_HAS_CUDA)
 sluice_sources(sluice_sluice
   version.cpp support/host.cpp support/worker_threads.cpp
-  device/cpu.cpp device/device.cpp device/fill.cu device/memory.cpp device/move.cu
+  device/cpu.cpp device/device.cpp device/fill.cu device/memory.cpp device/move.cu device/vectors.cpp
   device/simulator/backend.cpp device/simulator/hazards.cpp device/simulator/queues.cpp
   ${core_sources})
 # The filters say themselves where they fuse, so that an output's bits do not depend on the loop that computes it.

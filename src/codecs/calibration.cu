@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "sluice/detail/components.hpp"
+#include "sluice/device/vectors.hpp"
 #include "sluice/error.hpp"
-#include "sluice/flow/portable.hpp"
+#include "sluice/kernels/portable.hpp"
 
 namespace sluice::stores::detail {
 namespace {

@@ -11,7 +11,8 @@
 #include <cstring>
 
 #include "codecs/layout.hpp"
-#include "sluice/flow/portable.hpp"
+#include "sluice/device/vectors.hpp"
+#include "sluice/kernels/portable.hpp"
 
 #ifdef __CUDACC__
 #include <cuda_pipeline_primitives.h>

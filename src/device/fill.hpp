@@ -6,7 +6,7 @@
 
 #include "sluice/device/call.hpp"
 #include "sluice/kernels/edge.hpp"
-#include "sluice/plan/element_type.hpp"
+#include "sluice/support/element_type.hpp"
 
 namespace sluice::detail {
 

@@ -8,7 +8,8 @@
 
 #include "fft/stockham.hpp"
 #include "fft/transform.hpp"
-#include "sluice/flow/portable.hpp"
+#include "sluice/device/vectors.hpp"
+#include "sluice/kernels/portable.hpp"
 
 namespace sluice::fft::detail {
 namespace {

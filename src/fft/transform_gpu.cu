@@ -3,7 +3,7 @@
 
 #include "fft/cufft_plans.hpp"
 #include "fft/tuning.hpp"
-#include "sluice/flow/complex.hpp"
+#include "sluice/kernels/complex.hpp"
 
 namespace sluice::fft::detail {
 namespace {

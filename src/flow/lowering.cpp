@@ -27,16 +27,6 @@ std::string join_formulas(const char* before, std::initializer_list<std::string_
 
 std::string number_formula(double value) { return fmt::format("{:g}", value); }
 
-bool has_wide_vectors() {
-#ifdef __x86_64__
-  // A pipeline may run before the constructor that would call `__builtin_cpu_init`.
-  static const bool has_avx2 = (__builtin_cpu_init(), __builtin_cpu_supports("avx2") != 0);
-  return has_avx2;
-#else
-  return true;
-#endif
-}
-
 void check_table_size(std::size_t values, const dims& sizes) {
   if (values == sizes.count()) return;
   throw usage_error(

@@ -12,11 +12,6 @@ std::string sluice::io::printable(std::string_view text) { return sluice::printa
 
 namespace sluice::io::detail {
 
-std::string extension_of(std::string_view path) {
-  const std::size_t dot = path.find_last_of("./");
-  return dot != std::string_view::npos && path[dot] == '.' ? lower_case(path.substr(dot)) : "";
-}
-
 std::string excerpt(std::string_view text) {
   constexpr std::size_t longest = 60;
   return std::string("'").append(text.substr(0, longest)).append(text.size() > longest ? "...'" : "'");

@@ -12,9 +12,6 @@ namespace sluice::io::detail {
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 
-/// The last extension of a path, with its dot, in lower case.
-std::string extension_of(std::string_view path);
-
 /// For messages: `text` in quotes, cut short if it is long.
 std::string excerpt(std::string_view text);
 

@@ -310,7 +310,7 @@ class concatenation final : public source, stored_form {
 
 }  // namespace
 
-std::unique_ptr<source> concatenate(std::size_t count, source_opener open) {
+std::unique_ptr<source> concatenate_sources(std::size_t count, source_opener open) {
   return std::make_unique<concatenation>(count, std::move(open));
 }
 

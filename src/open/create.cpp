@@ -16,8 +16,7 @@ namespace sluice {
 namespace {
 
 bool is_named_as_zarr(const std::string& name) {
-  const std::filesystem::path folder = name.substr(0, name.find_last_not_of('/') + 1);
-  return lower_case(folder.extension().string()) == ".zarr";
+  return extension_of(name.substr(0, name.find_last_not_of('/') + 1)) == ".zarr";
 }
 
 bool is_unnamed_member_of_group(const std::filesystem::path& name) {

@@ -53,6 +53,8 @@ bool describes_datagrams(const io::read_options& reading, const net::source_opti
 
 io::read_options reading_of_datagrams(const std::string& name, io::read_options reading,
                                       const net::packet_layout& layout) {
+  reading.start = 0;
+  reading.end.reset();
   if (reading.as_bytes) reading.type = {element_type::u8};
   if (!reading.type) refuse_datagrams(name, "a socket or a capture carries raw samples; give their --type");
   if (!layout.part) return reading;
@@ -75,8 +77,6 @@ std::unique_ptr<io::reader> open_datagrams(
     const std::string& name, const io::read_options& reading, net::source_options listening,
     const std::function<std::unique_ptr<net::socket_source>(const net::source_options&)>& open) {
   const io::read_options raw = reading_of_datagrams(name, reading, listening.layout);
-  if (listening.partial && (reading.start != 0 || reading.end))
-    refuse_datagrams(name, "--partial cannot go with --range; --count ends it");
   if (!reading.as_bytes && component_of(raw.type->type) == element_type::u8) listening.fill = std::byte{128};
   std::size_t item_bytes = size_of(raw.type->type) * (raw.shape.empty() ? stored_channels(raw) : 1);
   for (const std::uint64_t length : raw.shape) item_bytes *= length;
@@ -105,7 +105,7 @@ std::unique_ptr<source> join_captures(const std::vector<std::string>& names, con
                           "; the files of one stream must agree"));
   }
   const std::uint64_t repeated_bytes = header.size() == pcap_header_bytes ? pcap_header_bytes : 0;
-  return concatenate(paths.size(), [=](std::size_t index) {
+  return concatenate_sources(paths.size(), [=](std::size_t index) {
     return io::open_reader(paths[index],
                            {.skip_bytes = index == 0 ? 0 : repeated_bytes, .stop = stop, .as_bytes = true});
   });

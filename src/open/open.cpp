@@ -146,7 +146,8 @@ std::unique_ptr<io::reader> open_files(const std::vector<std::string>& names, co
   if (names.size() == 1) return open_store != nullptr ? open_store(name, reading) : std::move(first);
   first.reset();
   const auto list = std::make_shared<file_list>(names, reading, open_store);
-  std::unique_ptr<source> all = concatenate(names.size(), [list](std::size_t index) { return list->open(index); });
+  std::unique_ptr<source> all =
+      concatenate_sources(names.size(), [list](std::size_t index) { return list->open(index); });
   return std::make_unique<opened_reader>(std::move(all), list->format(notices));
 }
 
@@ -160,6 +161,9 @@ std::unique_ptr<io::reader> open(const std::string& name, const io::read_options
 std::unique_ptr<io::reader> open_all(const std::vector<std::string>& names, const io::read_options& reading,
                                      const net::source_options& listening) {
   if (names.empty()) throw usage_error("a stream needs at least one file");
+  const bool is_range = reading.start != 0 || reading.end;
+  if (listening.partial && is_range)
+    throw usage_error(printable(names.front() + ": --partial cannot go with --range; --count ends it"));
   std::vector<std::string> files;
   std::vector<std::string> notices;
   std::unique_ptr<io::reader> whole;
@@ -178,8 +182,10 @@ std::unique_ptr<io::reader> open_all(const std::vector<std::string>& names, cons
     });
   }
   if (names.size() > 1) detail::note_disorder(names, notices);
-  if (!whole) whole = open_files(files, reading, listening, notices);
-  const bool is_range = reading.start != 0 || reading.end;
+  io::read_options of_whole = reading;
+  of_whole.start = 0;
+  of_whole.end.reset();
+  if (!whole) whole = open_files(files, of_whole, listening, notices);
   if (!is_range && notices.empty()) return whole;
   io::stream_format format = whole->format();
   net::socket_source* const socket = socket_of(*whole);

@@ -174,13 +174,14 @@ class chooser {
       chunk = {items_in(tuning::lent_slot_chunk_bytes, moved_.ends),
                "sized for slots in which datagrams are put in order"};
     chunk.lower_to(items_in(tuning::longest_copy_bytes, moved_.widest_input), "sized for long transfers");
-    const unsigned factor = !fills_slots && !is_live() && has_many_launches() ? tuning::many_launches_factor : 1;
+    const bool may_grow = !fills_slots && !is_live();
+    const unsigned factor = may_grow && has_many_launches() ? tuning::many_launches_factor : 1;
     if (factor != 1) chunk = {factor * chunk.value, "sized so that its many launches cost little"};
     const std::size_t decoded_items = items_in(tuning::decoded_chunk_bytes, moved_.signals);
     if (!asked_.compressed.empty() && asked_.items && !fills_slots && decoded_items > chunk.value) {
       chunk = {decoded_items, "sized so that its compressed blocks fill the GPU"};
     }
-    if (interprets() && !fills_slots && !is_live()) {
+    if (may_grow && interprets()) {
       chunk = {items_in(tuning::interpreted_chunk_bytes, moved_.ends), "sized so that calls into Python cost little"};
     } else {
       chunk.lower_to(

@@ -3,7 +3,7 @@
 // The small stages that the planner adds. Each takes its signal's buffer as its last region.
 
 #include "plan/graph.hpp"
-#include "sluice/runtime/stored_form.hpp"
+#include "sluice/plan/compressed_frames.hpp"
 
 namespace sluice::detail {
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "device/backend.hpp"
+#include "sluice/plan/compressed_frames.hpp"
 #include "sluice/plan/schedule.hpp"
-#include "sluice/runtime/stored_form.hpp"
 
 namespace sluice::detail {
 

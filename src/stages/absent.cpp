@@ -1,7 +1,7 @@
 // The launchers of `present` and `fill`.
-#include "sluice/flow/absent.hpp"
-
 #include "device/fill.hpp"
+#include "sluice/detail/stream_launchers.hpp"
+#include "sluice/flow/signal.hpp"
 
 namespace sluice::detail {
 namespace {

@@ -4,7 +4,8 @@
 #include <bit>
 #include <numeric>
 
-#include "sluice/flow/portable.hpp"
+#include "sluice/device/vectors.hpp"
+#include "sluice/kernels/portable.hpp"
 
 namespace sluice::detail {
 namespace {

@@ -1,7 +1,6 @@
-#include "sluice/flow/overlap_add.hpp"
-
 #include <fmt/core.h>
 
+#include "sluice/detail/stream_launchers.hpp"
 #include "sluice/kernels/overlap_add.hpp"
 #include "stages/stored_input.hpp"
 

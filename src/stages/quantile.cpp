@@ -1,12 +1,12 @@
 // The launcher of medians and quantiles. An axis, groups and moving windows differ only in their `quantile_plan`.
-#include "sluice/flow/quantile.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
 
 #include "device/fill.hpp"
+#include "sluice/detail/cpu_loops.hpp"
+#include "sluice/detail/item_launchers.hpp"
 #include "stages/cpu_ranks.hpp"
 #include "stages/host_room.hpp"
 #include "stages/reduced_axis.hpp"

@@ -1,10 +1,10 @@
 // The launchers of `shift` and `rolling`.
-#include "sluice/flow/rolling.hpp"
-
 #include <array>
 
 #include "device/fill.hpp"
 #include "device/move.hpp"
+#include "sluice/detail/rolling_code.hpp"
+#include "sluice/detail/stream_launchers.hpp"
 #include "stages/stored_input.hpp"
 
 namespace sluice::detail {
@@ -12,12 +12,8 @@ namespace {
 
 class rolling_stage {
  public:
-  rolling_stage(const stage_input& input, bound_input from, reach window, rolling_code code, gpu_code kernels)
-      : from_(std::move(from)),
-        window_(window),
-        code_(std::move(code)),
-        kernels_(std::move(kernels)),
-        is_stored_(input.is_stored) {
+  rolling_stage(bound_input from, reach window, rolling_code code, gpu_code kernels)
+      : from_(std::move(from)), window_(window), code_(std::move(code)), kernels_(std::move(kernels)) {
     using namespace rolling_tuning;
     for (std::size_t size = window.history + 1 + window.ahead; size >= segment;) {
       const std::size_t middle = size - segment;
@@ -67,7 +63,7 @@ class rolling_stage {
     const std::size_t width = from_.width.divisor();
     if (!on_gpu) {
       task.values = stored_values(from_, arguments, -static_cast<std::ptrdiff_t>(history * width),
-                                  static_cast<std::ptrdiff_t>(later * width), is_stored_ ? nullptr : room);
+                                  static_cast<std::ptrdiff_t>(later * width), from_.is_stored ? nullptr : room);
     }
     if (levels_.empty()) {
       issue(on_gpu, arguments, task,
@@ -101,7 +97,7 @@ class rolling_stage {
     return aligned(window_.history + items + window_.ahead);
   }
   [[nodiscard]] std::size_t values_bytes(std::size_t items, bool on_gpu) const {
-    if (on_gpu || is_stored_) return 0;
+    if (on_gpu || from_.is_stored) return 0;
     return aligned((window_.history + items + window_.ahead) * from_.width.divisor() * from_.value_bytes);
   }
   [[nodiscard]] std::size_t row_bytes() const { return from_.width.divisor() * code_.total_bytes; }
@@ -160,7 +156,6 @@ class rolling_stage {
   reach window_;
   rolling_code code_;
   gpu_code kernels_;
-  bool is_stored_;
   std::vector<level> levels_;  // None for a window that is shorter than a segment.
 };
 
@@ -195,8 +190,7 @@ wire add_rolling(const stage_input& input, reach window, const rolling_code& cod
                 .launches = {.reads_position = true, .takes_records = true},
                 .settings = code.settings};
   std::vector<operand> operands;
-  const auto shared =
-      std::make_shared<const rolling_stage>(input, input.add_to(rolling, operands), window, code, kernels);
+  const auto shared = std::make_shared<const rolling_stage>(input.add_to(rolling, operands), window, code, kernels);
   rolling.scratch_bytes = std::bind_front(&rolling_stage::scratch_bytes, shared);
   rolling.cpu = std::bind_front(&rolling_stage::run, shared, false);
   if (kernels) {

@@ -1,6 +1,6 @@
 // A scan within each item. Its rows are the indices of the axis, and its groups start from the identity.
-#include "sluice/flow/scan_axis.hpp"
-
+#include "sluice/detail/cpu_loops.hpp"
+#include "sluice/detail/item_launchers.hpp"
 #include "sluice/kernels/reductions.hpp"
 #include "stages/cpu_fold.hpp"
 #include "stages/gpu_fold.hpp"

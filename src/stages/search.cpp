@@ -7,8 +7,8 @@
 #include <algorithm>
 
 #include "sluice/detail/block_flags.hpp"
+#include "sluice/device/vectors.hpp"
 #include "sluice/error.hpp"
-#include "sluice/flow/portable.hpp"
 #include "stages/counts.hpp"
 #include "stages/host_room.hpp"
 

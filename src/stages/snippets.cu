@@ -1,6 +1,7 @@
 // A search for the heads of the records, after which their values are copied.
 #include "sluice/detail/block_flags.hpp"
-#include "sluice/flow/events.hpp"
+#include "sluice/detail/stream_launchers.hpp"
+#include "sluice/kernels/snippets.hpp"
 #include "stages/event_cells.hpp"
 #include "stages/search.hpp"
 

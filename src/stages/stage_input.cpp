@@ -95,7 +95,7 @@ port stage_input::port_of_type(port type) const {
 }
 
 bound_input stage_input::add_to(stage& reading, std::vector<operand>& all) const {
-  bound_input bound{code, all.size(), values.value_bytes, divider64(values.dims.count())};
+  bound_input bound{code, all.size(), values.value_bytes, divider64(values.dims.count()), is_stored};
   if (reading.definition.empty()) reading.definition.resize(all.size());
   reading.definition.insert(reading.definition.end(), operands.definition.begin(), operands.definition.end());
   all.insert(all.end(), operands.begin(), operands.end());

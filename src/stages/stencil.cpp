@@ -1,10 +1,10 @@
 // A stencil's plan and its launcher.
-#include "sluice/flow/stencil.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "sluice/detail/cpu_loops.hpp"
+#include "sluice/detail/item_launchers.hpp"
 #include "stages/host_room.hpp"
 
 namespace sluice::detail {

@@ -40,9 +40,9 @@ std::string title_of(const std::string& name, const dims& sizes) {
 /// that lie far apart. For the rest, an expression is first computed whole, into scratch memory.
 class strided_on_cpu {
  public:
-  strided_on_cpu(const stage_input& input, bound_input from, const std::vector<strided_axis>& axes,
-                 std::int64_t group_step, const strided_chunk& unbound, const taper_code& taper)
-      : from_(std::move(from)), chunk_(unbound), apply_taper_(taper.apply), is_stored_(input.is_stored) {
+  strided_on_cpu(bound_input from, const std::vector<strided_axis>& axes, std::int64_t group_step,
+                 const strided_chunk& unbound, const taper_code& taper)
+      : from_(std::move(from)), chunk_(unbound), apply_taper_(taper.apply) {
     // Short runs keep the lines that a transposition reads in the cache. Some steps use few of its sets.
     const std::size_t step = unbound.runs.step();
     run_values_ = step == 1 ? 4096 : step * from_.value_bytes % 256 == 0 ? 64 : 256;
@@ -50,7 +50,7 @@ class strided_on_cpu {
     std::int64_t kept = 1;
     for (const strided_axis& each : axes) kept *= static_cast<std::int64_t>(each.size);
     const bool has_long_runs = chunk_.runs.step() == 1 && chunk_.runs.at(0, run_values_).count >= 64;
-    uses_scratch_ = !is_stored_ && !has_long_runs && 32 * kept > group_step;
+    uses_scratch_ = !from_.is_stored && !has_long_runs && 32 * kept > group_step;
     if (taper.table) taper_bytes_ = taper.table->bytes.size() / axes.back().size;
   }
 
@@ -64,7 +64,7 @@ class strided_on_cpu {
     const auto bytes = static_cast<std::ptrdiff_t>(from_.value_bytes);
     const auto size = static_cast<std::ptrdiff_t>(from_.size(arguments));
     const std::ptrdiff_t start = chunk.first_value(arguments.in.get(), from_.width.divisor());
-    const std::byte* values = is_stored_ ? from_.read(arguments, start, 0, nullptr) : nullptr;
+    const std::byte* values = from_.is_stored ? from_.read(arguments, start, 0, nullptr) : nullptr;
     if (uses_scratch_) {
       auto* const all = static_cast<std::byte*>(arguments.scratch);
       spread_over(arguments, size - start, 1U << 15U, [&](std::ptrdiff_t begin, std::ptrdiff_t end) {
@@ -113,7 +113,6 @@ class strided_on_cpu {
   decltype(taper_code::apply) apply_taper_;
   std::size_t taper_bytes_ = 0;
   std::size_t run_values_;
-  bool is_stored_;
   bool uses_scratch_;
 };
 
@@ -138,7 +137,7 @@ wire add_strided(stage moving, const stage_input& input, const std::vector<strid
                               {},
                               nullptr,
                               taper.table && axes.back().size > 1 ? 1 : 0};
-  const strided_on_cpu on_cpu(input, from, axes, group_step, unbound, taper);
+  const strided_on_cpu on_cpu(from, axes, group_step, unbound, taper);
   moving.cpu = on_cpu;
   if (on_cpu.uses_scratch()) {
     moving.scratch_bytes = [history = moving.history, item_bytes = input.values.item_bytes()](

@@ -1,10 +1,9 @@
 // The launchers of `take`, `concatenate` and `stack`.
-#include "sluice/flow/take.hpp"
-
 #include <algorithm>
 #include <numeric>
 
 #include "sluice/detail/cpu_loops.hpp"
+#include "sluice/detail/item_launchers.hpp"
 #include "stages/item_axis.hpp"
 #include "stages/take.hpp"
 

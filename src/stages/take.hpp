@@ -4,7 +4,7 @@
 // a row is a number of places of equal size, each of which is copied from the same row of a source.
 
 #include "sluice/device/call.hpp"
-#include "sluice/plan/element_type.hpp"
+#include "sluice/support/element_type.hpp"
 
 namespace sluice::detail {
 

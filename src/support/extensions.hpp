@@ -16,6 +16,12 @@ inline std::string lower_case(std::string_view text) {
   return lower;
 }
 
+/// The last extension of a path, with its dot, in lower case.
+inline std::string extension_of(std::string_view path) {
+  const std::size_t dot = path.find_last_of("./");
+  return dot != std::string_view::npos && path[dot] == '.' ? lower_case(path.substr(dot)) : "";
+}
+
 /// Whether an extension, in lower case, promises a format that sluice does not write samples in.
 inline bool names_foreign_format(std::string_view extension) {
   constexpr auto known = std::to_array<std::string_view>(

@@ -72,7 +72,7 @@ TEST_CASE("a range of many sources has their bytes, gaps, format, files and noti
       const bool by_position = seed % 3 == 0 || (seed % 3 == 1 && index % 2 == 0);
       return std::make_unique<counting_source>(starts[index], starts[index + 1] - starts[index], by_position, open);
     };
-    const auto part = sluice::range_of(sluice::concatenate(starts.size() - 1, open_part), 1, start, end);
+    const auto part = sluice::range_of(sluice::concatenate_sources(starts.size() - 1, open_part), 1, start, end);
     CHECK((part->random_access() == (seed % 3 == 0) && part->files().size() == starts.size() - 1));
     CHECK((part->carries().rate_hz == 5 && part->carries().type == sluice::element_type::u8));
 

@@ -5,6 +5,7 @@
 #include <sluice/hdf5/reader.hpp>
 #include <sluice/hdf5/writer.hpp>
 #include <sluice/sluice.hpp>
+#include <sluice/stores/frames.hpp>
 
 void from_a_file(const sluice::pipeline<sluice::in<std::uint16_t>, sluice::out<float>>& analysis) {
   const auto file = sluice::hdf5::open_reader("master.h5:/entry/data");  // an io::reader
@@ -18,7 +19,7 @@ void from_a_file(const sluice::pipeline<sluice::in<std::uint16_t>, sluice::out<f
   out->commit();
 }
 
-class frames_in_memory final : public sluice::hdf5::frame_store {
+class frames_in_memory final : public sluice::stores::frame_store {
  public:
   std::uint64_t count() const override { return frames.size(); }
   place find(std::uint64_t frame) override { return {.bytes = frames[frame].size()}; }
@@ -30,5 +31,10 @@ class frames_in_memory final : public sluice::hdf5::frame_store {
 };
 
 std::unique_ptr<sluice::source> decoded(frames_in_memory& stored) {
-  return sluice::hdf5::open_frames(stored, {.type = {sluice::io::sample_type::u16}, .values = 2048 * 2048});
+  return sluice::stores::open_frames(stored, {.type = {sluice::io::sample_type::u16}, .values = 2048 * 2048});
 }
+
+static_assert(requires(frames_in_memory stored, sluice::hdf5::frame_feed& arriving, sluice::hdf5::frame_format format) {
+  sluice::hdf5::open_frames(static_cast<sluice::hdf5::frame_store&>(stored), format);
+  sluice::hdf5::open_frames(arriving, format);
+});

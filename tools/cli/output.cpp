@@ -41,10 +41,12 @@ class socket_writer final : public io::writer {
   std::stop_token closing_;
 };
 
+std::string extension_of_output(const std::string& name) { return net::parse_url(name) ? "" : extension_of(name); }
+
 /// These hold text or a picture. The writers of samples check their own names.
 void check_extensions(const request& asked) {
   const auto check = [&](const std::string& name, std::string_view allowed) {
-    const std::string extension = &name == &asked.metrics ? extension_of(name) : format_of(name);
+    const std::string extension = &name == &asked.metrics ? extension_of_output(name) : format_of(name);
     const bool is_of_samples = extension == ".npy" || extension == ".wav" || extension == ".csv";
     if (extension == allowed || !(names_foreign_format(extension) || (is_of_samples && &name != &asked.output))) return;
     throw usage_error(name + ": sluice does not write this as a " + extension + " file");
@@ -53,7 +55,7 @@ void check_extensions(const request& asked) {
   check(asked.report, ".txt");
   check(asked.trace, ".svg");
   check(asked.metrics, ".txt");
-  if (const std::string extension = extension_of(asked.plot); !extension.empty() && extension != ".png") {
+  if (const std::string extension = extension_of_output(asked.plot); !extension.empty() && extension != ".png") {
     throw usage_error("--plot draws a PNG, so " + asked.plot + " should end in .png");
   }
 }
@@ -71,13 +73,9 @@ std::vector<fs::path> files_of_output(const std::string& name) {
   return {name, stem + ".sigmf-data" + name.substr(inner.size()), stem + ".sigmf-meta"};
 }
 
-std::string extension_of(const std::string& name) {
-  return net::parse_url(name) ? "" : lower_case(fs::path(name).extension().string());
-}
-
 bool is_store(const std::string& name) { return !net::parse_url(name) && !detail::files_of_store(name).empty(); }
 
-std::string format_of(const std::string& name) { return extension_of(without_packed_suffix(name)); }
+std::string format_of(const std::string& name) { return extension_of_output(without_packed_suffix(name)); }
 
 void check_outputs(const request& asked, const std::vector<std::string>& read) {
   if (asked.checkpoint == "-" || net::parse_url(asked.checkpoint) || net::parse_url(asked.metrics)) {

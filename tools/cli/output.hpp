@@ -37,9 +37,7 @@ bool is_store(const std::string& name);
 /// The paths that an output stands for: itself, the two files of a SigMF recording, or a store with its metadata.
 std::vector<std::filesystem::path> files_of_output(const std::string& name);
 
-/// In lower case, with its dot. A socket's address has none.
-std::string extension_of(const std::string& name);
-/// The same, but that before a `.gz` or `.zst`.
+/// The extension before any `.gz` or `.zst`, in lower case and with its dot. A socket's address has none.
 std::string format_of(const std::string& name);
 
 }  // namespace sluice::cli

@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "sluice/device/call.hpp"
-#include "sluice/plan/element_type.hpp"
+#include "sluice/support/element_type.hpp"
 
 namespace sluice::detail {
 

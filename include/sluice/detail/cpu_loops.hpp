@@ -2,7 +2,9 @@
 
 // What the CPU code of all stages shares.
 
-#include "sluice/flow/portable.hpp"
+#include "sluice/device/call.hpp"
+#include "sluice/device/vectors.hpp"
+#include "sluice/kernels/portable.hpp"
 
 namespace sluice::detail {
 

@@ -4,6 +4,7 @@
 // types, and throws `usage_error` for what does not fit. src/stages has them.
 
 #include "sluice/detail/row_links.hpp"
+#include "sluice/error.hpp"
 #include "sluice/kernels/reducers.hpp"
 #include "sluice/kernels/runs.hpp"
 #include "sluice/kernels/searches.hpp"
@@ -60,6 +61,8 @@ struct reducer_code {
   void (*scan)(const void*, value_rows rows, void* totals, void* out, std::size_t out_step) = nullptr;
   /// Adds so many absent items to each of `count` totals. Null for a reducer that does not count those.
   void (*add_absent)(const void*, std::uint64_t items, std::size_t count, void* totals) = nullptr;
+  /// Whether `fold` may get more than a block of one column at a time. Its result does not depend on that.
+  bool takes_long_rows = false;
 };
 
 // `rows` has kernels from `fold_rows_kernels`, for an input that follows a transform.

@@ -60,6 +60,7 @@ struct bound_input {
   std::size_t first_operand;
   std::size_t value_bytes;
   divider64 width;
+  bool is_stored;
 
   [[nodiscard]] chunk_form chunk(const call& arguments) const { return {arguments.in, width, arguments.ends_stream}; }
   /// The number of values, for a CPU entry. The host of a GPU knows only `most_values`.

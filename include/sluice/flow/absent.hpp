@@ -2,16 +2,10 @@
 
 // Stages that end the absence of items that were skipped, dropped or lost.
 
+#include "sluice/detail/stream_launchers.hpp"
 #include "sluice/flow/expression.hpp"
 
 namespace sluice {
-namespace detail {
-
-wire add_present(const stage_input& input);
-/// `pattern` holds one value, or all those of an item.
-wire add_fill(const wire& values, const std::shared_ptr<const constant>& pattern);
-
-}  // namespace detail
 
 inline namespace SLUICE_COMPILER {
 

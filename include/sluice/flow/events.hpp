@@ -2,6 +2,7 @@
 
 // Stages for the events that a boolean signal marks: a dead time, the values at them, and those around each.
 
+#include "sluice/detail/stream_launchers.hpp"
 #include "sluice/flow/records.hpp"
 #include "sluice/kernels/snippets.hpp"
 
@@ -22,22 +23,6 @@ struct snippet {
 
   bool operator==(const snippet&) const = default;
 };
-
-namespace detail {
-
-struct snippet_options {
-  std::size_t before;
-  std::size_t after;
-  std::size_t spacing;
-};
-
-/// Throws `usage_error` unless they have the same dimensions.
-void require_same_dims(const char* stage_name, const stage_input& values, const stage_input& where);
-wire add_hold_off(const wire& where, std::uint64_t items);
-wire add_snippets(const stage_input& where, const wire& values, const port& record, snippet_options options,
-                  const gpu_code& kernels);
-
-}  // namespace detail
 
 inline namespace SLUICE_COMPILER {
 

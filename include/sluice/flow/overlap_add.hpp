@@ -2,6 +2,7 @@
 
 // Frames that overlap, added up into a stream again.
 
+#include "sluice/detail/stream_launchers.hpp"
 #include "sluice/flow/reshape.hpp"
 
 #ifdef __CUDACC__
@@ -11,17 +12,11 @@
 namespace sluice {
 namespace detail {
 
-/// Adds `count` values to as many totals.
-using add_values = void (*)(void* totals, const void* values, std::size_t count);
-
 template <class T>
 void add_values_of(void* totals, const void* values, std::size_t count) {
   T* __restrict const to = static_cast<T*>(totals);
   for (std::size_t at = 0; at < count; ++at) to[at] = static_cast<T>(to[at] + static_cast<const T*>(values)[at]);
 }
-
-/// Frames of one channel become single values. Those of several become frames that do not overlap, for `add_unframe`.
-wire add_overlap_add(const stage_input& input, std::size_t overlap, add_values add, const gpu_code& kernels);
 
 }  // namespace detail
 

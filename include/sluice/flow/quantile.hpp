@@ -3,8 +3,8 @@
 // Exact medians and quantiles, along an axis of each item or over groups and windows of the stream. No reducer can
 // give them, since they need all of their values at once.
 
+#include "sluice/detail/item_launchers.hpp"
 #include "sluice/flow/arithmetic.hpp"
-#include "sluice/kernels/quantile_plan.hpp"
 
 #ifdef __CUDACC__
 #include "sluice/kernels/quantile.cuh"
@@ -12,19 +12,6 @@
 
 namespace sluice {
 namespace detail {
-
-/// The values are f32, f64 or i64, and the results have their type, or f64 for f32. Only an axis takes i64.
-struct quantile_code {
-  quantile_rule rule;
-  element_type result;
-  quantile_slots slots;  ///< Those of `kernels`.
-  gpu_code kernels;
-};
-
-// Each throws `usage_error` for what does not fit.
-wire add_quantile_axis(const stage_input& input, int axis, const quantile_code& code);
-wire add_quantile_every(const stage_input& input, std::size_t size, leftover last, const quantile_code& code);
-wire add_rolling_quantile(const stage_input& input, std::size_t size, bool centred, const quantile_code& code);
 
 /// The narrower of `float` and `double` that holds a number.
 template <class T>

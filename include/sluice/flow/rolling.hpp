@@ -4,6 +4,7 @@
 
 #include "sluice/detail/reducer_traits.hpp"
 #include "sluice/detail/rolling_code.hpp"
+#include "sluice/detail/stream_launchers.hpp"
 #include "sluice/flow/window.hpp"
 
 #ifdef __CUDACC__
@@ -11,11 +12,6 @@
 #endif
 
 namespace sluice {
-namespace detail {
-
-wire add_shift(const wire& values, std::int64_t items);
-
-}  // namespace detail
 
 inline namespace SLUICE_COMPILER {
 

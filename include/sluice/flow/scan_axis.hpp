@@ -1,13 +1,9 @@
 #pragma once
 
+#include "sluice/detail/item_launchers.hpp"
 #include "sluice/flow/reduce.hpp"
 
 namespace sluice {
-namespace detail {
-
-wire add_scan_axis(const stage_input& input, int axis, const reducer_code& code, const gpu_code& kernels);
-
-}  // namespace detail
 
 inline namespace SLUICE_COMPILER {
 

@@ -5,8 +5,8 @@
 // memory.
 
 #include "sluice/detail/gather_cpu.hpp"
+#include "sluice/detail/item_launchers.hpp"
 #include "sluice/flow/expression.hpp"
-#include "sluice/kernels/stencil_plan.hpp"
 
 #ifdef __CUDACC__
 #include "sluice/kernels/stencil.cuh"
@@ -14,28 +14,6 @@
 
 namespace sluice {
 namespace detail {
-
-struct stencil_code {
-  erased_object function;
-  digest settings;
-  port result;
-  /// Computes a row of outputs, whose own values lie in a tile from `centre` on.
-  void (*row)(const call& arguments, const void* function, const stencil_reach& reach, const void* centre, int count,
-              void* out);
-};
-
-/// What the library's own stencils need besides.
-struct stencil_extras {
-  const char* name = "stencil";
-  std::optional<dims> item;   ///< The stencil sees an item's values with these dimensions.
-  std::uint64_t outside = 0;  ///< The bytes of the value that takes the place of zeros beyond the edges.
-  /// Makes a table for the tiles of a device. The function then has a pointer to that before its own members.
-  std::function<std::vector<std::byte>(const stencil_reach&)> table;
-};
-
-/// Throws `usage_error` if the stencil does not fit the item or a tile.
-wire add_stencil(const stage_input& input, const dims& sizes, sluice::edge rule, const stencil_code& code,
-                 const gpu_code& kernels, const stencil_extras& extras = {});
 
 template <class T, class F, class Out>
 void stencil_row(const call& arguments, const void* given, const stencil_reach& reach, const void* first, int count,

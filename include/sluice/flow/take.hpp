@@ -3,16 +3,10 @@
 // Stages that pick and join the values within each item. Their operands are stored first. The kernels are in the
 // library, so any compiler may call these.
 
-#include "sluice/detail/sized_operand.hpp"
+#include "sluice/detail/item_launchers.hpp"
 
 namespace sluice {
 namespace detail {
-
-// `type` gives the type of the values. Each throws `usage_error` for what does not fit.
-wire add_take(const port& type, const sized_operand& from, element_type index_type, const sized_operand& indices,
-              int axis);
-/// With `stacks`, the axis is a new one.
-wire add_concatenation(const port& type, std::vector<sized_operand> pieces, int axis, bool stacks);
 
 template <class First, class... Others>
 signal<typename First::value_type> joined(int axis, bool stacks, const First& first, const Others&... others) {

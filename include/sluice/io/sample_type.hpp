@@ -6,7 +6,7 @@
 #include <optional>
 #include <string_view>
 
-#include "sluice/plan/element_type.hpp"
+#include "sluice/support/element_type.hpp"
 
 namespace sluice::io {
 

@@ -113,8 +113,8 @@ struct fold_rows_kernels {
     if constexpr (Which == reduce_totals) {
       return &reduce_totals_kernel<group_fold<Reducer>>;
     } else if constexpr (Direction != fold_direction::along_stream) {
-      return &fold_bins_kernel < Reducer, Rows, points_of_kernel<Which, Points>,
-             Direction == fold_direction::over_cropped_bins > ;
+      constexpr bool is_cropped = Direction == fold_direction::over_cropped_bins;
+      return &fold_bins_kernel<Reducer, Rows, points_of_kernel<Which, Points>, is_cropped>;
     } else {
       return &fold_rows_kernel<Reducer, Rows, points_of_kernel<Which, Points>>;
     }

@@ -24,7 +24,7 @@ using source_opener = std::function<std::unique_ptr<source>(std::size_t index)>;
 /// So many sources, one after another, with random access if all have it. Each is opened once now, to check that all
 /// carry the same format, and again when it is read. At most ten are open at a time, besides those whose compressed
 /// frames are on their way to a device. Throws `error` if they disagree.
-[[nodiscard]] std::unique_ptr<source> concatenate(std::size_t count, source_opener open);
+[[nodiscard]] std::unique_ptr<source> concatenate_sources(std::size_t count, source_opener open);
 
 /// A base for a source that wraps another, and overrides only what it changes. `Base` is `source`, or derives from it.
 template <class Base = source>

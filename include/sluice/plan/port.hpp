@@ -5,7 +5,7 @@
 #include <string>
 
 #include "sluice/plan/dims.hpp"
-#include "sluice/plan/element_type.hpp"
+#include "sluice/support/element_type.hpp"
 
 namespace sluice {
 

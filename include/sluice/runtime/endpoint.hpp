@@ -12,7 +12,7 @@
 #include "sluice/error.hpp"
 #include "sluice/kernels/chunk.hpp"
 #include "sluice/plan/dims.hpp"
-#include "sluice/plan/element_type.hpp"
+#include "sluice/support/element_type.hpp"
 
 namespace sluice {
 

@@ -5,24 +5,18 @@
 #include <cstddef>
 #include <cstring>
 
+#include "sluice/device/vectors.hpp"
+
 namespace sluice::io::detail {
 
 using decode_loop = void (*)(const std::byte* from, std::byte* to, std::size_t count);
 
-#ifdef __x86_64__
-template <decode_loop Loop>
-[[gnu::target("avx2"), gnu::flatten]] void with_avx2(const std::byte* from, std::byte* to, std::size_t count) {
-  Loop(from, to, count);
-}
-#endif
-
 /// `Loop`, compiled for this processor's vectors: baseline x86-64 has no byte shuffle.
 template <decode_loop Loop>
 decode_loop vectorised() {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2")) return with_avx2<Loop>;
-#endif
-  return Loop;
+  return [](const std::byte* from, std::byte* to, std::size_t count) {
+    sluice::detail::vectorised([=] { Loop(from, to, count); });
+  };
 }
 
 /// Copies `count` items that lie `from_step` bytes apart to places `to_step` bytes apart.

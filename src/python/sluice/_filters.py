@@ -10,7 +10,7 @@ from ._signal import Signal, Value, constant_of, require_stream, stored, table, 
 from ._types import DType, dtype_of, whole_number
 
 
-def _floating(x: Signal) -> Signal:
+def as_floating(x: Signal) -> Signal:
     return cast(x, floating_type(require_stream(x).dtype))
 
 
@@ -20,7 +20,7 @@ def _complex_type(dtype: DType) -> DType:
 
 def as_taps(x: Signal, taps: Value, what: str = "the taps") -> tuple[Signal, Signal]:
     """`x` in floating point, and a table or a parameter of its precision."""
-    x = _floating(x)
+    x = as_floating(x)
     given = taps if isinstance(taps, Signal) else np.asarray(taps)
     real = np.finfo(x.dtype).dtype
     dtype = _complex_type(real) if given.dtype.kind == "c" else real
@@ -78,7 +78,7 @@ def channelize(x: Signal, taps: Value, bins: int) -> Signal:
 
 
 def _frames(name: str, x: Signal, as_complex: bool) -> Signal:
-    x = _floating(x)
+    x = as_floating(x)
     if x.shape == ():
         raise ValueError(f"{name} works along the last axis of an item, and '{x.name}' has none; use sluice.frames")
     return cast(x, _complex_type(x.dtype)) if as_complex else x

@@ -46,10 +46,6 @@ def _edge(padtype: object, edges: Mapping[object, int]) -> int:
     return edges[padtype]
 
 
-def _floating(x: Signal) -> Signal:
-    return cast(x, floating_type(require_stream(x).dtype))
-
-
 def _sections(sos: npt.ArrayLike) -> list[list[float]]:
     rows = np.atleast_2d(_design.real_numbers("sos", sos))
     if rows.ndim != 2 or rows.shape[1] != 6:
@@ -68,7 +64,7 @@ def _centred(
     x: Signal, taps: Doubles, up: int = 1, down: int = 1, edge: int = _ZERO, padding: int = 0, middle: int | None = None
 ) -> Signal:
     """Resamples, with the tap `middle` on each output's own position."""
-    x = _floating(x)
+    x = _filters.as_floating(x)
     middle = (len(taps) - 1) // 2 if middle is None else middle
     weights = np.pad(taps, (-middle % up, 0)).astype(np.finfo(x.dtype).dtype)
     wire = _native.centred_fir(wire_of(x), weights.tobytes(), up, down, -(-middle // up), edge, padding)
@@ -84,7 +80,7 @@ def sosfilt(sos: npt.ArrayLike, x: Signal, zi: None = None) -> Signal:
     array([8., 4., 2., 2.], dtype=float32)
     """
     _require("zi", zi, None)
-    x = _floating(x)
+    x = _filters.as_floating(x)
     return stored(_native.iir(wire_of(x), _sections(sos)), x.dtype, x.shape, x)
 
 
@@ -116,7 +112,7 @@ def sosfiltfilt(sos: npt.ArrayLike, x: Signal, padtype: _Padding = "odd", padlen
     >>> sluice.Pipeline([x], [smooth]).run(np.array([0.0, 0, 12, 0, 0])).round(2)
     array([1., 2., 4., 2., 1.])
     """
-    x = _floating(x)
+    x = _filters.as_floating(x)
     padding = 0 if padtype is None else None if padlen is None else whole_number("padlen", padlen)
     wire = _native.zero_phase_iir(wire_of(x), _sections(sos), _edge(padtype, _FILTER_EDGES), padding)
     return stored(wire, x.dtype, x.shape, x)
@@ -170,7 +166,7 @@ def resample_poly(
     common = math.gcd(whole_number("up", up, 1), whole_number("down", down, 1))
     up, down = int(up) // common, int(down) // common
     if up == down:
-        return _floating(x)
+        return _filters.as_floating(x)
     if not _design.is_named(window):
         return _centred(x, up * real_vector("window", window), up, down, edge)
     if (size := 20 * max(up, down) + 1) > _MOST_TAPS:
@@ -244,7 +240,7 @@ def welch(
     size = len(taper)
     overlap = size // 2 if noverlap is None else whole_number("noverlap", noverlap)
     bins = size if nfft is None else whole_number("nfft", nfft, size)
-    x = _floating(x)
+    x = _filters.as_floating(x)
     real = np.finfo(x.dtype).dtype
     if detrend:
         frames = _detrended(_shapes.frames(x, size, overlap), detrend == "linear") * taper.astype(real)

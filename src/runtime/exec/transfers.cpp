@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "runtime/exec/executor.hpp"
+#include "sluice/runtime/stored_form.hpp"
 
 namespace sluice::detail {
 
