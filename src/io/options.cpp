@@ -41,6 +41,8 @@ void reshape_items(const origin& from, stream_format& format, const std::vector<
 }  // namespace
 
 void check_options(const origin& from, const read_options& options) {
+  if (options.start != 0 || options.end)
+    from.refuse("open_reader gives all items; sluice::open takes a start and an end");
   if (options.channels && (*options.channels == 0 || *options.channels > max_channels)) {
     from.refuse("--channels must be from 1 to {}, not {}", max_channels, *options.channels);
   }

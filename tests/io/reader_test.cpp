@@ -193,6 +193,13 @@ TEST_CASE("a file is given as its bytes whatever its name or header, and unpacke
   CHECK(bytes_of("a.txt.gz", gzipped) == "1,2\n");
 }
 
+TEST_CASE("a range is refused, and not passed over") {
+  const test::scratch folder;
+  const std::string path = folder.file("x.u8", "abc");
+  CHECK_THROWS_WITH(open_reader(path, {.start = 1}), saying("sluice::open"));
+  CHECK_THROWS_WITH(open_reader(path, {.end = 2}), saying("sluice::open"));
+}
+
 TEST_CASE("small tables are read whole and scaled") {
   const test::scratch folder;
   using values = std::vector<std::complex<double>>;
