@@ -58,7 +58,9 @@ class interpreter final : public detail::input_code {
     const auto is_part = [&](const instruction& each) {
       return each.operation == "load" && code_->leaves.at(each.arguments[0]).value_bytes != each.bytes();
     };
-    if (std::ranges::any_of(code_->instructions, is_part)) block_values_ = 256;
+    const bool takes_apart = std::ranges::any_of(code_->instructions, is_part);
+    if (takes_apart) block_values_ = 256;
+    prefetches_ = takes_apart || code_->instructions.size() > 3;
     for (const instruction& each : code_->instructions) steps_.push_back(step_for(each));
     for (const leaf& each : code_->leaves) {
       if (!each.layout.is_plain) spread_bytes_ = std::max(spread_bytes_, block_values_ * each.value_bytes);
@@ -220,7 +222,7 @@ class interpreter final : public detail::input_code {
         const void* from[3] = {};
         for (std::size_t at = 0; at < each.arguments.size(); ++at) from[at] = own.numbers[each.arguments[at]];
         each.function(to, from, detail::divide_up(now.count, group_values));
-        if (steps_.size() > 3) prefetch_after(now, result, loops++);
+        if (prefetches_) prefetch_after(now, result, loops++);
       } else if (each.what == kind::load || each.what == kind::pair_load) {
         own.numbers[index] = load(each, now, to, own.registers);
       } else if (each.what == kind::position) {
@@ -281,6 +283,7 @@ class interpreter final : public detail::input_code {
   std::size_t loops_ = 0;
   std::size_t registers_bytes_ = 0;
   std::size_t spread_bytes_ = 0;  // For a block of an operand that is broadcast.
+  bool prefetches_ = false;       // A single loop streams from memory by itself.
   bool has_padding_ = false;
   bool ends_in_result_ = false;  // The last step can write the result where it goes.
   pair_loops result_pairs_;      // For a result of two equal parts.

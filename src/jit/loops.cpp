@@ -81,6 +81,12 @@ template <class F, class... In>
                                                               std::size_t groups) {
   apply<F, In...>(result, arguments, groups, std::index_sequence_for<In...>());
 }
+
+template <class F, class... In>
+[[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,fma,f16c"), gnu::flatten]] void widest_loop(
+    void* result, const void* const* arguments, std::size_t groups) {
+  apply<F, In...>(result, arguments, groups, std::index_sequence_for<In...>());
+}
 #endif
 
 enum class code : bool { scalar, vector };
@@ -89,6 +95,8 @@ template <code Code, class F, class... In>
 loop best_loop() {
 #ifdef __x86_64__
   if constexpr (Code == code::vector) {
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+      return widest_loop<F, In...>;
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) return wide_loop<F, In...>;
   }
 #endif

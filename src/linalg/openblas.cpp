@@ -45,13 +45,17 @@ void multiply_with(const matrix_product& what, Factor one, Factor zero, Gemm* ge
   const blasint right_step = blas_size(what.right.row_step);
   const blasint out_step = blas_size(what.out_row_step);
   const bool transposed = what.right.is_transposed;
-  // `gemm` first copies both sides, which costs more than a product with a vector.
+  // `gemm` first copies both sides, which costs more than a product with a vector, or with a few long ones.
+  const bool are_long_vectors = transposed && rows <= 8 && columns < 16 && depth >= 4096;
   if (columns == 1) {
     gemv(CblasRowMajor, CblasNoTrans, rows, depth, one, left, left_step, right, transposed ? 1 : right_step, zero, out,
          out_step);
-  } else if (rows == 1) {
-    gemv(CblasRowMajor, transposed ? CblasNoTrans : CblasTrans, transposed ? columns : depth,
-         transposed ? depth : columns, one, right, right_step, left, 1, zero, out, 1);
+  } else if (rows == 1 || are_long_vectors) {
+    for (std::size_t row = 0; row < what.rows; ++row) {
+      gemv(CblasRowMajor, transposed ? CblasNoTrans : CblasTrans, transposed ? columns : depth,
+           transposed ? depth : columns, one, right, right_step, left + row * what.left.row_step, 1, zero,
+           out + row * what.out_row_step, 1);
+    }
   } else {
     gemm(CblasRowMajor, CblasNoTrans, transposed ? CblasTrans : CblasNoTrans, rows, columns, depth, one, left,
          left_step, right, right_step, zero, out, out_step);

@@ -12,7 +12,7 @@ class cpu_fold::strip {
   strip(const cpu_fold& of, std::size_t first_column, std::size_t its_width, std::byte* room)
       : first(first_column),
         width(its_width),
-        block_rows(values_in_block(of.from_.value_bytes) / width),
+        block_rows(values_in_block(of.from_.value_bytes) / width * blocks_at_once(of)),
         of_(of),
         room_(room) {}
 
@@ -42,6 +42,11 @@ class cpu_fold::strip {
   }
 
  private:
+  /// Stored values need no room, and a comparison is so quick that it pays to end the loop's lanes less often.
+  static std::size_t blocks_at_once(const cpu_fold& of) {
+    return of.from_.is_stored && of.columns_ == 1 && of.code_.takes_long_rows ? 16 : 1;
+  }
+
   const cpu_fold& of_;
   std::byte* room_;
 };

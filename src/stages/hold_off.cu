@@ -5,7 +5,7 @@
 #include <bit>
 
 #include "device/move.hpp"
-#include "sluice/flow/events.hpp"
+#include "sluice/detail/stream_launchers.hpp"
 #include "stages/event_cells.hpp"
 
 namespace sluice::detail {
@@ -48,11 +48,12 @@ struct pack_marks : marked_chunk {
 #ifndef __CUDA_ARCH__
     if (width.divisor() == 1) {
       constexpr std::uint64_t low_bits = 0x7F7F'7F7F'7F7F'7F7FU;
-      for (unsigned first = 0; first < mark_bits; first += 8) {
-        std::uint64_t eight = 0;
-        std::memcpy(&eight, own + first, sizeof eight);
-        const std::uint64_t top_bits = (((eight & low_bits) + low_bits) | eight) & ~low_bits;
-        word |= static_cast<std::uint32_t>(top_bits * 0x0002'0408'1020'4081U >> 56U) << first;
+      std::uint64_t eights[mark_bits / 8];
+      std::memcpy(eights, own, sizeof eights);
+      if ((eights[0] | eights[1] | eights[2] | eights[3]) == 0) return 0;
+      for (unsigned each = 0; each < mark_bits / 8; ++each) {
+        const std::uint64_t top_bits = (((eights[each] & low_bits) + low_bits) | eights[each]) & ~low_bits;
+        word |= static_cast<std::uint32_t>(top_bits * 0x0002'0408'1020'4081U >> 56U) << 8 * each;
       }
       return word;
     }

@@ -57,6 +57,21 @@ class Reductions(PackageCase):
         x = np.uint8([5, 6, 7])
         self.assert_gives(np.uint8([5, 0]), lambda x: sluice.reduce_every(x, 2, sluice.min, "pad"), x)
 
+    def test_extremes_of_any_length_with_ties_nans_and_infinities(self):
+        for trial in range(60):
+            dtype, width = ("f4", "f8", "u1", "i2", "i8")[trial % 5], (1, 1, 2, 3)[trial % 4]
+            length = int(2 ** self.random.uniform(0, 18))
+            kinds = [np.nan, -np.inf, np.inf, -1, 1, 2] if dtype[0] == "f" else [0, 1, 2, 127]
+            usual, rare = self.random.choice(kinds, 2)
+            x = np.where(self.random.random((length, width)) < 3 / length, rare, usual).astype(dtype)
+            expected = []
+            for best in (np.fmin.reduce(x), np.fmax.reduce(x)):
+                expected += [best, np.where(np.isnan(best), -1, (x == best).argmax(0))]
+            signal = sluice.input("x", dtype, width)
+            results = [each(signal) for each in (sluice.min, sluice.argmin, sluice.max, sluice.argmax)]
+            for found, wanted in zip(sluice.Pipeline([signal], results).run(x, device=DEVICE), expected, strict=True):
+                np.testing.assert_array_equal(found, wanted, f"{length} of {usual} and {rare} in {dtype}")
+
     def test_comparing_passes_over_nans(self):
         x = np.float32([np.nan, 2, -1, np.nan])
         expected = [np.float32(2), np.float32(-1), np.int64(2), np.int64(-1)]

@@ -36,19 +36,41 @@ inline constexpr bool commutes<value_count<T>> = true;
 /// The index of the first value that equals `wanted`, or `count`.
 template <class T>
 std::size_t first_equal(const T* values, std::size_t count, T wanted) {
-  constexpr std::size_t together = 256 / sizeof(T);
+  // As wide as a value, so that they share the lanes of a vector.
+  using place = std::conditional_t<sizeof(T) < 4, std::conditional_t<sizeof(T) == 1, std::uint8_t, std::uint16_t>,
+                                   std::conditional_t<sizeof(T) == 4, int, long>>;
+  constexpr std::size_t together = std::min<std::size_t>(256 / sizeof(T), 128);
   std::size_t at = 0;
-  for (; at + together <= count; at += together) {
-    std::conditional_t<sizeof(T) < 4, std::uint8_t, std::conditional_t<sizeof(T) == 4, int, long>> found = 0;
+  for (; at + together < count; at += together) {
+    place found = 0;
     for (std::size_t each = 0; each < together; ++each) found |= values[at + each] == wanted ? 1 : 0;
     if (found != 0) break;
   }
-  while (at < count && !(values[at] == wanted)) ++at;
-  return at;
+  const auto left = static_cast<place>(std::min(together, count - at));
+  place first = left;
+  values += at;
+  for (place each = 0; each < left; ++each) {
+    const place own = values[each] == wanted ? each : left;
+    first = own < first ? own : first;
+  }
+  return at + first;
 }
 
 template <class Reducer>
 inline constexpr std::size_t lanes_of = cpu_fold_tuning::lanes_bytes / sizeof(accumulator_t<Reducer>);
+
+/// Halves the lanes for as long as they stay whole rows, and returns how many are left. Each step has a size that the
+/// compiler knows.
+template <std::size_t Lanes, class Reducer>
+std::size_t join_lanes(const Reducer& reducer, accumulator_t<Reducer>* own, std::size_t width) {
+  if constexpr (Lanes % 2 == 0) {
+    if (width != 1 && Lanes / 2 % width != 0) return Lanes;
+    SLUICE_UNROLL_BY(1)
+    for (std::size_t lane = 0; lane < Lanes / 2; ++lane) own[lane] = reducer.combine(own[lane], own[lane + Lanes / 2]);
+    return join_lanes<Lanes / 2>(reducer, own, width);
+  }
+  return Lanes;
+}
 
 /// For a reducer that commutes: folds consecutive rows of `width` values, which divides its lanes, onto as many totals.
 template <class Reducer, class T>
@@ -62,11 +84,15 @@ void fold_in_lanes(const Reducer& reducer, accumulator_t<Reducer>* totals, const
     SLUICE_UNROLL_BY(1)
     for (std::size_t lane = 0; lane < lanes; ++lane) own[lane] = folded(reducer, own[lane], row[lane]);
   }
-  for (std::size_t lane = 0; lane < count % lanes; ++lane) own[lane] = folded(reducer, own[lane], rest[lane]);
-  std::size_t left = lanes;
-  for (; left % 2 == 0 && left / 2 % width == 0; left /= 2) {
-    for (std::size_t lane = 0; lane < left / 2; ++lane) own[lane] = reducer.combine(own[lane], own[lane + left / 2]);
+  if (picks_a_value<Reducer> && rest != values && count % lanes != 0) {
+    // It does no harm to meet a value twice, and a whole row needs no loop for a remainder.
+    SLUICE_UNROLL_BY(1)
+    for (std::size_t lane = 0; lane < lanes; ++lane)
+      own[lane] = folded(reducer, own[lane], values[count - lanes + lane]);
+  } else {
+    for (std::size_t lane = 0; lane < count % lanes; ++lane) own[lane] = folded(reducer, own[lane], rest[lane]);
   }
+  const std::size_t left = join_lanes<lanes>(reducer, own, width);
   for (std::size_t column = 0; column < width; ++column) {
     accumulator_t<Reducer> total = own[column];
     for (std::size_t lane = column + width; lane < left; lane += width) total = reducer.combine(total, own[lane]);
@@ -90,6 +116,23 @@ void fold_in_lanes(const mean<T, Result>& reducer, typename mean<T, Result>::tot
   const std::size_t rows = count / width;
   for (std::size_t column = 0; column < width; ++column) {
     totals[column] = reducer.combine(totals[column], {sums[column], static_cast<double>(rows)});
+  }
+}
+
+/// A NaN as the identity takes two more instructions for each value, so it is needed only if no value beat an infinity.
+template <class T, bool Greatest>
+void fold_in_lanes(const extreme_or_nan<T, Greatest>& reducer, T* totals, const T* values, std::size_t count,
+                   std::size_t width) {
+  const std::conditional_t<Greatest, maximum<T>, minimum<T>> plain;
+  T best[lanes_of<maximum<T>>];
+  std::fill_n(best, width, plain.identity());
+  fold_in_lanes(plain, best, values, count, width);
+  for (std::size_t column = 0; column < width; ++column) {
+    const bool is_unbeaten = best[column] == plain.identity();
+    if (is_unbeaten) best[column] = reducer.identity();
+    for (std::size_t at = column; is_unbeaten && at < count; at += width)
+      best[column] = reducer.combine(best[column], values[at]);
+    totals[column] = reducer.combine(totals[column], best[column]);
   }
 }
 
@@ -259,6 +302,7 @@ struct reducer_loops {
   static reducer_code for_reduction(const Reducer& reducer) {
     reducer_code code = common(reducer);
     code.fold = fold;
+    code.takes_long_rows = picks_a_value<Reducer> || requires(total all) { add_extremes(reducer, all, {}, 0); };
     code.finish = finish;
     return code;
   }

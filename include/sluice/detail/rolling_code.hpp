@@ -3,9 +3,15 @@
 // A moving reduction's loops for the CPU. They read stored values, so they are compiled once for each reducer.
 
 #include "sluice/detail/launchers.hpp"
-#include "sluice/flow/portable.hpp"
 #include "sluice/flow/signal.hpp"
 #include "sluice/kernels/rolling.hpp"
+
+// GCC's attempt to vectorise the loops of a cell fails, and leaves branches in place of its minima and maxima.
+#if __has_cpp_attribute(gnu::optimize)
+#define SLUICE_DETAIL_SCALAR_LOOPS [[gnu::optimize("no-tree-loop-vectorize")]]
+#else
+#define SLUICE_DETAIL_SCALAR_LOOPS
+#endif
 
 namespace sluice::detail {
 
@@ -35,7 +41,8 @@ template <class Reducer, class T>
 struct rolling_loops {
   /// Calls `use(cells, cell)` for each cell of the task. It has copies that no store can change.
   template <class Value, class Own, class Use>
-  [[gnu::flatten]] static void for_cells(const Own reducer, const rolling_task& task, const Use& use) {
+  [[gnu::flatten]] SLUICE_DETAIL_SCALAR_LOOPS static void for_cells(const Own reducer, const rolling_task& task,
+                                                                    const Use& use) {
     const rolling_pass pass = task.pass;
     const reader<plain_leaf<Value>> from{task.chunk, {{static_cast<const Value*>(task.values)}}};
     const rolling_cells cells(pass, reducer, from);
