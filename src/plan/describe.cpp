@@ -119,6 +119,10 @@ explanation describe(const execution_plan& plan, const std::string& device_name,
     text << fmt::format("output   {}, {}\n", printable(output.name),
                         words_for(plan.outputs[index].route, plan.asked.outputs[index], output.yield));
   }
+  for (const vertex& at : plan.source->vertices) {
+    if (at.what->delay() == 0) continue;
+    text << fmt::format("ahead    {} waits for {}\n", printable(at.name), counted(at.what->delay(), "later item"));
+  }
   text << "each chunk:\n";
   if (plan.mode == mode::resident) text << "  one block of the resident kernel polls its slot\n";
   write_steps(text, plan, plan.steps, "  ");

@@ -131,6 +131,12 @@ class Arrays(PackageCase):
 
 
 class Runs(PackageCase):
+    def test_explain_says_which_stages_look_ahead(self):
+        x = sluice.input("x", np.float32)
+        centred, trailing = (sluice.Pipeline([x], [sluice.rolling(x, 31, sluice.min, center=c)]) for c in (True, False))
+        self.assertIn("rolling waits for 15 later items", centred.explain(device=DEVICE).text)
+        self.assertNotIn("later item", trailing.explain(device=DEVICE).text)
+
     def test_explain_says_what_run_does(self):
         pipeline, inputs = chain(), self.values("f4", 3, 10_000)
         schedule = {"device": DEVICE, "chunk": 1000, "streams": 2, "mode": "graph", "observe": "trace"}
