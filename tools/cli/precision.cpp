@@ -18,7 +18,8 @@ constexpr float greatest_sample = 1e18F;
 
 float largest_of(std::span<const std::byte> floats) {
   float largest = 0;
-  for (float value = 0; floats.size() >= sizeof value; floats = floats.subspan(sizeof value)) {
+  for (; floats.size() >= sizeof(float); floats = floats.subspan(sizeof(float))) {
+    float value = 0;
     std::memcpy(&value, floats.data(), sizeof value);
     if (std::isfinite(value)) largest = std::max(largest, std::abs(value));
   }
