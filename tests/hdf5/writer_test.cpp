@@ -42,11 +42,12 @@ TEST_CASE("a file appears whole or not at all") {
   CHECK(folder.entries() == 1);
 }
 
-TEST_CASE("a name with a path replaces nothing else") {
+TEST_CASE("a dataset replaces nothing else") {
   const test::scratch folder;
   write_numbers(folder.path("a:b.H5:group/x"), {1});
   write_numbers(folder.path("a:b.H5:/group/x"), {2});
   CHECK_THROWS_WITH(write_numbers(folder.path("a:b.H5:/group/y"), {3}), saying("also holds /group/x"));
+  CHECK_THROWS_WITH(write_numbers(folder.path("a:b.H5"), {3}), saying("also holds /group"));
   CHECK_THROWS_WITH(write_numbers(folder.path("a:b.H5:/group/"), {3}), saying("needs the name of a dataset"));
   CHECK(read_numbers(folder.path("a:b.H5:/group/x")) == std::vector{2});
   CHECK(folder.entries() == 1);

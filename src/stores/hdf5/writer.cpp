@@ -35,7 +35,7 @@ chunk_codec codec_for(const io::stream_format& format, const io::write_options& 
   }
 }
 
-/// Whoever gives a path may well expect the rest of the file to stay.
+/// Whoever names a file that exists may well expect the rest of the file to stay.
 std::optional<std::string> other_member(const std::string& file_name, const std::string& path) {
   const library_lock lock;
   file_set files(file_name);
@@ -63,9 +63,9 @@ class dataset_writer final : public chunk_writer {
     if (file_name != name) {
       path_ = std::filesystem::path(member_path("/", name.substr(file_name.size() + 1))).lexically_normal();
       if (path_.ends_with('/')) refuse("needs the name of a dataset after the colon");
-      if (const auto other = is_hdf5(file_name) ? other_member(file_name, path_) : std::nullopt)
-        refuse("would replace the whole file, which also holds " + *other + "; give another file, or remove it");
     }
+    if (const auto other = is_hdf5(file_name) ? other_member(file_name, path_) : std::nullopt)
+      refuse("would replace the whole file, which also holds " + *other + "; give another file, or remove it");
     (void)describe(grid_of(0).shape());  // What the library refuses should show now.
   }
 
