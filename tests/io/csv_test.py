@@ -122,6 +122,10 @@ class Tables(Case):
             self.assert_same(self.read(name, *options), [2.0, 4.0])
         self.assert_refused(path, "has no column 'z', only 'name', 'I', 'Q'", "column=z")
 
+    def test_comments_among_labelled_rows(self):
+        text = '#room,n\nalice,1\n# bob,7\n#not,a,row\n#to,do\n"#general",10\n'
+        self.assert_same(self.table(text), np.array([1.0, 10]))
+
     def test_bad_tables(self):
         for text, cause in [
             ("a,b\n1,2\n3,oops\n", "line 3, column 2 ('b'): 'oops' is not a number"),
@@ -138,6 +142,8 @@ class Tables(Case):
             ("1.0,2\n3,4\n5,6,7\n", "line 3 has 3 cells"),
             ("t,v\n2024-01-01,1\n2024-01-02,2\nTotal,3\n", "'Total' is not a timestamp"),
             ('v,w\n"1,234",1\n"5,678",2\n', "cannot tell"),
+            ("room,n\nalice,1\n#random,20\nbob,2\n", "line 3 may be a comment or a row"),
+            ("room,n\n#general,10\nalice,1\nbob,2\n", "line 2 may be a comment or a row"),
             ("a,b\nc,d\n", "has no numbers"),
             ("1\n2\0", "binary data"),
             ("1\n" * 40_000 + "1" * (17 << 20), "longer than 16 MiB"),

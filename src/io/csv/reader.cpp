@@ -65,6 +65,8 @@ class row_parser {
           append_frame(out);
         } else if (!row_.cells.empty()) {
           ++bare_rows_;
+        } else {
+          require_plain_comment();
         }
         line_ += row_.lines;
       }
@@ -77,6 +79,20 @@ class row_parser {
   }
 
  private:
+  /// Where rows start with a label, `#general,10` may be a row or one that was commented out.
+  void require_plain_comment() const {
+    const std::vector<column>& columns = layout_.columns;
+    if (columns.front().role != column_role::ignored || row_.comment.find_first_not_of(" \t") != 0) return;
+    row cells;
+    split_row(row_.comment, delimiter_, true, cells);
+    if (cells.cells.size() != columns.size()) return;
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      if (columns[i].role == column_role::samples && kind_of(cells.cells[i]) != cell_kind::number) return;
+    }
+    from_.fail("line {} may be a comment or a row: {}; put a space after a comment's mark, or quotes round a label",
+               line_, excerpt(row_.first_line()));
+  }
+
   void append_frame(std::string& out) const {
     const std::vector<column>& columns = layout_.columns;
     if (row_.cells.size() < cells_needed_) fail_width();
@@ -190,6 +206,19 @@ table_start look_ahead(input& text, std::size_t columns, bool named_as_text) {
   }
 }
 
+/// The offset and the line after the last header or title. Comments between that and the `first` row may be rows too.
+std::pair<std::size_t, std::size_t> start_of_rows(std::string_view text, char delimiter, const preview_row& first) {
+  std::pair<std::size_t, std::size_t> start{0, 1};
+  std::string_view rest = text.substr(0, first.text.data() - text.data());
+  std::size_t line = 1;
+  for (row next; split_row(rest, delimiter, true, next);) {
+    rest.remove_prefix(next.text.size());
+    line += next.lines;
+    if (!next.cells.empty()) start = {rest.data() - text.data(), line};
+  }
+  return start;
+}
+
 }  // namespace
 
 samples open_csv(input_ptr bytes, const std::string& column, const read_options& options, bool named_as_text) {
@@ -222,8 +251,8 @@ samples open_csv(input_ptr bytes, const std::string& column, const read_options&
   stream_format format{.type = obeys ? asked : type_of_samples(layout, table), .channels = layout.channels};
   // A lone row is a list of samples, as it is for numpy.loadtxt.
   if (layout.single_row && start.complete && options.channels.value_or(1) == 1 && !options.iq) format.channels = 1;
-  const std::size_t first_line = layout.first_row->line;
-  bytes->skip(layout.first_row->text.data() - start.text.data());
+  const auto [skipped, first_line] = start_of_rows(start.text, table.delimiter, *layout.first_row);
+  bytes->skip(skipped);
   samples opened{format};
   for (const detail::column& each : layout.columns) {
     if (each.role == column_role::samples && format.channels == layout.channels) opened.columns.push_back(each.name);
