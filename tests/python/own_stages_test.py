@@ -119,6 +119,7 @@ class Results(PackageCase):
             self.assert_same(through(function).run(values, device=DEVICE, chunk=30), expected)
         for function, dtype, cause in (
             (lambda chunk, out: chunk[1:], "f4", r"shape \(99,\), but out has \(100,\)"),
+            (lambda chunk, gain: chunk * gain, "f4", "'gain' has no operand"),
             (lambda chunk, out: chunk / 2, "i4", "cast"),
             (lambda chunk, out: chunk.astype("i8") + 2**40, "i4", "do not fit int32"),
             (lambda chunk, out: (chunk * 2, None), "f4", "returned a tuple"),

@@ -36,6 +36,7 @@ class _Layout(NamedTuple):
     outputs: Sequence[_View]
     state: Sequence[_View]  # One or none.
     takes_out: bool
+    out_name: str  # Of the parameter that gets the first output.
     gives_records: bool
 
 
@@ -79,6 +80,11 @@ class _Caller:
         outs = arrays[self._first_output : self._first_state]
         if layout.takes_out:
             results = self._new_among(self._function(*arrays), places[self._first_output :])
+            if not layout.out_name.startswith("out") and all(each is not None for each in results):
+                raise TypeError(
+                    f"it returned its result, but '{layout.out_name}' has no operand, and so got the output's zeros;"
+                    " give sluice.stage one for it, or call it out"
+                )
         else:
             results = self._all_of(self._function(*arrays[: self._first_output], *arrays[self._first_state :]))
         if count is not None:
@@ -162,18 +168,21 @@ class PythonStage(Callback):
         self.sources = {function.__code__.co_filename: lines_of(function)} if isinstance(function, FunctionType) else {}
 
 
-def _takes_out(function: Callable[..., object], operands: int, has_state: bool) -> bool | None:
-    """None if it does not say. An optional parameter of another name, such as `gain=2`, must not get the output."""
+def _out_name(function: Callable[..., object], operands: int, has_state: bool) -> str | None:
+    """The parameter that gets the output, "" for none, or None if it does not say.
+
+    An optional one of another name than `out`, such as `gain=2`, must not get it.
+    """
     try:
         parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
     except (TypeError, ValueError):
         return None
     positional = [each for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
     if sum(each.default is each.empty for each in positional) > operands + has_state:
-        return True
+        return positional[operands].name
     if len(positional) > operands:
-        return positional[operands].name == "out"
-    return None if any(each.kind is each.VAR_POSITIONAL for each in parameters) else False
+        return "out" if positional[operands].name == "out" else ""
+    return None if any(each.kind is each.VAR_POSITIONAL for each in parameters) else ""
 
 
 def _items_of(outputs: Sequence[Any], like: Signal) -> list[tuple[DType, Shape]]:
@@ -290,9 +299,9 @@ def stage(
     options.ahead = whole_number("ahead", ahead, 0, 2**31 - 1)
     options.edge = choice("edge", edge, _native.Edge)
     options.set_rate(1 if packs else given_out, group, choice("leftover", leftover, _native.Leftover))
-    takes_out = _takes_out(function, len(given), state is not None)
+    out_name = _out_name(function, len(given), state is not None)
     if records_per_item is not None:
-        if takes_out:
+        if out_name:
             raise TypeError(f"'{name}' gives a varying number of rows, so it must return them, and takes no out")
         options.give_records(whole_number("records_per_item", records_per_item, 1, 2**31 - 1))
     carried = [] if state is None else [_first_state(name, state, signals)]
@@ -302,7 +311,8 @@ def stage(
         [_View(each.dtype, each.shape if constant_of(each) else (-1, *each.shape), False) for each in given],
         [_View(its_type, (-1, *its_shape), True) for its_type, its_shape in items],
         [_View(as_dtype(each.dtype), as_shape(each.shape), True) for each in carried],
-        takes_out is not False and records_per_item is None,
+        out_name != "" and records_per_item is None,
+        out_name or "out",
         records_per_item is not None,
     )
     views = (*layout.operands, *layout.outputs, *layout.state)
