@@ -247,6 +247,15 @@ class Iterators(Small):
             with self.subTest(message), self.assertRaisesRegex(kind, message):
                 copying(x=dtype).run(given)
 
+    def test_times_of_different_units_are_refused(self):
+        frame = pd.DataFrame({"t": np.array([2], "M8[s]"), "u": np.array([10**9], "M8[ns]")})
+        t, u = (sluice.input(name, "i8") for name in frame)
+        between = sluice.Pipeline([t, u], [t - u])
+        for given in ([frame], [frame.t, frame.u], [pa.table(frame)], [iter([frame])]):
+            with self.assertRaisesRegex(TypeError, r"'t' holds datetime64\[s\] and 'u' holds datetime64\[ns\]"):
+                between.run(*given)
+        self.assert_same(between.run(frame.astype("M8[ms]")), np.int64([1000]))
+
     def test_an_iterators_failure_is_the_cause(self):
         with self.assertRaises(sluice.RunError) as raised:
             copying(x="i8").run(np.array([1 // each]) for each in (1, 0))

@@ -12,7 +12,7 @@ from ._errors import Cancelled
 from ._lazy import CalledOutput, raising
 from ._ports import Port, check_array
 from ._threads import SIGNAL_SECONDS, is_exiting
-from ._values import Array, as_bytes, as_numpy, as_plain, columns_of, is_table, package_of, widened
+from ._values import Array, as_bytes, as_numpy, as_plain, columns_of, is_table, package_of, require_one_unit, widened
 
 QUEUED_BYTES = 4 << 20  # A larger piece is queued in parts.
 
@@ -70,7 +70,9 @@ class _Feed:
             names = ", ".join(f"'{port.name}'" for port in ports)
             raise TypeError(f"each piece of {names} must be {wanted}, and one is this {type(piece).__name__}")
         columns = [as_numpy(each, port) for each, port in zip(given, ports, strict=True)]
-        self._own_types = self._own_types or [each.dtype for each in columns]
+        if not self._own_types:
+            self._own_types = [each.dtype for each in columns]
+            require_one_unit({port.name: dtype for port, dtype in zip(ports, self._own_types, strict=True)})
         for index, (port, first) in enumerate(zip(ports, self._own_types, strict=True)):
             values = columns[index]
             if values.dtype != first and {values.dtype.kind, first.kind} & set("Mm"):

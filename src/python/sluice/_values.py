@@ -65,6 +65,13 @@ def as_numpy(given: Any, port: Port) -> Array:
     return np.asarray(given)
 
 
+def require_one_unit(types: Mapping[str, np.dtype[Any]]) -> None:
+    """Times become bare counts, so those of several inputs, by name, could not be compared."""
+    units = {np.datetime_data(dtype): f"'{name}' holds {dtype}" for name, dtype in types.items() if dtype.kind in "Mm"}
+    if len(units) > 1:
+        raise TypeError(f"{' and '.join(units.values())}; give them one unit, or convert them to int64")
+
+
 def as_plain(values: Array, port: Port) -> Array:
     if values.dtype.kind in "Mm" and np.isnat(values).any():
         raise _refuse_missing(port)
