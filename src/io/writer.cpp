@@ -34,6 +34,7 @@ struct container {
   meaning stored;
   text_style text = text_style::none;
   bool watch_full_scale = false;
+  bool rounds_unscaled = false;  // From floats to integers.
   bool pads_to_even_length = false;
   bool needs_whole_frames = true;
   bool may_round = false;  // Its name asks for the stored type.
@@ -154,6 +155,10 @@ class file_writer final : public writer {
     }
     if (has_header_ && !corrects_header_ && promised_bytes_ && promised_bytes_ != bytes)
       to_.fail("its header promised {}, but {} followed", counted(*promised_bytes_, "byte"), bytes);
+    if (has_fractions_ && !may_exceed_one_) {
+      to_.fail("its samples all lie between -1 and 1, so rounding to {} would lose them; scale them, or write floats",
+               name_of(around_.stored.type));
+    }
     if (around_.pads_to_even_length && bytes % 2 != 0 && file_.random_access())
       packer_ ? append(std::array{std::byte{0}}, {}) : file_.write_at(file_.size(), std::array{std::byte{0}});
     if (around_.text == text_style::json_array) append(std::as_bytes(std::span("]\n", 2)), {});
@@ -193,6 +198,7 @@ class file_writer final : public writer {
   }
 
   void resume_after(std::uint64_t bytes, std::span<const std::byte> kept) override {
+    may_exceed_one_ = bytes != 0;
     sluice::detail::field_reader fields(kept, "the checkpoint was taken with another kind of sink");
     const std::vector<std::byte> of_file = kept.empty() ? std::vector<std::byte>() : fields.take_counted();
     if (!headed_output{file_, header_bytes_}.take_up(of_file)) {
@@ -242,6 +248,11 @@ class file_writer final : public writer {
         sluice::detail::decode_components(given_.type, given_.scale(), block, values);
         beyond_full_scale_ += std::ranges::count_if(values, [](double x) { return std::abs(x) > 1; });
       }
+      if (around_.rounds_unscaled && !may_exceed_one_) {
+        sluice::detail::decode_components(given_.type, given_.scale(), block, values);
+        if (std::ranges::any_of(values, [](double x) { return std::abs(x) > 1; })) may_exceed_one_ = true;
+        if (std::ranges::any_of(values, [](double x) { return x != 0 && std::abs(x) < 1; })) has_fractions_ = true;
+      }
       const bool exactly = !around_.may_round && size_of(given_.type) == 8;
       const std::uint64_t changed = converts() ? encode(given_, block, around_.stored, exactly, stored) : 0;
       if (exactly && changed != 0)
@@ -268,6 +279,8 @@ class file_writer final : public writer {
   meaning given_;
   std::atomic<std::uint64_t> clipped_ = 0;
   std::atomic<std::uint64_t> beyond_full_scale_ = 0;
+  std::atomic<bool> may_exceed_one_ = false;
+  std::atomic<bool> has_fractions_ = false;
   std::uint64_t frame_bytes_;
   std::optional<std::uint64_t> promised_bytes_;
   bool has_header_ = false;
@@ -344,8 +357,8 @@ container raw_container(const origin& to, const std::string& extension, const st
       to.refuse("{}, but the samples are {}", stands_for, name_of(format.type));
     }
     around.stored = {*type, format.scaled || ((is_complex(*type) || format.normalized) && is_floating(format.type))};
-    const bool rounded = is_floating(format.type) && !is_floating(*type) && !around.stored.scaled;
-    const std::string change = rounded ? "rounded to whole numbers without scaling" : "converted";
+    around.rounds_unscaled = is_floating(format.type) && !is_floating(*type) && !around.stored.scaled;
+    const std::string change = around.rounds_unscaled ? "rounded to whole numbers without scaling" : "converted";
     if (type != format.type) around.notices.push_back("the samples are " + change + ", as " + stands_for);
   } else if (extension == ".zarr" || extension == ".h5" || extension == ".hdf5") {
     to.refuse(

@@ -75,6 +75,15 @@ class Files(PackageCase):
         with self.assertRaisesRegex(ValueError, "only once"):
             doubling("f4").run(source)
 
+    def test_fractions_are_not_all_rounded_away(self):
+        name, quiet = self.folder / "x.i16", np.full(50_000, 0.2, "f4")
+        with self.assertRaisesRegex(OSError, "between -1 and 1"):
+            doubling("f4").run(quiet, out=sluice.open(name, "w"), device=DEVICE)
+        self.assertFalse(name.exists())
+        for values in (np.append(quiet, np.float32(1.4)), np.float32([0, 0.5, -0.5])):
+            doubling("f4").run(values, out=sluice.open(name, "w"), device=DEVICE)
+            self.assert_same(np.fromfile(name, "i2"), np.rint(2 * values).astype("i2"))
+
     def test_a_failed_run_leaves_the_old_file(self):
         (self.folder / "out.npy").write_text("old")
         x = sluice.input("x", "f4")
