@@ -339,6 +339,17 @@ class Resuming(PackageCase):
         with self.assertRaisesRegex(ValueError, "x.npy: is not the file"):
             pipeline.run(sluice.open(name), resume=checkpoint)
 
+    def test_another_array(self):
+        pipeline, name = of(sluice.sum(x)), self.folder / "x.npy"
+        np.save(name, np.ones(5000))
+        checkpoint = self.interrupted(pipeline, np.ones(5000))
+        for same in (np.ones(5000), np.load(name, mmap_mode="r"), sluice.open(name), np.ones(10_000)[::2]):
+            self.assertEqual(pipeline.run(same, resume=checkpoint), 5000)
+        with self.assertRaisesRegex(ValueError, "'x' has other values"):
+            pipeline.run(np.zeros(5000), resume=checkpoint)
+        position = sluice.inspect_checkpoint(checkpoint).position
+        self.assertEqual(pipeline.run(np.zeros(5000), resume=pipeline.accept_changes(checkpoint)), position)
+
     def test_another_part_of_the_same_file(self):
         pipeline, values = of(sluice.sum(x)), np.arange(5000.0)
         np.savez(self.folder / "both.npz", a=values, b=values + 1)

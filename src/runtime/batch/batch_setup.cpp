@@ -16,6 +16,14 @@ std::vector<std::string> files_of(const any_input& input) {
   return paths;
 }
 
+/// An array has this one stamp. Files have one each, and then one for the part that is read.
+file_stamp stamp_of_array(const any_input& input) {
+  const auto read = [&](std::uint64_t offset, std::span<std::byte> into) {
+    std::copy_n(input.data + offset, into.size(), into.data());
+  };
+  return {.bytes = input.bytes, .samples = checksum_of_samples(input.bytes, read)};
+}
+
 }  // namespace
 
 batch_setup::batch_setup(pipeline_state& of, std::span<const any_input> inputs, std::span<const any_output> outputs,
@@ -59,6 +67,15 @@ void batch_setup::prepare_checkpoints(pipeline_state& of, const schedule& how) {
   ends.input_items = in.items();
   for (const any_input& each : in.arguments()) {
     std::vector<file_stamp>& stamps = ends.input_files.emplace_back();
+    // The padding of a struct may hold anything, and the caller's stream may not have filled a pinned array yet.
+    const std::size_t index = ends.input_files.size() - 1;
+    const bool is_readable =
+        asked.inputs[index] == location::pageable || (asked.inputs[index] == location::pinned && !how.after);
+    if (each.endpoint == nullptr && !each.lies_on && is_readable &&
+        of.graph().input(index).type != element_type::opaque) {
+      stamps.push_back(stamp_of_array(each));
+      continue;
+    }
     for (const std::string& path : files_of(each)) stamps.push_back(stored_file(path, O_RDONLY).stamp());
     if (stamps.empty()) continue;
     const item_format given = each.endpoint->carries();
@@ -86,6 +103,11 @@ void batch_setup::require_same_input(const saved_ends& before) const {
     const std::vector<file_stamp>& then = before.input_files[input];
     const auto [differs, earlier] = std::ranges::mismatch(now, then, &file_stamp::is_same_as);
     if (now.empty() || then.empty() || (differs == now.end() && earlier == then.end())) continue;
+    if ((now.size() == 1) != (then.size() == 1)) continue;
+    if (now.size() == 1) {
+      throw usage_error(
+          fmt::format("{} has other values than the checkpoint was taken over; {}", in.title(input), how_to_accept));
+    }
     if (differs == now.end() - 1 && now.size() == then.size()) {
       throw usage_error(
           fmt::format("{}: the checkpoint was taken over another part of it, or read it as another type; {}",
