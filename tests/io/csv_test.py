@@ -126,6 +126,12 @@ class Tables(Case):
         text = '#room,n\nalice,1\n# bob,7\n#not,a,row\n#to,do\n"#general",10\n'
         self.assert_same(self.table(text), np.array([1.0, 10]))
 
+    def test_a_row_of_numbers_may_be_commented_out(self):
+        text = "a,b\n1.5,2\n#7.5,8\n3.5,4\n"
+        self.assert_same(self.table(text), np.array([[1.5, 2], [3.5, 4]]))
+        for its_text in (text, "t,b\n2024-01-01,2\n#2024-01-02,8\n2024-01-03,4\n"):
+            self.assert_same(self.table(its_text, "column=b"), np.array([2.0, 4]))
+
     def test_bad_tables(self):
         for text, cause in [
             ("a,b\n1,2\n3,oops\n", "line 3, column 2 ('b'): 'oops' is not a number"),

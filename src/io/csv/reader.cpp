@@ -52,6 +52,8 @@ class row_parser {
         layout_(std::move(layout)),
         type_(type),
         may_round_(may_round),
+        has_labels_(layout_.columns.front().role == column_role::ignored &&
+                    layout_.first_row->kinds.front() == cell_kind::text),
         line_(first_line) {
     const auto last = std::find_if(layout_.columns.rbegin(), layout_.columns.rend(),
                                    [](const column& each) { return each.role == column_role::samples; });
@@ -82,7 +84,7 @@ class row_parser {
   /// Where rows start with a label, `#general,10` may be a row or one that was commented out.
   void require_plain_comment() const {
     const std::vector<column>& columns = layout_.columns;
-    if (columns.front().role != column_role::ignored || row_.comment.find_first_not_of(" \t") != 0) return;
+    if (!has_labels_ || row_.comment.find_first_not_of(" \t") != 0) return;
     row cells;
     split_row(row_.comment, delimiter_, true, cells);
     if (cells.cells.size() != columns.size()) return;
@@ -160,6 +162,7 @@ class row_parser {
   table_layout layout_;
   sample_type type_;
   bool may_round_;
+  bool has_labels_;
   std::size_t cells_needed_ = 0;
   std::size_t searched_ = 0;  // bytes of an unfinished row that cannot end it
   row row_;
