@@ -190,6 +190,9 @@ class Outputs(Case):
         line = "spectrum - --type f32 --fft 64"
         self.assert_close(self.result(line, stdin=x.tobytes()), self.result("spectrum x.npy --fft 64"))
         self.assertFalse(self.result(line, stdin=bytes(4000)).any())
+        for silence in range(100_000, 116_384, 4096):
+            fading_in = np.concatenate([x[:1].repeat(silence), np.full(32_767, 1e-20, "f4"), x[-5000:]])
+            self.assertTrue(self.result(line, stdin=fading_in.tobytes()).all())
         for length in (101_000, len(x)):
             tiny = (x[:length] * np.float32(2.0**-75)).tobytes()
             self.assert_refused(f"{line} -o tiny.npy", 1, "so small", "--double", stdin=tiny)

@@ -71,12 +71,12 @@ class watched_stream final : public forwarding<io::reader> {
  private:
   void watch(std::span<const std::byte> bytes, bool has_ended) {
     watched_.insert(watched_.end(), bytes.begin(), bytes.end());
-    const std::size_t whole = watched_.size() / sizeof(float) * sizeof(float);
-    largest_ = std::max(largest_, largest_of(watched_));
-    watched_.erase(watched_.begin(), watched_.begin() + static_cast<std::ptrdiff_t>(whole));
-    if (largest_ != 0) sounding_bytes_ += whole;
-    is_judged_ = largest_ >= least_sample || sounding_bytes_ >= judged_bytes || has_ended;
-    if (is_judged_ && underflows(largest_)) {
+    std::span<const std::byte> sounding = watched_;
+    while (sounding.size() >= sizeof(float) && largest_of(sounding.first(sizeof(float))) == 0)
+      sounding = sounding.subspan(sizeof(float));
+    watched_.erase(watched_.begin(), watched_.end() - std::ssize(sounding));
+    is_judged_ = watched_.size() >= judged_bytes || has_ended;
+    if (is_judged_ && underflows(largest_of(std::span(watched_).first(std::min(watched_.size(), judged_bytes))))) {
       throw error(carries().name + ": its samples are so small that float32 cannot hold their powers; give --double");
     }
   }
@@ -85,9 +85,7 @@ class watched_stream final : public forwarding<io::reader> {
   std::vector<std::byte> start_;
   std::span<const std::byte> left_;
   bool is_judged_;
-  std::vector<std::byte> watched_;  // Between reads, the start of a number that one has split.
-  float largest_ = 0;
-  std::size_t sounding_bytes_ = 0;
+  std::vector<std::byte> watched_;  // From the end of the silence on.
 };
 
 }  // namespace
