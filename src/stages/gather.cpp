@@ -194,12 +194,12 @@ wire add_gather(stage declared, const stage_input& input, const std::vector<oper
   const std::size_t skipped = operands.size();
   operands.insert(operands.end(), others.begin(), others.end());
   const std::shared_ptr<const gather_code> body = std::move(code);
-  declared.cpu = [=, is_stored = input.is_stored](const call& arguments) {
+  declared.cpu = [=](const call& arguments) {
     const gather_chunk chunk{plan, arguments.in, arguments.out, arguments.ends_stream};
-    spread_over(arguments, arguments.out.get().count, is_stored ? plan.cpu_piece_items() : plan.most_tile_items,
+    spread_over(arguments, arguments.out.get().count, from.is_stored ? plan.cpu_piece_items() : plan.most_tile_items,
                 [&](std::int64_t begin, std::int64_t end) {
                   void* const* const rest = arguments.buffers.data() + skipped;
-                  if (is_stored) return body->on_cpu(arguments, rest, chunk, begin, end, arguments.buffers[0], 0);
+                  if (from.is_stored) return body->on_cpu(arguments, rest, chunk, begin, end, arguments.buffers[0], 0);
                   const std::int64_t item = chunk.item_of(begin) + plan.range.first;
                   const std::int64_t items = chunk.item_of(end - 1) + plan.range.last + 1 - item;
                   host_room tile(items * from.width.divisor() * from.value_bytes);

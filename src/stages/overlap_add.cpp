@@ -8,12 +8,11 @@ namespace sluice::detail {
 namespace {
 
 /// A row is one channel of one frame.
-void add_overlaps_on_cpu(const bound_input& from, bool is_stored, const overlap_plan& plan, add_values add,
-                         const call& arguments) {
+void add_overlaps_on_cpu(const bound_input& from, const overlap_plan& plan, add_values add, const call& arguments) {
   const std::ptrdiff_t first = plan.first_value(arguments.in.get().position);
   const std::size_t size = from.size(arguments);
   const std::byte* const values = stored_values(from, arguments, first, static_cast<std::ptrdiff_t>(size),
-                                                is_stored ? nullptr : static_cast<std::byte*>(arguments.scratch));
+                                                from.is_stored ? nullptr : static_cast<std::byte*>(arguments.scratch));
   const std::size_t hop = plan.hop.divisor();
   spread_over(arguments, size / plan.size, 1 + (1U << 15U) / plan.size, [&](std::size_t begin, std::size_t end) {
     for (std::size_t row = begin; row < end; ++row) {
@@ -53,7 +52,7 @@ wire add_overlap_add(const stage_input& input, std::size_t overlap, add_values a
   adding.outputs[0].dims = has_channels ? dims(sizes) : dims();
   std::vector<operand> operands;
   const bound_input from = input.add_to(adding, operands);
-  adding.cpu = std::bind_front(add_overlaps_on_cpu, from, input.is_stored, plan, add);
+  adding.cpu = std::bind_front(add_overlaps_on_cpu, from, plan, add);
   if (!input.is_stored) {
     adding.scratch_bytes = [history = plan.history, item_bytes = input.values.item_bytes()](
                                std::size_t items, bool on_gpu) { return on_gpu ? 0 : (history + items) * item_bytes; };

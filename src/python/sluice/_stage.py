@@ -35,8 +35,7 @@ class _Layout(NamedTuple):
     operands: Sequence[_View]
     outputs: Sequence[_View]
     state: Sequence[_View]  # One or none.
-    takes_out: bool
-    out_name: str  # Of the parameter that gets the first output.
+    out_name: str  # Of the parameter that gets the first output, or empty if the function gets none.
     gives_records: bool
 
 
@@ -67,7 +66,7 @@ class _Caller:
         owner = (memory, *self.lent.values())
         with self._library.within_stage(stream, gpu):
             self._call(places, owner, gpu)
-            for watch in tuple(self.watches) if self._layout.takes_out else ():
+            for watch in tuple(self.watches) if self._layout.out_name else ():
                 if watch.unwritten is None:
                     watch.unwritten = set(range(len(self._layout.outputs)))
                 if watch.unwritten:
@@ -78,7 +77,7 @@ class _Caller:
         arrays = [library.view(place, owner, *view, gpu) for place, view in zip(places, self._views, strict=True)]
         count = arrays.pop() if layout.gives_records else None
         outs = arrays[self._first_output : self._first_state]
-        if layout.takes_out:
+        if layout.out_name:
             results = self._new_among(self._function(*arrays), places[self._first_output :])
             if not layout.out_name.startswith("out") and all(each is not None for each in results):
                 raise TypeError(
@@ -311,8 +310,7 @@ def stage(
         [_View(each.dtype, each.shape if constant_of(each) else (-1, *each.shape), False) for each in given],
         [_View(its_type, (-1, *its_shape), True) for its_type, its_shape in items],
         [_View(as_dtype(each.dtype), as_shape(each.shape), True) for each in carried],
-        out_name != "" and records_per_item is None,
-        out_name or "out",
+        "out" if out_name is None and records_per_item is None else out_name or "",
         records_per_item is not None,
     )
     views = (*layout.operands, *layout.outputs, *layout.state)
@@ -326,7 +324,7 @@ def stage(
         for k, (its_type, its_shape) in enumerate(items)
     ]
     read = [constant_of(each) or wire_of(each) for each in given]
-    wires = _native.python_stage(callback.number, options, read, ports, layout.takes_out)
+    wires = _native.python_stage(callback.number, options, read, ports, bool(layout.out_name))
     results = []
     for wire, port, (its_type, its_shape) in zip(wires, ports, items, strict=True):
         result = stored(wire, its_type, tuple(port.dims), *signals)
