@@ -106,7 +106,7 @@ void fill_stretches(const item_fill& what, std::span<const extent> stretches, fi
   byte_stretches batch;
   for (const extent each : stretches) {
     const std::uint64_t first = std::max(each.position, what.items.position);
-    const std::uint64_t end = std::min(each.position + each.count, what.items.position + what.items.count);
+    const std::uint64_t end = std::min(each.end(), what.items.end());
     if (first >= end) continue;
     const extent bytes{(first - what.items.position) * what.item_bytes, (end - first) * what.item_bytes};
     on.on_gpu ? void(batch.each[batch.count++] = bytes) : fill_on_cpu(what, bytes);

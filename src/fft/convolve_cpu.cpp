@@ -27,7 +27,7 @@ class cpu_convolution {
 
   void operator()(const call& arguments) const {
     const extent outputs = arguments.out.known;
-    const std::uint64_t last = layout_.block_of(outputs.position + outputs.count - 1);
+    const std::uint64_t last = layout_.block_of(outputs.end() - 1);
     for (std::uint64_t block = layout_.block_of(outputs.position); block <= last; ++block) {
       for (std::size_t column = 0; column < layout_.columns; ++column) {
         if (arguments.stop.stop_requested()) return;
@@ -124,13 +124,13 @@ class cpu_convolution {
       if (arguments.stop.stop_requested()) return;
       const std::uint64_t position = layout_.first_point(block) + at;
       const extent reached = layout_.outputs_in(position, layout_.taps, open);
-      const std::uint64_t end = reached.position + reached.count;
+      const std::uint64_t end = reached.end();
       for (std::uint64_t output = reached.position; output < end; ++output) {
         Out& total = out[(output - chunk.position) * layout_.columns];
         total = total + sample * taps[output * layout_.decimation - position];
       }
       // Nothing can change those outputs again, so a long gap of NaNs costs little.
-      if (is_all_nan(sample)) open = {end, open.position + open.count - end};
+      if (is_all_nan(sample)) open = {end, open.end() - end};
     }
   }
 

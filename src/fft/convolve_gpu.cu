@@ -147,8 +147,7 @@ class gpu_convolution {
     auto* const scratch = static_cast<std::byte*>(arguments.scratch);
     const extent outputs = arguments.out.known;
     const std::uint64_t first_block = layout_.block_of(outputs.position);
-    const std::size_t rows =
-        (layout_.block_of(outputs.position + outputs.count - 1) + 1 - first_block) * layout_.columns;
+    const std::size_t rows = (layout_.block_of(outputs.end() - 1) + 1 - first_block) * layout_.columns;
     batch<T, Tap> work{.layout = layout_,
                        .samples = static_cast<const T*>(arguments.buffers[samples_operand]),
                        .taps = static_cast<const Tap*>(arguments.buffers[taps_operand]),

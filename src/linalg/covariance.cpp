@@ -98,7 +98,7 @@ present_items::present_items(const call& arguments) {
   const auto [position, count] = arguments.in.known;
   for (const extent gap : arguments.gaps) {
     const std::uint64_t begin = std::clamp(gap.position, position, position + count) - position;
-    const std::uint64_t end = std::clamp(gap.position + gap.count, position, position + count) - position;
+    const std::uint64_t end = std::clamp(gap.end(), position, position + count) - position;
     if (begin == first) first = end;
     absent += end - begin;
   }

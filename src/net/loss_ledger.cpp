@@ -13,8 +13,6 @@ constexpr std::uint64_t stretches_before_alarm = 3;
 constexpr std::uint64_t lacking_before_alarm = 64;
 constexpr std::size_t most_presence_bits = std::size_t{1} << 28U;
 
-std::uint64_t end_of(extent bytes) { return bytes.position + bytes.count; }
-
 }  // namespace
 
 std::string listed(std::string_view noun, const std::vector<std::size_t>& numbers) {
@@ -48,13 +46,13 @@ void loss_ledger::add_gap(const gap& found) {
     gaps_.push_back(found);
   }
   if (found.filled_bytes == 0) return;
-  if (!missing_.empty() && end_of(missing_.back()) == found.offset_bytes) {
+  if (!missing_.empty() && missing_.back().end() == found.offset_bytes) {
     missing_.back().count += found.filled_bytes;
     return;
   }
   // Where nobody asks, the oldest are joined: what came may then be called missing, but never the other way round.
   if (missing_.size() == most_missing_extents) {
-    missing_[1] = {missing_[0].position, end_of(missing_[1]) - missing_[0].position};
+    missing_[1] = {missing_[0].position, missing_[1].end() - missing_[0].position};
     missing_.pop_front();
   }
   missing_.push_back({found.offset_bytes, found.filled_bytes});
@@ -62,12 +60,12 @@ void loss_ledger::add_gap(const gap& found) {
 
 void loss_ledger::add_lacking(extent bytes, std::optional<part_set> came) {
   if (!keeps_presence_) return;
-  if (!lacking_.empty() && end_of(lacking_.back().bytes) == bytes.position && lacking_.back().came == came) {
+  if (!lacking_.empty() && lacking_.back().bytes.end() == bytes.position && lacking_.back().came == came) {
     lacking_.back().bytes.count += bytes.count;
     return;
   }
   if (lacking_.size() * (parts_.size() + 8 * sizeof(lacking_run)) > most_presence_bits) {
-    forgotten_until_ = end_of(lacking_.front().bytes);
+    forgotten_until_ = lacking_.front().bytes.end();
     lacking_.pop_front();
   }
   lacking_.push_back({bytes, std::move(came)});
@@ -122,12 +120,12 @@ void loss_ledger::raise_alarm(const std::vector<std::size_t>& silent_parts) {
 
 std::vector<extent> loss_ledger::take_missing(extent bytes) {
   std::vector<extent> found;
-  while (!missing_.empty() && missing_.front().position < end_of(bytes)) {
+  while (!missing_.empty() && missing_.front().position < bytes.end()) {
     const extent first = missing_.front();
     const std::uint64_t from = std::max(first.position, bytes.position);
-    const std::uint64_t until = std::min(end_of(first), end_of(bytes));
+    const std::uint64_t until = std::min(first.end(), bytes.end());
     if (from < until) found.push_back({from, until - from});
-    if (until < end_of(first)) break;
+    if (until < first.end()) break;
     missing_.pop_front();
   }
   return found;
@@ -148,7 +146,7 @@ std::vector<part_counters> loss_ledger::parts(std::span<port_counters> ports) co
 
 void loss_ledger::read_presence(std::uint64_t offset, std::span<std::byte> row) {
   if (offset < forgotten_until_) throw error("`received` was read too long after the items that it describes");
-  while (!lacking_.empty() && end_of(lacking_.front().bytes) <= offset) lacking_.pop_front();
+  while (!lacking_.empty() && lacking_.front().bytes.end() <= offset) lacking_.pop_front();
   const bool is_whole = lacking_.empty() || lacking_.front().bytes.position > offset;
   std::ranges::fill(row, std::byte{is_whole});
   if (is_whole) return;

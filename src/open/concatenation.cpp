@@ -123,13 +123,13 @@ class concatenation final : public source, stored_form {
       });
       return gaps;
     }
-    const std::uint64_t end = bytes.position + bytes.count;
+    const std::uint64_t end = bytes.end();
     for (; !gaps_read_.empty() && gaps_read_.front().position < end; gaps_read_.pop_front()) {
       const extent gap = gaps_read_.front();
       const std::uint64_t first = std::max(gap.position, bytes.position);
-      const std::uint64_t last = std::min(gap.position + gap.count, end);
+      const std::uint64_t last = std::min(gap.end(), end);
       if (first < last) gaps.push_back({first, last - first});
-      if (last < gap.position + gap.count) break;
+      if (last < gap.end()) break;
     }
     return gaps;
   }

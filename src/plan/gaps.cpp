@@ -7,21 +7,19 @@
 namespace sluice::detail {
 namespace {
 
-std::uint64_t end_of(extent items) { return items.position + items.count; }
-
 extent back_from(std::uint64_t end, std::uint64_t most) { return {end - std::min(end, most), std::min(end, most)}; }
 
 /// `first` must not lie before the last one's position.
 void append_stretch(stretches& to, std::uint64_t first, std::uint64_t end) {
   if (first >= end) return;
-  if (to.empty() || end_of(to.back()) < first) return to.push_back({first, end - first});
-  to.back().count = std::max(end_of(to.back()), end) - to.back().position;
+  if (to.empty() || to.back().end() < first) return to.push_back({first, end - first});
+  to.back().count = std::max(to.back().end(), end) - to.back().position;
 }
 
 stretches widened(const stretches& all, reach of_reader) {
   stretches wide;
   for (const extent each : all) {
-    append_stretch(wide, back_from(each.position, of_reader.ahead).position, end_of(each) + of_reader.history);
+    append_stretch(wide, back_from(each.position, of_reader.ahead).position, each.end() + of_reader.history);
   }
   return wide;
 }
@@ -35,7 +33,7 @@ class gap_follower {
     for (int clock = 0; clock < std::ssize(source.clocks); ++clock) {
       const bool is_fixed = source.clocks[clock].yield() == yield::fixed;
       const std::uint64_t first = is_fixed ? source.clocks.count(clock, items.position, false) : 0;
-      ranges_.push_back({first, is_fixed ? source.clocks.count(clock, end_of(items), ends_stream) - first : 0});
+      ranges_.push_back({first, is_fixed ? source.clocks.count(clock, items.end(), ends_stream) - first : 0});
     }
   }
 
@@ -80,13 +78,13 @@ class gap_follower {
   [[nodiscard]] stretches deciding(const vertex& at, const stretches& gaps, reach reached) const {
     const bool thins = at.what->absence == absence::thins;
     if (!thins && at.what->absence != absence::moves) return reaching(at, gaps, reached);
-    const std::uint64_t stream_end = ends_stream_ ? end_of(ranges_[at.in_clock]) : UINT64_MAX;
+    const std::uint64_t stream_end = ends_stream_ ? ranges_[at.in_clock].end() : UINT64_MAX;
     stretches found;
     for (const extent each : gaps) {
       const std::uint64_t first = each.position + reached.history;
-      const std::uint64_t end = back_from(end_of(each), reached.ahead).position;
+      const std::uint64_t end = back_from(each.end(), reached.ahead).position;
       if (thins) {
-        append_stretch(found, each.position == 0 ? 0 : first, end_of(each) >= stream_end ? stream_end : end);
+        append_stretch(found, each.position == 0 ? 0 : first, each.end() >= stream_end ? stream_end : end);
       } else {
         append_stretch(found, back_from(first, reached.ahead).position, end + reached.history);
       }
@@ -105,8 +103,8 @@ class gap_follower {
     };
     stretches ends;
     append_stretch(ends, 0, affected(reached.history, gaps.front().position));
-    const std::uint64_t end = end_of(ranges_[at.in_clock]);
-    const std::uint64_t last = affected(reached.ahead, end - std::min(end, end_of(gaps.back())));
+    const std::uint64_t end = ranges_[at.in_clock].end();
+    const std::uint64_t last = affected(reached.ahead, end - std::min(end, gaps.back().end()));
     if (ends_stream_) append_stretch(ends, back_from(end, std::min<std::uint64_t>(last, reached.ahead)).position, end);
     return united(ends, widened(gaps, reached));
   }
@@ -129,7 +127,7 @@ class gap_follower {
 
   /// A gap with which the stream ends also covers what its last group lacks.
   [[nodiscard]] stretches through_leftover(const vertex& at, stretches gaps) const {
-    if (ends_stream_ && !gaps.empty() && end_of(gaps.back()) >= end_of(ranges_[at.in_clock])) {
+    if (ends_stream_ && !gaps.empty() && gaps.back().end() >= ranges_[at.in_clock].end()) {
       gaps.back().count += at.what->rate.lead;
     }
     return gaps;
@@ -141,7 +139,7 @@ class gap_follower {
     const std::uint64_t group_lead = at.what->leaves_out_absent() ? step.lead : 0;
     stretches results;
     for (const extent each : gaps) {
-      append_stretch(results, step.count(each.position + group_lead), step.count(end_of(each)));
+      append_stretch(results, step.count(each.position + group_lead), step.count(each.end()));
     }
     return results;
   }
@@ -159,21 +157,21 @@ stretches united(std::span<const extent> first, std::span<const extent> second) 
   all.reserve(first.size() + second.size());
   while (!first.empty() || !second.empty()) {
     auto& sooner = second.empty() || (!first.empty() && first[0].position < second[0].position) ? first : second;
-    append_stretch(all, sooner[0].position, end_of(sooner[0]));
+    append_stretch(all, sooner[0].position, sooner[0].end());
     sooner = sooner.subspan(1);
   }
   return all;
 }
 
 std::span<const extent> touching(std::span<const extent> all, extent range) {
-  const auto first = std::ranges::lower_bound(all, range.position, {}, end_of);
-  return {first, std::ranges::upper_bound(first, all.end(), end_of(range), {}, &extent::position)};
+  const auto first = std::ranges::lower_bound(all, range.position, {}, &extent::end);
+  return {first, std::ranges::upper_bound(first, all.end(), range.end(), {}, &extent::position)};
 }
 
 stretches within(std::span<const extent> all, extent range) {
   stretches inside;
   for (const extent each : touching(all, range)) {
-    append_stretch(inside, std::max(each.position, range.position), std::min(end_of(each), end_of(range)));
+    append_stretch(inside, std::max(each.position, range.position), std::min(each.end(), range.end()));
   }
   return inside;
 }
@@ -181,8 +179,8 @@ stretches within(std::span<const extent> all, extent range) {
 stretches outside(std::span<const extent> all, extent range) {
   stretches left;
   std::uint64_t next = range.position;
-  for (const extent each : within(all, range)) append_stretch(left, std::exchange(next, end_of(each)), each.position);
-  append_stretch(left, next, end_of(range));
+  for (const extent each : within(all, range)) append_stretch(left, std::exchange(next, each.end()), each.position);
+  append_stretch(left, next, range.end());
   return left;
 }
 

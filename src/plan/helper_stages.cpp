@@ -73,7 +73,7 @@ stage write_edges(const edge& signal, element_type seen_as, const stage& reader,
     return [=, item_bytes = static_cast<std::ptrdiff_t>(signal.description.item_bytes()), type = component_of(seen_as),
             history = reader.history, padding = reader.padding()](const call& arguments) {
       const extent arrived = arguments.in.known;
-      const std::uint64_t items = arrived.position + arrived.count;
+      const std::uint64_t items = arrived.end();
       const auto extend = [&](std::uint64_t from, std::ptrdiff_t outwards, std::uint64_t count) {
         std::byte* const end =
             bytes_at(arguments, 0) + static_cast<std::ptrdiff_t>(from - arrived.position) * item_bytes;

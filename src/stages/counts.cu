@@ -39,7 +39,7 @@ struct check_items {
   fault_flag fault;
 
   SLUICE_FN void operator()() const {
-    const bool has_items = items.get().position + items.get().count != 0;
+    const bool has_items = items.get().end() != 0;
     if (seen != nullptr && has_items) *seen = 1;
     if (concludes && !has_items && (seen == nullptr || *seen == 0)) fault.raise(0);
   }
@@ -108,7 +108,7 @@ void require_items(const call& arguments, std::uint64_t* seen, bool on_gpu) {
   const bool concludes = arguments.concludes && arguments.out.known.count != 0;
   const extent own = arguments.in.known;
   const bool are_all_absent =
-      !arguments.gaps.empty() && arguments.gaps[0].position == 0 && arguments.gaps[0].count >= own.position + own.count;
+      !arguments.gaps.empty() && arguments.gaps[0].position == 0 && arguments.gaps[0].count >= own.end();
   if (concludes || seen != nullptr)
     take(check_items{are_all_absent ? extent_ref{} : arguments.in, seen, concludes, arguments.fault}, arguments,
          on_gpu);

@@ -221,7 +221,7 @@ struct length_stage {
     const text_view all = with_history(arguments, history());
     for (const extent gap : arguments.gaps) {
       const std::uint64_t first = std::max({gap.position, declared.skip, arguments.in.known.position});
-      if (first >= std::min(gap.position + gap.count, all.offset() + all.size())) continue;
+      if (first >= std::min(gap.end(), all.offset() + all.size())) continue;
       return {all.data(),       all.offset(), first - all.offset(), declared.header,
               declared.longest, false,        arguments.fault,      true};
     }
@@ -319,7 +319,7 @@ signal<text_view> split_bytes(const wire& text, char delimiter, const split_opti
     text_view all = with_history(arguments, history);
     const std::uint64_t position = arguments.in.known.position;
     for (const extent gap : arguments.gaps) {
-      const std::uint64_t end = std::min(gap.position + gap.count, position);
+      const std::uint64_t end = std::min(gap.end(), position);
       if (gap.position < position && end > all.offset()) all = all.substr(end - all.offset());
     }
     return text_chunk{all.data(),

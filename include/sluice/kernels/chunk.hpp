@@ -10,6 +10,8 @@ namespace sluice {
 struct extent {
   std::uint64_t position = 0;
   std::uint64_t count = 0;
+
+  [[nodiscard]] SLUICE_FN constexpr std::uint64_t end() const { return position + count; }
 };
 
 /// An extent for a kernel to read. It stays true when a graph is replayed and when only the device knows the count.

@@ -303,13 +303,12 @@ store_rows_kernel(const __grid_constant__ row_source<Rows> source, std::size_t r
     auto values = compute_row<Rows::layout, true>(source.rows, team, row);
     using share = decltype(values);
     using T = typename share::value_type;
-    constexpr unsigned neighbours = share::neighbours;
     T* const to = static_cast<T*>(out) + row.index * values_in_row(Rows::layout, team.points());
 #pragma unroll
-    for (unsigned first = 0; first < share::count; first += neighbours) {
-      pack<T, neighbours> stored;
+    for (unsigned first = 0; first < share::count; first += share::neighbours) {
+      pack<T, share::neighbours> stored;
 #pragma unroll
-      for (unsigned each = 0; each < neighbours; ++each) stored[each] = values[first + each];
+      for (unsigned each = 0; each < share::neighbours; ++each) stored[each] = values[first + each];
       if (share::has(team, first)) stored.store(to + share::place(team, first));
     }
   });

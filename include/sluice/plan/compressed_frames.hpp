@@ -63,7 +63,7 @@ struct frame_encoder {
   /// The frames that lie wholly within a stretch of bytes.
   [[nodiscard]] extent frames_within(extent bytes) const {
     const std::uint64_t first = (bytes.position + sizes.decoded_bytes - 1) / sizes.decoded_bytes;
-    const std::uint64_t end = (bytes.position + bytes.count) / sizes.decoded_bytes;
+    const std::uint64_t end = bytes.end() / sizes.decoded_bytes;
     return {first, end > first ? end - first : 0};
   }
   bool operator==(const frame_encoder&) const = default;

@@ -281,7 +281,7 @@ void bind_ranges(nb::module_& module) {
   module.def("items_before_range", [](const pipeline_handle& what) { return detail::items_before_range(*what.get()); });
   module.def("split", [](const pipeline_handle& what, std::uint64_t items, unsigned count) {
     std::vector<range> ranges;
-    for (const extent each : what->split(items, count)) ranges.emplace_back(each.position, each.position + each.count);
+    for (const extent each : what->split(items, count)) ranges.emplace_back(each.position, each.end());
     return ranges;
   });
   module.def("run_range", [](const pipeline_handle& what, range own, nb::handle inputs, nb::handle outputs,

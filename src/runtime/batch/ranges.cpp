@@ -86,7 +86,7 @@ partial any_pipeline::run_range(extent range, std::span<const any_input> inputs,
   running->open();
   report done = running->run();
   field_writer fields;
-  fields.put_number(range.position + range.count);
+  fields.put_number(range.end());
   for (const std::vector<std::byte>& state : running->merger().states()) fields.put(state);
   for (std::size_t output = 0; output < outputs.size(); ++output) {
     if (source.output(output).yield == yield::records) fields.put_counted(running->outputs().kept(output));

@@ -10,15 +10,14 @@ void delivered_results::add(std::size_t output, const any_chunk& result, const c
   const extent all{result.position, result.bytes / item_bytes};
   for (const extent each :
        outside(gaps != nullptr ? gaps->edges[source_->outputs[output]].lost : std::span<const extent>(), all)) {
-    if (!to.stretches.empty() &&
-        to.stretches.back().items.position + to.stretches.back().items.count == each.position) {
+    if (!to.stretches.empty() && to.stretches.back().items.end() == each.position) {
       to.stretches.back().items.count += each.count;
     } else {
       to.stretches.push_back({each, to.bytes + (each.position - all.position) * item_bytes});
     }
   }
   to.bytes += result.bytes;
-  to.end = all.position + all.count;
+  to.end = all.end();
 }
 
 std::uint64_t delivered_results::items(std::size_t output) const {

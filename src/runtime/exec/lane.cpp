@@ -71,7 +71,7 @@ void lane::take(const job& next) noexcept {
   position_ = next.end();
   if (!plan_.independent) latest_gaps_ = next.gaps;
   for (stretches& each : losses_) {
-    std::erase_if(each, [&](extent lost) { return lost.position + lost.count + plan_.lead_in <= position_; });
+    std::erase_if(each, [&](extent lost) { return lost.end() + plan_.lead_in <= position_; });
   }
   if (std::ranges::all_of(losses_, &stretches::empty)) losses_.clear();
 }
@@ -94,7 +94,7 @@ void lane::require_gap(std::uint64_t items) const {
 void lane::count_gap(extent absent) {
   const std::lock_guard lock(totals_mutex_);
   totals_.dropped += absent.count;
-  if (totals_.gaps.empty() || totals_.gaps.back().position + totals_.gaps.back().count != absent.position) {
+  if (totals_.gaps.empty() || totals_.gaps.back().end() != absent.position) {
     return add_gap_to(totals_.gaps, absent);
   }
   totals_.gaps.back().count += absent.count;

@@ -175,7 +175,7 @@ void executor::download(slot& from, std::size_t output, encoded_form& whole, con
     stager_->add(direction::down, {&from, &run, &way.encoded, frame * stride,
                                    from.buffers.addresses[place.encoded].data + frame * stride, sizes[frame]});
   }
-  fetch_plain((frames.position + frames.count) * encoder.sizes.decoded_bytes, offset + result.bytes);
+  fetch_plain(frames.end() * encoder.sizes.decoded_bytes, offset + result.bytes);
 }
 
 void executor::copy_out(slot& from, std::size_t output, address to) {

@@ -104,7 +104,7 @@ class lossy_floats final : public sluice::source {
   [[nodiscard]] std::vector<sluice::extent> missing(sluice::extent bytes) override {
     const std::size_t step = period_ * datagram_bytes;
     std::vector<sluice::extent> lost;
-    for (std::uint64_t at = bytes.position / step * step; at < bytes.position + bytes.count; at += step) {
+    for (std::uint64_t at = bytes.position / step * step; at < bytes.end(); at += step) {
       lost.push_back({at, datagram_bytes});
     }
     return lost;
