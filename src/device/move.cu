@@ -6,6 +6,7 @@
 #include "sluice/error.hpp"
 #ifdef __CUDACC__
 #include "device/cuda/status.hpp"
+#include "sluice/kernels/pack.hpp"
 #endif
 
 namespace sluice::detail {
@@ -22,12 +23,21 @@ void move_on_cpu(const counted_move& move) {
 #ifdef __CUDACC__
 namespace {
 
+/// A thread takes 16 bytes at a time, also where they are not aligned, so that enough loads are in flight.
 template <class Word>
 __device__ void move_words(std::byte* to, const std::byte* from, std::size_t bytes) {
-  const std::size_t stride = std::size_t{gridDim.x} * blockDim.x;
-  for (std::size_t at = std::size_t{blockIdx.x} * blockDim.x + threadIdx.x; at < bytes / sizeof(Word); at += stride) {
-    reinterpret_cast<Word*>(to)[at] = reinterpret_cast<const Word*>(from)[at];
+  constexpr unsigned count = values_per_word(sizeof(Word));
+  auto* const target = reinterpret_cast<Word*>(to);
+  const auto* const source = reinterpret_cast<const Word*>(from);
+  const std::size_t words = bytes / sizeof(Word);
+  const std::size_t stride = std::size_t{gridDim.x} * blockDim.x * count;
+  std::size_t at = (std::size_t{blockIdx.x} * blockDim.x + threadIdx.x) * count;
+  for (; at + count <= words; at += stride) {
+    pack<Word, count> moved;
+    moved.load(source + at);
+    moved.store(target + at);
   }
+  for (; at < words; ++at) target[at] = source[at];
 }
 
 __device__ void move_by_grid(const counted_move& move) {
@@ -36,12 +46,10 @@ __device__ void move_by_grid(const counted_move& move) {
   const std::size_t bytes = length_of(move, items.count);
   const std::uintptr_t bits =
       reinterpret_cast<std::uintptr_t>(move.to) | reinterpret_cast<std::uintptr_t>(from) | bytes;
-  if (bits % sizeof(uint4) == 0) {
-    move_words<uint4>(move.to, from, bytes);
-  } else if (bits % sizeof(uint2) == 0) {
-    move_words<uint2>(move.to, from, bytes);
-  } else if (bits % sizeof(unsigned) == 0) {
+  if (bits % sizeof(unsigned) == 0) {
     move_words<unsigned>(move.to, from, bytes);
+  } else if (bits % sizeof(std::uint16_t) == 0) {
+    move_words<std::uint16_t>(move.to, from, bytes);
   } else {
     move_words<unsigned char>(move.to, from, bytes);
   }
@@ -67,7 +75,7 @@ void launch_move(const counted_move& move, cuda_stream stream) {
   }
   const std::size_t most_bytes = most_bytes_of(move);
   if (most_bytes == 0 && move.echo == nullptr) return;
-  const auto blocks = static_cast<unsigned>(std::min<std::size_t>(most_bytes / 4096 + 1, 1024));
+  const auto blocks = static_cast<unsigned>(std::min<std::size_t>(most_bytes / 4096 + 1, 1U << 16U));
   move_kernel<<<blocks, 256, 0, stream>>>(move);
 }
 

@@ -1,6 +1,7 @@
 #include "stages/gpu_fold.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace sluice::detail {
 namespace {
@@ -24,6 +25,8 @@ bool takes_packs(const fold_family& family, std::size_t columns, std::size_t len
 std::size_t packed_blocks(std::size_t columns, unsigned per_thread) {
   return divide_up(columns, std::size_t{per_thread} * warp_threads);
 }
+
+unsigned lanes_for(std::size_t rows) { return rows >= tuned::warp_rows ? warp_threads : 1; }
 
 std::size_t thread_parts(const fold_matrix& matrix) {
   return std::min(group_length(matrix) / tuned::least_thread_rows, tuned::most_thread_parts);
@@ -53,26 +56,29 @@ unsigned fold_family::used_for(const fold_matrix& layout) const {
 fold_launch fold_family::cut(const fold_matrix& matrix) const {
   const std::size_t length = group_length(matrix);
   const std::size_t series = most_groups(matrix) * matrix.columns;
-  const auto in_parts = [&](fold_team team, std::size_t possible, std::size_t wanted) {
-    return fold_launch{matrix, team, std::max<std::size_t>(std::min(possible, wanted), 1)};
+  const auto in_parts = [&](fold_team team, std::size_t possible, std::size_t wanted, unsigned lanes = 1) {
+    return fold_launch{matrix, team, std::max<std::size_t>(std::min(possible, wanted), 1), lanes};
   };
+  const bool scans = (kernels & (1U << scan_tiles | 1U << scan_rows)) != 0;
   if (rows != nullptr) {
     return in_parts(fold_team::transform, matrix.ends_open ? length / block_fft_tuning::least_part_rows : 1,
                     resident_teams(*this) / (most_groups(matrix) * rows_across(matrix, *rows)));
   }
   if (takes_blocks(*this, matrix.columns, length)) {
-    const std::size_t part_rows = (kernels & 1U << scan_tiles) != 0 ? tuned::scan_part_rows : tuned::reduce_part_rows;
-    return in_parts(has_absent_rows ? fold_team::warp : fold_team::block, divide_up(length, part_rows),
-                    divide_up(tuned::enough_blocks, series));
+    return in_parts(has_absent_rows ? fold_team::lanes : fold_team::block,
+                    divide_up(length, scans ? tuned::scan_part_rows : tuned::reduce_part_rows),
+                    divide_up(tuned::enough_blocks, series), warp_threads);
   }
   if (!has_absent_rows && takes_packs(*this, matrix.columns, length)) {
     return in_parts(fold_team::packed, length / (2 * tuned::packed_rows),
                     tuned::enough_blocks / (most_groups(matrix) * packed_blocks(matrix.columns, packed_columns)));
   }
   if (matrix.columns >= tuned::sector_columns) {
-    return in_parts(fold_team::thread, thread_parts(matrix), tuned::enough_threads / series);
+    return in_parts(fold_team::lanes, thread_parts(matrix), tuned::enough_threads / series);
   }
-  return {matrix, length >= tuned::warp_rows ? fold_team::warp : fold_team::thread};
+  if (scans || matrix.columns != 1) return {.matrix = matrix, .lanes = lanes_for(length)};
+  const std::size_t lanes = std::clamp<std::size_t>(length / tuned::least_lane_rows, 1, warp_threads);
+  return {.matrix = matrix, .lanes = static_cast<unsigned>(std::bit_floor(lanes))};
 }
 
 // Packed blocks have no more parts than threads would.
@@ -124,9 +130,7 @@ fold_launch gpu_fold::cut_of_totals() const {
     totals.items = matrix.items;
     totals.rows_per_item = matrix.rows_per_item / matrix.group_rows * cut_.parts;
   }
-  return {.matrix = totals,
-          .team = cut_.parts >= tuned::warp_rows ? fold_team::warp : fold_team::thread,
-          .totals_of_parts = totals_};
+  return {.matrix = totals, .lanes = lanes_for(cut_.parts), .totals_of_parts = totals_};
 }
 
 unsigned gpu_fold::reducing_kernel() const {
@@ -145,9 +149,7 @@ void gpu_fold::launch(unsigned kernel, fold_launch how, void* totals) const {
   }
   const std::size_t across =
       how.team == fold_team::packed ? packed_blocks(how.matrix.columns, family_.packed_columns) : how.matrix.columns;
-  const unsigned per_block = how.team == fold_team::thread ? tuned::threads
-                             : how.team == fold_team::warp ? tuned::threads / warp_threads
-                                                           : 1;
+  const unsigned per_block = how.team == fold_team::lanes ? tuned::threads / how.lanes : 1;
   kernels_.launch(arguments_, kernel, {blocks_for(rows * across, per_block), tuned::threads},
                   {fold.data(), &how, source.data()});
 }

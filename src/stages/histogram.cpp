@@ -63,7 +63,7 @@ void histogram_on_gpu(const binning& bins, const bound_input& from, const kernel
       std::max(std::size_t{histogram_threads} * histogram_batch, shared * values_per_shared_counter);
   const unsigned blocks = std::min<unsigned>(blocks_for(from.most_values(arguments), per_block), most_histogram_blocks);
   kernel_parameter reader;
-  kernels.launch(arguments, 0, {blocks, histogram_threads, shared * sizeof(unsigned)},
+  kernels.launch(arguments, 0, {blocks, histogram_threads, (shared + 1) * sizeof(unsigned)},
                  {from.append_reader(arguments, reader).data(), &bins, &shared, &arguments.state, &arguments.absent});
   if (arguments.out.known.count == 0) return;
   const counted_move result{.to = static_cast<std::byte*>(arguments.buffers.back()),

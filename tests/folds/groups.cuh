@@ -91,7 +91,8 @@ std::vector<place> ranked(std::span<const float> values, float sign = 1) {
 TEST_CASE("reduce_axis keeps the order along any axis") {
   const std::pair<dims, std::size_t> cases[] = {{{3}, 5000},      {{256}, 300},    {{9001}, 7},       {{1500, 3}, 5},
                                                 {{40, 2, 5}, 31}, {{700, 33}, 3},  {{2, 3, 4, 5}, 9}, {{3, 5000}, 4},
-                                                {{1, 7}, 20},     {{600, 600}, 1}, {{8}, 0}};
+                                                {{1, 7}, 20},     {{600, 600}, 1}, {{8}, 0},          {{47}, 70},
+                                                {{77}, 35},       {{131}, 21},     {{601}, 9},        {{1023}, 5}};
   for (const auto& [sizes, items] : cases) {
     const shifted_input input(sizes, items);
     for (unsigned axis = 0; axis < sizes.rank(); ++axis) {

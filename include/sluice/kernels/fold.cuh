@@ -29,6 +29,9 @@ inline constexpr unsigned fold_warps = fold_threads / warp_threads;
 /// A chunk's values, as a Source.
 template <class Evaluator>
 struct chunk_source {
+  /// The rows of a single column that a thread loads at once.
+  static constexpr unsigned pack_rows = least_of(values_per_word(Evaluator::facts.widest), 8U);
+
   std::uint32_t columns;
   reader<Evaluator> from;
 
@@ -167,6 +170,32 @@ __device__ typename Fold::value fold_rows(const Fold& fold, const Source& source
   return total;
 }
 
+/// The same from the identity. A single column is loaded in words.
+template <class Fold, class Source>
+__device__ typename Fold::value total_of_rows(const Fold& fold, const Source& source, row_range rows,
+                                              std::size_t column) {
+  typename Fold::value total = fold.identity();
+  if constexpr (fold_sizes<Fold, Source>::unrolled && requires { Fold::leaves_rows_out + Source::pack_rows; }) {
+    constexpr unsigned count = Source::pack_rows;
+    using fetched = decltype(source.from.tree.template fetch<count>(source.from.chunk, 0));
+    constexpr unsigned batch = values_in<fetched, gpu_fold_tuning::packs_bytes, gpu_fold_tuning::packs_values / count>;
+#pragma unroll 1
+    for (; count > 1 && source.columns == 1 && fold.given.absent == nullptr && rows.begin + batch * count <= rows.end;
+         rows.begin += batch * count) {
+      uninitialized<fetched> loaded[batch];
+#pragma unroll
+      for (unsigned k = 0; k < batch; ++k) {
+        loaded[k] = source.from.tree.template fetch<count>(source.from.chunk, rows.begin + k * count);
+      }
+#pragma unroll
+      for (unsigned k = 0; k < batch * count; ++k) {
+        total = fold.add(total, source.from.tree.value(loaded[k / count].value, k % count), rows.begin + k);
+      }
+    }
+  }
+  return fold_rows<false>(fold, source, total, rows, column);
+}
+
 /// A warp's tile of one column. It is loaded coalesced, and each lane then holds consecutive rows.
 template <class Fold, class Source>
 class fold_tile {
@@ -252,16 +281,17 @@ __global__ void __launch_bounds__(fold_threads)
                 });
 }
 
-/// A thread or a warp ends each of its cells.
+/// A team of lanes ends each of its cells.
 template <class Fold, class Source>
 __device__ void reduce_own_rows(const Fold& fold, const fold_launch& launch, const Source& source) {
-  const unsigned lanes = launch.team == fold_team::warp ? warp_threads : 1;
-  const unsigned lane = threadIdx.x % lanes;
+  const unsigned lanes = launch.lanes;
+  const unsigned lane = threadIdx.x & (lanes - 1);
+  // Parts keep the bounds that a scan's kernel gives them.
+  const std::size_t granule = launch.matrix.columns == 1 && launch.parts == 1 ? gpu_fold_tuning::lane_granule : 1;
   for_own_cells(launch, lanes, 1,
                 [&](std::size_t cell, std::size_t group, std::size_t part, std::size_t column, row_range rows) {
-                  const row_range own = rows.share(part * lanes + lane, launch.parts * lanes);
-                  typename Fold::value total = fold_rows<false>(fold, source, fold.identity(), own, column);
-                  if (lanes != 1) total = total_up_to_lane(fold, total);
+                  const row_range own = rows.share(part * lanes + lane, launch.parts * lanes, granule);
+                  const auto total = total_up_to_lane(fold, total_of_rows(fold, source, own, column), lanes);
                   if (lane == lanes - 1) end_cell(fold, launch, cell, group, column, total);
                 });
 }
@@ -393,8 +423,8 @@ template <class Fold, class Source>
 __device__ void scan_own_rows(const Fold& fold, const fold_launch& launch, const Source& source) {
   using value = typename Fold::value;
   auto* const seeds = static_cast<value*>(launch.totals);
-  const unsigned lanes = launch.team == fold_team::warp ? warp_threads : 1;
-  const unsigned lane = threadIdx.x % lanes;
+  const unsigned lanes = launch.lanes;
+  const unsigned lane = threadIdx.x & (lanes - 1);
   for_own_cells(launch, lanes, 1,
                 [&](std::size_t cell, std::size_t, std::size_t part, std::size_t column, row_range rows) {
                   const row_range own = rows.share(part * lanes + lane, launch.parts * lanes);

@@ -43,13 +43,14 @@ struct fold_matrix {
 
 /// Who folds a cell, which is one column of one part of a group. A `packed` block takes neighbouring cells at once,
 /// and so does the team of a `transform`.
-enum class fold_team : std::uint8_t { thread, warp, block, packed, transform };
+enum class fold_team : std::uint8_t { lanes, block, packed, transform };
 
 /// How a matrix is cut for the GPU, and what one kernel does with it.
 struct fold_launch {
   fold_matrix matrix;
-  fold_team team = fold_team::thread;
+  fold_team team = fold_team::lanes;
   std::size_t parts = 1;  ///< Of each group.
+  unsigned lanes = 1;     ///< In a team of those: a power of two up to a warp, and for a scan 1 or a warp.
   row_range groups{0, fold_matrix::endless};
   void* totals = nullptr;           ///< One for each cell: a reduction's results, or a scan's seeds.
   void* totals_of_parts = nullptr;  ///< For the kernels that fold those in their turn.

@@ -6,7 +6,7 @@
 
 namespace sluice::detail {
 
-/// Adds to the state. Each block counts in shared memory first, if it was given any.
+/// Adds to the state. Each block counts in shared memory first, if it was given any, which then has a spare counter.
 template <class Evaluator>
 __global__ void __launch_bounds__(gpu_fold_tuning::histogram_threads)
     histogram_kernel(const __grid_constant__ reader<Evaluator> from, const binning bins, unsigned shared_counters,
@@ -16,12 +16,17 @@ __global__ void __launch_bounds__(gpu_fold_tuning::histogram_threads)
   extern __shared__ unsigned own_counters[];
   for (unsigned each = threadIdx.x; each < shared_counters; each += threads) own_counters[each] = 0;
   __syncthreads();
-  const auto add = [&](const typename Evaluator::value_type& value, std::size_t index) {
-    using T = typename Evaluator::value_type;
-    std::int32_t bin = -1;
-    if constexpr (std::is_same_v<T, float> || (std::is_integral_v<T> && sizeof(T) <= 2)) {
-      bin = bins.sure_bin_of(number_as<float>(value));
+  using T = typename Evaluator::value_type;
+  constexpr bool fits_float = std::is_same_v<T, float> || (std::is_integral_v<T> && sizeof(T) <= 2);
+  const auto sure_bin_of = [&]([[maybe_unused]] const T& value) {
+    if constexpr (fits_float) {
+      return bins.sure_bin_of(number_as<float>(value));
+    } else {
+      return -1;
     }
+  };
+  const auto add = [&](const T& value, std::size_t index) {
+    std::int32_t bin = sure_bin_of(value);
     if (bin < 0) bin = bins.bin_of(static_cast<double>(value));
     if (bin < 0) return;
     const std::uint32_t counter = (bins.has_channels() ? bins.first_counter(index) : 0) + bin;
@@ -31,6 +36,7 @@ __global__ void __launch_bounds__(gpu_fold_tuning::histogram_threads)
       atomicAdd(counters + counter, 1ULL);
     }
   };
+  const bool is_plain = fits_float && shared_counters != 0 && !bins.has_channels();
   const std::size_t size = from.size();
   const std::size_t step = std::size_t{gridDim.x} * threads * count;
   std::size_t first = (blockIdx.x * threads + threadIdx.x) * count;
@@ -40,8 +46,23 @@ __global__ void __launch_bounds__(gpu_fold_tuning::histogram_threads)
     for (; first + count <= size; first += step) {
       const auto loaded = next;
       if (first + step + count <= size) next = from.tree.template fetch<count>(from.chunk, first + step);
+      pack<T, count> values;
 #pragma unroll
-      for (unsigned k = 0; k < count; ++k) add(from.tree.value(loaded, k), first + k);
+      for (unsigned k = 0; k < count; ++k) values[k] = from.tree.value(loaded, k);
+      unsigned left = is_plain ? 0 : ~0U;
+      if (is_plain) {  // A value that needs more care goes to the spare counter first, so that none has a branch.
+#pragma unroll
+        for (unsigned k = 0; k < count; ++k) {
+          const auto bin = static_cast<unsigned>(sure_bin_of(values[k]));
+          atomicAdd(own_counters + least_of(bin, shared_counters), 1U);
+          left |= bin >> 31U << k;
+        }
+      }
+      if (left == 0) continue;
+#pragma unroll
+      for (unsigned k = 0; k < count; ++k) {
+        if ((left >> k & 1U) != 0) add(values[k], first + k);
+      }
     }
   }
 #pragma unroll 1

@@ -86,6 +86,9 @@ template <class Key, unsigned Count>
 SLUICE_FN ranked_keys<Key> select_by_sorting(Key (&keys)[Count], unsigned rank) {
   constexpr int levels = merge_levels(Count);
   for_each_exchange(Count, levels, [&](unsigned a, unsigned b) { put_in_order(keys[a], keys[b]); });
+  if constexpr (Count > 2) {
+    if (rank == (Count - 1) / 2) return {keys[(Count - 1) / 2], keys[(Count + 1) / 2]};  // A median needs no search.
+  }
   ranked_keys<Key> found{keys[0], last_key<Key>};
   SLUICE_DETAIL_UNROLL
   for (unsigned at = Count - 1; at > 0; --at) found.upper = at > rank ? keys[at] : found.upper;

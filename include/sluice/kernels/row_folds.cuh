@@ -22,7 +22,7 @@ fold_rows_kernel(const __grid_constant__ group_fold<Reducer> fold, const __grid_
   const transform_team<Points> team(source.points);
   const std::size_t items = launch.matrix.rows();
   const unsigned length = values_in_row(Rows::layout, team.points());
-  const std::size_t across = launch.matrix.columns / length;
+  const auto across = static_cast<unsigned>(launch.matrix.columns / length);
   const std::size_t groups = least_of(launch.groups.end, launch.matrix.groups(items)) - launch.groups.begin;
   team.for_own_rows(groups * launch.parts * across, [&](team_row cell) {
     const std::size_t part = launch.groups.begin * launch.parts + cell.index / across;
@@ -32,18 +32,18 @@ fold_rows_kernel(const __grid_constant__ group_fold<Reducer> fold, const __grid_
     share totals;
 #pragma unroll
     for (unsigned each = 0; each < share::count; ++each) totals[each] = fold.identity();
+    std::size_t row = own.begin * across + channel;
 #pragma unroll 1
-    for (std::size_t item = own.begin; item < own.end; ++item) {
-      if (fold.given.absent != nullptr && fold.given.absent[item] != 0) {
+    for (auto left = static_cast<unsigned>(own.end - own.begin); left != 0; --left, row += across) {
+      if (fold.given.absent != nullptr && fold.given.absent[own.end - left] != 0) {
 #pragma unroll
         for (unsigned each = 0; each < share::count; ++each) totals[each] = with_absent(fold.reducer, totals[each], 1);
         continue;
       }
-      const team_row row{item * across + channel, item + 1 < own.end ? static_cast<unsigned>(across) : 0};
-      auto values = compute_row<Rows::layout, true>(source.rows, team, row);
+      auto values = compute_row<Rows::layout, true>(source.rows, team, {row, left > 1 ? across : 0});
 #pragma unroll
       for (unsigned each = 0; each < share::count; ++each) {
-        if (share::has(team, each)) totals[each] = fold.add(totals[each], values[each], item);
+        if (share::has(team, each)) totals[each] = fold.add(totals[each], values[each], 0);
       }
     }
 #pragma unroll

@@ -21,6 +21,12 @@ inline constexpr std::size_t scan_tile_values = 7;
 /// The same for a thread that works alone.
 inline constexpr std::size_t batch_bytes = 32;
 inline constexpr std::size_t most_batch_values = 8;
+/// The same where it loads a single column in words.
+inline constexpr std::size_t packs_bytes = 64;
+inline constexpr std::size_t packs_values = 16;
+/// A lane that reduces a short single column takes at least so many rows, in multiples of a word of floats.
+inline constexpr std::size_t least_lane_rows = 32;
+inline constexpr std::size_t lane_granule = 4;
 /// Loops over a larger accumulator stay rolled, since it would not stay in registers anyway.
 inline constexpr std::size_t most_unrolled_bytes = 64;
 
@@ -67,7 +73,7 @@ inline constexpr unsigned block_groups = 128;
 inline constexpr unsigned histogram_threads = 512;
 inline constexpr unsigned histogram_batch = 8;
 inline constexpr std::size_t most_histogram_blocks = 1584;  ///< Whole waves on 132 multiprocessors, at 1 to 4 each.
-inline constexpr std::size_t most_shared_counters = 12288;
+inline constexpr std::size_t most_shared_counters = 12287;
 /// A block ends with an atomic addition for each of its counters, so it takes this many values for each.
 inline constexpr std::size_t values_per_shared_counter = 4;
 

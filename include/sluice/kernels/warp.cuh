@@ -12,26 +12,29 @@ inline constexpr unsigned whole_warp = 0xFFFF'FFFFU;
 __device__ inline unsigned own_lane() { return threadIdx.x % warp_threads; }
 __device__ inline unsigned own_warp() { return threadIdx.x / warp_threads; }
 
-/// The value that another lane holds. Lanes are counted round the warp.
+/// The value that another lane holds. Lanes are counted round the warp, and `team` has a bit for each that calls it.
 template <class T>
-__device__ T from_lane(const T& own, unsigned lane) {
+__device__ T from_lane(const T& own, unsigned lane, unsigned team = whole_warp) {
   constexpr unsigned count = divide_up(sizeof(T), sizeof(unsigned));
   unsigned words[count] = {};
   memcpy(words, static_cast<const void*>(&own), sizeof(T));
 #pragma unroll(sizeof(T) <= gpu_fold_tuning::most_unrolled_bytes ? count : 1)
-  for (unsigned each = 0; each < count; ++each) words[each] = __shfl_sync(whole_warp, words[each], lane);
+  for (unsigned each = 0; each < count; ++each) words[each] = __shfl_sync(team, words[each], lane);
   uninitialized<T> other;
   memcpy(static_cast<void*>(&other.value), words, sizeof(T));
   return other.value;
 }
 
-/// The total of this lane and those before it. `fold` has `combine`.
+/// The total of this lane and those before it, in teams of `lanes`, which is a power of two. `fold` has `combine`.
 template <class Fold, class T>
-__device__ T total_up_to_lane(const Fold& fold, T total) {
+__device__ T total_up_to_lane(const Fold& fold, T total, unsigned lanes = warp_threads) {
+  const unsigned own = own_lane() & (lanes - 1);
+  const unsigned team = whole_warp >> (warp_threads - lanes) << (own_lane() - own);
 #pragma unroll(sizeof(T) <= 16 ? 5 : 1)
   for (unsigned distance = 1; distance < warp_threads; distance *= 2) {
-    const T earlier = from_lane(total, own_lane() - distance);
-    if (own_lane() >= distance) total = fold.combine(earlier, total);
+    if (distance >= lanes) break;
+    const T earlier = from_lane(total, own_lane() - distance, team);
+    if (own >= distance) total = fold.combine(earlier, total);
   }
   return total;
 }
