@@ -10,6 +10,8 @@ namespace {
 
 using sluice::detail::point;
 
+constexpr unsigned aligned_items = 32;
+
 template <class T, class Tap>
 struct chunk_rows {
   using Out = filtered_t<T, Tap>;
@@ -20,6 +22,8 @@ struct chunk_rows {
   const point* spectrum;
   Out* out;
   std::ptrdiff_t items;
+  std::ptrdiff_t earliest;   ///< Zeros stand for the items before it.
+  unsigned skew;             ///< Stretches start so many items early, so that they are aligned in a whole array.
   std::size_t first_output;  ///< The item that gives it.
   std::size_t rows;
   sluice::detail::divider64 columns;
@@ -79,6 +83,9 @@ convolve_rows_kernel(const __grid_constant__ chunk_rows<T, Tap> work) {
   const sluice::detail::transform_team<Points> team(Points);
   const unsigned columns = work.columns.divisor();
   const auto point_of = [&](unsigned each) { return team.thread() + each * team.threads(); };
+  const auto point_at = [](std::ptrdiff_t item, std::ptrdiff_t start) {
+    return static_cast<unsigned>(max(0L, min(item - start, std::ptrdiff_t{Points})));
+  };
   team.for_own_rows(work.rows, [&](sluice::detail::team_row row) {
     const std::size_t block = columns == 1 ? row.index : work.columns.quotient(row.index);
     const auto column = static_cast<unsigned>(row.index - block * columns);
@@ -88,9 +95,9 @@ convolve_rows_kernel(const __grid_constant__ chunk_rows<T, Tap> work) {
     T loaded[stretches][16];
 #pragma unroll
     for (unsigned stretch = 0; stretch < stretches; ++stretch) {
-      starts[stretch] = (block * stretches + stretch) * work.hop() - work.overlap;
-      known[stretch] = {work.overlap - work.history,
-                        static_cast<unsigned>(max(0L, min(work.items - starts[stretch], std::ptrdiff_t{Points})))};
+      starts[stretch] = (block * stretches + stretch) * work.hop() - work.overlap - work.skew;
+      known[stretch] = {max(work.overlap - work.history, point_at(work.earliest, starts[stretch])),
+                        point_at(work.items, starts[stretch])};
       const T* const samples = work.samples + starts[stretch] * columns + column;
       for_points_in(team, known[stretch], columns, [&](unsigned each, bool is_known, std::ptrdiff_t offset) {
         loaded[stretch][each] = is_known ? samples[offset] : T{};
@@ -135,7 +142,7 @@ convolve_rows_kernel(const __grid_constant__ chunk_rows<T, Tap> work) {
 
 #pragma unroll
     for (unsigned stretch = 0; stretch < stretches; ++stretch) {
-      const point_range given{work.overlap, known[stretch].end};
+      const point_range given{max(work.overlap, point_at(0, starts[stretch])), known[stretch].end};
       if (outliers.end == 0 && work.decimation.divisor() == 1) {
         Out* const out = work.out + starts[stretch] * columns + column;
         for_points_in(team, given, columns, [&](unsigned each, bool is_given, std::ptrdiff_t offset) {
@@ -155,7 +162,8 @@ convolve_rows_kernel(const __grid_constant__ chunk_rows<T, Tap> work) {
         Out total = output_from<Out>(own[at], stretch);
         if (outliers.end != 0) {
           total = with_outliers(total, work.samples + starts[stretch] * columns + column, columns, work.taps,
-                                max(at - work.history, outliers.first), min(at + 1, outliers.end), at);
+                                max(at - work.history, max(outliers.first, known[stretch].first)),
+                                min(at + 1, outliers.end), at);
         }
         work.out[work.decimation.quotient(item) * columns + column] = total;
       }
@@ -193,18 +201,22 @@ class block_convolution {
   static void launch(const block_layout& layout, const sluice::detail::kernel_set& kernels, const call& arguments) {
     using namespace sluice::detail;
     const extent items = arguments.in.known;
-    chunk_rows<T, Tap> work{.samples = static_cast<const T*>(arguments.buffers[samples_operand]),
-                            .taps = static_cast<const Tap*>(arguments.buffers[taps_operand]),
-                            .spectrum = static_cast<const point*>(arguments.buffers[layout.spectrum_operand]),
-                            .out = static_cast<filtered_t<T, Tap>*>(arguments.buffers.back()),
-                            .items = static_cast<std::ptrdiff_t>(items.count),
-                            .first_output = arguments.out.known.position * layout.decimation - items.position,
-                            .columns = divider64(layout.columns),
-                            .decimation = divider64(layout.decimation),
-                            .points = static_cast<unsigned>(layout.points),
-                            .history = static_cast<unsigned>(layout.taps - 1),
-                            .overlap = static_cast<unsigned>(divide_up(layout.taps - 1, 32) * 32)};
-    work.rows = divide_up(items.count, std::size_t{work.stretches} * work.hop()) * layout.columns;
+    chunk_rows<T, Tap> work{
+        .samples = static_cast<const T*>(arguments.buffers[samples_operand]),
+        .taps = static_cast<const Tap*>(arguments.buffers[taps_operand]),
+        .spectrum = static_cast<const point*>(arguments.buffers[layout.spectrum_operand]),
+        .out = static_cast<filtered_t<T, Tap>*>(arguments.buffers.back()),
+        .items = static_cast<std::ptrdiff_t>(items.count),
+        .earliest =
+            -static_cast<std::ptrdiff_t>(std::min(layout.taps - 1, layout.has_edge ? SIZE_MAX : items.position)),
+        .skew = static_cast<unsigned>(items.position % aligned_items),
+        .first_output = arguments.out.known.position * layout.decimation - items.position,
+        .columns = divider64(layout.columns),
+        .decimation = divider64(layout.decimation),
+        .points = static_cast<unsigned>(layout.points),
+        .history = static_cast<unsigned>(layout.taps - 1),
+        .overlap = static_cast<unsigned>(divide_up(layout.taps - 1, aligned_items) * aligned_items)};
+    work.rows = divide_up(items.count + work.skew, std::size_t{work.stretches} * work.hop()) * layout.columns;
     const transform_block block{work.points};
     kernels.launch(arguments, kernel_for(layout.points),
                    {block.blocks_for(work.rows, arguments.gpu.multiprocessors), block.threads(), block.shared_bytes()},

@@ -85,6 +85,7 @@ signal<T> add_filter_bank(const signal<T>& x, const constants<real_t<T>>& taps, 
   made.history = taps.size() - 1;
   made.launches.capturable = true;
   made.launches.reads_position = true;
+  made.launches.needs_no_zeros = true;
   made.cpu = [bind](const call& arguments) {
     const filter_bank<T> bank = bind(arguments);
     const std::size_t grain = 1 + (std::size_t{1} << 18U) / (bank.tap_count * bank.form.channels);

@@ -97,11 +97,12 @@ sluice::detail::wire add_cheaper(const filter_definition& filter) {
   }
   if (std::optional<block_layout> layout = fused_layout_for(filter); layout && made.cuda) {
     add_spectrum(*layout);
+    layout->has_edge = filter.edge != edge::zero;
     sluice::detail::fused_stage fused{
         .code = made,
         .shared_bytes = sluice::detail::transform_block{static_cast<unsigned>(layout->points)}.shared_bytes()};
     set_code(fused.code, true, block_convolution_on_gpu(filter, *layout));
-    fused.code.launches = {};
+    fused.code.launches = {.needs_no_zeros = true};
     fused.code.formula = fmt::format("blocks of {} points", layout->points);
     made.fused = std::make_shared<const sluice::detail::fused_stage>(std::move(fused));
   }

@@ -32,6 +32,7 @@ struct block_layout {
   std::size_t columns;
   std::size_t decimation;
   std::size_t spectrum_operand;
+  bool has_edge = false;  ///< What lies before the stream is not zeros.
 
   /// The new items of a stretch. The `taps - 1` points before them repeat the stretch before.
   [[nodiscard]] SLUICE_FN std::size_t hop() const { return points - (taps - 1); }
@@ -47,7 +48,7 @@ struct block_layout {
   [[nodiscard]] SLUICE_FN extent outputs_in(std::uint64_t position, std::size_t count, extent chunk) const {
     const auto first_from = [&](std::uint64_t item) {
       const std::uint64_t output = decimation == 1 ? item : (item + decimation - 1) / decimation;
-      const std::uint64_t end = chunk.position + chunk.count;
+      const std::uint64_t end = chunk.end();
       return output < chunk.position ? chunk.position : output < end ? output : end;
     };
     return {first_from(position), first_from(position + count) - first_from(position)};

@@ -116,12 +116,13 @@ class chooser {
     const bool has_reader = std::ranges::count(asked_.inputs, location::in_order) != 0;
     if (!is_batch || has_reader || !asked_.items || asked_.chunk || on_.devices != 1 || asked_.may_have_gaps ||
         (asked_.mode != mode::automatic && asked_.mode != mode::streams) ||
-        bytes_in(chunk, moved_.ends) < tuning::history_in_place_bytes) {
+        bytes_in(chunk, moved_.ends) <
+            (on_.device.is_host() ? tuning::cpu_history_in_place_bytes : tuning::history_in_place_bytes)) {
       return 0;
     }
     std::size_t items = 0;
     for (std::size_t input = 0; input < source_.inputs.size(); ++input) {
-      if (!can_read_history_in_place(source_, asked_, input)) continue;
+      if (!can_read_history_in_place(source_, asked_, on_.device.is_host(), input)) continue;
       items = std::max({items, std::bit_ceil(2 * source_.edges[source_.inputs[input]].history),
                         items_in(tuning::least_seam_bytes, moved_.ends)});
     }
@@ -131,7 +132,7 @@ class chooser {
   /// Whether all stages work on the way to summaries, and need no more memory for a chunk of so many items.
   bool only_summarizes(std::size_t items) const {
     for (std::size_t input = 0; input < source_.inputs.size(); ++input) {
-      const bool is_in_place = can_read_history_in_place(source_, asked_, input) &&
+      const bool is_in_place = can_read_history_in_place(source_, asked_, on_.device.is_host(), input) &&
                                seam_items(std::min<std::uint64_t>(items, asked_.items.value_or(items))) != 0;
       if (source_.edges[source_.inputs[input]].history != 0 && !is_in_place) return false;
     }

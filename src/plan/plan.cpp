@@ -15,6 +15,18 @@ std::vector<region> operation::touched() const {
   return all;
 }
 
+bool execution_plan::starts_with_seam() const {
+  const auto reads_before_stream = [&](int reader) {
+    const stage& what = forms[reader].code != nullptr ? *forms[reader].code : *source->vertices[reader].what;
+    return what.edge != sluice::edge::zero || (what.history != 0 && !what.launches.needs_no_zeros);
+  };
+  for (std::size_t input = 0; input < inputs.size(); ++input) {
+    if (inputs[input].seam && std::ranges::any_of(source->edges[source->inputs[input]].readers, reads_before_stream))
+      return true;
+  }
+  return false;
+}
+
 bool execution_plan::pads_seam() const {
   for (std::size_t input = 0; input < inputs.size(); ++input) {
     if (inputs[input].seam && source->edges[source->inputs[input]].padding != 0) return true;

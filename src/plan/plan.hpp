@@ -145,7 +145,7 @@ struct execution_plan {
   std::size_t chunk = 0;
   std::size_t slot_items = 0;  ///< The most new items that a slot's own pinned inputs hold.
   std::size_t lead_in = 0;     ///< Warm-up items that each job brings with it.
-  /// If set, jobs read the history of device arrays where it lies. Only the stream's first and last so many items,
+  /// If set, jobs read the history of arrays where it lies. Only the stream's first and last so many items,
   /// which need something beyond the array, are jobs that copy them.
   std::size_t seam_items = 0;
   /// Uploads from pinned memory wait for each other. Side by side they would all end at once, and their kernels bunch.
@@ -197,7 +197,9 @@ struct execution_plan {
   [[nodiscard]] bool merges_ranges() const noexcept { return independent || asked.ranged; }
   /// A live run keeps its last slot for gaps, snapshots and the end, so that these never wait for a full ring.
   [[nodiscard]] unsigned spare_slots() const noexcept { return asked.front_end == front_end::start ? 1 : 0; }
-  /// Whether an input with a `seam` is read beyond the stream's end.
+  /// Whether an input with a `seam` is read before the stream's start.
+  [[nodiscard]] bool starts_with_seam() const;
+  /// The same for beyond its end.
   [[nodiscard]] bool pads_seam() const;
   /// How many slots one driver keeps under way.
   [[nodiscard]] unsigned driver_depth() const noexcept;

@@ -25,14 +25,15 @@ region with_seam(region chunk, const edge& signal) {
 
 }  // namespace
 
-bool can_read_history_in_place(const graph& source, const request& asked, std::size_t input) {
+bool can_read_history_in_place(const graph& source, const request& asked, bool on_cpu, std::size_t input) {
   const edge& signal = source.edges[source.inputs[input]];
   const auto only_reads = [&](int reader) {
     const stage& what = *source.vertices[reader].what;
     return what.touches == room::its_items && what.reads != reading::in_place && !what.may_outlast_run;
   };
-  return signal.history != 0 && asked.inputs[input] == location::device && !asked.in_place &&
-         place_among(source.outputs, source.inputs[input]) == none && std::ranges::all_of(signal.readers, only_reads);
+  return signal.history != 0 && asked.inputs[input] == (on_cpu ? location::pinned : location::device) &&
+         !asked.in_place && place_among(source.outputs, source.inputs[input]) == none &&
+         std::ranges::all_of(signal.readers, only_reads);
 }
 
 signal_places::signal_places(execution_plan& plan, const hardware& on)
@@ -203,7 +204,7 @@ region signal_places::on_device(int signal) {
   } else {
     where.fresh = new_signal(signal, home::device, false);
     add_copy(name_of(signal), from, where.fresh);
-    if (input != none && plan_.seam_items != 0 && can_read_history_in_place(source_, plan_.asked, input)) {
+    if (input != none && plan_.seam_items != 0 && can_read_history_in_place(source_, plan_.asked, unified_, input)) {
       const std::size_t unused = capacity(where.fresh.clock) - plan_.seam_items;
       plan_.buffers[where.fresh.buffer].bytes -= unused * where.fresh.bytes;
       plan_.inputs[input].seam = where.fresh;

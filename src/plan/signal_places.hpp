@@ -14,8 +14,8 @@ inline region covering(region part, coverage how) {
   return part;
 }
 
-/// Whether a run could read an input and its history in the caller's array, which is in device memory.
-bool can_read_history_in_place(const graph& source, const request& asked, std::size_t input);
+/// Whether a run could read an input and its history in the caller's array, which is in the device's memory.
+bool can_read_history_in_place(const graph& source, const request& asked, bool on_cpu, std::size_t input);
 
 /// Decides where each signal lives while a plan is lowered, and adds the copies that take it there.
 class signal_places {

@@ -47,6 +47,7 @@ inline constexpr std::size_t modest_share = 4;
 inline constexpr std::size_t chunk_per_reach = 8;
 /// From this chunk on, reading history in a device array saves more than the short jobs at the stream's ends cost.
 inline constexpr std::size_t history_in_place_bytes = 32 * MiB;
+inline constexpr std::size_t cpu_history_in_place_bytes = 128 * KiB;
 inline constexpr std::size_t least_seam_bytes = 4 * KiB;
 /// A history of this size that is also twice the chunk stays in one place, and is not copied for each chunk.
 inline constexpr std::size_t long_history_bytes = 64 * KiB;

@@ -48,7 +48,7 @@ wire add_overlap_add(const stage_input& input, std::size_t overlap, add_values a
                .outputs = {input.values},
                .rate = {has_channels ? 1 : plan.out_width, 1},
                .history = plan.history,
-               .launches = {.capturable = true, .reads_position = true}};
+               .launches = {.capturable = true, .reads_position = true, .needs_no_zeros = true}};
   adding.outputs[0].dims = has_channels ? dims(sizes) : dims();
   std::vector<operand> operands;
   const bound_input from = input.add_to(adding, operands);
@@ -59,9 +59,9 @@ wire add_overlap_add(const stage_input& input, std::size_t overlap, add_values a
   }
   if (kernels) {
     kernels->prepare(adding, 1);
-    adding.cuda = [from, plan, kernels](const call& arguments) {
-      const unsigned blocks =
-          blocks_for(arguments.in.known.count * plan.out_width, std::size_t{block_threads} * overlap_plan::batch);
+    const std::size_t per_block = std::size_t{block_threads} * values_per_thread(input.facts.widest, from.value_bytes);
+    adding.cuda = [from, plan, kernels, per_block](const call& arguments) {
+      const unsigned blocks = blocks_for(arguments.in.known.count * plan.out_width, per_block);
       kernel_parameter reader;
       kernels->launch(arguments, 0, {blocks, block_threads},
                       {from.append_reader(arguments, reader).data(), &plan, &arguments.buffers.back()});

@@ -123,7 +123,8 @@ wire add_strided(stage moving, const stage_input& input, const std::vector<strid
   moving.launches = {.capturable = true,
                      .reads_position = !keeps_pace,
                      .takes_records = keeps_pace,
-                     .raises_flag = kernels != nullptr};
+                     .raises_flag = kernels != nullptr,
+                     .needs_no_zeros = true};
   moving.settings.add({offset});
   for (const strided_axis& each : axes) moving.settings.add({each.size, static_cast<std::uint64_t>(each.step)});
   std::vector<operand> operands;

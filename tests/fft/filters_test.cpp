@@ -95,6 +95,26 @@ TEST_CASE("it does so in each length of block that is one kernel" * doctest::tes
   }
 }
 
+TEST_CASE("it does so in a long device array, of which it reads nothing outside" * doctest::test_suite("gpu")) {
+  const sluice::schedule how{.device = test::accelerator()};
+  std::vector<float> x = test::noise(9'000'001, 4);
+  x[3000] = 1e30F;  // The second stretch of the first row has it in its history.
+  std::vector<float> guarded(x.size() + 10'000, std::numeric_limits<float>::quiet_NaN());
+  std::ranges::copy(x, guarded.begin() + 5000);
+  const sluice::device_array<float> stored(guarded, how.device);
+  const sluice::device_span<const float> given = stored.span().subspan(5000, x.size());
+  const auto in = sluice::input<float>("x");
+  const auto taps = sluice::table(test::noise(1000, 5));
+  const sluice::pipeline tested(sluice::inputs(in), sluice::outputs(sluice::fft::convolve(in, taps)));
+  sluice::device_array<float> result(x.size(), how.device);
+  CHECK(tested.run({given}, {result}, how).chunks == 2);
+  const sluice::pipeline direct(sluice::inputs(in), sluice::outputs(sluice::fir(in, taps)));
+  const auto is_near = [](float found, float wanted) {
+    return std::abs(found - wanted) < 1e-2 + 1e-5 * std::abs(wanted);
+  };
+  CHECK(std::ranges::equal(result.to_vector(), test::result_of<float>(direct, x, how), is_near));
+}
+
 TEST_CASE("it does so where a chunk is more than a GPU transforms at once" * doctest::test_suite("gpu")) {
   check_convolution<cf, float>(damaged(test::noise_of<cf>(4'500'000, 7)), 400, 2, 1);
 }

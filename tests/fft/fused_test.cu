@@ -82,3 +82,14 @@ TEST_CASE("the loudest bin of each real frame is found in the kernel of its tran
     });
   }
 }
+
+TEST_CASE("frames of a long device array take one job, since they read nothing outside it") {
+  using namespace sluice;
+  const schedule how{.device = test::accelerator()};
+  const std::vector<float> values = test::noise((std::size_t{5} << 20U) + 77, 3);
+  const device_array<float> given(values, how.device);
+  const auto x = input<float>("x");
+  device_array<float> result(values.size() / 64 * 64, how.device);
+  CHECK(pipeline(inputs(x), outputs(frames(x, 64))).run({given}, {result}, how).chunks == 1);
+  CHECK(std::ranges::equal(result.to_vector(), std::span(values).first(result.size())));
+}

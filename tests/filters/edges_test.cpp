@@ -133,6 +133,33 @@ TEST_CASE("edges that a stream cannot have are refused") {
 
 }  // namespace
 
+TEST_CASE("the CPU reads history in the caller's array, with any threads, and from a checkpoint") {
+  std::mt19937_64 random(2);
+  for (unsigned round = 0; round < 20; ++round) {
+    const sluice::window_reach reach{random() % 700, round % 2 * (random() % 30), stream_edges[random() % 5]};
+    const floats x = whole_numbers(40'000 + random() % 600'000, round);
+    const auto in = sluice::input<float>("x");
+    const auto tested = sluice::pipeline(sluice::inputs(in), sluice::outputs(farthest_items(in, reach)));
+    sluice::schedule how{.device = sluice::device::cpu(), .threads = 1 + round % 3};
+    std::vector<std::vector<std::byte>> saved;
+    if (round % 4 < 2) {
+      how.checkpoint_every = {};
+      how.on_checkpoint = [&](std::span<const std::byte> bytes) { saved.emplace_back(bytes.begin(), bytes.end()); };
+    }
+    const floats expected = farthest_items(x, reach);
+    floats result(x.size());
+    tested.run({x}, {std::span(result)}, how);
+    CHECK(result == expected);
+    for (const std::vector<std::byte>& checkpoint : saved) {
+      result.back() = -1;
+      tested.run(
+          {x}, {std::span(result)},
+          {.device = how.device, .chunk = round % 2 == 0 ? std::optional(50'000) : std::nullopt, .resume = checkpoint});
+      CHECK(result == expected);
+    }
+  }
+}
+
 TEST_CASE("a long device array is read with its history where it lies, and only its ends are copied") {
   const sluice::schedule how{.device = test::accelerator()};
   const floats x = whole_numbers((std::size_t{5} << 20U) + 77, 3);

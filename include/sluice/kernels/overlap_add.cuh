@@ -6,46 +6,45 @@
 
 namespace sluice::detail {
 
-/// Each value of the output adds up its pieces, the oldest first.
+/// `Count` values of the output, which have the same frames, add up their pieces, the oldest first.
+template <unsigned Count, class Evaluator>
+__device__ void add_pieces(const reader<Evaluator>& from, const overlap_plan& plan, std::ptrdiff_t begin,
+                           std::size_t first, typename Evaluator::value_type* out) {
+  using T = typename Evaluator::value_type;
+  const std::uint32_t bin = plan.hop.remainder(first);
+  const auto newest = static_cast<std::ptrdiff_t>(plan.hop.quotient(first) * plan.size + bin);
+  pack<T, Count> totals;
+#pragma unroll
+  for (unsigned k = 0; k < Count; ++k) totals[k] = T{};
+#pragma unroll 2
+  for (std::uint32_t back = plan.history + (bin < plan.oldest_piece() ? 1 : 0); back-- != 0;) {
+    const std::ptrdiff_t index = newest - back * plan.step();
+    const pack<T, Count> piece = from.template load<Count>(index >= begin ? index : newest);
+#pragma unroll
+    for (unsigned k = 0; k < Count; ++k) {
+      if (index >= begin) totals[k] = static_cast<T>(totals[k] + piece[k]);
+    }
+  }
+  totals.store(out + first);
+}
+
 template <class Evaluator>
 __global__ void __launch_bounds__(block_threads)
     overlap_add_kernel(const __grid_constant__ reader<Evaluator> from, const __grid_constant__ overlap_plan plan,
                        typename Evaluator::value_type* out) {
-  using T = typename Evaluator::value_type;
-  constexpr unsigned batch = overlap_plan::batch;
+  constexpr unsigned count = map_values<Evaluator>;
   const extent items = from.chunk.items.get();
   const std::size_t size = items.count * plan.out_width;
   const std::ptrdiff_t begin = plan.first_value(items.position);
-  for (std::size_t first = std::size_t{blockIdx.x} * block_threads * batch + threadIdx.x; first < size;
-       first += std::size_t{gridDim.x} * block_threads * batch) {
-    std::ptrdiff_t newest[batch];
-    std::uint32_t left[batch];  // Of its frame.
-    T totals[batch] = {};
-#pragma unroll
-    for (unsigned k = 0; k < batch; ++k) {
-      const std::size_t index = least_of<std::size_t>(first + k * block_threads, size - 1);
-      left[k] = plan.size - plan.hop.remainder(index);
-      newest[k] = static_cast<std::ptrdiff_t>((plan.hop.quotient(index) + 1) * plan.size - left[k]);
+  for (std::size_t first = (std::size_t{blockIdx.x} * block_threads + threadIdx.x) * count; first < size;
+       first += std::size_t{gridDim.x} * block_threads * count) {
+    const std::uint32_t bin = plan.hop.remainder(first);
+    if (bin + count <= (bin < plan.oldest_piece() ? plan.oldest_piece() : plan.hop.divisor())) {
+      add_pieces<count>(from, plan, begin, first, out);
+      continue;
     }
-#pragma unroll 2
-    for (std::uint32_t back = plan.history + 1; back-- != 0;) {
-      bool counts[batch];
-      uninitialized<typename reader<Evaluator>::fetched_one> loaded[batch];
-#pragma unroll
-      for (unsigned k = 0; k < batch; ++k) {
-        const std::ptrdiff_t index = newest[k] - back * plan.step();
-        counts[k] = back * plan.hop.divisor() < left[k] && index >= begin;
-        loaded[k] = from.fetch_one(counts[k] ? index : newest[k]);
-      }
-#pragma unroll
-      for (unsigned k = 0; k < batch; ++k) {
-        if (counts[k]) totals[k] = static_cast<T>(totals[k] + from.value_of(loaded[k].value));
-      }
-    }
-#pragma unroll
-    for (unsigned k = 0; k < batch; ++k) {
-      if (first + k * block_threads < size) out[first + k * block_threads] = totals[k];
-    }
+#pragma unroll 1
+    for (std::size_t at = first; at < least_of(first + count, size); ++at) add_pieces<1>(from, plan, begin, at, out);
   }
 }
 

@@ -85,6 +85,8 @@ struct never {};
 /// Items older than this do not affect an output.
 struct by_forgetting {
   std::size_t after = 0;
+  /// Throws for a state at the end of a range that holds what it would never forget.
+  std::function<void(std::span<const std::byte> state)> check = {};
 };
 /// Folds one range's state into another's.
 struct by_merging {
@@ -108,6 +110,7 @@ struct launch_facts {
   bool reads_position = false;  ///< They read positions, through the call's extents.
   bool takes_records = false;   ///< They read their count on the device.
   bool raises_flag = false;     ///< The CUDA entry is one kernel, which raises the call's flag.
+  bool needs_no_zeros = false;  ///< They read no history from before the stream's first item.
   bool is_interpreted = false;  ///< An interpreter makes them, which takes the host a millisecond or so.
 };
 

@@ -23,7 +23,7 @@ batch_run::batch_run(std::shared_ptr<pipeline_state> of, batch_setup setup, cons
   const extent range = setup_.range.value_or(extent{0, all});
   const std::uint64_t warm_up = range.count == 0 ? 0 : std::min(range.position, run_.graph().warm_up);
   lane_.start_at(range.position - warm_up, range.position);
-  end_ = range.position + range.count;
+  end_ = range.end();
   if (setup_.range && (range.count == 0 || end_ != all)) ends_ = ending::range;
   if (setup_.in.ordered().empty()) return;
   reader_.emplace(run_, setup_.in, how.max_delay);
@@ -71,7 +71,7 @@ job batch_run::claim_next() {
   const execution_plan& plan = run_.plan();
   const std::uint64_t left = end_ - lane_.position();
   const std::uint64_t last_seam = ends_ == ending::stream && plan.pads_seam() ? plan.seam_items : 0;
-  const bool is_at_seam = lane_.position() < plan.seam_items || left <= last_seam;
+  const bool is_at_seam = (lane_.position() < plan.seam_items && plan.starts_with_seam()) || left <= last_seam;
   const std::uint64_t count = is_at_seam ? std::min<std::uint64_t>(plan.seam_items, left)
                                          : std::min<std::uint64_t>(plan.chunk, left - last_seam);
   const bool is_last = count == left;
@@ -79,6 +79,7 @@ job batch_run::claim_next() {
   find_losses(count);
   job claimed = lane_.claim(count, is_last ? ends_ : ending::nothing, is_last && setup_.summarizes, 0);
   claimed.reads_in_place = plan.seam_items != 0 && !is_at_seam;
+  claimed.keeps_history = on_checkpoint_ || (last_seam != 0 && left - count == last_seam);
   return claimed;
 }
 

@@ -121,6 +121,7 @@ class issuer {
   }
 
   void perform_in_turn(const step& next, const operation& what, stream_id stream, bool timed) {
+    if (what.what == operation::kind::kernel && completes_array(what) && !job_.keeps_history) return;
     const bool on_device = what.what != operation::kind::host;
     if (on_device && what.takes_turn != none) device_.wait(stream, job_.lane->memory().events[what.takes_turn]);
     if (what.state && job_.starts_afresh) {
@@ -179,7 +180,6 @@ class issuer {
                plan_.inputs, [&](const input_place& each) { return each.seam.buffer == what.regions.front().buffer; });
   }
 
-  /// The lane still gets the job's last items, for a checkpoint or for the job at the stream's end.
   void keep_history(const operation& what, stream_id stream) {
     if (!what.state) return;
     const std::span<std::byte> items = locate(slot_, what.regions.front());
@@ -246,9 +246,7 @@ class issuer {
                           {own.position - history, history + own.count + what.code->ahead});
     const int output = plan_.source->vertices[what.vertex].outputs.front();
     given.output_gaps = touching(job_.gaps->edges[output].absent, given.out.known);
-    const auto overlaps = [own](extent each) {
-      return each.position < own.position + own.count && each.position + each.count > own.position;
-    };
+    const auto overlaps = [own](extent each) { return each.position < own.end() && each.end() > own.position; };
     if (what.absent && own.count != 0 && std::ranges::any_of(given.gaps, overlaps)) {
       given.absent = reinterpret_cast<const std::uint8_t*>(locate(slot_, what.absent).data());
     }
@@ -290,8 +288,12 @@ class issuer {
     for (const region& part : what.touched()) {
       const std::span<std::byte> items = locate(slot_, part);
       const std::size_t ahead_bytes = !items.empty() || part.writes ? part.ahead_bytes : 0;
+      std::size_t history_bytes = part.history_bytes;
+      if (history_bytes != 0 && job_.reads_in_place && what.code->launches.needs_no_zeros) {
+        history_bytes = std::min<std::uint64_t>(history_bytes, slot_.tallies[part.clock].first * part.bytes);
+      }
       queues_.accesses.push_back(
-          {items.data() - part.history_bytes, part.history_bytes + items.size() + ahead_bytes, part.writes});
+          {items.data() - history_bytes, history_bytes + items.size() + ahead_bytes, part.writes});
     }
   }
 

@@ -41,6 +41,7 @@ struct job {
   std::shared_ptr<const parameter_values> parameters;
   double born = 0;              ///< When its first item arrived.
   bool reads_in_place = false;  ///< Its inputs that have a `seam` are read in the caller's arrays.
+  bool keeps_history = false;   ///< It still gives the lane their last items, for a checkpoint or the last job.
   bool concludes = false;       ///< It gives the merged summaries of a stream that has ended.
 
   [[nodiscard]] std::uint64_t end() const noexcept { return position + count; }
