@@ -140,6 +140,14 @@ struct zero_phase_launcher {
   }
 };
 
+void require_finite(std::span<const std::byte> state) {
+  const std::span numbers(reinterpret_cast<const double*>(state.data()), state.size() / sizeof(double));
+  if (std::ranges::all_of(numbers, [](double each) { return std::isfinite(each); })) return;
+  throw error(
+      "a NaN or an infinity reached it, and would spoil all later results, which other devices or processes compute; "
+      "replace such values before the filter, or do not split the run");
+}
+
 port output_like(const wire& values) {
   port output = port_of(values);
   output.name.clear();
@@ -154,7 +162,7 @@ wire add_iir(const wire& values, std::span<const biquad> sections) {
   const pass_maker maker(made.name, port_of(values), filter);
   const auto settling = static_cast<std::size_t>(maker.settling_items());
   made.reach = {.history = maker.settling_items() == cascade::never_settles ? std::size_t{1} << 62U : settling};
-  if (maker.settling_items() < longest_warm_up) made.split = splits::by_forgetting{settling};
+  if (maker.settling_items() < longest_warm_up) made.split = splits::by_forgetting{settling, require_finite};
   made.state.resize(maker.state_bytes());
   made.scratch_bytes = [maker](std::size_t items, bool) { return maker.scratch_bytes(items); };
   set_entries(made, [maker](const call& arguments, recursion_code code, bool on_gpu) {
@@ -195,7 +203,7 @@ void require_longer_than_padding(stage& filter, std::size_t items) {
   for (entry* code : {&filter.cpu, &filter.cuda}) {
     if (!*code) continue;
     *code = [items, run = *code](const call& arguments) {
-      const std::uint64_t length = arguments.in.known.position + arguments.in.known.count;
+      const std::uint64_t length = arguments.in.known.end();
       if (!arguments.ends_stream || length > items) return run(arguments);
       throw error(fmt::format("its input has {}, but must be longer than the padding of {} at each end",
                               counted(length, "item"), items));

@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "filters/reference.hpp"
 #include "sluice/sluice.hpp"
@@ -38,6 +39,20 @@ TEST_CASE("recursive filters follow their difference equation, also in ranges on
     CHECK(test::largest_error(test::result_of<value>(forwards, x, how), recurred(x, section, 0)) < 1e-13);
     CHECK(test::largest_error(test::result_of<value>(both_ways, x, how), twice) < 1e-13);
   });
+}
+
+TEST_CASE("a NaN spoils all later results of a recursive filter, or fails a run in which it could not") {
+  const auto in = sluice::input<float>("x");
+  const sluice::any_pipeline smoothing =
+      sluice::pipeline(sluice::inputs(in), sluice::outputs(sluice::iir(in, {{.b0 = 0.5, .a1 = -0.5}})));
+  std::vector<float> x(4000, 1);
+  x[1200] = NAN;
+  sluice::schedule how{.device = test::accelerator(), .chunk = 500};
+  CHECK(std::isnan(test::result_of<float>(smoothing, x, how).back()));
+  how.device = sluice::device::several({test::accelerator(1), test::accelerator(2)});
+  CHECK(test::contains(test::error_from([&] { test::result_of<float>(smoothing, x, how); }), "a NaN or an infinity"));
+  std::swap(x[1200], x[3900]);
+  CHECK(std::isnan(test::result_of<float>(smoothing, x, how).back()));
 }
 
 TEST_CASE("the manual's recursive filters") {

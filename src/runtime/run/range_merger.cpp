@@ -11,6 +11,10 @@ lane_memory& memory_of(slot& finished) {
   return finished.buffers.own_lane != nullptr ? *finished.buffers.own_lane : finished.work.lane->memory();
 }
 
+std::vector<std::byte> state_after(slot& finished, const carried_value& which) {
+  return on_device(finished, [&] { return finished.owner->read_carried(memory_of(finished), which, 0); });
+}
+
 }  // namespace
 
 range_merger::range_merger(run_context& run)
@@ -32,14 +36,24 @@ void range_merger::merge(const std::vector<std::vector<std::byte>>& later, std::
   }
 }
 
+void range_merger::check_what_is_forgotten(slot& finished) const {
+  for (const carried_value& each : run_.plan().carried) {
+    if (each.vertex == none) continue;
+    const vertex& at = run_.graph().vertices[each.vertex];
+    const auto* const forgets = std::get_if<splits::by_forgetting>(&at.what->split);
+    if (forgets == nullptr || !forgets->check) continue;
+    const std::vector<std::byte> state = state_after(finished, each);
+    blaming([&] { return at.title(); }, finished.work.owned_from, [&] { forgets->check(state); });
+  }
+}
+
 void range_merger::add(slot& finished) {
   const job& work = finished.work;
   if (run_.plan().independent || work.ends != ending::nothing) {
+    if (work.ends != ending::stream) check_what_is_forgotten(finished);
     std::vector<std::vector<std::byte>> later;
     later.reserve(merging_.size());
-    for (const carried_value* each : merging_) {
-      later.push_back(on_device(finished, [&] { return finished.owner->read_carried(memory_of(finished), *each, 0); }));
-    }
+    for (const carried_value* each : merging_) later.push_back(state_after(finished, *each));
     merge(later, work.owned_from);
   }
   for (std::size_t output = 0; output < finished.results.chunks.size(); ++output) {

@@ -23,6 +23,7 @@ class range_merger {
   any_chunk continue_records(std::size_t output, any_chunk records, bool last, std::vector<std::byte>& storage);
 
  private:
+  void check_what_is_forgotten(slot& finished) const;
   void summarize(slot& idle);
 
   run_context& run_;
