@@ -20,18 +20,21 @@ struct above {
   SLUICE_FN bool operator()(float value) const { return value > threshold; }
 };
 
-/// Gives NaN for a pixel that has no value.
+/// Subtracts in the dark frame's type, and gives NaN for a pixel that has no value.
 template <class Pixel>
-struct without_gaps {
+struct less_dark {
   Pixel gap;
 
-  SLUICE_FN float operator()(Pixel value) const { return value == gap ? no_value : static_cast<float>(value); }
+  template <class Real>
+  SLUICE_FN float operator()(Pixel value, Real dark) const {
+    return value == gap ? no_value : static_cast<float>(static_cast<Real>(value) - dark);
+  }
 };
 
 /// What a detector's pixel is if all its bits are set.
-float gap_of(const io::stream_format& input) {
+double gap_of(const io::stream_format& input) {
   if (!input.pixel_mask || io::is_floating(input.type) || input.type == io::sample_type::boolean) return no_value;
-  return detail::is_unsigned(input.type) ? std::ldexp(1.0F, 8 * static_cast<int>(io::size_of(input.type))) - 1 : -1;
+  return detail::is_unsigned(input.type) ? std::ldexp(1.0, 8 * static_cast<int>(io::size_of(input.type))) - 1 : -1;
 }
 
 dims frame_of(const io::stream_format& input) {
@@ -49,12 +52,14 @@ signal<std::uint32_t> counts_of(const bytes& stored, const dims& frame) {
 }
 
 /// Without values of its own it is one value for all the pixels.
-table<float, dims> per_pixel(const std::vector<float>& values, const dims& frame, float otherwise) {
-  return values.empty() ? table(std::vector{otherwise}, dims{1}) : table(values, frame);
+template <class Real>
+table<Real, dims> per_pixel(const std::vector<double>& values, const dims& frame, Real otherwise) {
+  return values.empty() ? table(std::vector{otherwise}, dims{1})
+                        : table(std::vector<Real>(values.begin(), values.end()), frame);
 }
 
 /// NaN is above no threshold, so the mask costs nothing.
-std::vector<float> masked(std::vector<float> gain, const std::vector<bool>& mask) {
+std::vector<double> masked(std::vector<double> gain, const std::vector<bool>& mask) {
   if (gain.empty()) gain.resize(mask.size(), 1);
   if (!mask.empty() && mask.size() != gain.size()) throw usage_error("--mask and --gain differ in size");
   for (std::size_t pixel = 0; pixel < mask.size(); ++pixel) {
@@ -68,21 +73,25 @@ std::vector<float> masked(std::vector<float> gain, const std::vector<bool>& mask
 job hits(const io::stream_format& format, const hits_options& options) {
   if (std::isnan(options.threshold)) throw usage_error("--threshold is not a number");
   const dims frame = frame_of(format);
-  const auto dark = per_pixel(options.dark, frame, 0);
   const std::vector<bool> own_mask = format.pixel_mask ? format.pixel_mask() : std::vector<bool>();
-  const auto gain = per_pixel(masked(masked(options.gain, options.mask), own_mask), frame, 1);
-
-  const auto find_hits = [&]<class Pixel>(const auto& pixels, Pixel gap) {
-    return find((map(without_gaps<Pixel>{gap}, pixels) - dark) * gain, above{static_cast<float>(options.threshold)});
+  const auto gain = per_pixel(masked(masked(options.gain, options.mask), own_mask), frame, 1.0F);
+  const auto find_hits = [&]<class Pixel, class Real>(const auto& pixels, Pixel gap, Real no_dark) {
+    const auto image = map(less_dark<Pixel>{gap}, pixels, per_pixel(options.dark, frame, no_dark)) * gain;
+    return find(image, above{static_cast<float>(options.threshold)});
   };
   const bytes stored = stored_input(format.type, frame.count());
-  const encoding from = encoding_of(format);
-  // As floats, the highest counts of 32 bits could not be told from all ones.
+  const auto hits_in = [&]<class Real>(Real no_dark) {
+    const auto gap = static_cast<Real>(gap_of(format));
+    return with_samples<Real>(
+        stored, encoding_of(format), options.fuse, [&](const auto& pixels) { return find_hits(pixels, gap, no_dark); },
+        frame);
+  };
+  const bool fits_float = io::size_of(format.type) < sizeof(float) || format.type == io::sample_type::f32;
+  // A detector's usual counts are read as they are, which is faster than decoding them.
   const auto found = format.pixel_mask && format.type == io::sample_type::u32
-                         ? find_hits(counts_of(stored, frame), UINT32_MAX)
-                         : with_samples<float>(
-                               stored, from, options.fuse,
-                               [&](const auto& pixels) { return find_hits(pixels, gap_of(format)); }, frame);
+                         ? find_hits(counts_of(stored, frame), UINT32_MAX, 0.0)
+                     : fits_float ? hits_in(0.0F)
+                                  : hits_in(0.0);
   return {pipeline(inputs(stored), outputs(found)), {.rate_hz = format.rate_hz}, result_kind::hits};
 }
 

@@ -141,8 +141,8 @@ struct stats_options {
 
 struct hits_options {
   double threshold = 0;
-  std::vector<float> dark;
-  std::vector<float> gain;
+  std::vector<double> dark;
+  std::vector<double> gain;
   std::vector<bool> mask;  ///< Set for the pixels to leave out.
   bool fuse = true;
 };

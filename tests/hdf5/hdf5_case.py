@@ -17,7 +17,8 @@ DEVICES = ["cuda"] if ON_GPU else ["cpu", "simulated"]
 
 
 def hits_of(frames, threshold, dark=0, gain=1, mask=0):
-    values = (frames.astype("f4") - np.float32(dark)) * np.float32(gain)
+    exact = np.result_type(frames.dtype, "f4")
+    values = (frames.astype(exact) - np.asarray(dark, exact)).astype("f4") * np.float32(gain)
     places = np.nonzero((values > np.float32(threshold)) & (np.asarray(mask) == 0))
     return np.column_stack([*places, values[places]]).astype("f8")
 

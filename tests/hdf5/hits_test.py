@@ -37,6 +37,16 @@ class Hits(Hdf5Case):
                 found = self.result(f"hits frames.npy --threshold -0.5 --{flag} table.npy")
                 np.testing.assert_array_equal(found, hits_of(frames, -0.5, **{flag: table}))
 
+    def test_a_large_dark_frame_hides_no_hit(self):
+        self.device = DEVICES[-1]
+        dark = 10**9 + self.random.integers(0, 1000, (5, 7))
+        for dtype in ("i4", "u4", "i8", "f8"):
+            frames = np.stack([dark] * 3).astype(dtype)
+            frames[1, 2, 3] += 7
+            self.save(frames=frames, dark=dark)
+            found = self.result("hits frames.npy --threshold 5 --dark dark.npy")
+            np.testing.assert_array_equal(found, [[1, 2, 3, 7]])
+
     def test_leading_dimensions_count_frames(self):
         scan = self.counts((3, 4, 16, 40))
         self.write_frames("scan.h5", scan)

@@ -121,9 +121,9 @@ ready::job make_hits(const request& asked, formats in, findings& found) {
   }
   const std::vector<std::uint64_t> frames(shape->end() - 3, shape->end());
   const auto per_pixel = [&](const std::string& name) {
-    return name.empty() ? std::vector<float>() : read_frame(name, frames, asked.reading.stop, found);
+    return name.empty() ? std::vector<double>() : read_frame(name, frames, asked.reading.stop, found);
   };
-  const std::vector<float> mask = per_pixel(asked.mask);
+  const std::vector<double> mask = per_pixel(asked.mask);
   return ready::hits(
       in[0], {asked.threshold, per_pixel(asked.dark), per_pixel(asked.gain), {mask.begin(), mask.end()}, asked.fuse});
 }

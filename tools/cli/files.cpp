@@ -22,8 +22,8 @@ io::number_table read_table(const std::string& name, const std::stop_token& stop
   return table;
 }
 
-std::vector<float> read_frame(const std::string& name, const std::vector<std::uint64_t>& frames,
-                              const std::stop_token& stop, findings& found) {
+std::vector<double> read_frame(const std::string& name, const std::vector<std::uint64_t>& frames,
+                               const std::stop_token& stop, findings& found) {
   const std::unique_ptr<io::reader> file = sluice::open(name, {.stop = stop, .axis = 0});
   const std::vector<std::uint64_t> wanted(frames.begin() + 1, frames.end());
   std::vector<std::uint64_t> shape = file->format().shape.value_or(std::vector<std::uint64_t>());
@@ -40,8 +40,8 @@ std::vector<float> read_frame(const std::string& name, const std::vector<std::ui
     filled += *count;
   }
   const io::stream_format& format = file->format();
-  std::vector<float> values(filled / size_of(format.type));
-  detail::decode({format.type, element_type::f32, format.scale()}, std::span(bytes).first(filled), values.data());
+  std::vector<double> values(filled / size_of(format.type));
+  detail::decode({format.type, element_type::f64, format.scale()}, std::span(bytes).first(filled), values.data());
   note(*file, found);
   return values;
 }

@@ -22,8 +22,8 @@ struct findings {
 io::number_table read_table(const std::string& name, const std::stop_token& stop, findings& found);
 
 /// A real array of one frame's shape, where `frames` is the shape of them all.
-std::vector<float> read_frame(const std::string& name, const std::vector<std::uint64_t>& frames,
-                              const std::stop_token& stop, findings& found);
+std::vector<double> read_frame(const std::string& name, const std::vector<std::uint64_t>& frames,
+                               const std::stop_token& stop, findings& found);
 
 /// Gives `take` the numbers that these samples stand for, some thousands at a time, with I before Q.
 void for_each_block(const io::stream_format& format, std::span<const std::byte> bytes,

@@ -142,6 +142,10 @@ inputs::inputs(const request& asked, const std::stop_token& interrupt, const std
     interruptible.resumed = resumed->run;
   }
   job_ = asked.pipeline->make(interruptible, formats, found_);
+  if (job_->kind != ready::result_kind::hits && formats[0].pixel_mask) {
+    found_.notices.emplace_back(
+        "the detector's masked pixels are taken as they are stored, and no output has its mask");
+  }
   detail::set_lowering(*definition_of(job_->pipeline), interruptible.lowering);
   if (job_->pipeline.inputs().size() > opened_.size())
     arguments_.emplace_back(opened_[0]->socket != nullptr ? opened_[0]->socket->received() : *unopened_);

@@ -123,7 +123,7 @@ detector_frames::detector_frames(std::size_t side) : side_(side), frames_(distin
     std::poisson_distribution<std::uint16_t> counts(1);
     for (std::uint32_t pixel = 0; pixel < side * side; ++pixel) {
       const auto count = static_cast<float>(frames_[number].emplace_back(counts(random)));
-      const float value = (count - options.dark[pixel]) * options.gain[pixel];
+      const float value = (count - static_cast<float>(options.dark[pixel])) * static_cast<float>(options.gain[pixel]);
       if (options.mask[pixel] || value <= options.threshold) continue;
       hits_[number].push_back(
           {0, static_cast<std::uint32_t>(pixel / side), static_cast<std::uint32_t>(pixel % side), value});
