@@ -20,6 +20,7 @@ struct samples {
   bool is_raw = false;
   bool is_capture = false;
   std::vector<std::string> columns;
+  std::vector<extent> lost;  // the bytes that only stand in for samples, in order
 };
 
 /// `(frames)` for one channel, otherwise `(frames, channels)`.

@@ -85,6 +85,7 @@ void move_axis_first(origin& from, samples& opened, const read_options& options)
   std::vector<std::uint64_t> shape = format.shape.value_or(shape_of(unknown_length, format.channels));
   const std::size_t axis = stream_axis(from.name(), options, shape.size());
   if (axis == 0) return;
+  if (!opened.lost.empty()) from.refuse("has lost samples, so --axis cannot be {}", *options.axis);
   const input_ptr stored = with_random_access(opened.bytes);
   if (shape[0] == unknown_length) shape[0] = *stored->size() / format.frame_bytes();
   opened.bytes = with_axis_first(stored, shape, axis, size_of(format.type));

@@ -56,14 +56,16 @@ class file_reader final : public reader {
     return all;
   }
   [[nodiscard]] std::optional<std::uint64_t> size() const override { return size_; }
-  [[nodiscard]] bool may_lose() const override { return beneath_ != nullptr && beneath_->may_lose(); }
+  [[nodiscard]] bool may_lose() const override {
+    return beneath_ != nullptr ? beneath_->may_lose() : !opened_.lost.empty();
+  }
   [[nodiscard]] std::uint64_t next_byte() const override { return next_byte_; }
   [[nodiscard]] ahead_writer* placer() override { return beneath_ != nullptr ? beneath_->placer() : nullptr; }
   [[nodiscard]] bool trails() const override { return beneath_ != nullptr && beneath_->trails(); }
   [[nodiscard]] std::vector<std::string> columns() const override { return opened_.columns; }
   [[nodiscard]] bool is_capture() const { return opened_.is_capture; }
   [[nodiscard]] std::vector<extent> missing(extent bytes) override {
-    if (beneath_ == nullptr) return {};
+    if (beneath_ == nullptr) return lost_within(bytes);
     std::vector<extent> gaps = beneath_->missing({bytes.position + first_byte_, bytes.count});
     for (extent& gap : gaps) gap.position -= first_byte_;
     return gaps;
@@ -84,6 +86,16 @@ class file_reader final : public reader {
   }
 
  private:
+  [[nodiscard]] std::vector<extent> lost_within(extent bytes) const {
+    std::vector<extent> found;
+    for (auto gap = std::ranges::upper_bound(opened_.lost, bytes.position, {}, &extent::end);
+         bytes.count != 0 && gap != opened_.lost.end() && gap->position < bytes.end(); ++gap) {
+      const std::uint64_t first = std::max(gap->position, bytes.position);
+      found.push_back({first, std::min(gap->end(), bytes.end()) - first});
+    }
+    return found;
+  }
+
   origin from_;
   source* beneath_;
   std::uint64_t first_byte_;  // as `beneath_` counts

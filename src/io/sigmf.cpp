@@ -14,6 +14,7 @@ using nlohmann::json;
 
 constexpr std::size_t max_meta_bytes = 64 << 20;
 constexpr int max_meta_depth = 100;
+constexpr std::uint64_t most_lost_bytes = 256 << 20;  // Or as many as were recorded.
 
 /// One object of the metadata. A field that is missing or null reads as nothing; one of a wrong kind is an error.
 class fields {
@@ -108,6 +109,7 @@ struct capture {
   std::uint64_t header_bytes;
   std::optional<double> frequency_hz;
   std::optional<std::uint64_t> global_index;
+  std::uint64_t lost_before = 0;  // The samples that a gap stands for.
 };
 
 /// In order, with starts that count from the first sample of the dataset.
@@ -122,6 +124,7 @@ std::vector<capture> captures_of(const origin& from, const fields& top, std::uin
                         segment.number("core:frequency"), segment.count("core:global_index")});
   }
   std::ranges::sort(captures, {}, &capture::start);
+  if (!captures.empty()) captures[0].global_index = captures[0].global_index.value_or(captures[0].start);
   // Some writers count from core:offset, and some from 0.
   if (!captures.empty() && captures[0].start >= offset) {
     for (capture& segment : captures) segment.start -= offset;
@@ -129,16 +132,30 @@ std::vector<capture> captures_of(const origin& from, const fields& top, std::uin
   return captures;
 }
 
-void report_changes(origin& from, const std::vector<capture>& captures) {
-  const auto report_first = [&](const char* what, auto changes) {
-    const auto before = std::ranges::adjacent_find(captures, changes);
-    if (before != captures.end()) from.notice("{} sample {}", what, std::next(before)->start);
-  };
-  report_first("only its first centre frequency carries through; it changes at",
-               [](const capture& a, const capture& b) { return b.frequency_hz && a.frequency_hz != b.frequency_hz; });
-  report_first("the recorder lost samples, first before", [](const capture& a, const capture& b) {
-    return b.global_index && *b.global_index - a.global_index.value_or(a.start) != b.start - a.start;
-  });
+void report_retuning(origin& from, const std::vector<capture>& captures) {
+  const auto before = std::ranges::adjacent_find(
+      captures, [](const capture& a, const capture& b) { return b.frequency_hz && a.frequency_hz != b.frequency_hz; });
+  if (before == captures.end()) return;
+  from.notice("only its first centre frequency carries through; it changes at sample {}", std::next(before)->start);
+}
+
+/// Samples that the global index passes over were lost, unless they are so many that only bursts were recorded.
+void find_losses(origin& from, std::vector<capture>& captures, std::size_t frame_bytes) {
+  if (captures.empty()) return;
+  std::uint64_t room = std::max(captures.back().start, most_lost_bytes / frame_bytes);
+  for (std::size_t index = 1; index < captures.size(); ++index) {
+    const capture& before = captures[index - 1];
+    capture& own = captures[index];
+    const std::uint64_t expected = *before.global_index + (own.start - before.start);
+    own.global_index = own.global_index.value_or(expected);
+    own.lost_before = *own.global_index - expected;
+    if (*own.global_index < expected || own.lost_before > room) {
+      from.notice("its captures are joined, though their core:global_index jumps, as before sample {}", own.start);
+      for (capture& each : captures) each.lost_before = 0;
+      return;
+    }
+    room -= own.lost_before;
+  }
 }
 
 /// An extension that is not optional changes what the dataset means.
@@ -152,30 +169,39 @@ void check_extensions(const origin& from, const fields& global) {
   }
 }
 
-/// Leaves out the header of each capture and the trailing bytes.
-input_ptr samples_only(input_ptr file, const std::vector<capture>& captures, std::uint64_t trailing_bytes,
-                       std::size_t frame_bytes) {
-  origin& from = file->from();
-  if (!file->random_access() && trailing_bytes == 0 && std::ranges::none_of(captures, &capture::header_bytes))
-    return file;
-  file = with_random_access(file);
-  if (trailing_bytes > *file->size()) from.fail("its dataset is shorter than its core:trailing_bytes");
-  std::vector<byte_range> parts = {{0, *file->size() - trailing_bytes}};
+/// The parts of a dataset that has so many bytes: its samples without each capture's header, and what was lost.
+std::vector<byte_range> parts_of(origin& from, std::uint64_t bytes, const std::vector<capture>& captures,
+                                 std::size_t frame_bytes) {
+  std::vector<byte_range> parts = {{0, bytes}};
   std::uint64_t last_start = 0;  // of the last part, in samples
   for (const capture& segment : captures) {
     const byte_range rest = parts.back();
     const bool starts_inside = segment.start - last_start <= rest.bytes / frame_bytes;
     const std::uint64_t before = starts_inside ? (segment.start - last_start) * frame_bytes : rest.bytes;
-    if (starts_inside && segment.header_bytes == 0) continue;
+    if (starts_inside && segment.header_bytes == 0 && segment.lost_before == 0) continue;
     parts.back().bytes = before;
     if (!starts_inside || segment.header_bytes > rest.bytes - before) {
       from.notice("is cut off before the capture that starts at sample {}", segment.start);
       break;
     }
+    if (segment.lost_before > std::max(bytes, most_lost_bytes) / frame_bytes) {
+      from.fail("is far shorter than its captures say");
+    }
+    if (segment.lost_before != 0) parts.push_back({byte_range::nowhere, segment.lost_before * frame_bytes});
     parts.push_back({rest.offset + before + segment.header_bytes, rest.bytes - before - segment.header_bytes});
     last_start = segment.start;
   }
-  return joined(file, parts);
+  return parts;
+}
+
+std::vector<extent> lost_among(const std::vector<byte_range>& parts) {
+  std::vector<extent> lost;
+  std::uint64_t position = 0;
+  for (const byte_range& each : parts) {
+    if (each.offset == byte_range::nowhere) lost.push_back({position, each.bytes});
+    position += each.bytes;
+  }
+  return lost;
 }
 
 }  // namespace
@@ -202,9 +228,10 @@ samples open_sigmf(origin& from, const sigmf_pair& pair, const std::function<inp
   const auto stored = parse_type(global.text("core:datatype"));
   if (!stored) global.reject("core:datatype", "a type such as cf32_le, ri16_be or cu8");
   stream_format format = format_of(global, stored->type);
-  const std::vector<capture> captures = captures_of(from, top, global.count("core:offset").value_or(0));
+  std::vector<capture> captures = captures_of(from, top, global.count("core:offset").value_or(0));
   if (!captures.empty()) format.centre_hz = captures[0].frequency_hz;
-  report_changes(from, captures);
+  report_retuning(from, captures);
+  find_losses(from, captures, format.frame_bytes());
 
   const std::string dataset = global.text("core:dataset");
   if (dataset == "-" || dataset.find_first_of(std::string_view("/\\\0", 3)) != std::string::npos) {
@@ -213,8 +240,24 @@ samples open_sigmf(origin& from, const sigmf_pair& pair, const std::function<inp
   const std::string path = dataset.empty() ? pair.data : pair.meta.substr(0, pair.meta.rfind('/') + 1) + dataset;
   auto bytes = open(path);
   if (!bytes) from.fail("its samples, {}, are missing", path);
-  bytes = samples_only(bytes, captures, global.count("core:trailing_bytes").value_or(0), format.frame_bytes());
-  return open_frames(bytes, format, encoding_of(*stored));
+  const std::uint64_t trailing_bytes = global.count("core:trailing_bytes").value_or(0);
+  std::vector<extent> lost;
+  if (bytes->random_access() || trailing_bytes != 0 ||
+      std::ranges::any_of(captures, [](const capture& each) { return each.header_bytes + each.lost_before != 0; })) {
+    bytes = with_random_access(bytes);
+    if (trailing_bytes > *bytes->size()) from.fail("its dataset is shorter than its core:trailing_bytes");
+    const std::vector<byte_range> parts =
+        parts_of(from, *bytes->size() - trailing_bytes, captures, format.frame_bytes());
+    bytes = joined(bytes, parts, std::byte(component_of(format.type) == sample_type::u8 ? 128 : 0));
+    lost = lost_among(parts);
+  }
+  if (!lost.empty()) {
+    from.notice("the recorder lost samples, which are absent, the first at sample {}",
+                lost[0].position / format.frame_bytes());
+  }
+  samples opened = open_frames(bytes, format, encoding_of(*stored));
+  opened.lost = std::move(lost);
+  return opened;
 }
 
 std::string make_sigmf_meta(sample_type type, const stream_format& format) {

@@ -257,6 +257,9 @@ class file_writer final : public writer {
       const std::uint64_t changed = converts() ? encode(given_, block, around_.stored, exactly, stored) : 0;
       if (exactly && changed != 0)
         to_.fail("its format would round integers of over 53 bits; write npy, CSV or raw samples");
+      if (changed != 0 && (!around_.stored.scaled || is_floating(around_.stored.type)))
+        to_.fail("its samples have values that {} cannot hold; scale them, or write a wider type",
+                 name_of(around_.stored.type));
       clipped_ += changed;
       take(converts() ? stored : block);
     }

@@ -69,6 +69,9 @@ class Raw(Case):
         path = self.file("in.cf32", np.complex64([0.5 - 0.25j, 2 - 1j]).tobytes())
         self.assert_same(np.fromfile(self.copy(path, "out.cs16"), "i2"), np.int16([16384, -8192, 32767, -32768]))
         self.assertIn("clipped 1 value", self.messages)
+        for values in (np.int32([1, 40_000]), np.float32([2, -1e5]), np.float32([2, np.nan])):
+            np.save(self.folder / "wide.npy", values)
+            self.assert_refused(self.folder / "wide.npy", "values that i16 cannot hold", output="out.i16")
         self.assertEqual(self.copy(path, "out.bin").read_bytes(), path.read_bytes())
         self.assert_refused(path, ".cf32 stands for cf32", "type=f32", output="out.cf32", status=2)
 

@@ -51,9 +51,23 @@ class Recordings(Case):
             {"sample_start": 3, "frequency": 2e6, "global_index": 20},
             {"sample_start": 9, "frequency": 2e6},
         ]
-        self.assertEqual(len(self.read(self.recording(b"123456789", captures, datatype="cu8"))), 4)
-        for notice in ("changes at sample 2", "first before sample 3", "cut off", "1 spare byte"):
+        found = self.read(self.recording(b"123456789", captures, datatype="cu8"), "narrow")
+        self.assertEqual(len(found), 11)
+        for notice in ("changes at sample 2", "the first at sample 3", "cut off", "1 spare byte"):
             self.assertIn(notice, self.messages)
+
+    def test_bursts_and_restarts_are_joined(self):
+        for index in (0, 2**40):
+            captures = [{"sample_start": 0, "global_index": 10}, {"sample_start": 2, "global_index": index}]
+            found = self.read(self.recording(b"\1\2\3", captures, datatype="ri8"), "narrow")
+            self.assert_same(found, np.int8([1, 2, 3]))
+            self.assertIn("jumps, as before sample 2", self.messages)
+
+    def test_an_offset_is_no_loss(self):
+        captures = [{"sample_start": 50}, {"sample_start": 52, "global_index": 52}]
+        found = self.read(self.recording(b"\1\2\3", captures, datatype="ri8", offset=50), "narrow")
+        self.assert_same(found, np.int8([1, 2, 3]))
+        self.assertEqual(self.messages, "")
 
     def test_bad_metadata(self):
         for fields, cause in [

@@ -54,6 +54,20 @@ class Files(PackageCase):
             expected = ((parts.astype("f8") - zero) / scale * 2).astype("f4").view("c8")
             self.assert_same(pipeline.run(capture, device=DEVICE), expected, 2e-7)
 
+    def test_samples_that_a_recorder_lost_are_absent(self):
+        np.float32([1, 2, 3, 4, 5]).tofile(self.folder / "holes.sigmf-data")
+        captures = [{"core:sample_start": at, "core:global_index": index} for at, index in ((0, 50), (2, 55), (4, 58))]
+        meta = {"global": {"core:datatype": "rf32_le"}, "captures": captures}
+        (self.folder / "holes.sigmf-meta").write_text(json.dumps(meta))
+        x = sluice.input("x", "f4")
+        pipeline = sluice.Pipeline([x], [sluice.fill(x, -1), sluice.mean(x)])
+        whole = [1, 2, -1, -1, -1, 3, 4, -1, 5]
+        for copies, chunk in ((1, 2), (1, 100), (2, 4)):
+            with self.assertWarnsRegex(RuntimeWarning, "the recorder lost samples"):
+                source = sluice.open([self.folder / "holes.sigmf-data"] * copies)
+                filled, mean = pipeline.run(source, device=DEVICE, chunk=chunk)
+            self.assertEqual((filled.tolist(), mean), (whole * copies, 3))
+
     def test_wav(self):
         samples = self.values("i2", 1000, 2) // 2
         scipy.io.wavfile.write(self.folder / "in.wav", 8000, samples)

@@ -84,13 +84,17 @@ input_ptr converted(const input_ptr& bytes, const conversion& convert) {
   });
 }
 
-input_ptr joined(const input_ptr& file, const std::vector<byte_range>& parts) {
+input_ptr joined(const input_ptr& file, const std::vector<byte_range>& parts, std::byte fill) {
   std::vector<std::uint64_t> starts = {0};  // of the parts in the result, and then its end
   for (const byte_range& part : parts) starts.push_back(starts.back() + part.bytes);
   return positioned(file->from(), starts.back(), 1, [=](std::uint64_t offset, std::span<std::byte> into) {
     for (std::size_t part = std::ranges::upper_bound(starts, offset) - starts.begin() - 1; !into.empty(); ++part) {
       const std::size_t count = std::min<std::uint64_t>(into.size(), starts[part + 1] - offset);
-      file->read_at(parts[part].offset + offset - starts[part], into.first(count));
+      if (parts[part].offset == byte_range::nowhere) {
+        std::ranges::fill(into.first(count), fill);
+      } else {
+        file->read_at(parts[part].offset + offset - starts[part], into.first(count));
+      }
       offset += count;
       into = into.subspan(count);
     }

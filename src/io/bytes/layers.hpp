@@ -33,12 +33,14 @@ using conversion = std::function<void(std::string_view& rest, std::string& out, 
 input_ptr converted(const input_ptr& bytes, const conversion& convert);
 
 struct byte_range {
+  static constexpr std::uint64_t nowhere = UINT64_MAX;
+
   std::uint64_t offset;
   std::uint64_t bytes;
 };
 
-/// Parts of a file with random access, one after the other.
-input_ptr joined(const input_ptr& file, const std::vector<byte_range>& parts);
+/// Parts of a file with random access, one after the other. Those that lie nowhere hold `fill`.
+input_ptr joined(const input_ptr& file, const std::vector<byte_range>& parts, std::byte fill = {});
 
 /// The first `count` bytes. `check` hears how many there really were: at once, or at the end of a pipe.
 input_ptr limited(const input_ptr& bytes, std::uint64_t count, const std::function<void(std::uint64_t)>& check);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "io/text.hpp"
 
@@ -48,6 +49,9 @@ bool is_plausible(const preview_row& candidate, char delimiter, bool words_allow
 bool shows_decimal_commas(const preview& by_comma, std::size_t rows_of_one_number) {
   bool all_below_one = true;
   std::size_t whole_numbers = 0;
+  // Decimals are all equally long, or else have no zeros at their ends.
+  std::set<std::size_t> lengths;
+  bool has_last_zero = false;
   for (const preview_row& each : by_comma.rows) {
     if (!each.has(cell_kind::number)) continue;
     if (each.cells.size() == 1) {
@@ -56,8 +60,10 @@ bool shows_decimal_commas(const preview& by_comma, std::size_t rows_of_one_numbe
     }
     if (each.cells[0] == "-0" || (each.cells[1].size() > 1 && each.cells[1][0] == '0')) return true;
     all_below_one = all_below_one && each.cells[0] == "0";
+    lengths.insert(each.cells[1].size());
+    has_last_zero = has_last_zero || (each.cells[1].size() > 1 && each.cells[1].ends_with('0'));
   }
-  return whole_numbers > 0 || (all_below_one && rows_of_one_number > 2);
+  return whole_numbers > 0 || (all_below_one && rows_of_one_number > 2 && (lengths.size() == 1 || !has_last_zero));
 }
 
 /// The row just before the numbers, if there is one.
