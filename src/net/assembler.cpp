@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <string_view>
 #include <thread>
 
 #include "net/ending.hpp"
@@ -16,6 +17,15 @@ constexpr unsigned discards_of_a_useless_reader = 1024;
 /// What readers may hold beyond the window: in the source's own memory, and in all.
 constexpr std::size_t run_ahead_bytes = std::size_t{16} << 20U;
 constexpr std::size_t run_ahead_stretches = 8192;
+
+/// Tells a copy of a payload from another one with its number, at a cost that does not grow with its length.
+std::size_t mark_of(std::span<const std::byte> payload) {
+  constexpr std::size_t end_bytes = 32;
+  const std::string_view all(reinterpret_cast<const char*>(payload.data()), payload.size());
+  const std::hash<std::string_view> hash;
+  return all.size() + hash(all.substr(0, end_bytes)) +
+         2 * hash(all.substr(all.size() - std::min(all.size(), end_bytes)));
+}
 
 }  // namespace
 
@@ -47,6 +57,7 @@ bool assembler::pass(const datagram& taken) {
   highest_number_ = taken.number;
   senders_[0].highest_index = ++highest_index_;
   fate_of(highest_index_) = fate::whole;
+  mark_at(highest_index_) = mark_of(taken.payload);
   next_index_ = highest_index_ + 1;
   ++totals_.delivered;
   count_bytes(taken.payload.size());
@@ -88,20 +99,32 @@ std::optional<std::int64_t> assembler::index_of(const datagram& taken) const {
   return skipped <= static_cast<std::int64_t>(max_gap_bytes_ / each) ? std::optional(index) : std::nullopt;
 }
 
-/// True after a silence for a number that goes back, other than into a gap, or round to the counter's first values.
-bool assembler::starts_over(std::uint64_t number, std::int64_t index) {
+/// Whether its number has come before, with other bytes.
+bool assembler::has_other_payload(const datagram& taken, std::int64_t index) {
+  if (has_parts_ || index > highest_index_) return false;
+  if (next_index_ && index < *next_index_) {
+    return index >= first_index_ && fate_of(index) == fate::whole && mark_at(index) != mark_of(taken.payload);
+  }
+  const std::size_t rank = rank_of(index);
+  return rank < open_.size() && open_[rank]->index == index && open_[rank]->mark != mark_of(taken.payload);
+}
+
+/// True for such a datagram. After a silence it is also true for a number that goes back, other than into a gap, or
+/// round to the counter's first values.
+bool assembler::starts_over(const datagram& taken, std::int64_t index) {
   constexpr std::int64_t few = 8;
+  if (has_other_payload(taken, index)) return true;
   if (!after_silence_ || !next_index_) return false;
   if (index < *next_index_) return index < first_index_ || fate_of(index) != fate::lost;
-  return number < *highest_number_ && number / field_.step < few && index - highest_index_ > few;
+  return taken.number < *highest_number_ && taken.number / field_.step < few && index - highest_index_ > few;
 }
 
 /// Null for a datagram that is believed, and otherwise how to count it if nothing confirms it.
 std::uint64_t counters::* assembler::reason_to_doubt(const datagram& taken, std::optional<std::int64_t> index) {
   if (has_other_length(taken)) return &counters::malformed;
   if (!index || (is_numbered_ && *index - highest_index_ > longest_step_)) return &counters::stray;
-  if (!starts_over(taken.number, *index)) return nullptr;
-  if (*index >= *next_index_) return &counters::stray;
+  if (!starts_over(taken, *index)) return nullptr;
+  if (has_other_payload(taken, *index) || *index >= *next_index_) return &counters::stray;
   return fate_of(*index) == fate::whole ? &counters::repeated : &counters::late;
 }
 
@@ -135,7 +158,7 @@ void assembler::follow(const std::vector<suspects::suspect>& agreed) {
   const datagram& first = agreed.front().taken;
   const std::optional<std::int64_t> index = index_of(first);
   if (has_other_length(first) && sealed_bytes_ != 0) return admit_all(agreed);
-  if (index && !has_other_length(first) && !starts_over(first.number, *index)) return admit_all(agreed);
+  if (index && !has_other_length(first) && !starts_over(first, *index)) return admit_all(agreed);
 
   std::size_t held = 0;
   for (const stretch* each : open_) held += each->parts_came;
@@ -202,6 +225,7 @@ bool assembler::admit(const datagram& taken, std::int64_t index, time_point now,
   within->arrived = now;
   within->came.insert(taken.part);
   ++within->parts_came;
+  if (!has_parts_) within->mark = mark_of(taken.payload);
 
   const pending_copy move{taken.payload, within->bytes.data() + taken.part * taken.payload.size(), within,
                           within->is_in_slot};
@@ -345,7 +369,7 @@ void assembler::finish() {
   for (const suspects::suspect& each : agreed) {
     const std::optional<std::int64_t> index = index_of(each.taken);
     const bool follows_loss = index > highest_index_ - longest_step_ && each.counted_as == &counters::stray &&
-                              !has_other_length(each.taken) && !starts_over(each.taken.number, *index);
+                              !has_other_length(each.taken) && !starts_over(each.taken, *index);
     follows_loss ? void(admit(each.taken, *index, each.arrived, nullptr)) : void(++(totals_.*each.counted_as));
   }
   while (!open_.empty()) seal_first(true);
@@ -379,6 +403,7 @@ void assembler::seal_first(bool is_cut_off) {
   if (!next_index_) first_index_ = first.index;
   next_index_ = first.index + 1;
   fate_of(first.index) = first.is_whole() ? fate::whole : fate::incomplete;
+  mark_at(first.index) = first.mark;
   first.is_absent = !first.is_whole() && !is_partial_;
   losses_.count_parts(sealed_bytes_, first, is_cut_off);
   count_bytes(first.bytes.size());

@@ -116,9 +116,13 @@ class assembler {
     return has_parts_ ? taken.part : reader_of(taken);
   }
   [[nodiscard]] fate& fate_of(std::int64_t index) { return fates_[static_cast<std::uint64_t>(index) % fates_.size()]; }
+  [[nodiscard]] std::size_t& mark_at(std::int64_t index) {
+    return marks_[static_cast<std::uint64_t>(index) % marks_.size()];
+  }
+  [[nodiscard]] bool has_other_payload(const datagram& taken, std::int64_t index);
   [[nodiscard]] bool has_other_length(const datagram& taken) const;
   [[nodiscard]] std::optional<std::int64_t> index_of(const datagram& taken) const;
-  [[nodiscard]] bool starts_over(std::uint64_t number, std::int64_t index);
+  [[nodiscard]] bool starts_over(const datagram& taken, std::int64_t index);
   [[nodiscard]] std::uint64_t counters::* reason_to_doubt(const datagram& taken, std::optional<std::int64_t> index);
   [[nodiscard]] bool goes_before(std::size_t other, std::size_t doubter) const;
   bool doubt(const datagram& taken, std::uint64_t counters::* counted_as, time_point now);
@@ -169,8 +173,9 @@ class assembler {
   std::int64_t highest_index_ = 0;
   std::optional<std::int64_t> next_index_;  // Unset until the first is sealed: an earlier one may yet come.
   std::int64_t first_index_ = 0;
-  std::array<fate, history_stretches> fates_{};  // Of the indices just before the next.
-  bool after_silence_ = false;                   // And no datagram has been believed since.
+  std::array<fate, history_stretches> fates_{};         // Of the indices just before the next.
+  std::array<std::size_t, history_stretches> marks_{};  // Of those among them that came.
+  bool after_silence_ = false;                          // And no datagram has been believed since.
   time_point progressed_;
   std::size_t usual_bytes_ = 0;
   std::uint64_t sealed_bytes_ = 0;

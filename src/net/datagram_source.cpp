@@ -94,11 +94,23 @@ bool datagram_source::is_from_sender(const datagram& taken) const {
   return options_.layout.is_numbered() || sender_.empty() || taken.sender == sender_;
 }
 
+bool datagram_source::splits_frame(const datagram& taken) const {
+  return options_.frame_bytes > 1 && taken.payload.size() % options_.frame_bytes != 0;
+}
+
+/// It would shift the channels of all that follow. Without numbers the sender may be a pipe, which cuts anywhere.
+bool datagram_source::is_cut_short(const datagram& taken) const {
+  constexpr std::uint64_t enough_whole_payloads = 16;
+  return splits_frame(taken) && !sender_splits_frames_ && options_.layout.is_numbered() &&
+         totals_.received - totals_.malformed >= enough_whole_payloads;
+}
+
 void datagram_source::count(const datagram& taken) {
   ++totals_.received;
   port_counters& port = ports_[taken.port];
   ++port.received;
   if (taken.drops_before > port.kernel_drops) port.kernel_drops = taken.drops_before;
+  if (taken.rejected_as == nullptr && splits_frame(taken)) sender_splits_frames_ = true;
   if (options_.layout.is_numbered() || taken.rejected_as != nullptr) return;
   ++well_formed_;
   if (sender_.empty()) sender_ = taken.sender;
@@ -106,7 +118,7 @@ void datagram_source::count(const datagram& taken) {
 }
 
 bool datagram_source::pass(datagram& taken) {
-  if (taken.rejected_as != nullptr || !is_from_sender(taken)) return false;
+  if (taken.rejected_as != nullptr || !is_from_sender(taken) || is_cut_short(taken)) return false;
   if (!options_.layout.is_numbered()) taken.number = well_formed_ + taken.drops_before;
   if (!assembler_.pass(taken)) return false;
   count(taken);
@@ -125,6 +137,7 @@ bool datagram_source::offer(datagram& taken, time_point now, std::vector<assembl
       losses_.note_restart(assembler_.sealed_bytes());
     }
   }
+  if (taken.rejected_as == nullptr && is_cut_short(taken)) taken.rejected_as = &net::counters::malformed;
   if (taken.rejected_as != nullptr) {
     ++(totals_.*taken.rejected_as);
     if (has_several_readers_) assembler_.note_discard(taken.port);

@@ -110,6 +110,8 @@ class datagram_source : public socket_source, private ahead_writer {
 
   void count(const datagram& taken);
   [[nodiscard]] bool is_from_sender(const datagram& taken) const;
+  [[nodiscard]] bool splits_frame(const datagram& taken) const;
+  [[nodiscard]] bool is_cut_short(const datagram& taken) const;
   void write_pieces(std::size_t copied_bytes, guard& lock);
   void write_piece(const piece& part_of_stream);
   void update_drops(std::span<port_counters> ports, guard& lock) const;
@@ -124,6 +126,7 @@ class datagram_source : public socket_source, private ahead_writer {
 
   // Without numbers, datagrams are numbered as they arrive, and only their address keeps two senders apart.
   std::uint64_t well_formed_ = 0;
+  bool sender_splits_frames_ = false;
   std::string sender_;
   std::chrono::microseconds sender_heard_{0};
 

@@ -43,6 +43,8 @@ struct alignas(cache_line_bytes) stretch {
   bool is_in_slot = false;
   part_set came;
 
+  std::size_t mark = 0;  ///< Of its payload, if it has no parts.
+
   // Set when it is sealed.
   std::uint64_t fill_before = 0;  ///< The bytes that stand for the stretches lost just before it.
   bool is_absent = false;

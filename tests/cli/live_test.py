@@ -145,6 +145,11 @@ class Sockets(Live):
         self.assertEqual(self.receive("--channels 2", [b"aabb", b"ccddee", b"ffgg", b"hh"]), b"aabbccddeeffgghh")
         self.assertIn("2 datagrams held no whole number of samples, the first at byte 4", self.messages)
 
+    def test_a_numbered_datagram_that_is_cut_short_shifts_nothing(self):
+        datagrams = [bytes([k]) + b"llrr"[: 3 if k == 20 else 4] for k in range(24)]
+        received = self.receive("--header 1 --sequence 0:u8 --channels 2", datagrams)
+        self.assertEqual(received, b"llrr" * 20 + bytes(4) + b"llrr" * 3)
+
     def test_a_sender_that_restarts_after_a_silence(self):
         first, second = ([bytes([k]) + tag for k in range(5)] for tag in (b"aa", b"bb"))
         self.assertEqual(self.receive("--header 1 --sequence 0:u8", first, second), b"a" * 10 + b"b" * 10)

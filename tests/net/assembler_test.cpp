@@ -233,6 +233,21 @@ TEST_CASE("after a silence, a sender that goes back or round to zero is believed
   }
 }
 
+TEST_CASE("a sender that restarts with no pause loses nothing") {
+  for (const std::size_t window : {0, 4, 64}) {
+    CAPTURE(window);
+    harness actual({.width_bytes = 2}, window);
+    bytes sent;
+    for (std::uint64_t label = 0; label < 30; ++label) {
+      actual.feed(label % 10, payload_of(label), label % 3 == 0);
+      append(sent, payload_of(label));
+    }
+    actual.finish();
+    CHECK(actual.stream == sent);
+    CHECK(actual.totals == counters{.bytes = 180, .delivered = 30, .restarts = 2, .gaps = 2});
+  }
+}
+
 TEST_CASE("after a silence, latecomers, a lone repeat and a loss are still what they are") {
   harness actual({}, 0);
   for (const auto burst : {std::initializer_list<std::uint64_t>{0, 1, 4}, {2, 3}, {4, 5}, {30}}) {
