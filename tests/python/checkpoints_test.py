@@ -345,8 +345,9 @@ class Resuming(PackageCase):
         checkpoint = self.interrupted(pipeline, np.ones(5000))
         for same in (np.ones(5000), np.load(name, mmap_mode="r"), sluice.open(name), np.ones(10_000)[::2]):
             self.assertEqual(pipeline.run(same, resume=checkpoint), 5000)
-        with self.assertRaisesRegex(ValueError, "'x' has other values"):
-            pipeline.run(np.zeros(5000), resume=checkpoint)
+        for other in (np.zeros(5000), np.zeros(10_000)[::2]):
+            with self.assertRaisesRegex(ValueError, "'x' has other values"):
+                pipeline.run(other, resume=checkpoint)
         position = sluice.inspect_checkpoint(checkpoint).position
         self.assertEqual(pipeline.run(np.zeros(5000), resume=pipeline.accept_changes(checkpoint)), position)
 

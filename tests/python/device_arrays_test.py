@@ -32,6 +32,15 @@ class LibraryTests:
     def assert_all(self, array, value):
         self.assertEqual(np.unique(self.download(array)).tolist(), [value])
 
+    def test_a_checkpoint_knows_its_array(self):
+        pipeline, values, saved = of_one(sluice.sum), self.zeros(), []
+        self.write_late(values, 1)
+        pipeline.run(values, on_checkpoint=saved.append, checkpoint_every=0, chunk=ITEMS // 4)
+        self.assert_all(pipeline.run(values, resume=saved[0]), ITEMS)
+        self.write_late(values, 2)
+        with self.assertRaisesRegex(ValueError, "'x' has other values"):
+            pipeline.run(values, resume=saved[0])
+
     def test_inputs_written_on_the_current_stream_just_before(self):
         pipeline, values = of_one(lambda x: x + 1), self.zeros()
         for number in range(4):  # The first run also sets itself up, which takes longer than the delay.

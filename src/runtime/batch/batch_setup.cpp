@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "support/printable.hpp"
+#include "support/wait_policy.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -16,12 +17,22 @@ std::vector<std::string> files_of(const any_input& input) {
   return paths;
 }
 
-/// An array has this one stamp. Files have one each, and then one for the part that is read.
-file_stamp stamp_of_array(const any_input& input) {
+file_stamp stamp_of_array(const any_input& input, location where, backend& device) {
   const auto read = [&](std::uint64_t offset, std::span<std::byte> into) {
-    std::copy_n(input.data + offset, into.size(), into.data());
+    where == location::device ? copy_and_wait(device, into.data(), input.data + offset, into.size(), direction::down)
+                              : void(std::copy_n(input.data + offset, into.size(), into.data()));
   };
   return {.bytes = input.bytes, .samples = checksum_of_samples(input.bytes, read)};
+}
+
+/// Only of its first bytes, since each further place may cost it a whole block.
+std::vector<file_stamp> stamps_of_source(source& from) try {
+  constexpr std::uint64_t most_bytes = 128 << 10;
+  if (!from.random_access()) return {};
+  const std::uint64_t bytes = std::min(from.size().value_or(0), most_bytes);
+  return {{.bytes = bytes, .samples = checksum_of_samples(bytes, std::bind_front(&source::read_at, &from))}};
+} catch (const std::exception&) {
+  return {};  // The run reports that failure, if it needs those bytes.
 }
 
 }  // namespace
@@ -65,19 +76,26 @@ void batch_setup::prepare_checkpoints(pipeline_state& of, const schedule& how) {
   if (asked.in_place) throw usage_error("a run in place has no checkpoints, since it overwrites input beyond them");
   require_checkpoints(of.graph(), *devices);
   ends.input_items = in.items();
+  if (how.after) {  // That stream may still be filling an array.
+    poll_until(
+        [&](bool) {
+          return how.stop.stop_requested() || devices->first().look_at(*how.after) == stream_activity::idle;
+        },
+        {});
+    if (how.stop.stop_requested()) throw cancelled();
+  }
   for (const any_input& each : in.arguments()) {
     std::vector<file_stamp>& stamps = ends.input_files.emplace_back();
-    // The padding of a struct may hold anything, and the caller's stream may not have filled a pinned array yet.
     const std::size_t index = ends.input_files.size() - 1;
-    const bool is_readable =
-        asked.inputs[index] == location::pageable || (asked.inputs[index] == location::pinned && !how.after);
-    if (each.endpoint == nullptr && !each.lies_on && is_readable &&
-        of.graph().input(index).type != element_type::opaque) {
-      stamps.push_back(stamp_of_array(each));
+    for (const std::string& path : files_of(each)) stamps.push_back(stored_file(path, O_RDONLY).stamp());
+    if (stamps.empty()) {
+      // Anything else has one stamp at most. The padding of a struct may hold anything.
+      if (of.graph().input(index).type == element_type::opaque) continue;
+      stamps = each.endpoint != nullptr ? stamps_of_source(*each.endpoint)
+                                        : std::vector{stamp_of_array(each, asked.inputs[index], devices->first())};
       continue;
     }
-    for (const std::string& path : files_of(each)) stamps.push_back(stored_file(path, O_RDONLY).stamp());
-    if (stamps.empty()) continue;
+    // Files have one each, and then one for the part that is read.
     const item_format given = each.endpoint->carries();
     stamps.push_back({.samples = digest().add(given.part).add(to_string(given.type)).value});
   }
@@ -105,8 +123,9 @@ void batch_setup::require_same_input(const saved_ends& before) const {
     if (now.empty() || then.empty() || (differs == now.end() && earlier == then.end())) continue;
     if ((now.size() == 1) != (then.size() == 1)) continue;
     if (now.size() == 1) {
-      throw usage_error(
-          fmt::format("{} has other values than the checkpoint was taken over; {}", in.title(input), how_to_accept));
+      if (now[0].bytes != then[0].bytes) continue;
+      throw usage_error(fmt::format("{} has other values than the checkpoint was taken over, or another type; {}",
+                                    in.title(input), how_to_accept));
     }
     if (differs == now.end() - 1 && now.size() == then.size()) {
       throw usage_error(
