@@ -45,7 +45,7 @@ class Smoke(unittest.TestCase):
                 if row["kind"] == "figure":
                     self.assertGreaterEqual(row["p99"], row["median"])
                 for goal in row.get("goals", []):
-                    within = goal.get("at_least", 0) <= row["value"] <= goal.get("at_most", float("inf"))
+                    within = goal.get("at_least", -float("inf")) <= row["value"] <= goal.get("at_most", float("inf"))
                     self.assertEqual(goal["met"], within)
 
     def test_a_ratio_is_that_of_its_figures(self):

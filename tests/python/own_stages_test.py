@@ -128,6 +128,27 @@ class Results(PackageCase):
             with self.assertRaisesRegex(sluice.RunError, cause):
                 through(function, dtype=dtype).run(values, device=DEVICE)
 
+    def test_a_function_that_gives_the_name_of_out_away_fails(self):
+        def lost(chunk, out):
+            out = chunk * 2
+            out += 1
+
+        def returned(chunk, out):
+            out = chunk * 2
+            return out
+
+        def viewed(chunk, out):
+            if len(chunk) == 0:
+                out = chunk
+            out = out.reshape(-1)
+            out += chunk * 2
+
+        values = self.values("f4", 100)
+        with self.assertRaisesRegex(sluice.RunError, r"write `out\[:\] = "):
+            through(lost).run(values, device=DEVICE)
+        for function in returned, viewed:
+            self.assert_same(through(function).run(values, device=DEVICE), values * 2)
+
     def test_a_function_gets_out_only_if_it_asks_for_it(self):
         def total(chunk, before):
             sums = chunk.cumsum() + before
@@ -214,8 +235,7 @@ class Results(PackageCase):
 
     def test_check_fails_a_stage_that_never_writes(self):
         def slip(chunk, out, state):
-            out = chunk * 2
-            state += len(out)
+            state += len(chunk)
 
         def zeros(chunk, out, state):
             out[:] = 0

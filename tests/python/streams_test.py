@@ -251,7 +251,7 @@ class Iterators(Small):
         frame = pd.DataFrame({"t": np.array([2], "M8[s]"), "u": np.array([10**9], "M8[ns]")})
         t, u = (sluice.input(name, "i8") for name in frame)
         between = sluice.Pipeline([t, u], [t - u])
-        for given in ([frame], [frame.t, frame.u], [pa.table(frame)], [iter([frame])]):
+        for given in ([frame], [frame.t, frame.u], [pa.table(frame)], [iter([frame])], [[frame.t], [frame.u]]):
             with self.assertRaisesRegex(TypeError, r"'t' holds datetime64\[s\] and 'u' holds datetime64\[ns\]"):
                 between.run(*given)
         self.assert_same(between.run(frame.astype("M8[ms]")), np.int64([1000]))

@@ -4,7 +4,7 @@ import functools
 import math
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from ._mapped import MappedPages, mapped_pages, memmap_under
 from ._pieces import Feeder, is_pieces
 from ._ports import Port, check_array
 from ._types import TYPE_NAMES, ShapeLike, as_dtype, whole_number
-from ._values import as_numpy, as_plain, columns_of, is_table, package_of, require_one_unit, widened
+from ._values import TimeUnits, as_numpy, as_plain, columns_of, is_table, package_of, widened
 
 DLPACK_GPUS = (2, 13)  # Device memory, and managed memory.
 DLPACK_KINDS = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}
@@ -80,7 +80,6 @@ class Arguments:
     mapped: Sequence[MappedPages] = ()
     may_overlap = False  # In a way that the runtime cannot see.
     other_streams: Sequence[int] = ()  # The current ones of further libraries, if the first array chose `stream`.
-    _own_types: Mapping[str, np.dtype[Any]] = {}  # Of the columns and lazy arrays, by input.
     _in_order: tuple[NumPy, int] | None = None  # A library and a GPU whose current stream is `stream`.
 
     def __init__(
@@ -126,7 +125,7 @@ class Arguments:
 
     def _fed(self, ports: Sequence[Port], given: Any) -> list[_native.Source]:
         self.feeder = self.feeder or Feeder()
-        return self.feeder.add(ports, given)
+        return self.feeder.add(ports, given, self._units)
 
     def _foreign(self, port: Port, given: Any) -> Any:
         if is_table(given) and package_of(given) != "pyarrow":
@@ -135,10 +134,10 @@ class Arguments:
                 return self._array("input", port, given)
         if package_of(given) == "pandas" and is_lazy(given):
             column = as_numpy(given, port)
-            self._note_type(port, column.dtype)
+            self._units.add(port, column.dtype)
             return self._array("input", port, widened(as_plain(column, port), port))
         if is_lazy(given) and package_of(given) != "polars":
-            self._note_type(port, given.dtype)
+            self._units.add(port, given.dtype)
             lazy = LazyInput(port, given, self._one_at_a_time, self._needed)
             self.streamed = (*self.streamed, lazy)
             given = lazy.source
@@ -150,10 +149,9 @@ class Arguments:
         self.ends.append(None)
         return given
 
-    def _note_type(self, port: Port, dtype: object) -> None:
-        if isinstance(dtype, np.dtype):
-            self._own_types = {**self._own_types, port.name: dtype}
-            require_one_unit(self._own_types)
+    @functools.cached_property
+    def _units(self) -> TimeUnits:
+        return TimeUnits()
 
     @functools.cached_property
     def _one_at_a_time(self) -> threading.Lock:

@@ -3,10 +3,18 @@
 import contextlib
 import ctypes
 import functools
+import importlib
 import sys
 from pathlib import Path
 
 from ._threads import Callback
+
+
+@functools.cache
+def import_finder() -> None:
+    """On the caller's thread. If another imports it while Ctrl-C ends the process, Python exits with status 1."""
+    with contextlib.suppress(ImportError):
+        importlib.import_module("cuda.pathfinder")
 
 
 @functools.cache

@@ -12,7 +12,7 @@ from ._errors import Cancelled
 from ._lazy import CalledOutput, raising
 from ._ports import Port, check_array
 from ._threads import SIGNAL_SECONDS, is_exiting
-from ._values import Array, as_bytes, as_numpy, as_plain, columns_of, is_table, package_of, require_one_unit, widened
+from ._values import Array, TimeUnits, as_bytes, as_numpy, as_plain, columns_of, is_table, package_of, widened
 
 QUEUED_BYTES = 4 << 20  # A larger piece is queued in parts.
 
@@ -44,10 +44,11 @@ def _iterate(given: Any) -> Any:
 class _Feed:
     """One iterator, whose pieces hold the values of one or more inputs."""
 
-    def __init__(self, ports: Sequence[Port], given: Any, first_queue: int) -> None:
+    def __init__(self, ports: Sequence[Port], given: Any, first_queue: int, units: TimeUnits) -> None:
         self.queues = range(first_queue, first_queue + len(ports))
         self._ports = ports
         self._given = given
+        self._units = units
         self._own_types: list[Any] = []
         self._rows = max(QUEUED_BYTES // sum(port.dtype.itemsize * math.prod(port.shape) for port in ports), 1)
 
@@ -72,7 +73,8 @@ class _Feed:
         columns = [as_numpy(each, port) for each, port in zip(given, ports, strict=True)]
         if not self._own_types:
             self._own_types = [each.dtype for each in columns]
-            require_one_unit({port.name: dtype for port, dtype in zip(ports, self._own_types, strict=True)})
+            for port, dtype in zip(ports, self._own_types, strict=True):
+                self._units.add(port, dtype)
         for index, (port, first) in enumerate(zip(ports, self._own_types, strict=True)):
             values = columns[index]
             if values.dtype != first and {values.dtype.kind, first.kind} & set("Mm"):
@@ -94,10 +96,10 @@ class Feeder:
         self._queues = _native.PieceQueues(self._on_failure.number)
         self._feeds: list[_Feed] = []  # For each queue.
 
-    def add(self, ports: Sequence[Port], given: Any) -> list[_native.Source]:
+    def add(self, ports: Sequence[Port], given: Any, units: TimeUnits) -> list[_native.Source]:
         if isinstance(given, Iterator) and any(each._given is given for each in self._feeds):
             raise ValueError("an iterator can be read only once, but it is given for two inputs")
-        self._feeds += [_Feed(ports, given, len(self._feeds))] * len(ports)
+        self._feeds += [_Feed(ports, given, len(self._feeds), units)] * len(ports)
         return [self._queues.add() for _ in ports]
 
     def close(self) -> None:

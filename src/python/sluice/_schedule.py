@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple, TypedDict
 
 from . import _native
+from ._cuda_libraries import import_finder
 from ._libraries import HOST
 from ._stage import PythonStage
 from ._types import choice, whole_number
@@ -103,6 +104,8 @@ class Settings:
         self.native.set_device(device)
         self.native.set_mode(str(keywords.get("mode") or "auto"))
         on_gpu = device.startswith("cuda") or device == "auto"
+        if on_gpu and _native.has_cuda:
+            import_finder()
         self._libraries = {stage.library for stage in stages if on_gpu and _has_gpu()}
 
     def wait_for_stages_libraries(self) -> None:

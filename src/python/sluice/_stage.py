@@ -14,7 +14,7 @@ from ._definition import defines
 from ._libraries import HOST, LIBRARIES, NumPy
 from ._shapes import transpose, unframe
 from ._signal import Signal, Value, constant_of, stored, table, wire_of
-from ._source import lines_of
+from ._source import lines_of, replaces_at_once
 from ._threads import Callback
 from ._types import I64, U8, DType, Shape, ShapeLike, as_dtype, as_shape, choice, port_of, whole_number
 
@@ -53,6 +53,8 @@ class _Caller:
         self._function = function
         self._library = library
         self._layout = layout
+        code = getattr(getattr(function, "forward", function), "__code__", None)
+        self._drops_out = code is not None and replaces_at_once(code, layout.out_name)
         self._views = [*layout.operands, *layout.outputs, *layout.state]
         self._views += [_View(I64, (1,), True)] if layout.gives_records else []
         self._first_output = len(layout.operands)
@@ -79,6 +81,9 @@ class _Caller:
         outs = arrays[self._first_output : self._first_state]
         if layout.out_name:
             results = self._new_among(self._function(*arrays), places[self._first_output :])
+            if self._drops_out and results[0] is None:
+                name = layout.out_name
+                raise TypeError(f"its `{name} = ...` leaves the output as zeros; write `{name}[:] = ...`, or return it")
             if not layout.out_name.startswith("out") and all(each is not None for each in results):
                 raise TypeError(
                     f"it returned its result, but '{layout.out_name}' has no operand, and so got the output's zeros;"

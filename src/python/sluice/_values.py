@@ -65,11 +65,17 @@ def as_numpy(given: Any, port: Port) -> Array:
     return np.asarray(given)
 
 
-def require_one_unit(types: Mapping[str, np.dtype[Any]]) -> None:
-    """Times become bare counts, so those of several inputs, by name, could not be compared."""
-    units = {np.datetime_data(dtype): f"'{name}' holds {dtype}" for name, dtype in types.items() if dtype.kind in "Mm"}
-    if len(units) > 1:
-        raise TypeError(f"{' and '.join(units.values())}; give them one unit, or convert them to int64")
+class TimeUnits:
+    """Times become bare counts, so those of a run's inputs must have one unit."""
+
+    def __init__(self) -> None:
+        self._seen: dict[tuple[str, int], str] = {}
+
+    def add(self, port: Port, dtype: object) -> None:
+        if isinstance(dtype, np.dtype) and dtype.kind in "Mm":
+            self._seen[np.datetime_data(dtype)] = f"'{port.name}' holds {dtype}"
+        if len(self._seen) > 1:
+            raise TypeError(f"{' and '.join(self._seen.values())}; give them one unit, or convert them to int64")
 
 
 def as_plain(values: Array, port: Port) -> Array:
