@@ -28,8 +28,8 @@ file_stamp stamp_of_array(const any_input& input, location where, backend& devic
 /// Only of its first bytes, since each further place may cost it a whole block.
 std::vector<file_stamp> stamps_of_source(source& from) try {
   constexpr std::uint64_t most_bytes = 128 << 10;
-  if (!from.random_access()) return {};
-  const std::uint64_t bytes = std::min(from.size().value_or(0), most_bytes);
+  const std::uint64_t bytes = from.random_access() ? std::min(from.size().value_or(0), most_bytes) : 0;
+  if (bytes == 0) return {};
   return {{.bytes = bytes, .samples = checksum_of_samples(bytes, std::bind_front(&source::read_at, &from))}};
 } catch (const std::exception&) {
   return {};  // The run reports that failure, if it needs those bytes.
