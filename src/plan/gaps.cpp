@@ -192,7 +192,7 @@ std::shared_ptr<const chunk_gaps> follow_gaps(const graph& source, const chunk_g
     follower.set_edge(source.inputs[input], inputs.empty() ? signal_gaps() : signal_gaps{inputs[input], inputs[input]});
   }
   for (int index = 0; index < std::ssize(source.vertices); ++index) follower.add_stage(index);
-  const auto is_empty = [](const signal_gaps& each) { return each.absent.empty(); };
+  const auto is_empty = [](const signal_gaps& each) { return each.absent.empty() && each.lost.empty(); };
   if (std::ranges::all_of(follower.now.edges, is_empty) && std::ranges::all_of(follower.now.stages, is_empty)) {
     return nullptr;
   }

@@ -243,6 +243,17 @@ class GapsTest(PackageCase):
         with self.assertRaisesRegex(sluice.RunError, "no values"):
             next(self.live([x], [sluice.min(x)], 100))
 
+    def test_a_loss_that_makes_nothing_absent_is_remembered_for_a_stage_that_trails(self):
+        x = sluice.input("x", np.float64)
+        late = sluice.shift(sluice.rolling(x, 3, sluice.sum), -50)
+        for chunk in (7, 10, 1000):
+            got = []
+            with sluice.Pipeline([x], [late]).start(got.append, device=DEVICES[-1], chunk=chunk) as live:
+                live.push(np.ones(100))
+                live.skip(1)
+                live.push(np.ones(100))
+            self.assertEqual(sum(map(len, got)), 200)
+
     def test_fill_takes_an_item_and_refuses_what_does_not_fit(self):
         x = sluice.input("x", np.uint8, 2)
         for (filled,) in self.live([x], [sluice.fill(x, [7, 8])], np.uint8([[1, 2]]), 2):
