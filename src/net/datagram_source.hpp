@@ -123,10 +123,11 @@ class datagram_source : public socket_source, private ahead_writer {
   std::size_t announced_ = 0;
   std::unique_ptr<presence_source> presence_;
   std::condition_variable_any has_read_;
+  // Once an accepted payload has ended inside a frame, another that does is not taken for one cut short.
+  bool sender_splits_frames_ = false;
 
   // Without numbers, datagrams are numbered as they arrive, and only their address keeps two senders apart.
   std::uint64_t well_formed_ = 0;
-  bool sender_splits_frames_ = false;
   std::string sender_;
   std::chrono::microseconds sender_heard_{0};
 
