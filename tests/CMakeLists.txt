@@ -1,6 +1,6 @@
 find_program(SLUICE_PYTHON python3 HINTS ${PROJECT_BINARY_DIR}/venv/bin DOC "A Python with the tests' references")
 
-add_library(test_support STATIC support/main.cpp support/devices.cpp)
+add_library(test_support STATIC support/main.cpp support/devices.cpp support/threads.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(test_support PUBLIC sluice::sluice doctest::doctest)
 sluice_warnings(test_support)

@@ -1,11 +1,11 @@
 #include "sluice/net/tcp.hpp"
 
-#include <ctime>
 #include <filesystem>
 #include <future>
 #include <thread>
 
 #include "support.hpp"
+#include "support/threads.hpp"
 
 using namespace net_test;
 using doctest::Contains;
@@ -74,19 +74,19 @@ TEST_CASE("a silent source sleeps until its deadline, a stop, an end or its idle
 
     std::stop_source stopper;
     auto reader = std::async(std::launch::async, [&] { return input->read(buffer, never, stopper.get_token()); });
-    CHECK(reader.wait_for(20ms) == std::future_status::timeout);
+    CHECK(test::other_threads_fall_asleep());
+    CHECK(reader.wait_for(0s) == std::future_status::timeout);
     stopper.request_stop();
     CHECK(reader.get() == 0U);
     CHECK(input->read(buffer, never, stopper.get_token()) == 0U);
 
-    const auto deadline = std::chrono::steady_clock::now() + 200ms;
-    const std::clock_t cpu_before = std::clock();
+    const auto deadline = std::chrono::steady_clock::now() + 20ms;
     CHECK(input->read(buffer, deadline, {}) == 0U);
-    CHECK(std::clock() - cpu_before < CLOCKS_PER_SEC / 100);
     CHECK(std::chrono::steady_clock::now() >= deadline);
 
-    reader = std::async(std::launch::async, [&] { return input->read(buffer, never, {}); });
-    CHECK(reader.wait_for(20ms) == std::future_status::timeout);
+    reader = std::async(std::launch::async, [&] { return input->read(buffer, deadline + 1h, {}); });
+    CHECK(test::other_threads_fall_asleep());
+    CHECK(reader.wait_for(0s) == std::future_status::timeout);
     input->end();
     input->end();
     CHECK(reader.get() == std::nullopt);

@@ -1,8 +1,9 @@
 // Runs over input that arrives with time.
-#include <ctime>
 #include <future>
 
 #include "subjects.hpp"
+#include "support/threads.hpp"
+#include "support/wait_policy.hpp"
 
 using namespace test;
 
@@ -181,21 +182,31 @@ TEST_CASE("an empty run finishes, twice, and then takes nothing") {
 }
 
 TEST_SUITE("simulated") {
-  TEST_CASE("waiting for input or for a long kernel burns no core") {
-    const auto share_of_a_core = [](const std::function<void()>& wait) {
-      const std::clock_t before = std::clock();
-      const auto start = std::chrono::steady_clock::now();
-      wait();
-      const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - start;
-      return static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC / waited.count();
-    };
-    const sluice::simulator gpu({.kernel_bytes_per_second = 8, .paced = true});  // A second an item.
+  TEST_CASE("threads sleep while they wait for input or for a long kernel") {
+    const sluice::simulator gpu({.kernel_bytes_per_second = 8.0 / 3600, .paced = true});  // An hour an item.
     auto live = doubler().start({.device = gpu, .chunk = 1});
     auto producer = doubler().serve({.device = accelerator(), .mode = sluice::mode::resident, .slots = 2}).connect();
     producer.submit({ints{1}}, [](sluice::chunk<number>) {});
     producer.wait();
-    CHECK(share_of_a_core([] { std::this_thread::sleep_for(500ms); }) < 0.05);
+    CHECK(other_threads_fall_asleep());
+
+    const auto launches = gpu.launches();
     live.push(ints{1});
-    CHECK(share_of_a_core([&] { CHECK(live.next().value()[0] == 2); }) < 0.05);
+    auto consumer = std::async(std::launch::async, [&] { live.next(); });
+    while (gpu.launches() == launches) std::this_thread::sleep_for(1ms);
+    CHECK(other_threads_fall_asleep());
+    live.cancel();
+    CHECK_THROWS_AS(consumer.get(), sluice::cancelled);
+  }
+
+  TEST_CASE("a long wait for a device looks at it ever less often") {
+    // Sleeps are never shorter than asked for, so no machine is fast enough to make more looks than these.
+    for (const bool prompt : {false, true}) {
+      const auto end = std::chrono::steady_clock::now() + 300ms;
+      int looks = 0;
+      sluice::detail::poll_until([&](bool) { return ++looks, std::chrono::steady_clock::now() > end; },
+                                 {.prompt = prompt});
+      CHECK(looks < (prompt ? 500 : 300));
+    }
   }
 }

@@ -161,6 +161,7 @@ std::vector<bench_case> chain_cases() {
       {"CPU device", needs::nothing, cpu_device},
       {"cached files in, file out", needs::nothing, cached_files},
       {"memory", needs::nothing, peak_memory},
+      {"a live run that waits", needs::nothing, cost_of_waiting},
   };
 }
 

@@ -1,11 +1,14 @@
-// What a whole process costs: its peak memory, and the time to its first result.
+// What a whole process costs: its peak memory, the time to its first result, and its CPU time while it waits.
 #include <atomic>
+#include <ctime>
 #include <fstream>
 #include <iostream>
 #include <sstream>
+#include <thread>
 
 #include "groups/groups.hpp"
 #include "harness/process.hpp"
+#include "sluice/device/simulator.hpp"
 #include "work/chain_work.hpp"
 
 namespace bench {
@@ -99,6 +102,14 @@ contender time_to_first_line(std::string name, const std::string& probe) {
           }};
 }
 
+contender cpu_time_of(std::string name, action wait) {
+  return {std::move(name), "% of a core", [wait = std::move(wait)] {
+            const std::clock_t before = std::clock();
+            const double seconds = seconds_of(wait);
+            return std::vector{100 * static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC / seconds};
+          }};
+}
+
 }  // namespace
 
 /// Some sandboxes report no peak. The present size is then close to it, for as long as the pipeline lives.
@@ -137,6 +148,23 @@ void peak_memory(workbench& bench) {
   const double large = peak_for(bench.scaled(10240 * MiB));
   bench.compare("most pinned MiB", most_pinned_mib, {at_most(256)});
   bench.compare("peak for the large input / for the small", large / small, {at_most(1.05)});
+}
+
+/// The simulated device stands in for a kernel of a second, which is waited for as a GPU's is.
+void cost_of_waiting(workbench& bench) {
+  const std::chrono::duration<double> wait = std::chrono::milliseconds(bench.scaled(1000));
+  const sluice::simulator slow({.kernel_bytes_per_second = 4 * sizeof(float) / wait.count(), .paced = true});
+  auto live = sluice::ready::fused_chain().start({.device = slow, .chunk = 1});
+  const auto one_item = [&] {
+    const std::array one{1.0F};
+    live.push(one, one, one);
+    const auto result = live.next();
+    require(result && (*result)[0] == 3, "Result is not (A + B) + D");
+  };
+  const auto [input, kernel] =
+      bench.race(bench.rounds(3), cpu_time_of("for input", [&] { std::this_thread::sleep_for(wait); }),
+                 cpu_time_of("for a long kernel", one_item));
+  bench.compare("the greater, % of a core", std::max(input.median(), kernel.median()), {at_most(5)});
 }
 
 void first_result(workbench& bench) {

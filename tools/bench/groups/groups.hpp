@@ -15,6 +15,7 @@ void run_peers(workbench& bench, const std::string& script);
 
 // These two cases measure a fresh process, so they start this program again as `--probe NAME`.
 void peak_memory(workbench& bench);
+void cost_of_waiting(workbench& bench);
 void first_result(workbench& bench);
 void run_probe(const std::string& name);
 void probe_hits(const std::string& path);
