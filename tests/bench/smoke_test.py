@@ -45,6 +45,8 @@ class Smoke(unittest.TestCase):
                 if row["kind"] == "figure":
                     self.assertGreaterEqual(row["p99"], row["median"])
                 for goal in row.get("goals", []):
+                    if row["name"] != "MiB gained":
+                        self.assertGreaterEqual(row["value"], 0)
                     within = goal.get("at_least", -float("inf")) <= row["value"] <= goal.get("at_most", float("inf"))
                     self.assertEqual(goal["met"], within)
 
