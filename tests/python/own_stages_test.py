@@ -19,8 +19,8 @@ def copy(chunk, out):
     out[:] = chunk
 
 
-def through(function, **options):
-    x = sluice.input("x", "f4")
+def through(function, of="f4", **options):
+    x = sluice.input("x", of)
     return sluice.Pipeline([x], [sluice.stage(function, x, **options)])
 
 
@@ -128,26 +128,76 @@ class Results(PackageCase):
             with self.assertRaisesRegex(sluice.RunError, cause):
                 through(function, dtype=dtype).run(values, device=DEVICE)
 
-    def test_a_function_that_gives_the_name_of_out_away_fails(self):
-        def lost(chunk, out):
+    def test_a_result_that_is_only_assigned_to_the_name_of_out_is_an_error(self):
+        def at_once(chunk, out):
             out = chunk * 2
             out += 1
 
+        def in_one_branch(chunk, out):
+            if len(chunk) > 20:
+                out[:] = chunk * 2
+            else:
+                out = chunk * 2
+
+        def from_itself(chunk, out):
+            for _ in range(2):
+                out = out + chunk
+
+        class Method:
+            def double(self, chunk, out):
+                out = [each * 2 for each in chunk if out is not None]
+
+        def second(chunk, out, other):
+            out[:], other = chunk, chunk * 2
+            other += 1
+
+        values = self.values("f4", 100)
+        for function in at_once, in_one_branch, from_itself, Method().double:
+            with self.subTest(function), self.assertRaisesRegex(sluice.RunError, r"write `out\[:\] = "):
+                through(function).run(values, device=DEVICE, chunk=30)
+        x = sluice.input("x", "f4")
+        with self.assertRaisesRegex(sluice.RunError, r"write `other\[:\] = "):
+            sluice.Pipeline([x], sluice.stage(second, x, outputs=["f4"] * 2)).run(values, device=DEVICE)
+
+    def test_so_is_a_state_that_is_only_assigned_to_its_name(self):
+        def returning(chunk, total):
+            total = chunk.cumsum() + total
+            return total
+
+        def filling(chunk, out, total):
+            out[:] = chunk.cumsum() + total
+            total = out[-1:]
+
+        for function in returning, filling:
+            with self.subTest(function), self.assertRaisesRegex(sluice.RunError, r"state as it was; write `total\[:"):
+                through(function, state=np.float32(1)).run(self.values("f4", 100), device=DEVICE, chunk=30)
+
+    def test_an_assignment_that_loses_nothing_is_no_error(self):
         def returned(chunk, out):
             out = chunk * 2
             return out
 
-        def viewed(chunk, out):
-            if len(chunk) == 0:
-                out = chunk
+        def viewed(chunk, out=None):
+            if out is None:
+                out = chunk * 0
             out = out.reshape(-1)
             out += chunk * 2
 
-        values = self.values("f4", 100)
-        with self.assertRaisesRegex(sluice.RunError, r"write `out\[:\] = "):
-            through(lost).run(values, device=DEVICE)
-        for function in returned, viewed:
-            self.assert_same(through(function).run(values, device=DEVICE), values * 2)
+        def copied_back(chunk, out):
+            kept, out = out, chunk * 2
+            kept[:] = out
+
+        def total(chunk, state):
+            kept, state = state, state + chunk.sum()
+            sums = chunk.cumsum() + kept
+            kept[:] = state
+            return sums
+
+        values = self.values("i2", 300).astype("i8")
+        values[100:200] = 0  # Some chunks then change neither the output nor the state.
+        for function in returned, viewed, copied_back:
+            self.assert_same(through(function, of="i8").run(values, device=DEVICE, chunk=30), values * 2)
+        self.assert_same(through(total, of="i8", state=1).run(values, device=DEVICE, chunk=30), values.cumsum() + 1)
 
     def test_a_function_gets_out_only_if_it_asks_for_it(self):
         def total(chunk, before):

@@ -39,18 +39,6 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
             yield from nested_code(each)
 
 
-def replaces_at_once(code: CodeType, parameter: str) -> bool:
-    """Whether the code gives a parameter's name to something else, with no use of it and no branch before."""
-    for step in dis.get_instructions(code):
-        if step.opcode in dis.hasjrel:
-            break
-        uses = re.findall(r"(LOAD|STORE)_(?:FAST|DEREF|CLOSURE)", step.opname)
-        names = step.argval if isinstance(step.argval, tuple) else (step.argval,)
-        if uses and parameter in names:
-            return bool(uses[names.index(parameter)] == "STORE")
-    return False
-
-
 @functools.lru_cache(maxsize=16)
 def _definitions_in(text: str) -> list[Definition]:
     """Those that lie within others come later."""

@@ -1,5 +1,6 @@
 """A Python function as a stage."""
 
+import contextlib
 import inspect
 import math
 from collections.abc import Callable, Sequence
@@ -10,11 +11,12 @@ import numpy as np
 import numpy.typing as npt
 
 from . import _native
+from ._assignments import Assignments
 from ._definition import defines
 from ._libraries import HOST, LIBRARIES, NumPy
 from ._shapes import transpose, unframe
 from ._signal import Signal, Value, constant_of, stored, table, wire_of
-from ._source import lines_of, replaces_at_once
+from ._source import lines_of
 from ._threads import Callback
 from ._types import I64, U8, DType, Shape, ShapeLike, as_dtype, as_shape, choice, port_of, whole_number
 
@@ -46,6 +48,17 @@ class Watch:
         self.unwritten: set[int] | None = None  # Until it has been called with them.
 
 
+def _body_of(function: Callable[..., object]) -> Callable[..., object]:
+    """A PyTorch module passes its arguments on to `forward`."""
+    return getattr(function, "forward", function)
+
+
+def _holds(array: Any, value: object) -> bool:
+    with contextlib.suppress(AttributeError, RuntimeError, TypeError, ValueError):  # They cannot be compared.
+        return bool((array == value).all())
+    return False
+
+
 class _Caller:
     """Calls the function on one chunk."""
 
@@ -53,12 +66,14 @@ class _Caller:
         self._function = function
         self._library = library
         self._layout = layout
-        code = getattr(getattr(function, "forward", function), "__code__", None)
-        self._drops_out = code is not None and replaces_at_once(code, layout.out_name)
         self._views = [*layout.operands, *layout.outputs, *layout.state]
         self._views += [_View(I64, (1,), True)] if layout.gives_records else []
         self._first_output = len(layout.operands)
         self._first_state = self._first_output + len(layout.outputs)
+        # Of each of the function's arguments, its number among the places.
+        self._given = [*range(self._first_state if layout.out_name else self._first_output)]
+        self._given += [self._first_state] * len(layout.state)
+        self._assignments = Assignments(_body_of(function), range(self._first_output, len(self._given)))
         # The arrays of the runs that are under way, by run. A chunk may lie in them, so a view holds them too.
         self.lent: dict[int, object] = {}
         self.watches: list[Watch] = []
@@ -79,24 +94,43 @@ class _Caller:
         arrays = [library.view(place, owner, *view, gpu) for place, view in zip(places, self._views, strict=True)]
         count = arrays.pop() if layout.gives_records else None
         outs = arrays[self._first_output : self._first_state]
+        returned, lost = self._call_watching_names(arrays, places, owner, gpu)
         if layout.out_name:
-            results = self._new_among(self._function(*arrays), places[self._first_output :])
-            if self._drops_out and results[0] is None:
-                name = layout.out_name
-                raise TypeError(f"its `{name} = ...` leaves the output as zeros; write `{name}[:] = ...`, or return it")
+            results = self._new_among(returned, places[self._first_output :])
             if not layout.out_name.startswith("out") and all(each is not None for each in results):
                 raise TypeError(
                     f"it returned its result, but '{layout.out_name}' has no operand, and so got the output's zeros;"
                     " give sluice.stage one for it, or call it out"
                 )
         else:
-            results = self._all_of(self._function(*arrays[: self._first_output], *arrays[self._first_state :]))
+            results = self._all_of(returned)
+        for index, name in lost.items():
+            is_state = index == self._first_state
+            if is_state or results[index - self._first_output] is None:
+                what = "state as it was" if is_state else "output as zeros"
+                raise TypeError(f"its `{name} = ...` leaves the {what}; write `{name}[:] = ...`")
         if count is not None:
             count[:] = rows = self._rows_of(results, len(outs[0]))
             outs = [each[:rows] for each in outs]
         for out, view, result in zip(outs, layout.outputs, results, strict=True):
             if result is not None:
                 self._assign(out, view.dtype, result)
+
+    def _call_watching_names(
+        self, arrays: list[Any], places: list[Place], owner: object, gpu: int
+    ) -> tuple[object, dict[int, str]]:
+        """Also gives the outputs and state that the function left unchanged, while their names got other values."""
+        names = self._assignments.names
+        raw = {at: self._library.view(places[self._given[at]], owner, U8, (-1,), True, gpu) for at in names}
+        before = {at: raw[at] + 0 if self._given[at] == self._first_state else 0 for at in names}
+        returned, last = self._assignments.call(self._function, [arrays[each] for each in self._given])
+        lost = {}
+        for at, value in last.items():
+            index = self._given[at]
+            is_kept = self._lies_in(value, [places[index]]) or (raw[at] != before[at]).any()
+            if not is_kept and not _holds(arrays[index], value):
+                lost[index] = names[at]
+        return returned, lost
 
     def _all_of(self, returned: Any) -> Sequence[Any]:
         """An array for each output."""
@@ -111,14 +145,15 @@ class _Caller:
             raise TypeError(f"it returned {found}; return a tuple of {wanted} arrays")
         raise TypeError(f"it returned {found}; return one array, declare several by outputs=, and assign to any state")
 
+    def _lies_in(self, array: Any, places: Sequence[Place]) -> bool:
+        address = self._library.address(array)
+        return address is not None and any(start <= address < start + size for start, size in places)
+
     def _new_among(self, returned: Any, own: Sequence[Place]) -> Sequence[Any]:
         """A function that fills its outputs may return anything, such as views of those. They become None."""
 
         def is_new(array: Any) -> bool:
-            address = self._library.address(array)
-            return hasattr(array, "shape") and (
-                address is None or not any(start <= address < start + size for start, size in own)
-            )
+            return hasattr(array, "shape") and not self._lies_in(array, own)
 
         several = returned if isinstance(returned, tuple | list) else ()
         if is_new(returned) or any(is_new(each) or isinstance(each, float) for each in several):
@@ -178,7 +213,7 @@ def _out_name(function: Callable[..., object], operands: int, has_state: bool) -
     An optional one of another name than `out`, such as `gain=2`, must not get it.
     """
     try:
-        parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
+        parameters = inspect.signature(_body_of(function)).parameters.values()
     except (TypeError, ValueError):
         return None
     positional = [each for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)]
