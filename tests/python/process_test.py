@@ -177,6 +177,22 @@ class Memory(ProcessCase):
         self.assertEqual(self.assert_ends_quietly(code, self.folder / "in", DEVICES[0]), "10240.0 10240.0\n")
 
 
+class Suspension(ProcessCase):
+    def test_the_time_for_which_the_process_is_stopped_does_not_count_against_the_timeout(self):
+        printed = self.assert_ends_quietly("""
+            import subprocess
+
+            def suspended(chunk):
+                time.sleep(0.5)  # The run has seen this chunk by then, and looks again before it ends.
+                subprocess.run("kill -STOP $PPID; sleep 3; kill -CONT $PPID", shell=True, check=True)
+                time.sleep(0.2)
+                return chunk
+
+            print(through(suspended).run(ones[:10], device="cpu", timeout=2))
+        """)
+        self.assertEqual(printed, "10.0\n")
+
+
 class Aftermath(ProcessCase):
     def test_a_stage_that_outlasts_ctrl_c_does_not_write_to_the_callers_array(self):
         self.assert_ends_quietly("""

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "support/worker_threads.hpp"
 
 namespace sluice::detail {
@@ -13,18 +15,20 @@ watchdog::watchdog(stop_state& stop, std::chrono::nanoseconds timeout, probe old
       thread_(start_thread("sluice watchdog", [this](const std::stop_token& dismissed) { watch(dismissed); })) {}
 
 void watchdog::watch(const std::stop_token& dismissed) {
-  const double limit = std::chrono::duration<double>(timeout_).count();
-  const auto period = std::min<std::chrono::nanoseconds>(timeout_ / 8, std::chrono::seconds(1));
+  using std::chrono::nanoseconds;
+  const auto period = std::clamp<nanoseconds>(timeout_ / 8, std::chrono::microseconds(1), std::chrono::seconds(1));
   std::mutex mutex;
   std::condition_variable_any never;
   std::unique_lock lock(mutex);
   std::optional<busy_job> oldest;
-  for (double since = 0; !oldest || host_seconds() - since <= limit;) {
+  // It counts its own periods, since the clock goes on while the process is suspended and no stage can.
+  for (nanoseconds watched{0}; !oldest || watched < timeout_;) {
     if (never.wait_for(lock, dismissed, period, [&] { return dismissed.stop_requested(); })) return;
     const std::optional<busy_job> before = std::move(oldest);
     oldest = oldest_busy_();
-    if (oldest && (!before || oldest->age() != before->age())) since = host_seconds();
+    watched = oldest && before && oldest->age() == before->age() ? watched + period : nanoseconds(0);
   }
+  const double limit = std::chrono::duration<double>(timeout_).count();
   failure stuck =
       failure_of("the run", oldest->position, fmt::format("it did not end within the timeout of {:g} s", limit));
   stop_.guard([&] { stuck.where = oldest->stuck_in(); });
