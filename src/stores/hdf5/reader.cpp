@@ -71,13 +71,14 @@ class array_source final : public source {
   std::uint64_t position_ = 0;
 };
 
-/// Gives the numbers as they are stored. Its constructor and `attribute_of` need the `library_lock`.
+/// Gives the numbers as they are stored. Its constructor, `attribute_of` and `end_description` need the `library_lock`.
 class dataset_reader final : public io::reader, stored_form {
  public:
   dataset_reader(const array_name& name, const io::read_options& options)
       : arrays_(name.file),
         part_(name.path.substr(std::min(name.path.find_first_not_of('/'), name.path.size()))),
-        paths_(find_datasets(arrays_.files, name.path)) {
+        paths_(find_datasets(arrays_.files, name.path)),
+        described_(arrays_.dataset_at(paths_.front())) {
     stored_.values = arrays_.open(paths_, options.column, options.axis.value_or(0));
     extents shape = stored_.values->shape;
     const std::size_t axis = io::detail::stream_axis(name.file, options, shape.size());
@@ -93,8 +94,12 @@ class dataset_reader final : public io::reader, stored_form {
     require_same_attributes();
   }
 
+  /// Call it after the last `attribute_of`, and before any read: the library takes a cache's size only from the first
+  /// to open a dataset.
+  void end_description() { described_.reset(); }
+
   std::optional<attribute> attribute_of(const std::string& name) {
-    const object first = arrays_.dataset_at(paths_.front());
+    const object& first = described_.value();
     if (name == "_ARRAY_DIMENSIONS") return attribute{.texts = axis_names(first)};
     if (name != "channel_conversion") return read_attribute(first, name);
     const std::string path = std::filesystem::path(paths_.front()).replace_filename(name);
@@ -160,7 +165,7 @@ class dataset_reader final : public io::reader, stored_form {
       return one.texts == other.texts &&
              std::ranges::equal(std::as_bytes(std::span(one.numbers)), std::as_bytes(std::span(other.numbers)));
     };
-    const object first = arrays_.dataset_at(paths_.front());
+    const object& first = described_.value();
     for (const std::string& path : std::span(paths_).subspan(1)) {
       const object next = arrays_.dataset_at(path);
       for (const std::string name : value_attributes) {
@@ -176,6 +181,7 @@ class dataset_reader final : public io::reader, stored_form {
   array_set arrays_;
   std::string part_;
   std::vector<std::string> paths_;
+  std::optional<object> described_;  // The first dataset. Opening it anew takes far longer than finding an attribute.
   array_source stored_;
   std::unique_ptr<io::reader> transposed_;
   io::stream_format format_;
@@ -205,8 +211,11 @@ bool is_hdf5(const std::string& name) {
 std::unique_ptr<io::reader> open_reader(const std::string& name, const io::read_options& options) {
   const detail::library_lock lock;
   auto stored = std::make_unique<detail::dataset_reader>(detail::split_name(name), options);
-  const detail::attributes of = std::bind_front(&detail::dataset_reader::attribute_of, stored.get());
-  return with_conventions(std::move(stored), of, options);
+  detail::dataset_reader& dataset = *stored;
+  const detail::attributes of = std::bind_front(&detail::dataset_reader::attribute_of, &dataset);
+  std::unique_ptr<io::reader> opened = with_conventions(std::move(stored), of, options);
+  dataset.end_description();
+  return opened;
 }
 
 }  // namespace sluice::hdf5
