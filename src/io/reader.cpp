@@ -4,6 +4,7 @@
 
 #include "io/formats.hpp"
 #include "io/text.hpp"
+#include "support/stretches.hpp"
 
 namespace sluice::io {
 namespace detail {
@@ -65,7 +66,7 @@ class file_reader final : public reader {
   [[nodiscard]] std::vector<std::string> columns() const override { return opened_.columns; }
   [[nodiscard]] bool is_capture() const { return opened_.is_capture; }
   [[nodiscard]] std::vector<extent> missing(extent bytes) override {
-    if (beneath_ == nullptr) return lost_within(bytes);
+    if (beneath_ == nullptr) return sluice::detail::within(opened_.lost, bytes);
     std::vector<extent> gaps = beneath_->missing({bytes.position + first_byte_, bytes.count});
     for (extent& gap : gaps) gap.position -= first_byte_;
     return gaps;
@@ -86,16 +87,6 @@ class file_reader final : public reader {
   }
 
  private:
-  [[nodiscard]] std::vector<extent> lost_within(extent bytes) const {
-    std::vector<extent> found;
-    for (auto gap = std::ranges::upper_bound(opened_.lost, bytes.position, {}, &extent::end);
-         bytes.count != 0 && gap != opened_.lost.end() && gap->position < bytes.end(); ++gap) {
-      const std::uint64_t first = std::max(gap->position, bytes.position);
-      found.push_back({first, std::min(gap->end(), bytes.end()) - first});
-    }
-    return found;
-  }
-
   origin from_;
   source* beneath_;
   std::uint64_t first_byte_;  // as `beneath_` counts

@@ -248,7 +248,7 @@ samples open_sigmf(origin& from, const sigmf_pair& pair, const std::function<inp
     if (trailing_bytes > *bytes->size()) from.fail("its dataset is shorter than its core:trailing_bytes");
     const std::vector<byte_range> parts =
         parts_of(from, *bytes->size() - trailing_bytes, captures, format.frame_bytes());
-    bytes = joined(bytes, parts, std::byte(component_of(format.type) == sample_type::u8 ? 128 : 0));
+    bytes = joined(bytes, parts, silent_byte(format.type));
     lost = lost_among(parts);
   }
   if (!lost.empty()) {

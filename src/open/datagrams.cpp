@@ -77,7 +77,8 @@ std::unique_ptr<io::reader> open_datagrams(
     const std::string& name, const io::read_options& reading, net::source_options listening,
     const std::function<std::unique_ptr<net::socket_source>(const net::source_options&)>& open) {
   const io::read_options raw = reading_of_datagrams(name, reading, listening.layout);
-  if (!reading.as_bytes && component_of(raw.type->type) == element_type::u8) listening.fill = std::byte{128};
+  if (const std::byte silent = io::detail::silent_byte(raw.type->type); !reading.as_bytes && silent != std::byte{0})
+    listening.fill = silent;
   std::size_t item_bytes = size_of(raw.type->type) * (raw.shape.empty() ? stored_channels(raw) : 1);
   for (const std::uint64_t length : raw.shape) item_bytes *= length;
   // Channels lie side by side in one datagram, and an item with a shape may take many.

@@ -9,13 +9,6 @@ namespace {
 
 extent back_from(std::uint64_t end, std::uint64_t most) { return {end - std::min(end, most), std::min(end, most)}; }
 
-/// `first` must not lie before the last one's position.
-void append_stretch(stretches& to, std::uint64_t first, std::uint64_t end) {
-  if (first >= end) return;
-  if (to.empty() || to.back().end() < first) return to.push_back({first, end - first});
-  to.back().count = std::max(to.back().end(), end) - to.back().position;
-}
-
 stretches widened(const stretches& all, reach of_reader) {
   stretches wide;
   for (const extent each : all) {
@@ -151,38 +144,6 @@ class gap_follower {
 };
 
 }  // namespace
-
-stretches united(std::span<const extent> first, std::span<const extent> second) {
-  stretches all;
-  all.reserve(first.size() + second.size());
-  while (!first.empty() || !second.empty()) {
-    auto& sooner = second.empty() || (!first.empty() && first[0].position < second[0].position) ? first : second;
-    append_stretch(all, sooner[0].position, sooner[0].end());
-    sooner = sooner.subspan(1);
-  }
-  return all;
-}
-
-std::span<const extent> touching(std::span<const extent> all, extent range) {
-  const auto first = std::ranges::lower_bound(all, range.position, {}, &extent::end);
-  return {first, std::ranges::upper_bound(first, all.end(), range.end(), {}, &extent::position)};
-}
-
-stretches within(std::span<const extent> all, extent range) {
-  stretches inside;
-  for (const extent each : touching(all, range)) {
-    append_stretch(inside, std::max(each.position, range.position), std::min(each.end(), range.end()));
-  }
-  return inside;
-}
-
-stretches outside(std::span<const extent> all, extent range) {
-  stretches left;
-  std::uint64_t next = range.position;
-  for (const extent each : within(all, range)) append_stretch(left, std::exchange(next, each.end()), each.position);
-  append_stretch(left, next, range.end());
-  return left;
-}
 
 std::shared_ptr<const chunk_gaps> follow_gaps(const graph& source, const chunk_gaps* before,
                                               std::span<const stretches> inputs, extent items, bool ends_stream) {

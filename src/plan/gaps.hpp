@@ -8,19 +8,9 @@
 #include <vector>
 
 #include "plan/graph.hpp"
+#include "support/stretches.hpp"
 
 namespace sluice::detail {
-
-/// In order, with items between them.
-using stretches = std::vector<extent>;
-
-stretches united(std::span<const extent> first, std::span<const extent> second);
-/// What lies within `range`.
-stretches within(std::span<const extent> all, extent range);
-/// What is left of `range` without them.
-stretches outside(std::span<const extent> all, extent range);
-/// Those that overlap `range` or lie right beside it, whole.
-std::span<const extent> touching(std::span<const extent> all, extent range);
 
 struct signal_gaps {
   stretches absent;

@@ -5,6 +5,18 @@
 #include "plan/tuning.hpp"
 
 namespace sluice::detail {
+namespace {
+
+/// Whether `holds` for the signal of any input that has a seam.
+template <class Holds>
+bool any_with_seam(const execution_plan& plan, const Holds& holds) {
+  for (std::size_t input = 0; input < plan.inputs.size(); ++input) {
+    if (plan.inputs[input].seam && holds(plan.source->edges[plan.source->inputs[input]])) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 std::vector<region> operation::touched() const {
   std::vector<region> all = regions;
@@ -20,18 +32,12 @@ bool execution_plan::starts_with_seam() const {
     const stage& what = forms[reader].code != nullptr ? *forms[reader].code : *source->vertices[reader].what;
     return what.edge != sluice::edge::zero || (what.history != 0 && !what.launches.needs_no_zeros);
   };
-  for (std::size_t input = 0; input < inputs.size(); ++input) {
-    if (inputs[input].seam && std::ranges::any_of(source->edges[source->inputs[input]].readers, reads_before_stream))
-      return true;
-  }
-  return false;
+  return any_with_seam(*this,
+                       [&](const auto& signal) { return std::ranges::any_of(signal.readers, reads_before_stream); });
 }
 
 bool execution_plan::pads_seam() const {
-  for (std::size_t input = 0; input < inputs.size(); ++input) {
-    if (inputs[input].seam && source->edges[source->inputs[input]].padding != 0) return true;
-  }
-  return false;
+  return any_with_seam(*this, [](const auto& signal) { return signal.padding != 0; });
 }
 
 unsigned execution_plan::driver_depth() const noexcept {

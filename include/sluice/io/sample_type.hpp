@@ -29,6 +29,15 @@ constexpr scaling scaling_of(sample_type type) {
   return {sluice::detail::is_unsigned(type) ? half_range : 0, half_range};
 }
 
+namespace detail {
+
+/// Each byte of what stands in for lost samples.
+constexpr std::byte silent_byte(sample_type type) {
+  return component_of(type) == sample_type::u8 ? std::byte{128} : std::byte{0};
+}
+
+}  // namespace detail
+
 /// The enumerator's spelling, such as `ci16`; `bool` for `boolean`.
 std::string_view name_of(sample_type type);
 

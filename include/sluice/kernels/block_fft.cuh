@@ -191,9 +191,7 @@ class transform_team {
  private:
   __device__ static unsigned log2_of(unsigned size) { return 31 - __clz(static_cast<int>(size)); }
 
-  [[nodiscard]] __device__ unsigned lanes() const {
-    return whole_warp >> (warp_threads - threads()) << (own_lane() - thread());
-  }
+  [[nodiscard]] __device__ unsigned lanes() const { return team_of(thread(), threads()); }
   [[nodiscard]] __device__ unsigned barrier() const { return threads() == block_.threads() ? 0 : 1 + index(); }
 
   template <unsigned Radix>

@@ -13,7 +13,6 @@
 // For a reduction it also has `close(group, column, total)`. For a scan it has `carry(column, before, after)`, which
 // sees the totals at the chunk's two ends, and either `store(row, column, before, after)` or, so that a block can
 // transpose its results and store them coalesced, a `result` type, `finish(after)` and `put(row, column, result)`.
-// A Fold that `leaves_rows_out` has a `reducer`, and the call's `given.absent`, which only `fold_rows` heeds.
 
 #include "sluice/kernels/fold_cut.hpp"
 #include "sluice/kernels/reader.hpp"
@@ -25,6 +24,14 @@ namespace sluice::detail {
 
 inline constexpr unsigned fold_threads = gpu_fold_tuning::threads;
 inline constexpr unsigned fold_warps = fold_threads / warp_threads;
+
+/// Such a Fold has a `reducer`, and the call's `given.absent`, which only `fold_rows` heeds.
+template <class Fold>
+concept leaves_rows_out = Fold::leaves_rows_out;
+
+/// Such a Source has a reader, from which it can load several rows at once.
+template <class Source>
+concept packs_rows = requires { Source::pack_rows; };
 
 /// A chunk's values, as a Source.
 template <class Evaluator>
@@ -148,7 +155,7 @@ __device__ typename Fold::value fold_rows(const Fold& fold, const Source& source
     }
     total = next;
   };
-  if constexpr (requires { Fold::leaves_rows_out; }) {
+  if constexpr (leaves_rows_out<Fold>) {
 #pragma unroll 1
     for (; fold.given.absent != nullptr && rows.begin < rows.end; ++rows.begin) {
       const fetched_t<Source> loaded = source.fetch(rows.begin, column, 0);
@@ -175,7 +182,7 @@ template <class Fold, class Source>
 __device__ typename Fold::value total_of_rows(const Fold& fold, const Source& source, row_range rows,
                                               std::size_t column) {
   typename Fold::value total = fold.identity();
-  if constexpr (fold_sizes<Fold, Source>::unrolled && requires { Fold::leaves_rows_out + Source::pack_rows; }) {
+  if constexpr (fold_sizes<Fold, Source>::unrolled && leaves_rows_out<Fold> && packs_rows<Source>) {
     constexpr unsigned count = Source::pack_rows;
     using fetched = decltype(source.from.tree.template fetch<count>(source.from.chunk, 0));
     constexpr unsigned batch = values_in<fetched, gpu_fold_tuning::packs_bytes, gpu_fold_tuning::packs_values / count>;

@@ -12,6 +12,11 @@ inline constexpr unsigned whole_warp = 0xFFFF'FFFFU;
 __device__ inline unsigned own_lane() { return threadIdx.x % warp_threads; }
 __device__ inline unsigned own_warp() { return threadIdx.x / warp_threads; }
 
+/// A bit for each of the `lanes` consecutive lanes among which this one has the place `own`.
+__device__ inline unsigned team_of(unsigned own, unsigned lanes) {
+  return whole_warp >> (warp_threads - lanes) << (own_lane() - own);
+}
+
 /// The value that another lane holds. Lanes are counted round the warp, and `team` has a bit for each that calls it.
 template <class T>
 __device__ T from_lane(const T& own, unsigned lane, unsigned team = whole_warp) {
@@ -29,7 +34,7 @@ __device__ T from_lane(const T& own, unsigned lane, unsigned team = whole_warp) 
 template <class Fold, class T>
 __device__ T total_up_to_lane(const Fold& fold, T total, unsigned lanes = warp_threads) {
   const unsigned own = own_lane() & (lanes - 1);
-  const unsigned team = whole_warp >> (warp_threads - lanes) << (own_lane() - own);
+  const unsigned team = team_of(own, lanes);
 #pragma unroll(sizeof(T) <= 16 ? 5 : 1)
   for (unsigned distance = 1; distance < warp_threads; distance *= 2) {
     if (distance >= lanes) break;
