@@ -12,8 +12,9 @@
 namespace sluice::detail {
 namespace {
 
-/// The CPU takes about so many multiplications at a time, and enough rows to pay for its copy of the right side.
-constexpr std::size_t piece_products = std::size_t{1} << 26U;
+/// The CPU takes up to so many multiplications at a time, for which OpenBLAS has kernels that copy neither side. Where
+/// those are too few rows, it takes enough to pay for a copy of the right side.
+constexpr std::size_t piece_products = 1'000'000;
 constexpr std::size_t least_piece_rows = 512;
 /// A table with fewer columns than this, and this many times as many rows, is read faster by its columns.
 constexpr std::size_t narrow_columns = 16;
@@ -78,11 +79,12 @@ void product_on_cpu(const repeated_product& unbound, const call& arguments) {
   if (arguments.in.get().count == 0) return;
   const repeated_product all = unbound.for_call(arguments, arguments.in.get().count);
   const std::size_t row_products = all.one.columns * all.one.depth;
-  const std::size_t pieces =
-      std::max<std::size_t>(all.one.rows / std::max(piece_products / row_products, least_piece_rows), 1);
+  const std::size_t small_rows = piece_products / row_products;
+  const std::size_t pieces = small_rows >= least_piece_rows ? divide_up(all.one.rows, small_rows)
+                                                            : std::max<std::size_t>(all.one.rows / least_piece_rows, 1);
   const std::size_t piece_rows = divide_up(all.one.rows, pieces);
   const std::size_t products = all.batches[0].count * all.batches[1].count * all.batches[2].count;
-  spread_over(arguments, products * pieces, divide_up(piece_products / 64, piece_rows * row_products),
+  spread_over(arguments, products * pieces, divide_up(piece_products, piece_rows * row_products),
               [&](std::size_t begin, std::size_t end) {
                 for (std::size_t index = begin; index < end; ++index) {
                   const std::size_t first_row = index % pieces * all.one.rows / pieces;
