@@ -187,6 +187,11 @@ class Results(PackageCase):
             kept, out = out, chunk * 2
             kept[:] = out
 
+        def piecewise(chunk, out):
+            while len(out):
+                out[:7] = chunk[:7] * 2
+                chunk, out = chunk[7:], out[7:]
+
         def total(chunk, state):
             kept, state = state, state + chunk.sum()
             sums = chunk.cumsum() + kept
@@ -195,7 +200,7 @@ class Results(PackageCase):
 
         values = self.values("i2", 300).astype("i8")
         values[100:200] = 0  # Some chunks then change neither the output nor the state.
-        for function in returned, viewed, copied_back:
+        for function in returned, viewed, copied_back, piecewise:
             self.assert_same(through(function, of="i8").run(values, device=DEVICE, chunk=30), values * 2)
         self.assert_same(through(total, of="i8", state=1).run(values, device=DEVICE, chunk=30), values.cumsum() + 1)
 

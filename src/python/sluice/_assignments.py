@@ -30,8 +30,8 @@ class Assignments:
             assigned = _assigned_in(self._code)
             self.names = {at: name for at, name in enumerate(parameters) if at in positions and name in assigned}
 
-    def call(self, function: Callable[..., object], arguments: Sequence[Any]) -> tuple[object, dict[int, Any]]:
-        """Gives what the function returns, and the last value of each of `names`. A profiler hides those."""
+    def call(self, function: Callable[..., object], arguments: Sequence[Any]) -> tuple[object, dict[str, Any]]:
+        """Gives what the function returns, and with any `names` its variables at the end. A profiler hides those."""
         if not self.names or sys.getprofile() is not None:
             return function(*arguments), {}
         frames: list[FrameType] = []
@@ -43,9 +43,7 @@ class Assignments:
 
         sys.setprofile(keep)
         try:
-            returned = function(*arguments)
-            last = frames[0].f_locals if frames else {}
-            return returned, {at: last[name] for at, name in self.names.items() if name in last}
+            return function(*arguments), dict(frames[0].f_locals) if frames else {}
         finally:
             sys.setprofile(None)
             frames.clear()  # The frame leads back to this one, and a cycle would keep the arguments.

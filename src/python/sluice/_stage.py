@@ -55,7 +55,7 @@ def _body_of(function: Callable[..., object]) -> Callable[..., object]:
 
 def _holds(array: Any, value: object) -> bool:
     with contextlib.suppress(AttributeError, RuntimeError, TypeError, ValueError):  # They cannot be compared.
-        return bool((array == value).all())
+        return 0 in getattr(value, "shape", ()) or bool((array == value).all())
     return False
 
 
@@ -94,7 +94,10 @@ class _Caller:
         arrays = [library.view(place, owner, *view, gpu) for place, view in zip(places, self._views, strict=True)]
         count = arrays.pop() if layout.gives_records else None
         outs = arrays[self._first_output : self._first_state]
-        returned, lost = self._call_watching_names(arrays, places, owner, gpu)
+        assigned = {self._given[at]: name for at, name in self._assignments.names.items()}
+        raw = {index: library.view(places[index], owner, U8, (-1,), True, gpu) for index in assigned}
+        before = {index: raw[index] + 0 if index == self._first_state else 0 for index in assigned}
+        returned, last = self._assignments.call(self._function, [arrays[index] for index in self._given])
         if layout.out_name:
             results = self._new_among(returned, places[self._first_output :])
             if not layout.out_name.startswith("out") and all(each is not None for each in results):
@@ -104,9 +107,12 @@ class _Caller:
                 )
         else:
             results = self._all_of(returned)
-        for index, name in lost.items():
+        for index, name in assigned.items():
             is_state = index == self._first_state
-            if is_state or results[index - self._first_output] is None:
+            value = last.get(name) if is_state or results[index - self._first_output] is None else None
+            if value is None or self._lies_in(value, [places[index]]) or (raw[index] != before[index]).any():
+                continue
+            if not _holds(arrays[index], value):
                 what = "state as it was" if is_state else "output as zeros"
                 raise TypeError(f"its `{name} = ...` leaves the {what}; write `{name}[:] = ...`")
         if count is not None:
@@ -115,22 +121,6 @@ class _Caller:
         for out, view, result in zip(outs, layout.outputs, results, strict=True):
             if result is not None:
                 self._assign(out, view.dtype, result)
-
-    def _call_watching_names(
-        self, arrays: list[Any], places: list[Place], owner: object, gpu: int
-    ) -> tuple[object, dict[int, str]]:
-        """Also gives the outputs and state that the function left unchanged, while their names got other values."""
-        names = self._assignments.names
-        raw = {at: self._library.view(places[self._given[at]], owner, U8, (-1,), True, gpu) for at in names}
-        before = {at: raw[at] + 0 if self._given[at] == self._first_state else 0 for at in names}
-        returned, last = self._assignments.call(self._function, [arrays[each] for each in self._given])
-        lost = {}
-        for at, value in last.items():
-            index = self._given[at]
-            is_kept = self._lies_in(value, [places[index]]) or (raw[at] != before[at]).any()
-            if not is_kept and not _holds(arrays[index], value):
-                lost[index] = names[at]
-        return returned, lost
 
     def _all_of(self, returned: Any) -> Sequence[Any]:
         """An array for each output."""
