@@ -14,7 +14,8 @@ using inspect::diagnose;
 // A slow part on the host takes this long for each chunk, and every other part some microseconds.
 constexpr std::chrono::duration<double> slow{0.04};
 constexpr std::size_t chunk_items = 256;
-constexpr std::size_t items = 12 * chunk_items;
+constexpr unsigned chunks = 12;
+constexpr std::size_t items = chunks * chunk_items;
 // A slow part of the simulated device takes so much of its own time that the host's does not matter.
 constexpr double slow_bytes_per_second = 1;
 
@@ -38,7 +39,7 @@ std::string blamed(const report& run) {
 /// The run is taken to have lasted as long as the part was busy, since a machine may stand still outside of that.
 void check_naps_are_blamed(report done, const std::string& name) {
   done.seconds = part_named(done, name).busy_seconds;
-  CHECK(part_named(done, name).seconds >= slow.count() * static_cast<double>(items / chunk_items));
+  CHECK(part_named(done, name).seconds >= slow.count() * chunks);
   CHECK(blamed(done) == name);
 }
 
