@@ -84,7 +84,13 @@ TEST_CASE("a silent source sleeps until its deadline, a stop, an end or its idle
     CHECK(input->read(buffer, deadline, {}) == 0U);
     CHECK(std::chrono::steady_clock::now() >= deadline);
 
-    reader = std::async(std::launch::async, [&] { return input->read(buffer, deadline + 1h, {}); });
+    const std::stop_source later;
+    reader = std::async(std::launch::async, [&] { return input->read(buffer, deadline + 1h, later.get_token()); });
+    CHECK(test::other_threads_fall_asleep());
+    later.request_stop();
+    CHECK(reader.get() == 0U);
+
+    reader = std::async(std::launch::async, [&] { return input->read(buffer, never, {}); });
     CHECK(test::other_threads_fall_asleep());
     CHECK(reader.wait_for(0s) == std::future_status::timeout);
     input->end();

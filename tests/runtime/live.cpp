@@ -199,6 +199,13 @@ TEST_SUITE("simulated") {
     CHECK_THROWS_AS(consumer.get(), sluice::cancelled);
   }
 
+  TEST_CASE("a thread that sleeps through a long kernel gets its result") {
+    const sluice::simulator gpu({.kernel_bytes_per_second = 8, .paced = true});  // A second an item.
+    auto live = doubler().start({.device = gpu, .chunk = 1});
+    live.push(ints{1});
+    CHECK(live.next().value()[0] == 2);
+  }
+
   TEST_CASE("a long wait for a device looks at it ever less often") {
     // Sleeps are never shorter than asked for, so no machine is fast enough to make more looks than these.
     for (const bool prompt : {false, true}) {
