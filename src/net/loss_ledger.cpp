@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "support/stretches.hpp"
+
 namespace sluice::net::detail {
 namespace {
 
@@ -118,18 +120,7 @@ void loss_ledger::raise_alarm(const std::vector<std::size_t>& silent_parts) {
                                               what));
 }
 
-std::vector<extent> loss_ledger::take_missing(extent bytes) {
-  std::vector<extent> found;
-  while (!missing_.empty() && missing_.front().position < bytes.end()) {
-    const extent first = missing_.front();
-    const std::uint64_t from = std::max(first.position, bytes.position);
-    const std::uint64_t until = std::min(first.end(), bytes.end());
-    if (from < until) found.push_back({from, until - from});
-    if (until < first.end()) break;
-    missing_.pop_front();
-  }
-  return found;
-}
+std::vector<extent> loss_ledger::take_missing(extent bytes) { return sluice::detail::take_within(missing_, bytes); }
 
 std::vector<part_counters> loss_ledger::parts(std::span<port_counters> ports) const {
   std::vector<part_counters> all;

@@ -10,6 +10,7 @@
 #include "sluice/runtime/stored_form.hpp"
 #include "sluice/support/threads.hpp"
 #include "support/printable.hpp"
+#include "support/stretches.hpp"
 #include "support/text.hpp"
 
 namespace sluice {
@@ -114,23 +115,13 @@ class concatenation final : public source, stored_form {
   [[nodiscard]] bool may_lose() const override { return may_lose_; }
   [[nodiscard]] std::uint64_t next_byte() const override { return position_; }
   [[nodiscard]] std::vector<extent> missing(extent bytes) override {
+    if (!random_access_) return detail::take_within(gaps_read_, bytes);
     std::vector<extent> gaps;
-    if (random_access_) {
-      for_each_part(bytes, [&](std::size_t index, extent within) {
-        if (!parts_[index].may_lose) return;
-        for (const extent gap : pool_->borrow(index)->missing(within))
-          gaps.push_back({starts_[index] + gap.position, gap.count});
-      });
-      return gaps;
-    }
-    const std::uint64_t end = bytes.end();
-    for (; !gaps_read_.empty() && gaps_read_.front().position < end; gaps_read_.pop_front()) {
-      const extent gap = gaps_read_.front();
-      const std::uint64_t first = std::max(gap.position, bytes.position);
-      const std::uint64_t last = std::min(gap.end(), end);
-      if (first < last) gaps.push_back({first, last - first});
-      if (last < gap.end()) break;
-    }
+    for_each_part(bytes, [&](std::size_t index, extent within) {
+      if (!parts_[index].may_lose) return;
+      for (const extent gap : pool_->borrow(index)->missing(within))
+        gaps.push_back({starts_[index] + gap.position, gap.count});
+    });
     return gaps;
   }
 

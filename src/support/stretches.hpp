@@ -3,6 +3,7 @@
 // Sets of positions, as the stretches that they fill.
 
 #include <algorithm>
+#include <deque>
 #include <span>
 #include <utility>
 #include <vector>
@@ -43,6 +44,18 @@ inline stretches within(std::span<const extent> all, extent range) {
   stretches inside;
   for (const extent each : touching(all, range)) {
     append_stretch(inside, std::max(each.position, range.position), std::min(each.end(), range.end()));
+  }
+  return inside;
+}
+
+/// The same, piece by piece, for a reader that only moves on: those that end by the end of `range` leave the queue.
+inline std::vector<extent> take_within(std::deque<extent>& queue, extent range) {
+  std::vector<extent> inside;
+  for (; !queue.empty() && queue.front().position < range.end(); queue.pop_front()) {
+    const std::uint64_t first = std::max(queue.front().position, range.position);
+    const std::uint64_t end = std::min(queue.front().end(), range.end());
+    if (first < end) inside.push_back({first, end - first});
+    if (end < queue.front().end()) break;
   }
   return inside;
 }
