@@ -74,6 +74,7 @@ class _Caller:
         self._given = [*range(self._first_state if layout.out_name else self._first_output)]
         self._given += [self._first_state] * len(layout.state)
         self._assignments = Assignments(_body_of(function), range(self._first_output, len(self._given)))
+        self._assigned = {self._given[at]: name for at, name in self._assignments.names.items()}  # By place.
         # The arrays of the runs that are under way, by run. A chunk may lie in them, so a view holds them too.
         self.lent: dict[int, object] = {}
         self.watches: list[Watch] = []
@@ -94,9 +95,8 @@ class _Caller:
         arrays = [library.view(place, owner, *view, gpu) for place, view in zip(places, self._views, strict=True)]
         count = arrays.pop() if layout.gives_records else None
         outs = arrays[self._first_output : self._first_state]
-        assigned = {self._given[at]: name for at, name in self._assignments.names.items()}
-        raw = {index: library.view(places[index], owner, U8, (-1,), True, gpu) for index in assigned}
-        before = {index: raw[index] + 0 if index == self._first_state else 0 for index in assigned}
+        raw = {index: library.view(places[index], owner, U8, (-1,), True, gpu) for index in self._assigned}
+        before = {index: raw[index] + 0 if index == self._first_state else 0 for index in self._assigned}
         returned, last = self._assignments.call(self._function, [arrays[index] for index in self._given])
         if layout.out_name:
             results = self._new_among(returned, places[self._first_output :])
@@ -107,7 +107,7 @@ class _Caller:
                 )
         else:
             results = self._all_of(returned)
-        for index, name in assigned.items():
+        for index, name in self._assigned.items():
             is_state = index == self._first_state
             value = last.get(name) if is_state or results[index - self._first_output] is None else None
             if value is None or self._lies_in(value, [places[index]]) or (raw[index] != before[index]).any():
